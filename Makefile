@@ -1,0 +1,75 @@
+# The front door; `make help` lists the targets. CMakeLists.txt describes the build itself.
+
+BUILD ?= build
+DEPS ?= conda
+JOBS ?= $(shell n=$$(nproc); echo $$((n < 16 ? n : 16)))
+CMAKE_ARGS ?=
+
+SHELL := bash
+.SHELLFLAGS := -eu -o pipefail -c
+MAKEFLAGS += --no-print-directory
+.DELETE_ON_ERROR:
+.NOTPARALLEL:
+
+OUT := $(abspath $(BUILD))
+IN_ENV := . "$(OUT)/env.sh" &&
+CTEST := ctest --output-on-failure --no-tests=error
+
+ifeq ($(DEPS),conda)
+  LIBRARIES := $(BUILD)/deps/.installed
+  DEPS_BIN := :$(OUT)/deps/bin
+  # The environment's own MPI wrappers would call a compiler that it does not have.
+  DEPS_ARGS := -G Ninja -DCMAKE_PREFIX_PATH="$(OUT)/deps" -DCMAKE_EXE_LINKER_FLAGS="-L$(OUT)/deps/lib"
+  export OMPI_CC := $(CC)
+else ifneq ($(DEPS),system)
+  $(error DEPS must be conda or system)
+endif
+
+.PHONY: all program demo test test-all sanitize lint format clean help
+
+all: $(BUILD)/CMakeCache.txt ## build the program and its tests
+	@$(IN_ENV) cmake --build $(BUILD) -j $(JOBS)
+
+program: $(BUILD)/CMakeCache.txt ## build only the program
+	@$(IN_ENV) cmake --build $(BUILD) -j $(JOBS) --target voxtrain
+
+demo: program ## train on phantoms, or on DATA=folder, and print the Dice
+	@$(IN_ENV) scripts/demo "$${DATA:-}"
+
+test: all ## run the tests that need only the build
+	@$(IN_ENV) $(CTEST) --test-dir $(BUILD)
+
+test-all: test $(BUILD)/tools/.installed ## also those that need Python or servers
+	@$(IN_ENV) $(BUILD)/tools/bin/pytest -ra tests/system
+
+sanitize: $(BUILD)/CMakeCache.txt ## run the unit tests under ASan and UBSan
+	@$(IN_ENV) cmake -S . -B $(BUILD)/sanitize $(DEPS_ARGS) $(CMAKE_ARGS) -DVOXTRAIN_SANITIZE=ON
+	@$(IN_ENV) cmake --build $(BUILD)/sanitize -j $(JOBS) --target unit_tests
+	@$(IN_ENV) $(CTEST) --test-dir $(BUILD)/sanitize -L unit -j $(JOBS)
+
+lint: $(BUILD)/CMakeCache.txt $(BUILD)/tools/.installed ## run the linters and the type checker
+	@scripts/lint check $(BUILD) $(JOBS)
+
+format: $(BUILD)/tools/.installed ## format the sources in place
+	@scripts/lint fix $(BUILD) $(JOBS)
+
+clean: ## remove what was compiled, but keep the installed packages
+	@[[ ! -f $(BUILD)/env.sh ]] || find $(BUILD) -mindepth 1 -maxdepth 1 ! -name deps ! -name tools -exec rm -r {} +
+
+help:
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-10s %s\n", $$1, $$2 }' Makefile
+
+$(BUILD)/deps/.installed: environment.yml
+	@scripts/install-packages $< $(@D)
+
+$(BUILD)/tools/.installed: tests/environment.yml
+	@scripts/install-packages $< $(@D)
+
+$(BUILD)/env.sh: $(LIBRARIES)
+	@mkdir -p $(BUILD)
+	@echo 'export PATH="$(OUT)/bin$(DEPS_BIN):$$PATH"' > $@
+
+$(BUILD)/CMakeCache.txt: $(BUILD)/env.sh
+	@$(IN_ENV) command -v cmake > /dev/null || { echo "voxtrain needs CMake 3.25 or later; load its module." >&2; exit 1; }
+	@$(IN_ENV) cmake -S . -B $(BUILD) $(DEPS_ARGS) $(CMAKE_ARGS)
+	@touch $@

@@ -1,0 +1,18 @@
+# What voxtrain is built with. `make` installs it under build/, without root.
+name: voxtrain
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  - cmake>=3.25
+  - ninja
+  - openmpi=5.0.*
+  - hdf5=1.14.*=mpi_openmpi*
+  - onednn=3.13.*=omp*
+  - _openmp_mutex=*=*gnu # otherwise LLVM's runtime may stand behind libgomp
+  - libboost-devel
+  - libdeflate
+  - zlib
+  - nlohmann_json
+  - fmt
+  - gtest

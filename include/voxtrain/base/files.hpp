@@ -1,0 +1,40 @@
+// Whole-file reads and writes. A reader or a kill never meets half a file.
+#pragma once
+
+#include <cstddef>
+#include <filesystem>
+#include <span>
+#include <string>
+#include <vector>
+
+namespace voxtrain {
+
+using Path = std::filesystem::path;
+using Bytes = std::vector<std::byte>;
+
+/// What the last failed system call said.
+std::string system_error_text();
+
+std::string read_text(const Path& file);
+
+/// Creates `folder` and its parents.
+void make_folder(const Path& folder);
+
+/// The entries of `folder`, sorted, without hidden ones such as `._x` and `.DS_Store`.
+std::vector<Path> list_folder(const Path& folder);
+
+/// The hidden name under which `file` is written before it takes its place.
+Path draft_of(const Path& file);
+
+/// Syncs the finished draft of `file` and renames it. What `file` held is kept as `previous`,
+/// if that is given.
+void publish_draft(const Path& file, const Path& previous = {});
+
+void write_atomically(const Path& file, std::span<const std::byte> content,
+                      const Path& previous = {});
+
+inline void write_atomically(const Path& file, const std::string& text) {
+  write_atomically(file, std::as_bytes(std::span(text)));
+}
+
+}  // namespace voxtrain

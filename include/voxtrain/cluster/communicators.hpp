@@ -1,0 +1,64 @@
+// The MPI objects behind a Cluster. Only code that calls MPI includes this.
+#pragma once
+
+#include <mpi.h>
+
+#include <exception>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "voxtrain/base/handle.hpp"
+#include "voxtrain/base/stopwatch.hpp"
+
+namespace voxtrain {
+
+void check_mpi(int status, const char* call);
+#define VOXTRAIN_MPI(function, ...) ::voxtrain::check_mpi(function(__VA_ARGS__), #function)
+
+inline int free_communicator(MPI_Comm communicator) { return MPI_Comm_free(&communicator); }
+using Communicator = Handle<MPI_Comm, free_communicator>;
+
+/// Finds the ranks that have died or stopped. A rank that has waited long for a collective asks
+/// every other for a sign of life; those that are waiting too, or working, give one.
+class RollCall {
+ public:
+  RollCall();
+
+  /// Throws, naming them, if some ranks stay silent for `deadline_seconds`.
+  void wait(std::span<MPI_Request> requests);
+  /// Cheap enough to call between any two operations.
+  void answer();
+
+  double deadline_seconds = 600;
+  std::vector<std::string> hosts;
+
+ private:
+  void send(int rank, int tag);
+  void receive();
+
+  Communicator communicator_;
+  int rank_ = 0;
+  std::vector<bool> silent_;
+  Stopwatch since_listening_;
+};
+
+struct Communicators {
+  Communicator node;
+  /// The first rank of each node; empty on the others.
+  Communicator leaders;
+  RollCall roll_call;
+  std::vector<MPI_Request> sums;
+
+  /// Waits for the call that `start` begins with the request it is given.
+  template <class Start>
+  void complete(const Start& start) {
+    MPI_Request request = MPI_REQUEST_NULL;
+    start(&request);
+    roll_call.wait({&request, 1});
+  }
+
+  void broadcast(std::span<std::byte> bytes, int root, MPI_Comm communicator);
+};
+
+}  // namespace voxtrain

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <span>
+
+#include "voxtrain/base/random.hpp"
+#include "voxtrain/graph/samples.hpp"
+
+namespace voxtrain {
+
+/// Happens with `probability`, with a strength drawn from [low, high].
+struct Chance {
+  float probability = 0;
+  float low = 1;
+  float high = 1;
+};
+
+/// How samples are placed and changed. The defaults change nothing.
+struct Augmentation {
+  float foreground = 0;      ///< the share of patches that are centred on a label
+  int jitter = 0;            ///< how many voxels further than need be a patch may overhang its case
+  Chance rotation{0, 0, 0};  ///< radians about each axis
+  float flat_rotation =
+      0;  ///< the largest angle instead, where thick slices allow only turns in their plane
+  Chance scaling;         ///< of the field of view
+  Chance noise{0, 0, 0};  ///< variance
+  Chance blur{0, 0, 0};   ///< deviation in voxels; half of the channels are spared
+  Chance brightness;
+  Chance contrast;
+  Chance low_resolution;  ///< half of the channels are spared
+  Chance gamma;
+  Chance inverted_gamma;
+  AxisSet mirror{};
+};
+
+using Matrix = std::array<std::array<double, 3>, 3>;
+
+/// Rotation, scaling and mirroring, as the map from a step in the patch to a step in the case.
+struct Warp {
+  Matrix matrix{};
+  bool interpolated = false;
+};
+
+Warp draw_warp(const Augmentation& augmentation, const Spacing& spacing, Random random);
+
+/// No entry of any warp's matrix is larger in magnitude than this one's.
+Matrix warp_bound(const Augmentation& augmentation, const Spacing& spacing);
+
+void draw_tones(const Augmentation& augmentation, const Spacing& spacing, Random random,
+                std::span<ChannelTone> tones);
+
+}  // namespace voxtrain

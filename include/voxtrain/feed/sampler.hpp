@@ -1,0 +1,43 @@
+#pragma once
+
+#include <vector>
+
+#include "voxtrain/feed/augmentation.hpp"
+#include "voxtrain/store/case_source.hpp"
+
+namespace voxtrain {
+
+struct SamplerSpec {
+  std::vector<std::size_t> cases;  ///< of the store, to draw from
+  Extent patch{};
+  Augmentation augmentation;
+  std::uint64_t seed = 0;
+  int batch = 1;  ///< global
+};
+
+/// What to fetch for a sample, and how the device turns that into a patch.
+struct Sample {
+  std::size_t case_index = 0;
+  Box crop;
+  SampleGeometry geometry;
+};
+
+/// A sample is a pure function of the seed, the step and its slot in the global batch, so ranks,
+/// threads and restarts do not change the data. Each epoch visits every case once.
+class Sampler {
+ public:
+  Sampler(const StoreIndex& index, SamplerSpec spec) : index_(index), spec_(std::move(spec)) {}
+
+  [[nodiscard]] std::size_t case_at(std::int64_t step, int slot) const;
+  /// Also fills in a tone for each channel.
+  [[nodiscard]] Sample draw(const CaseSource& source, std::int64_t step, int slot,
+                            std::span<ChannelTone> tones) const;
+  /// No crop is longer along any axis.
+  [[nodiscard]] Extent largest_crop() const;
+
+ private:
+  const StoreIndex& index_;
+  SamplerSpec spec_;
+};
+
+}  // namespace voxtrain

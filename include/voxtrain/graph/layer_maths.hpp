@@ -1,0 +1,117 @@
+// The arithmetic of the norm, the loss and the optimiser, shared by every device's kernels.
+#pragma once
+
+#include <cmath>
+
+#include "voxtrain/base/portable.hpp"
+#include "voxtrain/graph/ops.hpp"
+
+namespace voxtrain {
+
+// ---- Norm + activation
+
+struct GroupMoments {
+  float mean;
+  float inverse_deviation;
+};
+
+/// From the sums of (x - pivot) and its square. A pivot near the mean keeps them from cancelling.
+VOXTRAIN_PORTABLE GroupMoments moments_from(double sum, double squares, double count, float pivot) {
+  const double mean = sum / count;
+  const double variance = squares / count - mean * mean;
+  return {static_cast<float>(pivot + mean),
+          static_cast<float>(1 / std::sqrt((variance < 0 ? 0 : variance) + Norm::epsilon))};
+}
+
+VOXTRAIN_PORTABLE float activation_slope(float normalised, float scale, float shift) {
+  return normalised * scale + shift > 0 ? 1.0F : Norm::negative_slope;
+}
+
+VOXTRAIN_PORTABLE float norm_act(float normalised, float scale, float shift) {
+  return (normalised * scale + shift) * activation_slope(normalised, scale, shift);
+}
+
+/// `gradient` is with respect to the normalised value; `mean` and `correlation` are the group's
+/// means of it and of its product with that value.
+VOXTRAIN_PORTABLE float norm_input_gradient(float gradient, float normalised, float mean,
+                                            float correlation, float inverse_deviation) {
+  return (gradient - mean - normalised * correlation) * inverse_deviation;
+}
+
+// ---- Loss
+
+struct DiceSums {
+  float overlap;
+  float volume;
+};
+
+VOXTRAIN_PORTABLE float soft_dice(const DiceSums& sums) {
+  return (2 * sums.overlap + Segmentation::smoothing) / (sums.volume + Segmentation::smoothing);
+}
+
+/// The derivative of the loss's Dice term by a voxel's probability of one class.
+struct DiceSlope {
+  float everywhere = 0;
+  float where_true = 0;  ///< added where the voxel has that label
+};
+
+VOXTRAIN_PORTABLE DiceSlope dice_slope(const DiceSums& sums, int label, int classes) {
+  if (label == 0) return {};
+  const float share =
+      1 / ((sums.volume + Segmentation::smoothing) * static_cast<float>(classes - 1));
+  return {.everywhere = soft_dice(sums) * share, .where_true = -2 * share};
+}
+
+/// `mean_slope` is the mean of the classes' slopes, weighted by their probabilities.
+VOXTRAIN_PORTABLE float logit_gradient(float probability, bool is_true, float slope,
+                                       float mean_slope, float per_voxel) {
+  return probability * (slope - mean_slope) + (probability - (is_true ? 1.0F : 0.0F)) * per_voxel;
+}
+
+/// The full-resolution voxel whose label the logits at `voxel` are held to.
+VOXTRAIN_PORTABLE std::int64_t label_voxel(std::int64_t voxel, const Extent& logits,
+                                           const Extent& labels) {
+  if (voxels(logits) == voxels(labels)) return voxel;
+  Extent at = position_of(voxel, logits);
+  for (int axis = 0; axis < 3; ++axis) at[axis] *= labels[axis] / logits[axis];
+  return offset_of(at, labels);
+}
+
+// ---- Optimiser
+
+/// The factors that one step's parameters have in common.
+struct StepFactors {
+  float learning_rate;
+  float clip;
+  float velocity_correction;
+  float square_correction;
+};
+
+/// `report` is this step's.
+VOXTRAIN_PORTABLE StepFactors step_factors(const Optimiser& optimiser, const StepReport& report,
+                                           float learning_rate) {
+  const float clip = optimiser.clip_norm / (report.gradient_norm + 1e-6F);
+  return {.learning_rate = learning_rate,
+          .clip = clip < 1 ? clip : 1,
+          .velocity_correction = 1 / (1 - std::pow(optimiser.momentum, report.updates)),
+          .square_correction = 1 / (1 - std::pow(optimiser.square_momentum, report.updates))};
+}
+
+VOXTRAIN_PORTABLE void nesterov_step(const Optimiser& optimiser, const StepFactors& step,
+                                     float gradient, float& value, float& velocity) {
+  gradient = gradient * step.clip + optimiser.weight_decay * value;
+  velocity = optimiser.momentum * velocity + gradient;
+  value -= step.learning_rate * (gradient + optimiser.momentum * velocity);
+}
+
+VOXTRAIN_PORTABLE void adamw_step(const Optimiser& optimiser, const StepFactors& step,
+                                  float gradient, float& value, float& velocity, float& square) {
+  gradient *= step.clip;
+  velocity += (1 - optimiser.momentum) * (gradient - velocity);
+  square += (1 - optimiser.square_momentum) * (gradient * gradient - square);
+  const float direction = velocity * step.velocity_correction /
+                          (std::sqrt(square * step.square_correction) + Optimiser::epsilon);
+  value -= step.learning_rate * (direction + optimiser.weight_decay * value);
+}
+
+}  // namespace voxtrain

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <string>
+
+#include "voxtrain/graph/graph.hpp"
+#include "voxtrain/graph/parameters.hpp"
+
+namespace voxtrain {
+
+/// What networks are written with. Each call declares a layer's parameters, appends its forward
+/// operations to `ops` and returns its output.
+class Layers {
+ public:
+  Layers(Graph& graph, Parameters& parameters, Ops& ops)
+      : graph_(graph), parameters_(parameters), ops_(ops) {}
+
+  /// An odd kernel, padded so that only the stride shrinks the extent.
+  Tensor convolve(const std::string& name, const Tensor& input, int channels, const Extent& kernel,
+                  const Extent& stride = {1, 1, 1});
+  /// A transposed convolution whose kernel equals its stride.
+  Tensor upsample(const std::string& name, const Tensor& input, int channels, const Extent& stride);
+  Tensor add_bias(const std::string& name, const Tensor& values);
+  Tensor norm_act(const std::string& name, const Tensor& input, int groups);
+  Tensor concat(const Tensor& first, const Tensor& second);
+
+ private:
+  Tensor filter(const std::string& name, int outputs, const Extent& kernel, int inputs);
+  Tensor per_channel(const std::string& name, int channels, float initial);
+
+  Graph& graph_;
+  Parameters& parameters_;
+  Ops& ops_;
+};
+
+}  // namespace voxtrain

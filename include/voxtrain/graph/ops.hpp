@@ -1,0 +1,255 @@
+// The operations that every device implements. `tensors()` lists what each one touches.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <string_view>
+#include <variant>
+#include <vector>
+
+#include "voxtrain/graph/tensor.hpp"
+
+namespace voxtrain {
+
+// ---- Convolution. Weights and their gradients are always fp32; a device rounds and lays them out
+// as its library needs. A transposed convolution is the same three with their roles exchanged.
+
+struct Convolution {
+  Tensor input;
+  Tensor weights;
+  Tensor output;
+  Extent stride{1, 1, 1};
+  Extent padding{};
+
+  [[nodiscard]] auto tensors() const { return std::array{input, weights, output}; }
+};
+
+/// output (+)= input ∗ weights
+struct ConvForward : Convolution {
+  static constexpr std::string_view name = "conv forward";
+  bool accumulate = false;
+};
+
+/// From the gradient in `output`, input (+)= the gradient with respect to the input.
+struct ConvDataGradient : Convolution {
+  static constexpr std::string_view name = "conv data gradient";
+  bool accumulate = false;
+};
+
+/// From `input` and the gradient in `output`, weights += the gradient with respect to them.
+struct ConvWeightGradient : Convolution {
+  static constexpr std::string_view name = "conv weight gradient";
+  static constexpr bool accumulate = true;
+};
+
+// ---- The other layers. Gradients of parameters are always added to what is there.
+
+struct AddBias {
+  static constexpr std::string_view name = "bias";
+  Tensor values;
+  Tensor bias;
+
+  [[nodiscard]] auto tensors() const { return std::array{values, bias}; }
+};
+
+struct BiasGradient {
+  static constexpr std::string_view name = "bias gradient";
+  Tensor gradient;
+  Tensor bias_gradient;
+
+  [[nodiscard]] auto tensors() const { return std::array{gradient, bias_gradient}; }
+};
+
+struct Norm {
+  static constexpr float epsilon = 1e-5F;
+  static constexpr float negative_slope = 0.01F;
+  Tensor input;
+  Tensor scale;
+  Tensor shift;
+  Tensor moments;  ///< fp32 [sample][group]{mean, 1 / deviation}, written going forward
+  int groups = 1;
+};
+
+/// Group norm, then leaky ReLU.
+struct NormAct : Norm {
+  static constexpr std::string_view name = "norm + activation";
+  Tensor output;
+
+  [[nodiscard]] auto tensors() const { return std::array{input, scale, shift, moments, output}; }
+};
+
+struct NormActGradient : Norm {
+  static constexpr std::string_view name = "norm + activation gradient";
+  Tensor gradient;  ///< the output's on entry, the input's on return
+  Tensor scale_gradient;
+  Tensor shift_gradient;
+
+  [[nodiscard]] auto tensors() const {
+    return std::array{input, scale, shift, moments, gradient, scale_gradient, shift_gradient};
+  }
+};
+
+struct ChannelPair {
+  Tensor first;
+  Tensor second;
+  Tensor joined;
+
+  [[nodiscard]] auto tensors() const { return std::array{first, second, joined}; }
+};
+
+struct Concat : ChannelPair {
+  static constexpr std::string_view name = "concat";
+};
+
+struct Split : ChannelPair {
+  static constexpr std::string_view name = "split";
+};
+
+// ---- The loss: per sample, mean cross-entropy minus the mean soft Dice of the foreground classes.
+
+struct Segmentation {
+  static constexpr float smoothing = 1e-5F;
+  Tensor logits;
+  Tensor labels;  ///< at full resolution; coarser logits are held to every n-th label
+  Tensor sums;    ///< fp32 [sample][class]{overlap, predicted + true volume}, written going forward
+  float weight = 1;
+};
+
+/// loss += weight × the sum of the samples' losses
+struct SegmentationLoss : Segmentation {
+  static constexpr std::string_view name = "loss";
+  Tensor loss;
+
+  [[nodiscard]] auto tensors() const { return std::array{logits, labels, sums, loss}; }
+};
+
+struct SegmentationLossGradient : Segmentation {
+  static constexpr std::string_view name = "loss gradient";
+  Tensor gradient;
+
+  [[nodiscard]] auto tensors() const { return std::array{logits, labels, sums, gradient}; }
+};
+
+// ---- The end of a step.
+
+/// Starts summing `values` over the ranks. The sum is complete when the program is.
+struct AllReduce {
+  static constexpr std::string_view name = "all-reduce";
+  Tensor values;
+
+  [[nodiscard]] auto tensors() const { return std::array{values}; }
+};
+
+struct Optimiser {
+  enum class Kind : std::uint8_t { nesterov, adamw };
+  static constexpr float epsilon = 1e-8F;
+  Kind kind = Kind::adamw;
+  float momentum = 0.9F;
+  float square_momentum = 0.99F;  ///< AdamW only
+  float weight_decay = 0;
+  float clip_norm = 1;
+};
+
+/// What `Update` leaves in its `report`.
+struct StepReport {
+  float loss = 0;
+  float gradient_norm = 0;  ///< before clipping; if it is not finite, the step was skipped
+  float updates = 0;        ///< steps not skipped so far
+};
+
+/// Clips, steps unless a gradient is not finite, reports, and clears the gradients and the loss.
+struct Update {
+  static constexpr std::string_view name = "update";
+  Optimiser optimiser;
+  Tensor parameters;
+  Tensor gradients;
+  Tensor velocity;
+  Tensor squares;  ///< AdamW only
+  Tensor loss;
+  Tensor learning_rate;
+  Tensor report;
+
+  [[nodiscard]] auto tensors() const {
+    return std::array{parameters, gradients, velocity, squares, loss, learning_rate, report};
+  }
+};
+
+// ---- Augmentation. It works on planes: an fp32 tensor with one channel and a batch entry for
+// each channel of each sample. A plane whose `ChannelTone` asks for no change costs nothing.
+
+struct TonedPlanes {
+  Tensor planes;
+  Tensor tones;  ///< a ChannelTone per plane
+
+  [[nodiscard]] auto tensors() const { return std::array{planes, tones}; }
+};
+
+/// Crop, rotation, scaling and mirroring in one trilinear pass, then noise and brightness.
+/// Outside the crop, images are 0.
+struct ResampleImage : TonedPlanes {
+  static constexpr std::string_view name = "resample image";
+  Tensor crops;       ///< fp16; each sample's entry starts with its [channel][z][y][x] crop
+  Tensor geometries;  ///< a SampleGeometry per sample
+
+  [[nodiscard]] auto tensors() const { return std::array{planes, tones, crops, geometries}; }
+};
+
+/// Each voxel takes the label with the greatest trilinear weight; outside the crop is background.
+struct ResampleLabels {
+  static constexpr std::string_view name = "resample labels";
+  Tensor crops;
+  Tensor geometries;
+  Tensor labels;
+
+  [[nodiscard]] auto tensors() const { return std::array{crops, geometries, labels}; }
+};
+
+/// A Gaussian cut off at three deviations; the edge voxels repeat.
+struct Blur : TonedPlanes {
+  static constexpr std::string_view name = "blur";
+};
+
+/// Nearest-neighbour down, then trilinear up.
+struct LowResolution : TonedPlanes {
+  static constexpr std::string_view name = "low resolution";
+};
+
+/// Contrast keeps the plane's mean and range; gamma keeps its mean and deviation.
+struct Retone : TonedPlanes {
+  static constexpr std::string_view name = "contrast or gamma";
+  enum class Curve : std::uint8_t { contrast, gamma, inverted_gamma };
+  Curve curve = Curve::contrast;
+};
+
+/// Planes become the network's channels-last input.
+struct Interleave {
+  static constexpr std::string_view name = "interleave";
+  Tensor planes;
+  Tensor output;
+
+  [[nodiscard]] auto tensors() const { return std::array{planes, output}; }
+};
+
+// ---- Prediction.
+
+/// canvas += Gaussian × softmax(logits), for one window. The canvas is a ring of as many slices as
+/// the patch is deep: slice z of the volume is entry z % depth, laid out [class][y][x].
+struct AccumulateWindow {
+  static constexpr std::string_view name = "accumulate window";
+  Tensor logits;
+  Tensor placement;  ///< a WindowPlacement
+  Tensor canvas;
+
+  [[nodiscard]] auto tensors() const { return std::array{logits, placement, canvas}; }
+};
+
+using Op = std::variant<ConvForward, ConvDataGradient, ConvWeightGradient, AddBias, BiasGradient,
+                        NormAct, NormActGradient, Concat, Split, SegmentationLoss,
+                        SegmentationLossGradient, AllReduce, Update, ResampleImage, ResampleLabels,
+                        Blur, LowResolution, Retone, Interleave, AccumulateWindow>;
+using Ops = std::vector<Op>;
+
+std::string_view name_of(const Op& op);
+std::vector<Tensor> tensors_of(const Op& op);
+
+}  // namespace voxtrain

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "voxtrain/base/extent.hpp"
+#include "voxtrain/base/floats.hpp"
+
+namespace voxtrain {
+
+/// `record` is a byte of a struct from samples.hpp.
+enum class DType : std::uint8_t { f32, bf16, f16, u8, record };
+
+constexpr std::size_t size_of(DType type) {
+  if (type == DType::f32) return 4;
+  return type == DType::bf16 || type == DType::f16 ? 2 : 1;
+}
+
+/// Calls `body(T{})` with the C++ type of an activation.
+template <class Body>
+decltype(auto) with_activation_type(DType type, Body&& body) {
+  return type == DType::bf16 ? body(Bf16{}) : body(float{});
+}
+
+/// The widest activation that kernels must handle.
+constexpr int max_channels = 2048;
+
+/// A 5-D, channels-last view of one of a graph's buffers. Weights have the same form: output
+/// channels for the batch, the kernel for the extent, and input channels last.
+struct Tensor {
+  int buffer = -1;
+  std::size_t offset = 0;  ///< in bytes
+  DType type = DType::f32;
+  int batch = 1;
+  Extent extent{1, 1, 1};
+  int channels = 1;
+  int pitch = 1;  ///< Channels stored per voxel. Those past `channels` hold zero.
+
+  [[nodiscard]] std::int64_t voxels() const { return voxtrain::voxels(extent); }
+  [[nodiscard]] std::int64_t elements() const { return batch * voxels() * pitch; }
+  [[nodiscard]] std::size_t bytes() const { return elements() * size_of(type); }
+
+  /// `count` elements from `first` on, as a flat array.
+  [[nodiscard]] Tensor slice(std::int64_t first, int count) const {
+    return {.buffer = buffer,
+            .offset = offset + first * size_of(type),
+            .type = type,
+            .channels = count,
+            .pitch = count};
+  }
+};
+
+}  // namespace voxtrain

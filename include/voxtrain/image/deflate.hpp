@@ -1,0 +1,41 @@
+// libdeflate, owned. Each object serves one thread at a time.
+#pragma once
+
+#include <libdeflate.h>
+
+#include <cstdint>
+#include <span>
+
+#include "voxtrain/base/files.hpp"
+#include "voxtrain/base/handle.hpp"
+
+namespace voxtrain {
+
+class Deflater {
+ public:
+  Deflater();
+  Bytes gzip(std::span<const std::byte> bytes);
+  Bytes zlib(std::span<const std::byte> bytes);
+
+ private:
+  Handle<libdeflate_compressor*, libdeflate_free_compressor> state_;
+};
+
+class Inflater {
+ public:
+  Inflater();
+  /// False unless `encoded` is sound and fills `bytes` exactly.
+  [[nodiscard]] bool zlib(std::span<const std::byte> encoded, std::span<std::byte> bytes);
+
+ private:
+  Handle<libdeflate_decompressor*, libdeflate_free_decompressor> state_;
+};
+
+/// The CRC-32 of a string's or a vector's bytes, carrying on from `before`.
+template <class Range>
+std::uint32_t checksum(const Range& values, std::uint32_t before = 0) {
+  const auto bytes = std::as_bytes(std::span(values));
+  return bytes.empty() ? before : libdeflate_crc32(before, bytes.data(), bytes.size());
+}
+
+}  // namespace voxtrain

@@ -1,0 +1,66 @@
+// Where voxels lie in the patient. Scans are held in one orientation, whatever their files':
+// z runs to superior, y to anterior, and x to the patient's right.
+#pragma once
+
+#include <array>
+#include <string>
+
+#include "voxtrain/image/volume.hpp"
+
+namespace voxtrain {
+
+/// Millimetres to the right, anterior and superior.
+using Point = std::array<double, 3>;
+
+struct Grid {
+  Extent extent{};
+  Point origin{};                ///< of the first voxel's centre
+  std::array<Point, 3> steps{};  ///< from one voxel to the next along each axis
+
+  [[nodiscard]] Spacing spacing() const;
+  [[nodiscard]] Point point_at(const Extent& position) const;
+  /// Whether the steps are finite and span a volume.
+  [[nodiscard]] bool is_sound() const;
+  /// Whether the two are nowhere more than `slack` voxels apart. The default allows for rounding.
+  [[nodiscard]] bool matches(const Grid& other, double slack = 0.05) const;
+};
+
+std::string show(const Grid& grid);
+
+/// An exchange and reversal of axes.
+struct Reorientation {
+  std::array<int, 3> source_axis{0, 1, 2};  ///< for each axis of the result
+  AxisSet reversed{};
+
+  [[nodiscard]] Reorientation inverse() const;
+  [[nodiscard]] Grid apply(const Grid& source) const;
+
+  template <class Voxel>
+  [[nodiscard]] Volume<Voxel> apply(Volume<Voxel> source) const {
+    if (source_axis == Reorientation{}.source_axis && reversed == AxisSet{}) return source;
+    const std::array<std::int64_t, 3> source_steps{offset_of({1, 0, 0}, source.extent),
+                                                   source.extent[2], 1};
+    Extent extent{};
+    std::array<std::int64_t, 3> steps{};
+    std::int64_t first = 0;
+    for (int axis = 0; axis < 3; ++axis) {
+      extent[axis] = source.extent[source_axis[axis]];
+      steps[axis] = source_steps[source_axis[axis]] * (reversed[axis] ? -1 : 1);
+      if (reversed[axis]) first -= steps[axis] * (extent[axis] - 1);
+    }
+    Volume<Voxel> result(extent);
+    Voxel* next = result.values.data();
+    for_each_position(extent, [&](const Extent& at) {
+      *next++ = source.values[first + at[0] * steps[0] + at[1] * steps[1] + at[2] * steps[2]];
+    });
+    return result;
+  }
+};
+
+/// What brings `grid` nearest to our orientation.
+Reorientation to_standard(const Grid& grid);
+
+/// The direction of a file's axes, fastest first, as in "LPS".
+std::string orientation_code(const Grid& grid);
+
+}  // namespace voxtrain

@@ -1,0 +1,20 @@
+#pragma once
+
+#include "voxtrain/base/extent.hpp"
+#include "voxtrain/cluster/cluster.hpp"
+
+namespace voxtrain {
+
+struct PhantomOptions {
+  Path folder;
+  int cases = 40;
+  Extent size{48, 48, 48};
+  int channels = 1;
+  std::uint64_t seed = 0;
+};
+
+/// Collective. Writes an nnU-Net folder of noisy scans, each with an organ and a lesion inside it.
+/// Decoys as bright as the lesion lie outside the organ, so a threshold cannot solve it.
+void write_phantoms(Cluster& cluster, const PhantomOptions& options);
+
+}  // namespace voxtrain

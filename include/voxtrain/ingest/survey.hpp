@@ -1,0 +1,51 @@
+// The first pass over a dataset: every case is read and checked, and what planning needs is kept.
+#pragma once
+
+#include "voxtrain/ingest/cases.hpp"
+
+namespace voxtrain {
+
+struct CaseFacts {
+  std::size_t index = 0;  ///< among the dataset's cases
+  Extent extent{};
+  Box box;
+  Spacing spacing{};
+  std::uint32_t content = 0;  ///< a checksum of its voxels and labels
+};
+
+/// For each pair of labels, how often they lie side by side along an axis, and in which order.
+/// A flip along an axis where they nearly always do would teach a network to confuse them.
+class LabelPlaces {
+ public:
+  explicit LabelPlaces(std::size_t classes)
+      : classes_(classes), counts_(classes * classes * per_pair) {}
+
+  void add(const Volume<Label>& labels, const Spacing& spacing);
+  [[nodiscard]] std::span<std::int64_t> counts() { return counts_; }
+  [[nodiscard]] AxisSet safe_to_mirror() const;
+
+ private:
+  /// Cases with both labels; then, for each axis, those with either label ahead.
+  static constexpr std::size_t per_pair = 7;
+  std::size_t classes_;
+  std::vector<std::int64_t> counts_;
+};
+
+struct Survey {
+  std::vector<CaseFacts> cases;  ///< the good ones, in order
+  std::vector<std::string> problems;
+  /// For each CT channel, a sorted sample of the foreground's intensities.
+  std::vector<std::vector<float>> intensities;
+  AxisSet mirror_axes{};
+};
+
+bool is_ct(const std::string& channel_name);
+
+/// Collective. The result does not depend on the number of ranks.
+Survey survey_dataset(Cluster& cluster, const Dataset& dataset);
+
+/// `spacing` is the user's choice, if any.
+DataPlan plan_dataset(const Dataset& dataset, const Survey& survey,
+                      const std::optional<Spacing>& spacing);
+
+}  // namespace voxtrain

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "voxtrain/net/training_graph.hpp"
+
+namespace voxtrain {
+
+/// What the operations of one kind cost in a step.
+struct OpCost {
+  std::string name;
+  double seconds = 0;
+  double bytes = 0;  ///< the size of their tensors, each counted once
+  double flops = 0;  ///< convolutions only
+};
+
+struct StepTiming {
+  double seconds = 0;  ///< the median
+  std::size_t planned_bytes = 0;
+  std::vector<OpCost> costs;  ///< dearest first
+};
+
+/// Times forward, loss, backward and update on a random resident batch, of which this rank takes
+/// `samples`. Two more steps warm up, and one is profiled.
+StepTiming time_step(Device& device, const StepSpec& spec, int samples, int steps);
+
+}  // namespace voxtrain

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <optional>
+
+#include "voxtrain/graph/device.hpp"
+#include "voxtrain/graph/parameters.hpp"
+#include "voxtrain/net/input.hpp"
+
+namespace voxtrain {
+
+struct StepSpec {
+  NetworkPlan network;
+  Optimiser optimiser;
+  DType precision = DType::f32;
+  int global_batch = 1;
+  int micro_batch = 1;
+  /// With none, there is no augmentation, and the host writes `input` and `labels` itself.
+  std::optional<Extent> largest_crop;
+  bool all_reduce = false;
+};
+
+/// A training step as data. A step runs `accumulate` for each micro-batch but the last, then
+/// `accumulate_last`, which also sums the gradients over the ranks, then `update`.
+struct TrainingGraph {
+  TrainingGraph(const StepSpec& spec, const DeviceTraits& device);
+
+  Graph graph;
+  Parameters parameters;
+  CropInputs crops;
+  Tensor label_crops;
+  Tensor input;
+  Tensor labels;
+  std::vector<Tensor> logits;
+  Update state;
+
+  ProgramId accumulate = 0;
+  ProgramId accumulate_last = 0;
+  ProgramId update = 0;
+};
+
+/// The largest micro-batch that divides `samples`, is no more than `most` and fits the device.
+/// If not even one sample fits, the error gives the size and a patch that would.
+int fit_micro_batch(StepSpec spec, int samples, int most, Device& device);
+
+}  // namespace voxtrain

@@ -1,0 +1,38 @@
+// Volumes as chunks, encoded exactly as HDF5's shuffle and deflate filters would, but outside it.
+#pragma once
+
+#include <span>
+
+#include "voxtrain/base/extent.hpp"
+#include "voxtrain/image/deflate.hpp"
+
+namespace voxtrain {
+
+/// Divides a volume evenly into chunks of about 32³. A chunk holds every channel of its voxels.
+class ChunkGrid {
+ public:
+  explicit ChunkGrid(const Extent& extent);
+
+  [[nodiscard]] const Extent& extent() const { return extent_; }
+  [[nodiscard]] const Extent& chunk() const { return chunk_; }
+  [[nodiscard]] std::int64_t count() const { return voxels(counts_); }
+  /// The part of the volume in chunk `index`.
+  [[nodiscard]] Box box(std::int64_t index) const;
+
+ private:
+  Extent extent_;
+  Extent chunk_{};
+  Extent counts_{};
+};
+
+/// `Voxel` is Half or Label, and `volume` is [channel][z][y][x].
+template <class Voxel>
+Bytes encode_chunk(Deflater& deflater, const ChunkGrid& grid, std::int64_t index,
+                   std::span<const Voxel> volume);
+
+/// Fills the chunk's part of `volume`. False if `encoded` is not such a chunk.
+template <class Voxel>
+[[nodiscard]] bool decode_chunk(Inflater& inflater, const ChunkGrid& grid, std::int64_t index,
+                                std::span<const std::byte> encoded, std::span<Voxel> volume);
+
+}  // namespace voxtrain

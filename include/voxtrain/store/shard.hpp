@@ -1,0 +1,76 @@
+#pragma once
+
+#include <optional>
+#include <span>
+
+#include "voxtrain/graph/samples.hpp"
+#include "voxtrain/image/volume.hpp"
+#include "voxtrain/store/chunks.hpp"
+#include "voxtrain/store/index.hpp"
+
+namespace voxtrain {
+
+/// A case as it is stored.
+struct PackedCase {
+  CaseGeometry geometry;
+  std::vector<Half> image;  ///< [channel][z][y][x], normalised
+  Volume<Label> mask;
+  Volume<Label> original_mask;
+  std::vector<ForegroundRow> foreground;
+};
+
+/// The shard takes its name only when it is finished.
+class ShardWriter {
+ public:
+  /// `store` gives the folder, identity, plan and fold count.
+  ShardWriter(const StoreIndex& store, int shard);
+  ShardWriter(const ShardWriter&) = delete;
+  ShardWriter& operator=(const ShardWriter&) = delete;
+  ~ShardWriter();
+
+  /// `row` gives the case's folds.
+  void add(const std::string& name, CaseRow row, const PackedCase& packed);
+  /// Returns the rows of the cases.
+  std::vector<CaseRow> finish();
+
+ private:
+  template <class Voxel>
+  void write_volume(const std::string& name, std::span<const Voxel> volume, const Extent& extent,
+                    const char* description, std::vector<ChunkRow>& table);
+
+  int shard_;
+  Path path_;
+  StoreIndex own_;
+  h5::File file_;
+  Deflater deflater_;
+};
+
+/// What a shard says of itself.
+StoreIndex read_shard_index(const Path& store, int shard);
+
+/// Reads cases through parallel HDF5, checking every checksum. It keeps one shard open.
+class CaseReader {
+ public:
+  explicit CaseReader(const StoreIndex& index) : index_(index) {}
+
+  void read(std::size_t index, std::span<Half> image, std::span<Label> mask,
+            std::span<ForegroundRow> foreground);
+  Volume<Label> read_original_mask(std::size_t index);
+
+ private:
+  /// Opens the case's shard and reads its tables.
+  void seek(std::size_t index);
+  template <class Voxel>
+  void read_volume(const char* name, const Extent& extent, std::size_t first_chunk,
+                   std::span<Voxel> volume);
+
+  const StoreIndex& index_;
+  int shard_ = -1;
+  std::unique_ptr<h5::File> file_;
+  std::string name_;
+  std::vector<ChunkRow> chunks_;
+  std::vector<ForegroundRow> foreground_;
+  Inflater inflater_;
+};
+
+}  // namespace voxtrain

@@ -1,0 +1,58 @@
+#pragma once
+
+#include <optional>
+
+#include "voxtrain/train/recipe.hpp"
+
+namespace voxtrain {
+
+constexpr int all_folds = -1;
+
+/// How long the schedule is: one of the two is zero.
+struct Length {
+  std::int64_t steps = 0;
+  double seconds = 0;
+
+  /// How much of it is done, from 0 to 1.
+  [[nodiscard]] double fraction(std::int64_t steps_done, double seconds_done) const;
+};
+
+/// What the user asked for; what is empty is planned, or kept from the run that is being resumed.
+struct Choices {
+  std::optional<std::string> recipe;
+  std::optional<Length> length;
+  std::optional<int> batch_size;
+  std::optional<double> learning_rate;
+  std::optional<int> fold;
+  std::optional<std::uint64_t> seed;
+  std::optional<AxisSet> mirror_axes;
+  NetworkOverrides network;
+};
+
+/// Everything that decides what a run computes. It is resolved once and kept in the checkpoint, so
+/// neither a different rank count nor a later release's defaults can change a run under way.
+struct Settings {
+  std::string store_identity;
+  NetworkPlan network;
+  Recipe recipe;
+  Length length;
+  int batch_size = 1;
+  double learning_rate = 0;
+  int fold = 0;
+  std::uint64_t seed = 0;
+};
+
+/// With no batch size chosen, the recipe's grows until each GPU has two samples, or each CPU rank
+/// one.
+Settings resolve_settings(const Choices& choices, const StoreIndex& store, int ranks, bool on_gpus);
+
+/// `before`, changed by the choices that were made.
+Settings resume_settings(const Settings& before, const Choices& choices, const StoreIndex& store);
+
+/// Each as "--steps: 200, was 100".
+std::vector<std::string> differences(const Settings& now, const Settings& before);
+
+std::string to_json_text(const Settings& settings);
+Settings parse_settings(const std::string& text, const std::string& source);
+
+}  // namespace voxtrain

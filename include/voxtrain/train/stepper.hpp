@@ -1,0 +1,56 @@
+#pragma once
+
+#include <array>
+
+#include "voxtrain/feed/feed.hpp"
+#include "voxtrain/train/run_files.hpp"
+
+namespace voxtrain {
+
+/// One rank's side of training: the step on its device, and the feed that supplies it.
+class Stepper {
+ public:
+  /// `spec.micro_batch` must divide the share. Tensors that `learnt` lacks start afresh from
+  /// `seed`.
+  Stepper(Device& device, const StepSpec& spec, const LearntState& learnt, std::uint64_t seed);
+
+  void start_feed(const Sampler& sampler, const CaseSource& source, Feed::Position position,
+                  int threads);
+
+  /// Queues a step. The times are those that the host saw since the last one.
+  PhaseSeconds step(float learning_rate);
+
+  /// The reports that are due, oldest first. The newest stay on the device unless `all` are
+  /// wanted, so that the host does not wait for the step it has just queued.
+  std::vector<StepReport> take_reports(bool all);
+
+  [[nodiscard]] LearntState learnt();
+  [[nodiscard]] std::uint32_t parameters_checksum();
+  [[nodiscard]] std::size_t planned_bytes() const { return executable_.bytes(); }
+  /// Parameters that did not come from `learnt`.
+  [[nodiscard]] const std::vector<std::string>& fresh_parameters() const { return fresh_; }
+
+ private:
+  /// A step's learning rate on its way to the device, and its report on the way back.
+  struct Mailbox {
+    std::unique_ptr<Staging> rate;
+    std::unique_ptr<Staging> report;
+  };
+
+  void receive_until(std::int64_t steps);
+
+  static constexpr int steps_in_flight = 2;
+  Device& device_;
+  TrainingGraph graph_;
+  Executable executable_;
+  std::vector<std::string> fresh_;
+  std::array<Mailbox, steps_in_flight + 1> mailboxes_;
+  std::unique_ptr<Feed> feed_;
+  int micro_batches_ = 1;
+  std::int64_t queued_ = 0;
+  std::int64_t received_ = 0;
+  std::vector<StepReport> reports_;
+  double exposed_seconds_ = 0;
+};
+
+}  // namespace voxtrain

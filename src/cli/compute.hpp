@@ -1,0 +1,32 @@
+// The options that several commands share: where and how to compute, and with which network.
+#pragma once
+
+#include <memory>
+
+#include "command.hpp"
+#include "voxtrain/cluster/cores.hpp"
+#include "voxtrain/graph/device.hpp"
+#include "voxtrain/net/plan.hpp"
+
+namespace voxtrain {
+
+Options compute_options();
+Options network_options();
+
+NetworkOverrides network_overrides(const Arguments& arguments);
+
+struct Compute {
+  std::unique_ptr<Device> device;
+  DType precision = DType::f32;
+  CoreShare cores;
+  int threads = 1;
+
+  [[nodiscard]] const char* precision_name() const {
+    return precision == DType::bf16 ? "bf16" : "fp32";
+  }
+};
+
+/// Collective. Prints what it chose.
+Compute choose_compute(const Arguments& arguments, Cluster& cluster);
+
+}  // namespace voxtrain

@@ -1,0 +1,64 @@
+#include "compute.hpp"
+#include "voxtrain/base/host.hpp"
+#include "voxtrain/cluster/transports.hpp"
+#include "voxtrain/net/reduce_benchmark.hpp"
+#include "voxtrain/store/json.hpp"
+
+namespace voxtrain {
+namespace {
+
+std::string describe_rank(const Json& rank) {
+  return concat("rank ", rank.at("rank").get<int>(), " on ", rank.at("host").get<std::string>(),
+                ": bound to cores ", rank.at("cores").get<std::string>(), ", ",
+                show_bytes(rank.at("free_memory").get<double>()),
+                " free\n  device: ", rank.at("device").get<std::string>(), "\n  transports: ",
+                rank.at("transports").empty()
+                    ? "not reported"
+                    : join(rank.at("transports").get<std::vector<std::string>>(), ", "),
+                '\n');
+}
+
+Outcome run(const Arguments& arguments, Cluster& cluster) {
+  const bool as_json = arguments.flag("json");
+  const Compute compute = choose_compute(arguments, cluster);
+  constexpr int floats = 1 << 20;
+  const double seconds =
+      std::ranges::max(cluster.gather_one(time_all_reduce(*compute.device, cluster, floats, 3)));
+
+  const Json mine{{"rank", cluster.rank()},
+                  {"host", host_name()},
+                  {"cores", show_cores(compute.cores.bound_to)},
+                  {"threads", compute.threads},
+                  {"free_memory", available_memory()},
+                  {"device", compute.device->traits().description},
+                  {"transports", mpi_transports()},
+                  {"versions", versions()}};
+  Json ranks = Json::array();
+  std::string text;
+  for (const std::string& rank : cluster.gather(std::vector{json_text(mine)})) {
+    ranks.push_back(Json::parse(rank));
+    text += describe_rank(ranks.back());
+    if (ranks.back().at("versions") != mine.at("versions"))
+      text += concat("  its libraries differ from rank 0's: ", ranks.back().at("versions"), '\n');
+  }
+  for (const auto& [name, version] : versions()) text += concat(name, ' ', version, '\n');
+  text += concat("all-reduce of ", show_bytes(4.0 * floats), ": correct, in ",
+                 fixed(1e3 * seconds, 2), " ms\n");
+  return {as_json ? json_text({{"ranks", ranks},
+                               {"precision", compute.precision_name()},
+                               {"all_reduce_seconds", seconds}})
+                  : text};
+}
+
+}  // namespace
+
+Command doctor_command() {
+  return {"doctor",
+          "",
+          "Show what each rank sees, and check an all-reduce",
+          "srun --mpi=pmix voxtrain doctor",
+          compute_options() + Options{json_option},
+          run};
+}
+
+}  // namespace voxtrain

@@ -1,0 +1,149 @@
+#include <algorithm>
+#include <cmath>
+
+#include "command.hpp"
+#include "voxtrain/image/nifti.hpp"
+#include "voxtrain/model/model.hpp"
+#include "voxtrain/store/json.hpp"
+#include "voxtrain/train/run_files.hpp"
+
+namespace voxtrain {
+namespace {
+
+/// The same facts for a person and for a program.
+struct Description {
+  std::string text;
+  Json json;
+};
+
+Description describe_scan(const Path& file) {
+  const Scan scan = read_nifti(file);
+  float low = std::numeric_limits<float>::quiet_NaN();
+  float high = low;
+  std::int64_t not_finite = 0;
+  for (const Volume<float>& channel : scan.channels) {
+    for (const float value : channel.values) {
+      if (std::isfinite(value)) {
+        low = std::fmin(low, value);
+        high = std::fmax(high, value);
+      } else {
+        ++not_finite;
+      }
+    }
+  }
+  const std::string orientation = orientation_code(scan.space.grid());
+  return {concat("scan:         ", file.string(), "\nvoxels:       ", show(scan.grid.extent),
+                 " (z, y, x), ", counted(std::ssize(scan.channels), "channel"), " of ",
+                 scan.voxel_type, "\nspacing:      ", show(scan.grid.spacing()),
+                 "\nstored as:    ", orientation, "\nvalues:       ", low, " to ", high,
+                 not_finite > 0 ? concat(", and ", not_finite, " not finite") : "", '\n'),
+          {{"kind", "scan"},
+           {"extent", scan.grid.extent},
+           {"channels", scan.channels.size()},
+           {"spacing", scan.grid.spacing()},
+           {"origin", scan.grid.origin},
+           {"orientation", orientation},
+           {"voxel_type", scan.voxel_type},
+           {"min", low},
+           {"max", high},
+           {"not_finite", not_finite}}};
+}
+
+Description describe_store(const StoreIndex& store) {
+  std::uintmax_t bytes = 0;
+  for (int shard = 0; shard < store.shard_count(); ++shard) {
+    std::error_code error;
+    bytes += std::filesystem::file_size(shard_path(store.folder, shard), error);
+    require(!error, shard_path(store.folder, shard).string(), ": cannot be read (", error.message(),
+            "); copy the store again, or remove index.h5 and run `voxtrain pack` again");
+  }
+  Json folds = Json::array();
+  for (unsigned fold = 0; fold < static_cast<unsigned>(store.folds); ++fold) {
+    Json training = Json::array();
+    Json validation = Json::array();
+    for (std::size_t i = 0; i < store.rows.size(); ++i) {
+      if ((store.rows[i].trains_in >> fold & 1U) != 0) training.push_back(store.names[i]);
+      if ((store.rows[i].validates_in >> fold & 1U) != 0) validation.push_back(store.names[i]);
+    }
+    folds.push_back({{"train", training}, {"val", validation}});
+  }
+  return {concat(describe(store), "on disk:      ", show_bytes(bytes), '\n'),
+          {{"kind", "store"},
+           {"cases", store.rows.size()},
+           {"shards", store.shard_count()},
+           {"bytes", bytes},
+           {"identity", store.identity},
+           {"plan", json_of(store.plan)},
+           {"folds", folds},
+           {"skipped", store.skipped}}};
+}
+
+Description describe_run(const RunFolder& folder) {
+  const auto [settings, history, validation_cases, mean_dice] = read_results(folder.results());
+  const bool finished = std::filesystem::exists(folder.summary());
+  const StepRecord last = history.empty() ? StepRecord{.loss = std::nan("")} : history.back();
+  return {concat("run:          ", folder.path.string(), finished ? ", finished" : ", unfinished",
+                 "\nnetwork:      ", show(settings.network),
+                 "\nrecipe:       ", settings.recipe.name, ", batch ", settings.batch_size,
+                 "\ntrained:      ", counted(std::ssize(history), "step"), " in ",
+                 show_seconds(last.seconds), ", ",
+                 fixed(100 * settings.length.fraction(std::ssize(history), last.seconds), 0),
+                 "% of the schedule\nlast loss:    ", fixed(last.loss, 4), '\n',
+                 mean_dice ? concat("mean Dice:    ", fixed(*mean_dice, 4), " over ",
+                                    counted(std::ssize(validation_cases), "case"), '\n')
+                           : ""),
+          {{"kind", "run"},
+           {"finished", finished},
+           {"steps", history.size()},
+           {"samples", last.samples},
+           {"seconds", last.seconds},
+           {"loss", last.loss},
+           {"mean_dice", mean_dice ? Json(*mean_dice) : Json()},
+           {"settings", Json::parse(to_json_text(settings))}}};
+}
+
+Description describe_model(const Path& file) {
+  const Model model = read_model(file);
+  std::size_t count = 0;
+  for (const auto& [name, tensor] : model.weights) count += tensor.values.size();
+  return {
+      concat("model:        ", file.string(), ", ", count, " parameters\n", describe(model.plan)),
+      {{"kind", "model"}, {"parameters", count}, {"plan", json_of(model.plan)}}};
+}
+
+Outcome run(const Arguments& arguments, Cluster& cluster) {
+  const Path path = arguments.operands()[0];
+  const bool as_json = arguments.flag("json");
+  Description description;
+  bool is_store = false;
+  cluster.on_root([&] {
+    require(std::filesystem::exists(path), path.string(),
+            ": there is no such file or folder; check the path");
+    if (!std::filesystem::is_directory(path)) {
+      description = path.extension() == ".h5" ? describe_model(path) : describe_scan(path);
+    } else if (const RunFolder folder{path}; std::filesystem::exists(folder.results()) ||
+                                             std::filesystem::exists(folder.checkpoint())) {
+      description = describe_run(folder);
+    } else {
+      is_store = true;
+    }
+  });
+  if (cluster.gather_one(static_cast<int>(is_store)).front() != 0) {
+    const StoreIndex store = read_index(cluster, path);
+    cluster.on_root([&] { description = describe_store(store); });
+  }
+  return {as_json ? json_text(description.json) : description.text};
+}
+
+}  // namespace
+
+Command inspect_command() {
+  return {"inspect",
+          "PATH",
+          "Describe a scan, a store, a run or a model file",
+          "voxtrain inspect data/hippocampus",
+          {json_option},
+          run};
+}
+
+}  // namespace voxtrain

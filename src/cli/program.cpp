@@ -1,0 +1,156 @@
+#include "voxtrain/cli/program.hpp"
+
+#include <algorithm>
+#include <csignal>
+#include <iomanip>
+#include <iostream>
+
+#include "command.hpp"
+#include "voxtrain/base/log.hpp"
+#include "voxtrain/cluster/launcher.hpp"
+
+namespace voxtrain {
+namespace {
+
+using Words = std::vector<std::string>;
+
+std::vector<Command> all_commands() {
+  const Options common{
+      {"config", "FILE", "read more options from lines of `name = value`"},
+      {"progress", "HOW", "auto, bar, lines or none"},
+      {"deadline", "TIME", "end the job if a rank gives no sign of life for this long (10m)"},
+      {"help", "", "print this"}};
+  std::vector commands{pack_command(),       train_command(),           predict_command(),
+                       evaluate_command(),   inspect_command(),         synth_command(),
+                       bench_step_command(), bench_allreduce_command(), doctor_command()};
+  for (Command& command : commands) command.options = command.options + common;
+  return commands;
+}
+
+std::string overview(const std::vector<Command>& commands) {
+  std::string text =
+      "voxtrain trains 3-D networks on CT and MRI. Run it alone, or under mpirun or srun.\n\n";
+  for (const Command& command : commands)
+    text += concat("  ", std::left, std::setw(17), command.name, command.summary, '\n');
+  return text +
+         "\n`voxtrain COMMAND --help` gives a command's options, and `voxtrain --version` the "
+         "libraries.\n";
+}
+
+std::string usage_of(const Command& command) {
+  return concat("voxtrain ", command.name, *command.operands != '\0' ? " " : "", command.operands,
+                " [OPTIONS]");
+}
+
+std::string help_for(const Command& command) {
+  return concat("Usage: ", usage_of(command), "\n\n", command.summary, ".\n\n",
+                describe(command.options), "\nExample:\n  ", command.example, '\n');
+}
+
+std::string version_text() {
+  std::map<std::string, std::string> known = versions();
+  std::string text = "voxtrain " + known.extract("voxtrain").mapped() + '\n';
+  for (const auto& [name, version] : known) text += concat(name, ' ', version, '\n');
+  return text;
+}
+
+/// Takes the command's name off `words`.
+const Command& take_command(const std::vector<Command>& commands, Words& words) {
+  Words names;
+  for (const Command& command : commands) {
+    const Words name = split(command.name, ' ');
+    if (words.size() >= name.size() && std::equal(name.begin(), name.end(), words.begin())) {
+      words.erase(words.begin(), words.begin() + std::ssize(name));
+      return command;
+    }
+    names.emplace_back(command.name);
+  }
+  const std::string given =
+      words.front() == "bench" && words.size() > 1 ? "bench " + words[1] : words.front();
+  const auto nearest = nearest_word(given, names);
+  fail<UsageError>(
+      "unknown command '", given, "'; ",
+      nearest ? concat("did you mean '", *nearest, "'?") : "`voxtrain --help` lists the commands");
+}
+
+void apply_common_options(Arguments& arguments, Cluster& cluster) {
+  if (const auto file = arguments.text("config")) {
+    std::string text;
+    cluster.on_root([&] { text = read_text(*file); });
+    cluster.share(text);
+    arguments.add_file(text, *file);
+  }
+  const std::string how =
+      arguments.choice("progress", {"auto", "bar", "lines", "none"}).value_or("auto");
+  ProgressStyle style = how == "none" ? ProgressStyle::none : ProgressStyle::lines;
+  if (how == "bar" || (how == "auto" && is_watched())) style = ProgressStyle::bar;
+  configure_log(cluster.is_root(), style);
+  if (const auto deadline = arguments.seconds("deadline")) cluster.set_deadline(*deadline);
+}
+
+Outcome dispatch(Words words, Cluster& cluster) {
+  const std::vector<Command> commands = all_commands();
+  require<UsageError>(!words.empty(), "no command was given.\n\n", overview(commands));
+  std::ranges::replace(words, std::string("-h"), std::string("--help"));
+  if (words.front() == "help") {
+    words.erase(words.begin());
+    words.emplace_back("--help");
+  }
+  if (words.front() == "--help" || words == Words{"bench", "--help"}) return {overview(commands)};
+  if (words.front() == "--version") return {version_text()};
+
+  const Command& command = take_command(commands, words);
+  Arguments arguments(words, command.options);
+  if (arguments.flag("help")) return {help_for(command)};
+  const std::size_t operands = *command.operands == '\0' ? 0 : split(command.operands, ' ').size();
+  require<UsageError>(
+      arguments.operands().size() == operands && std::ranges::count(arguments.operands(), "") == 0,
+      "usage: ", usage_of(command));
+  apply_common_options(arguments, cluster);
+  check_launch(cluster);
+  return command.run(arguments, cluster);
+}
+
+ExitStatus run_command(const Words& words, Cluster& cluster) {
+  try {
+    const Outcome outcome = dispatch(words, cluster);
+    cluster.on_root([&] {
+      require((std::cout << outcome.output << std::flush).good(),
+              "standard output cannot be written");
+    });
+    return outcome.status;
+  } catch (const SharedError& error) {
+    note("voxtrain: ", error.what());
+    return error.status;
+  } catch (const UsageError& error) {
+    note("voxtrain: ", error.what());
+    return ExitStatus::usage;
+  }
+}
+
+}  // namespace
+
+int run_program(const Words& words) try {
+  static_cast<void>(
+      std::signal(SIGXFSZ, SIG_IGN));  // a file-size limit is then an error like a full disk
+  const MpiSession session;
+  Cluster cluster;
+  configure_log(cluster.is_root(), ProgressStyle::lines);
+  try {
+    const ExitStatus status = run_command(words, cluster);
+    cluster.barrier();  // mpirun kills the others as soon as one rank exits with a failure
+    return static_cast<int>(status);
+  } catch (const std::exception& error) {
+    const std::string where = cluster.size() > 1 ? concat("rank ", cluster.rank(), " on ",
+                                                          cluster.host_of(cluster.rank()), ": ")
+                                                 : "";
+    std::cerr << concat("voxtrain: ", where, error.what(), '\n');
+    if (cluster.size() > 1) Cluster::abort(ExitStatus::failed);
+    return static_cast<int>(ExitStatus::failed);
+  }
+} catch (const std::exception& error) {
+  std::cerr << "voxtrain: " << error.what() << '\n';
+  return static_cast<int>(ExitStatus::failed);
+}
+
+}  // namespace voxtrain

@@ -1,0 +1,36 @@
+#include <limits>
+
+#include "command.hpp"
+#include "voxtrain/ingest/phantoms.hpp"
+
+namespace voxtrain {
+namespace {
+
+Outcome run(const Arguments& arguments, Cluster& cluster) {
+  PhantomOptions options{.folder = arguments.operands()[0]};
+  options.cases = arguments.count("cases").value_or(options.cases);
+  options.size = arguments.extent("size").value_or(options.size);
+  options.channels = static_cast<int>(arguments.integer("channels", 1, 64).value_or(1));
+  options.seed = arguments.integer("seed", 0, std::numeric_limits<std::int64_t>::max()).value_or(0);
+  if (std::ranges::min(options.size) < 8 || std::ranges::max(options.size) > 1500)
+    arguments.reject("size", "sides from 8 to 1500");
+  write_phantoms(cluster, options);
+  return {concat("wrote ", counted(options.cases, "case"), " of ", show(options.size),
+                 " voxels to ", options.folder.string(), '\n')};
+}
+
+}  // namespace
+
+Command synth_command() {
+  return {"synth",
+          "DIR",
+          "Write a labelled phantom dataset of any size",
+          "voxtrain synth data/phantoms --cases 100 --size 64x96x96",
+          {{"cases", "N", "how many (40)"},
+           {"size", "ZxYxX", "in voxels (48)"},
+           {"channels", "N", "of each scan (1)"},
+           {"seed", "N", "(0)"}},
+          run};
+}
+
+}  // namespace voxtrain

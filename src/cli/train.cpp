@@ -1,0 +1,104 @@
+#include "voxtrain/train/train.hpp"
+
+#include <algorithm>
+#include <limits>
+
+#include "compute.hpp"
+#include "voxtrain/cluster/launcher.hpp"
+
+namespace voxtrain {
+namespace {
+
+constexpr std::int64_t most_steps = 16'000'000;  // the optimiser counts them in fp32
+
+std::optional<Length> length_from(const Arguments& arguments) {
+  const auto steps = arguments.integer("steps", 1, most_steps);
+  const auto seconds = arguments.seconds("train-for");
+  require<UsageError>(!steps || !seconds,
+                      "--steps and --train-for both set the schedule's length; give one of them");
+  if (!steps && !seconds) return std::nullopt;
+  return Length{steps.value_or(0), seconds.value_or(0)};
+}
+
+std::optional<int> fold_from(const Arguments& arguments) {
+  const auto text = arguments.text("fold");
+  if (!text) return std::nullopt;
+  if (lower_case(*text) == "all") return all_folds;
+  const std::int64_t fold = parse_integer(*text).value_or(-1);
+  if (fold < 0 || fold >= max_folds) arguments.reject("fold", "a fold's number, from 0, or all");
+  return static_cast<int>(fold);
+}
+
+Length checkpoint_interval(const Arguments& arguments) {
+  const std::string text = arguments.text("checkpoint-every").value_or("10m");
+  const Length interval{parse_integer(text).value_or(0), parse_seconds(text).value_or(0)};
+  if (interval.steps <= 0 && interval.seconds <= 0)
+    arguments.reject("checkpoint-every", "a number of steps, or a time such as 10m");
+  return interval;
+}
+
+Outcome run(const Arguments& arguments, Cluster& cluster) {
+  catch_stop_signals();
+  static_cast<void>(arguments.choice("load", {"auto", "resident"}));
+  TrainOptions options{
+      .store = arguments.operands()[0],
+      .run = arguments.operands()[1],
+      .choices = {.recipe = arguments.choice("recipe", {"fast", "nnunet"}),
+                  .length = length_from(arguments),
+                  .batch_size = arguments.count("batch-size"),
+                  .learning_rate = arguments.positive("learning-rate"),
+                  .fold = fold_from(arguments),
+                  .seed = arguments.integer("seed", 0, std::numeric_limits<std::int64_t>::max()),
+                  .mirror_axes = arguments.axes("mirror-axes"),
+                  .network = network_overrides(arguments)},
+      .accept_changes = arguments.flag("accept-changes"),
+      .micro_batch = arguments.count("micro-batch"),
+      .checkpoint_every = checkpoint_interval(arguments),
+      .stop_after_steps = arguments.integer("stop-after-steps", 1, most_steps),
+      .stop_after_seconds = arguments.seconds("stop-after")};
+  const auto loader_threads = arguments.integer("loader-threads", 1, 64);
+
+  const Compute compute = choose_compute(arguments, cluster);
+  const DeviceTraits traits = compute.device->traits();
+  options.precision = compute.precision;
+  options.loader_threads = static_cast<int>(
+      loader_threads.value_or(traits.is_gpu ? std::clamp(compute.threads - 1, 1, 4) : 1));
+  options.provenance = {{"store", std::filesystem::absolute(options.store).string()},
+                        {"device", traits.description},
+                        {"precision", compute.precision_name()},
+                        {"ranks", concat(cluster.size())}};
+  for (const auto& [name, version] : versions()) options.provenance[name + "_version"] = version;
+
+  const TrainOutcome outcome = train(cluster, *compute.device, options);
+  return {outcome.report, outcome.status};
+}
+
+}  // namespace
+
+Command train_command() {
+  const Options schedule{
+      {"steps", "N", "the schedule's length in steps (from the recipe)"},
+      {"train-for", "TIME", "or in training time, summed over restarts, such as 10m"},
+      {"batch-size", "N", "over all ranks (from the recipe and the rank count)"},
+      {"learning-rate", "RATE", "at its peak (from the recipe and the batch)"},
+      {"recipe", "NAME", "fast or nnunet (fast)"},
+      {"mirror-axes", "AXES", "that may be flipped: some of lr,ap,si, or all, or none"},
+      {"fold", "K", "the fold to hold out, or all to train on every case (0)"},
+      {"seed", "N", "of the weights and the samples (0)"}};
+  const Options invocation{
+      {"stop-after", "TIME", "pause with a checkpoint after this long"},
+      {"stop-after-steps", "N", "or after this many more steps"},
+      {"checkpoint-every", "WHEN", "a number of steps, or a time (10m)"},
+      {"accept-changes", "", "resume although the store, network or schedule changed"},
+      {"micro-batch", "N", "the most samples that a rank holds at once (what fits)"},
+      {"load", "HOW", "auto or resident"},
+      {"loader-threads", "N", "for each rank (1 on the CPU, up to 4 for a GPU)"}};
+  return {"train",
+          "STORE RUN",
+          "Train, then score the validation cases; run again, it resumes",
+          "mpirun -n 2 voxtrain train data/hippocampus results/hippocampus --train-for 10m",
+          schedule + network_options() + invocation + compute_options(),
+          run};
+}
+
+}  // namespace voxtrain

@@ -1,0 +1,207 @@
+#include "voxtrain/cluster/cluster.hpp"
+
+#include <algorithm>
+#include <array>
+#include <cstdlib>
+#include <limits>
+#include <new>
+
+#include "voxtrain/base/host.hpp"
+#include "voxtrain/cluster/communicators.hpp"
+
+namespace voxtrain {
+namespace {
+
+std::vector<char> flatten(const std::vector<std::string>& texts) {
+  std::vector<char> letters;
+  for (const std::string& text : texts) {
+    std::ranges::replace_copy(text, std::back_inserter(letters), '\0', '?');
+    letters.push_back('\0');
+  }
+  return letters;
+}
+
+std::vector<std::string> unflatten(const std::vector<char>& letters) {
+  std::vector<std::string> texts = split({letters.data(), letters.size()}, '\0');
+  texts.pop_back();
+  return texts;
+}
+
+Communicator split_communicator(MPI_Comm whole, int colour) {
+  MPI_Comm part = MPI_COMM_NULL;
+  VOXTRAIN_MPI(MPI_Comm_split, whole, colour, 0, &part);
+  return part == MPI_COMM_NULL ? Communicator() : Communicator(part);
+}
+
+}  // namespace
+
+MpiSession::MpiSession() {
+  // Our only window is shared memory; Open MPI's other components complain when asked about it.
+  require(::setenv("OMPI_MCA_osc", "sm", 0) == 0, "setenv failed");
+  int provided = 0;
+  VOXTRAIN_MPI(MPI_Init_thread, nullptr, nullptr, MPI_THREAD_FUNNELED, &provided);
+  require(provided >= MPI_THREAD_FUNNELED,
+          "this MPI library does not allow threads; load one that does");
+  VOXTRAIN_MPI(MPI_Comm_set_errhandler, MPI_COMM_WORLD, MPI_ERRORS_RETURN);
+}
+
+MpiSession::~MpiSession() { MPI_Finalize(); }
+
+std::string mpi_version() {
+  std::array<char, MPI_MAX_LIBRARY_VERSION_STRING> text{};
+  int length = 0;
+  VOXTRAIN_MPI(MPI_Get_library_version, text.data(), &length);
+  const std::string version = text.data();
+  return version.substr(0, version.find_first_of(",\n"));
+}
+
+Cluster::Cluster(int ranks_per_node) : communicators_(std::make_unique<Communicators>()) {
+  int size = 0;
+  VOXTRAIN_MPI(MPI_Comm_rank, MPI_COMM_WORLD, &rank_);
+  VOXTRAIN_MPI(MPI_Comm_size, MPI_COMM_WORLD, &size);
+  hosts_.resize(size);
+  hosts_ = gather(std::vector{host_name()});
+  communicators_->roll_call.hosts = hosts_;
+
+  MPI_Comm machine = MPI_COMM_NULL;
+  VOXTRAIN_MPI(MPI_Comm_split_type, MPI_COMM_WORLD, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL,
+               &machine);
+  communicators_->node = Communicator(machine);
+  if (ranks_per_node > 0)
+    communicators_->node = split_communicator(machine, rank_ / ranks_per_node);
+
+  int leader = rank_;
+  VOXTRAIN_MPI(MPI_Bcast, &leader, 1, MPI_INT, 0, communicators_->node.get());
+  communicators_->leaders = split_communicator(MPI_COMM_WORLD, leader == rank_ ? 0 : MPI_UNDEFINED);
+  int count = 0;
+  for (const int leader_of_next : gather_one(leader)) {
+    nodes_.push_back(leader_of_next == static_cast<int>(nodes_.size()) ? count++
+                                                                       : nodes_[leader_of_next]);
+  }
+}
+
+Cluster::~Cluster() = default;
+
+int Cluster::node_count() const { return std::ranges::max(nodes_) + 1; }
+
+int Cluster::node_rank() const {
+  return static_cast<int>(std::count(nodes_.begin(), nodes_.begin() + rank_, node()));
+}
+
+int Cluster::node_size() const { return static_cast<int>(std::ranges::count(nodes_, node())); }
+
+void Cluster::set_deadline(double seconds) { communicators_->roll_call.deadline_seconds = seconds; }
+
+void Cluster::run_and_agree(const std::function<void()>& work) {
+  ExitStatus status = ExitStatus::failed;
+  std::vector<std::string> message;
+  try {
+    work();
+    status = ExitStatus::done;
+  } catch (const UsageError& error) {
+    status = ExitStatus::usage;
+    message = {error.what()};
+  } catch (const std::bad_alloc&) {
+    message = {concat("rank ", rank_, " on ", hosts_[rank_],
+                      " ran out of memory; give the job more, or run fewer ranks on each node")};
+  } catch (const std::exception& error) {
+    message = {error.what()};
+  }
+  const auto statuses = gather_one(status);
+  const auto first =
+      std::ranges::find_if(statuses, [](ExitStatus other) { return other != ExitStatus::done; });
+  if (first == statuses.end()) return;
+  if (first - statuses.begin() != rank_) message.clear();
+  throw SharedError(gather(message).front(), *first);
+}
+
+void Cluster::on_root(const std::function<void()>& work) {
+  run_and_agree([&] {
+    if (is_root()) work();
+  });
+}
+
+void Cluster::barrier() {
+  communicators_->complete(
+      [](MPI_Request* request) { VOXTRAIN_MPI(MPI_Ibarrier, MPI_COMM_WORLD, request); });
+}
+
+void Cluster::broadcast(std::span<std::byte> bytes) {
+  communicators_->broadcast(bytes, 0, MPI_COMM_WORLD);
+}
+
+void Cluster::sum(std::span<std::int64_t> values) {
+  communicators_->complete([&](MPI_Request* request) {
+    VOXTRAIN_MPI(MPI_Iallreduce, MPI_IN_PLACE, values.data(), static_cast<int>(values.size()),
+                 MPI_INT64_T, MPI_SUM, MPI_COMM_WORLD, request);
+  });
+}
+
+void Cluster::share(std::vector<std::string>& texts) {
+  std::vector<char> letters = flatten(texts);
+  share(letters);
+  texts = unflatten(letters);
+}
+
+std::vector<std::string> Cluster::gather(const std::vector<std::string>& mine) {
+  return unflatten(gather(flatten(mine)));
+}
+
+void Cluster::gather_equal(std::span<const std::byte> mine, std::byte* all) {
+  const auto count = static_cast<int>(mine.size());
+  communicators_->complete([&](MPI_Request* request) {
+    VOXTRAIN_MPI(MPI_Iallgather, mine.data(), count, MPI_BYTE, all, count, MPI_BYTE, MPI_COMM_WORLD,
+                 request);
+  });
+}
+
+Bytes Cluster::gather_bytes(std::span<const std::byte> mine) {
+  std::vector<int> counts;
+  std::vector<int> starts;
+  std::size_t total = 0;
+  for (const std::size_t count : gather_one(mine.size())) {
+    counts.push_back(static_cast<int>(count));
+    starts.push_back(static_cast<int>(total));
+    total += count;
+  }
+  require<SharedError>(total <= std::numeric_limits<int>::max(),
+                       "the ranks have over 2 GiB of records to exchange; split the dataset");
+  Bytes all(total);
+  if (total == 0) return all;
+  communicators_->complete([&](MPI_Request* request) {
+    VOXTRAIN_MPI(MPI_Iallgatherv, mine.data(), counts[rank_], MPI_BYTE, all.data(), counts.data(),
+                 starts.data(), MPI_BYTE, MPI_COMM_WORLD, request);
+  });
+  return all;
+}
+
+void Cluster::start_sum(std::span<float> values) {
+  VOXTRAIN_MPI(MPI_Iallreduce, MPI_IN_PLACE, values.data(), static_cast<int>(values.size()),
+               MPI_FLOAT, MPI_SUM, MPI_COMM_WORLD, &communicators_->sums.emplace_back());
+}
+
+void Cluster::progress() {
+  communicators_->roll_call.answer();
+  std::vector<MPI_Request>& sums = communicators_->sums;
+  // A call moves a sum on by one message at most, and the next chance may be far off.
+  constexpr int calls = 32;
+  for (int call = 0; call < calls && !sums.empty(); ++call) {
+    int done = 0;
+    VOXTRAIN_MPI(MPI_Testall, static_cast<int>(sums.size()), sums.data(), &done,
+                 MPI_STATUSES_IGNORE);
+    if (done != 0) sums.clear();
+  }
+}
+
+void Cluster::finish_sums() {
+  if (communicators_->sums.empty()) return;
+  communicators_->roll_call.wait(communicators_->sums);
+  communicators_->sums.clear();
+}
+
+void Cluster::abort(ExitStatus status) {
+  MPI_Abort(MPI_COMM_WORLD, static_cast<int>(status));
+  std::_Exit(static_cast<int>(status));
+}
+
+}  // namespace voxtrain

@@ -1,0 +1,191 @@
+#include <array>
+#include <span>
+
+#include "kernels.hpp"
+#include "parallel.hpp"
+#include "voxtrain/graph/patch_maths.hpp"
+
+namespace voxtrain::cpu {
+namespace {
+
+/// Calls `body(z, y, offset)` for each row along x.
+template <class Body>
+void for_each_row(const Extent& extent, const Body& body) {
+  parallel_for(extent[0], [&](std::int64_t slice) {
+    const auto z = static_cast<int>(slice);
+    for (int y = 0; y < extent[1]; ++y) body(z, y, offset_of({z, y, 0}, extent));
+  });
+}
+
+/// Calls `body(index, values, tone)` for each plane.
+template <class Body>
+void for_each_plane(const TonedPlanes& op, const Memory& memory, const Body& body) {
+  for (int plane = 0; plane < op.planes.batch; ++plane) {
+    body(plane, memory.at<float>(op.planes) + plane * op.planes.voxels(),
+         memory.at<ChannelTone>(op.tones)[plane]);
+  }
+}
+
+void blur_along(int axis, float deviation, const Extent& extent, const float* from, float* to) {
+  const int radius = blur_radius(deviation);
+  std::array<float, max_blur_radius + 1> weights{};
+  float total = 0;
+  for (int tap = -radius; tap <= radius; ++tap)
+    total += weights[std::abs(tap)] = blur_weight(tap, deviation);
+
+  const int width = extent[2];
+  for_each_row(extent, [&](int z, int y, std::int64_t row) {
+    float* sums = to + row;
+    std::fill_n(sums, width, 0.0F);
+    for (int tap = -radius; tap <= radius; ++tap) {
+      const float weight = weights[std::abs(tap)] / total;
+      Extent start{z, y, 0};
+      if (axis < 2) start[axis] = clamp_index(start[axis] + tap, extent[axis]);
+      const float* source = from + offset_of(start, extent);
+      const int shift = axis == 2 ? tap : 0;
+      const int inner_first = std::clamp(-shift, 0, width);
+      const int inner_last = std::clamp(width - shift, inner_first, width);
+      for (int x = 0; x < inner_first; ++x) sums[x] += weight * source[0];
+      for (int x = inner_first; x < inner_last; ++x) sums[x] += weight * source[x + shift];
+      for (int x = inner_last; x < width; ++x) sums[x] += weight * source[width - 1];
+    }
+  });
+}
+
+void coarsen(const ChannelTone& tone, const Extent& extent, const float* from, float* to,
+             Neighbours* along_x) {
+  for (int x = 0; x < extent[2]; ++x)
+    along_x[x] = coarse_neighbours(x, extent[2], tone.resolution[2]);
+  for_each_row(extent, [&](int z, int y, std::int64_t row) {
+    Cell cell{coarse_neighbours(z, extent[0], tone.resolution[0]),
+              coarse_neighbours(y, extent[1], tone.resolution[1])};
+    for (int x = 0; x < extent[2]; ++x) {
+      cell[2] = along_x[x];
+      to[row + x] =
+          interpolate(cell, [&](const Extent& at) { return from[offset_of(at, extent)]; });
+    }
+  });
+}
+
+struct BlockStatistics {
+  float low;
+  float high;
+  double sum;
+  double squares;
+};
+
+PlaneStatistics measure(const float* values, std::int64_t count, BlockStatistics* blocks) {
+  parallel_blocks(count, block_elements, [=](std::int64_t first, std::int64_t last) {
+    float low = values[first];
+    float high = low;
+    double sum = 0;
+    double squares = 0;
+#pragma omp simd reduction(min : low) reduction(max : high) reduction(+ : sum, squares)
+    for (std::int64_t i = first; i < last; ++i) {
+      low = values[i] < low ? values[i] : low;
+      high = values[i] > high ? values[i] : high;
+      sum += values[i];
+      squares += double{values[i]} * values[i];
+    }
+    blocks[first / block_elements] = {low, high, sum, squares};
+  });
+  BlockStatistics all = blocks[0];
+  for (const BlockStatistics& block :
+       std::span(blocks, divide_up(count, block_elements)).subspan(1)) {
+    all = {std::min(all.low, block.low), std::max(all.high, block.high), all.sum + block.sum,
+           all.squares + block.squares};
+  }
+  return statistics_from(all.low, all.high, all.sum, all.squares, static_cast<double>(count));
+}
+
+template <class Change>
+void transform(float* values, std::int64_t count, const Change& change) {
+  parallel_blocks(count, block_elements, [=](std::int64_t first, std::int64_t last) {
+    std::transform(values + first, values + last, values + first, change);
+  });
+}
+
+}  // namespace
+
+Kernel make_kernel(const ResampleImage& op) {
+  return {.run = [op](const Memory& memory) {
+    const int channels = op.planes.batch / op.crops.batch;
+    const Extent& patch = op.planes.extent;
+    for_each_plane(op, memory, [&](int plane, float* values, const ChannelTone& tone) {
+      const int sample = plane / channels;
+      const SampleGeometry geometry = memory.at<SampleGeometry>(op.geometries)[sample];
+      const Half* crop = memory.at<Half>(op.crops) +
+                         sample * (op.crops.elements() / op.crops.batch) +
+                         plane % channels * voxels(geometry.crop);
+      for_each_row(patch, [&](int z, int y, std::int64_t row) {
+        for (int x = 0; x < patch[2]; ++x) {
+          values[row + x] =
+              with_noise_and_brightness(resampled_value(crop, geometry, {z, y, x}), tone, row + x);
+        }
+      });
+    });
+  }};
+}
+
+Kernel make_kernel(const ResampleLabels& op) {
+  return {.run = [op](const Memory& memory) {
+    const Extent& patch = op.labels.extent;
+    for (int sample = 0; sample < op.labels.batch; ++sample) {
+      const SampleGeometry geometry = memory.at<SampleGeometry>(op.geometries)[sample];
+      const Label* crop = memory.at<Label>(op.crops) + sample * op.crops.voxels();
+      Label* labels = memory.at<Label>(op.labels) + sample * op.labels.voxels();
+      for_each_row(patch, [&](int z, int y, std::int64_t row) {
+        for (int x = 0; x < patch[2]; ++x)
+          labels[row + x] = resampled_label(crop, geometry, {z, y, x});
+      });
+    }
+  }};
+}
+
+Kernel make_kernel(const Blur& op) {
+  WorkspaceLayout workspace;
+  const auto first_pass = workspace.reserve<float>(op.planes.voxels());
+  const auto second_pass = workspace.reserve<float>(op.planes.voxels());
+  return {workspace.bytes(), [=](const Memory& memory) {
+            for_each_plane(op, memory, [&](int /*plane*/, float* values, const ChannelTone& tone) {
+              if (!is_blurred(tone)) return;
+              const std::array stops{values, first_pass.in(memory), second_pass.in(memory), values};
+              for (int axis = 0; axis < 3; ++axis)
+                blur_along(axis, tone.blur[axis], op.planes.extent, stops[axis], stops[axis + 1]);
+            });
+          }};
+}
+
+Kernel make_kernel(const LowResolution& op) {
+  WorkspaceLayout workspace;
+  const auto original = workspace.reserve<float>(op.planes.voxels());
+  const auto along_x = workspace.reserve<Neighbours>(op.planes.extent[2]);
+  return {workspace.bytes(), [=](const Memory& memory) {
+            for_each_plane(op, memory, [&](int /*plane*/, float* values, const ChannelTone& tone) {
+              if (!is_coarsened(tone)) return;
+              std::copy_n(values, op.planes.voxels(), original.in(memory));
+              coarsen(tone, op.planes.extent, original.in(memory), values, along_x.in(memory));
+            });
+          }};
+}
+
+Kernel make_kernel(const Retone& op) {
+  const std::int64_t count = op.planes.voxels();
+  WorkspaceLayout workspace;
+  const auto blocks = workspace.reserve<BlockStatistics>(divide_up(count, block_elements));
+  return {workspace.bytes(), [=](const Memory& memory) {
+            for_each_plane(op, memory, [&](int /*plane*/, float* values, const ChannelTone& tone) {
+              const float strength = curve_strength(tone, op.curve);
+              if (strength == 1) return;
+              const PlaneStatistics before = measure(values, count, blocks.in(memory));
+              transform(values, count, [=, curve = op.curve](float value) {
+                return retoned(value, curve, strength, before);
+              });
+              if (op.curve == Retone::Curve::contrast) return;
+              const PlaneStatistics now = measure(values, count, blocks.in(memory));
+              transform(values, count, [=](float value) { return restored(value, now, before); });
+            });
+          }};
+}
+
+}  // namespace voxtrain::cpu

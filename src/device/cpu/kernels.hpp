@@ -1,0 +1,39 @@
+#pragma once
+
+#include <cstddef>
+#include <functional>
+
+#include "voxtrain/graph/memory.hpp"
+
+namespace voxtrain::cpu {
+
+/// An operation, ready to run once it is given memory.
+struct Kernel {
+  std::size_t workspace_bytes = 0;
+  std::function<void(const Memory&)> run;
+};
+
+/// Whether the processor multiplies bf16 itself. Without that, bf16 is right but no faster.
+bool has_bf16_instructions();
+
+Kernel make_kernel(const ConvForward& op);
+Kernel make_kernel(const ConvDataGradient& op);
+Kernel make_kernel(const ConvWeightGradient& op);
+Kernel make_kernel(const AddBias& op);
+Kernel make_kernel(const BiasGradient& op);
+Kernel make_kernel(const NormAct& op);
+Kernel make_kernel(const NormActGradient& op);
+Kernel make_kernel(const Concat& op);
+Kernel make_kernel(const Split& op);
+Kernel make_kernel(const SegmentationLoss& op);
+Kernel make_kernel(const SegmentationLossGradient& op);
+Kernel make_kernel(const Update& op);
+Kernel make_kernel(const ResampleImage& op);
+Kernel make_kernel(const ResampleLabels& op);
+Kernel make_kernel(const Blur& op);
+Kernel make_kernel(const LowResolution& op);
+Kernel make_kernel(const Retone& op);
+Kernel make_kernel(const Interleave& op);
+Kernel make_kernel(const AccumulateWindow& op);
+
+}  // namespace voxtrain::cpu

@@ -1,0 +1,127 @@
+#include "kernels.hpp"
+#include "rows.hpp"
+#include "voxtrain/graph/layer_maths.hpp"
+
+namespace voxtrain::cpu {
+namespace {
+
+/// One sample's constants, spread along a row.
+struct NormLanes {
+  NormLanes(const Norm& op, const Memory& memory, const Rows& rows, int sample) {
+    const GroupMoments* moments =
+        memory.at<GroupMoments>(op.moments) + std::int64_t{sample} * op.groups;
+    const int group_size = op.input.channels / op.groups;
+    rows.fill(mean, [&](int channel) { return moments[channel / group_size].mean; });
+    rows.fill(inverse_deviation,
+              [&](int channel) { return moments[channel / group_size].inverse_deviation; });
+    rows.fill(scale, [&](int channel) { return memory.at<float>(op.scale)[channel]; });
+    rows.fill(shift, [&](int channel) { return memory.at<float>(op.shift)[channel]; });
+  }
+
+  [[nodiscard]] float normalised(float value, int lane) const {
+    return (value - mean[lane]) * inverse_deviation[lane];
+  }
+  [[nodiscard]] float slope(float normalised, int lane) const {
+    return activation_slope(normalised, scale[lane], shift[lane]);
+  }
+
+  Lanes mean;
+  Lanes inverse_deviation;
+  Lanes scale;
+  Lanes shift;
+};
+
+/// Replaces the first `groups` channels' sums by the groups' sums.
+void sum_groups(ChannelSums* sums, int groups, int group_size) {
+  for (int group = 0; group < groups; ++group) {
+    ChannelSums total;
+    for (int channel = group * group_size; channel < (group + 1) * group_size; ++channel) {
+      total.first += sums[channel].first;
+      total.second += sums[channel].second;
+    }
+    sums[group] = total;
+  }
+}
+
+template <class T>
+void forward(const NormAct& op, const Memory& memory, ChannelSums* sums, int sample) {
+  const Rows rows(op.input);
+  const T* input = memory.at<T>(op.input) + sample * rows.elements();
+  T* output = memory.at<T>(op.output) + sample * rows.elements();
+  const int group_size = op.input.channels / op.groups;
+
+  const T* centre =
+      input + offset_of(centre_of(op.input.extent), op.input.extent) * op.input.channels;
+  Lanes pivot;
+  rows.fill(pivot, [&](int channel) { return widen(centre[channel - channel % group_size]); });
+  rows.sum(sums, [input, &pivot](std::int64_t element, int lane) {
+    const float value = widen(input[element]) - pivot[lane];
+    return SumPair{value, value * value};
+  });
+  sum_groups(sums, op.groups, group_size);
+  GroupMoments* moments = memory.at<GroupMoments>(op.moments) + std::int64_t{sample} * op.groups;
+  const auto count = static_cast<double>(op.input.voxels() * group_size);
+  for (int group = 0; group < op.groups; ++group) {
+    moments[group] =
+        moments_from(sums[group].first, sums[group].second, count, pivot[group * group_size]);
+  }
+
+  const NormLanes lanes(op, memory, rows, sample);
+  rows.for_each([input, output, &lanes](std::int64_t element, int lane) {
+    const float normalised = lanes.normalised(widen(input[element]), lane);
+    output[element] = narrow<T>(norm_act(normalised, lanes.scale[lane], lanes.shift[lane]));
+  });
+}
+
+template <class T>
+void backward(const NormActGradient& op, const Memory& memory, ChannelSums* sums, int sample) {
+  const Rows rows(op.input);
+  const T* input = memory.at<T>(op.input) + sample * rows.elements();
+  T* gradient = memory.at<T>(op.gradient) + sample * rows.elements();
+  const int group_size = op.input.channels / op.groups;
+  const NormLanes lanes(op, memory, rows, sample);
+
+  rows.sum(sums, [input, gradient, &lanes](std::int64_t element, int lane) {
+    const float normalised = lanes.normalised(widen(input[element]), lane);
+    const float incoming = widen(gradient[element]) * lanes.slope(normalised, lane);
+    return SumPair{incoming, incoming * normalised};
+  });
+  for (int channel = 0; channel < op.input.channels; ++channel) {
+    memory.at<float>(op.shift_gradient)[channel] += static_cast<float>(sums[channel].first);
+    memory.at<float>(op.scale_gradient)[channel] += static_cast<float>(sums[channel].second);
+    sums[channel].first *= lanes.scale[channel];
+    sums[channel].second *= lanes.scale[channel];
+  }
+  sum_groups(sums, op.groups, group_size);
+
+  const auto count = static_cast<double>(op.input.voxels() * group_size);
+  Lanes mean;
+  Lanes correlation;
+  rows.fill(mean, [&](int channel) {
+    return static_cast<float>(sums[channel / group_size].first / count);
+  });
+  rows.fill(correlation, [&](int channel) {
+    return static_cast<float>(sums[channel / group_size].second / count);
+  });
+  rows.for_each([input, gradient, &lanes, &mean, &correlation](std::int64_t element, int lane) {
+    const float normalised = lanes.normalised(widen(input[element]), lane);
+    const float incoming =
+        widen(gradient[element]) * lanes.slope(normalised, lane) * lanes.scale[lane];
+    gradient[element] = narrow<T>(norm_input_gradient(
+        incoming, normalised, mean[lane], correlation[lane], lanes.inverse_deviation[lane]));
+  });
+}
+
+}  // namespace
+
+Kernel make_kernel(const NormAct& op) {
+  return sample_by_sample(op, op.input,
+                          op.input.type == DType::bf16 ? forward<Bf16> : forward<float>);
+}
+
+Kernel make_kernel(const NormActGradient& op) {
+  return sample_by_sample(op, op.input,
+                          op.input.type == DType::bf16 ? backward<Bf16> : backward<float>);
+}
+
+}  // namespace voxtrain::cpu

@@ -1,0 +1,228 @@
+// The operations that take a softmax over the classes: the loss, and sliding-window accumulation.
+#include <array>
+#include <cmath>
+#include <limits>
+#include <numbers>
+
+#include "kernels.hpp"
+#include "parallel.hpp"
+#include "voxtrain/graph/layer_maths.hpp"
+#include "voxtrain/graph/patch_maths.hpp"
+
+namespace voxtrain::cpu {
+namespace {
+
+constexpr int strip_voxels = 64;
+constexpr std::int64_t block_voxels = 64 * std::int64_t{strip_voxels};
+
+template <class T>
+using StripOf = std::array<T, strip_voxels>;
+
+/// e^x for x ≤ 0, to two parts in ten million, in a form that vectorises. NaN stays NaN.
+inline float exp_of_negative(float x) {
+  x = x < -80.0F ? -80.0F : x;
+  constexpr float rounder = 0x1.8p23F;  // adding it leaves the nearest integer in the low bits
+  const float shifted = x * std::numbers::log2e_v<float> + rounder;
+  const float twos = shifted - rounder;
+  const float rest = (x - twos * 0.693359375F) + twos * 2.12194440e-4F;  // ln 2, in two parts
+  float series = 1;
+  VOXTRAIN_UNROLL
+  for (int term = 7; term > 0; --term) series = 1 + series * rest * (1 / static_cast<float>(term));
+  return series * same_bits<float>((same_bits<std::uint32_t>(shifted) + 127U) << 23U);
+}
+
+/// The softmax of up to 64 consecutive voxels, transposed so that vectors run across voxels.
+struct Strip {
+  Strip(const Tensor& logits, const Memory& memory, std::int64_t first_voxel, int voxel_count)
+      : count(voxel_count) {
+    const int classes = logits.channels;
+    largest.fill(-std::numeric_limits<float>::infinity());
+    total.fill(0);
+    for (int label = 0; label < classes; ++label) {
+      StripOf<float>& values = probabilities[label];
+      values.fill(0);
+      for (int i = 0; i < count; ++i) values[i] = logit(logits, memory, first_voxel + i, label);
+      for (int i = 0; i < strip_voxels; ++i)
+        largest[i] = values[i] > largest[i] ? values[i] : largest[i];
+    }
+    for (int label = 0; label < classes; ++label) {
+      for (int i = 0; i < strip_voxels; ++i) {
+        probabilities[label][i] = exp_of_negative(probabilities[label][i] - largest[i]);
+        total[i] += probabilities[label][i];
+      }
+    }
+    for (int label = 0; label < classes; ++label) {
+      for (int i = 0; i < strip_voxels; ++i) probabilities[label][i] /= total[i];
+    }
+  }
+
+  static float logit(const Tensor& logits, const Memory& memory, std::int64_t voxel, int label) {
+    const std::int64_t element = voxel * logits.channels + label;
+    return logits.type == DType::bf16 ? widen(memory.at<Bf16>(logits)[element])
+                                      : memory.at<float>(logits)[element];
+  }
+
+  int count;
+  StripOf<float> largest;
+  StripOf<float> total;
+  std::array<StripOf<float>, max_classes> probabilities;
+};
+
+/// Calls `body(strip, its labels, its first voxel in the batch)` over [first, last) of a sample.
+template <class Body>
+void for_each_strip(const Segmentation& op, const Memory& memory, int sample, std::int64_t first,
+                    std::int64_t last, const Body& body) {
+  const Label* labels = memory.at<Label>(op.labels) + sample * op.labels.voxels();
+  for (std::int64_t voxel = first; voxel < last; voxel += strip_voxels) {
+    const std::int64_t in_batch = sample * op.logits.voxels() + voxel;
+    const Strip strip(op.logits, memory, in_batch,
+                      static_cast<int>(std::min<std::int64_t>(strip_voxels, last - voxel)));
+    StripOf<int> truth{};
+    for (int i = 0; i < strip.count; ++i)
+      truth[i] = labels[label_voxel(voxel + i, op.logits.extent, op.labels.extent)];
+    body(strip, truth, in_batch);
+  }
+}
+
+struct ClassSums {
+  double overlap = 0;
+  double volume = 0;
+  double cross_entropy = 0;
+};
+
+void add_loss(const SegmentationLoss& op, const Memory& memory, ClassSums* scratch, int sample) {
+  const int classes = op.logits.channels;
+  const std::int64_t count = op.logits.voxels();
+  parallel_blocks(count, block_voxels, [&](std::int64_t first, std::int64_t last) {
+    ClassSums* sums = scratch + first / block_voxels * classes;
+    std::fill_n(sums, classes, ClassSums{});
+    for_each_strip(op, memory, sample, first, last,
+                   [&](const Strip& strip, const StripOf<int>& truth, std::int64_t voxel) {
+                     // The strip's totals are in [1, classes], so their product fits a double: one
+                     // logarithm serves.
+                     double totals = 1;
+                     float shortfall = 0;
+                     for (int i = 0; i < strip.count; ++i) {
+                       totals *= strip.total[i];
+                       shortfall +=
+                           strip.largest[i] - Strip::logit(op.logits, memory, voxel + i, truth[i]);
+                     }
+                     sums[0].cross_entropy += std::log(totals) + shortfall;
+                     for (int label = 0; label < classes; ++label) {
+                       float overlap = 0;
+                       float volume = 0;
+#pragma omp simd reduction(+ : overlap, volume)
+                       for (int i = 0; i < strip.count; ++i) {
+                         const float is_true = truth[i] == label ? 1.0F : 0.0F;
+                         overlap += strip.probabilities[label][i] * is_true;
+                         volume += strip.probabilities[label][i] + is_true;
+                       }
+                       sums[label].overlap += overlap;
+                       sums[label].volume += volume;
+                     }
+                   });
+  });
+
+  DiceSums* dice_sums = memory.at<DiceSums>(op.sums) + std::int64_t{sample} * classes;
+  double loss = 0;
+  for (int label = 0; label < classes; ++label) {
+    ClassSums total;
+    for (std::int64_t block = 0; block < divide_up(count, block_voxels); ++block) {
+      const ClassSums& part = scratch[block * classes + label];
+      total = {total.overlap + part.overlap, total.volume + part.volume,
+               total.cross_entropy + part.cross_entropy};
+    }
+    dice_sums[label] = {static_cast<float>(total.overlap), static_cast<float>(total.volume)};
+    loss += total.cross_entropy / static_cast<double>(count);
+    if (label > 0) loss -= double{soft_dice(dice_sums[label])} / (classes - 1);
+  }
+  *memory.at<float>(op.loss) += op.weight * static_cast<float>(loss);
+}
+
+template <class T>
+void write_gradient(const SegmentationLossGradient& op, const Memory& memory, int sample) {
+  const int classes = op.logits.channels;
+  std::array<DiceSlope, max_classes> slopes;
+  for (int label = 0; label < classes; ++label) {
+    slopes[label] =
+        dice_slope(memory.at<DiceSums>(op.sums)[sample * classes + label], label, classes);
+  }
+  const float per_voxel = 1 / static_cast<float>(op.logits.voxels());
+  T* gradient = memory.at<T>(op.gradient);
+  parallel_blocks(op.logits.voxels(), block_voxels, [&](std::int64_t first, std::int64_t last) {
+    for_each_strip(
+        op, memory, sample, first, last,
+        [&](const Strip& strip, const StripOf<int>& truth, std::int64_t voxel) {
+          const auto slope = [&](int label, int i) {
+            return slopes[label].everywhere + (truth[i] == label ? slopes[label].where_true : 0.0F);
+          };
+          StripOf<float> mean_slope{};
+          for (int label = 0; label < classes; ++label) {
+            for (int i = 0; i < strip_voxels; ++i)
+              mean_slope[i] += strip.probabilities[label][i] * slope(label, i);
+          }
+          for (int label = 0; label < classes; ++label) {
+            StripOf<T> values;
+            for (int i = 0; i < strip_voxels; ++i) {
+              values[i] = narrow<T>(op.weight * logit_gradient(strip.probabilities[label][i],
+                                                               truth[i] == label, slope(label, i),
+                                                               mean_slope[i], per_voxel));
+            }
+            for (int i = 0; i < strip.count; ++i)
+              gradient[(voxel + i) * classes + label] = values[i];
+          }
+        });
+  });
+}
+
+void accumulate_row(const AccumulateWindow& op, const Memory& memory,
+                    const std::vector<float>& weights_along_x, std::int64_t row) {
+  const Extent& patch = op.logits.extent;
+  const WindowPlacement& window = *memory.at<WindowPlacement>(op.placement);
+  const std::int64_t area = std::int64_t{window.volume[1]} * window.volume[2];
+  const auto [z, y, x0] = position_of(row * patch[2], patch);
+  const float row_weight = window_weight(z, patch[0]) * window_weight(y, patch[1]);
+  for (int x = x0; x < patch[2]; x += strip_voxels) {
+    const Strip strip(op.logits, memory, row * patch[2] + x, std::min(strip_voxels, patch[2] - x));
+    for (int i = 0; i < strip.count; ++i) {
+      const Extent at = position_in_volume(window, patch, {z, y, x + i});
+      if (!contains(window.volume, at)) continue;
+      float* canvas = memory.at<float>(op.canvas) + at[0] % patch[0] * op.canvas.voxels() +
+                      offset_of({0, at[1], at[2]}, window.volume);
+      for (int label = 0; label < op.logits.channels; ++label) {
+        canvas[label * area] += row_weight * weights_along_x[x + i] * strip.probabilities[label][i];
+      }
+    }
+  }
+}
+
+}  // namespace
+
+Kernel make_kernel(const SegmentationLoss& op) {
+  WorkspaceLayout workspace;
+  const auto sums = workspace.reserve<ClassSums>(divide_up(op.logits.voxels(), block_voxels) *
+                                                 op.logits.channels);
+  return {workspace.bytes(), [=](const Memory& memory) {
+            for (int sample = 0; sample < op.logits.batch; ++sample)
+              add_loss(op, memory, sums.in(memory), sample);
+          }};
+}
+
+Kernel make_kernel(const SegmentationLossGradient& op) {
+  const auto write = op.logits.type == DType::bf16 ? write_gradient<Bf16> : write_gradient<float>;
+  return {.run = [=](const Memory& memory) {
+    for (int sample = 0; sample < op.logits.batch; ++sample) write(op, memory, sample);
+  }};
+}
+
+Kernel make_kernel(const AccumulateWindow& op) {
+  const Extent& patch = op.logits.extent;
+  std::vector<float> weights_along_x(patch[2]);
+  for (int x = 0; x < patch[2]; ++x) weights_along_x[x] = window_weight(x, patch[2]);
+  return {.run = [=](const Memory& memory) {
+    parallel_for(std::int64_t{patch[0]} * patch[1],
+                 [&](std::int64_t row) { accumulate_row(op, memory, weights_along_x, row); });
+  }};
+}
+
+}  // namespace voxtrain::cpu

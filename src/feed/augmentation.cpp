@@ -1,0 +1,118 @@
+#include "voxtrain/feed/augmentation.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <numbers>
+
+#include "voxtrain/image/resample.hpp"
+
+namespace voxtrain {
+namespace {
+
+constexpr Matrix identity{{{1, 0, 0}, {0, 1, 0}, {0, 0, 1}}};
+
+Matrix operator*(const Matrix& a, const Matrix& b) {
+  Matrix product{};
+  for_each_position({3, 3, 3}, [&](const Extent& at) {
+    product[at[0]][at[1]] += a[at[0]][at[2]] * b[at[2]][at[1]];
+  });
+  return product;
+}
+
+/// A turn about `axis` in millimetres, written in voxels.
+Matrix turn(int axis, double cosine, double sine, double other_sine, const Spacing& spacing) {
+  const int i = (axis + 1) % 3;
+  const int j = (axis + 2) % 3;
+  Matrix matrix = identity;
+  matrix[i][i] = matrix[j][j] = cosine;
+  matrix[i][j] = other_sine * spacing[j] / spacing[i];
+  matrix[j][i] = sine * spacing[i] / spacing[j];
+  return matrix;
+}
+
+/// The largest angle about `axis`. No turn tilts through thick slices.
+float largest_angle(const Augmentation& augmentation, const AxisSet& coarse, int axis) {
+  if (coarse[(axis + 1) % 3] || coarse[(axis + 2) % 3]) return 0;
+  return coarse[axis] ? augmentation.flat_rotation : augmentation.rotation.high;
+}
+
+Matrix scaling(double factor, const AxisSet& coarse) {
+  Matrix matrix = identity;
+  for (int axis = 0; axis < 3; ++axis) matrix[axis][axis] = coarse[axis] ? 1 : factor;
+  return matrix;
+}
+
+/// As likely below 1 as above, where the range has both.
+float draw_factor(const Chance& chance, Random& random) {
+  if (chance.low >= 1 || chance.high <= 1) return random.uniform(chance.low, chance.high);
+  return random.chance(0.5F) ? random.uniform(chance.low, 1) : random.uniform(1, chance.high);
+}
+
+}  // namespace
+
+Warp draw_warp(const Augmentation& augmentation, const Spacing& spacing, Random random) {
+  const AxisSet coarse = coarse_axes(spacing);
+  Warp warp{.matrix = identity};
+  if (random.chance(augmentation.rotation.probability)) {
+    warp.interpolated = true;
+    for (int axis = 0; axis < 3; ++axis) {
+      const double angle = largest_angle(augmentation, coarse, axis) * random.uniform(-1, 1);
+      warp.matrix =
+          warp.matrix * turn(axis, std::cos(angle), std::sin(angle), -std::sin(angle), spacing);
+    }
+  }
+  if (random.chance(augmentation.scaling.probability)) {
+    warp.interpolated = true;
+    warp.matrix =
+        warp.matrix *
+        scaling(random.uniform(augmentation.scaling.low, augmentation.scaling.high), coarse);
+  }
+  Matrix mirror = identity;
+  for (int axis = 0; axis < 3; ++axis)
+    mirror[axis][axis] = random.chance(0.5F) && augmentation.mirror[axis] ? -1 : 1;
+  warp.matrix = warp.matrix * mirror;
+  return warp;
+}
+
+Matrix warp_bound(const Augmentation& augmentation, const Spacing& spacing) {
+  const AxisSet coarse = coarse_axes(spacing);
+  Matrix bound = identity;
+  for (int axis = 0; axis < 3 && augmentation.rotation.probability > 0; ++axis) {
+    const double sine =
+        std::sin(std::min<double>(largest_angle(augmentation, coarse, axis), std::numbers::pi / 2));
+    bound = bound * turn(axis, 1, sine, sine, spacing);
+  }
+  return bound * scaling(std::max(augmentation.scaling.high, 1.0F), coarse);
+}
+
+void draw_tones(const Augmentation& augmentation, const Spacing& spacing, Random random,
+                std::span<ChannelTone> tones) {
+  const AxisSet coarse = coarse_axes(spacing);
+  std::ranges::fill(tones, ChannelTone{});
+  // Whether a change happens is drawn for the sample, and its strength for each channel.
+  const auto sometimes = [&](const Chance& chance, float share_of_channels, const auto& change) {
+    if (!random.chance(chance.probability)) return;
+    for (ChannelTone& tone : tones) {
+      if (random.chance(share_of_channels)) change(tone, draw_factor(chance, random));
+    }
+  };
+  sometimes(augmentation.noise, 1, [&](ChannelTone& tone, float variance) {
+    tone.noise = std::sqrt(variance);
+    tone.noise_key = random.bits();
+  });
+  sometimes(augmentation.blur, 0.5F,
+            [](ChannelTone& tone, float deviation) { tone.blur.fill(deviation); });
+  sometimes(augmentation.brightness, 1,
+            [](ChannelTone& tone, float factor) { tone.brightness = factor; });
+  sometimes(augmentation.contrast, 1,
+            [](ChannelTone& tone, float factor) { tone.contrast = factor; });
+  sometimes(augmentation.low_resolution, 0.5F, [&](ChannelTone& tone, float fraction) {
+    for (int axis = 0; axis < 3; ++axis) tone.resolution[axis] = coarse[axis] ? 1 : fraction;
+  });
+  sometimes(augmentation.gamma, 1,
+            [](ChannelTone& tone, float exponent) { tone.gamma = exponent; });
+  sometimes(augmentation.inverted_gamma, 1,
+            [](ChannelTone& tone, float exponent) { tone.inverted_gamma = exponent; });
+}
+
+}  // namespace voxtrain

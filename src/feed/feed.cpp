@@ -1,0 +1,99 @@
+#include "voxtrain/feed/feed.hpp"
+
+#include "voxtrain/base/stopwatch.hpp"
+
+namespace voxtrain {
+
+BatchShare share_of_batch(int batch, int rank, int ranks) {
+  // The first ranks take the smaller shares, since rank 0 also writes the run's files.
+  const auto first_of = [&](std::int64_t which) { return static_cast<int>(which * batch / ranks); };
+  return {first_of(rank), first_of(rank + 1) - first_of(rank)};
+}
+
+Feed::Feed(const Sampler& sampler, const CaseSource& source, Position position, int threads,
+           Device& device, const TrainingGraph& step, const Executable& executable)
+    : sampler_(sampler), source_(source), position_(position), ring_(threads + 2) {
+  WorkspaceLayout layout;
+  const auto place = [&](const Tensor& tensor) {
+    return Input{tensor, layout.reserve<std::byte>(tensor.bytes()).offset,
+                 executable.address(tensor)};
+  };
+  geometries_ = place(step.crops.geometries);
+  tones_ = place(step.crops.tones);
+  images_ = place(step.crops.images);
+  masks_ = place(step.label_crops);
+  for (Slot& slot : ring_) slot.staging = device.make_staging(layout.bytes());
+  for (int i = 0; i < threads; ++i)
+    threads_.emplace_back([this](const std::stop_token& stop) { work(stop); });
+}
+
+void Feed::fill(Slot& slot, std::int64_t micro_batch) const {
+  const int samples = images_.tensor.batch;
+  const int channels = images_.tensor.channels;
+  const std::int64_t first = micro_batch * samples;
+  std::byte* host = slot.staging->host().data();
+  // Entry `sample` of an input, of which only `used` bytes are uploaded.
+  const auto entry = [&](const Input& input, int sample, std::size_t used) {
+    const std::size_t start = input.tensor.bytes() / samples * sample;
+    require(used <= input.tensor.bytes() / samples, "a crop is larger than its slot");
+    slot.pieces.push_back({input.offset + start, used, input.on_device + start});
+    return host + input.offset + start;
+  };
+
+  slot.pieces = {{geometries_.offset, geometries_.tensor.bytes(), geometries_.on_device},
+                 {tones_.offset, tones_.tensor.bytes(), tones_.on_device}};
+  auto* geometries = reinterpret_cast<SampleGeometry*>(host + geometries_.offset);
+  const std::span tones(reinterpret_cast<ChannelTone*>(host + tones_.offset),
+                        std::size_t{1} * samples * channels);
+  for (int i = 0; i < samples; ++i) {
+    const auto [steps, in_share] = std::div(first + i, std::int64_t{position_.share.count});
+    const Sample sample = sampler_.draw(source_, position_.first_step + steps,
+                                        position_.share.first + static_cast<int>(in_share),
+                                        tones.subspan(std::size_t{1} * i * channels, channels));
+    geometries[i] = sample.geometry;
+    const std::size_t count = voxels(sample.crop.extent);
+    source_.read_image(sample.case_index, sample.crop,
+                       reinterpret_cast<Half*>(entry(images_, i, count * channels * sizeof(Half))));
+    source_.read_mask(sample.case_index, sample.crop,
+                      reinterpret_cast<Label*>(entry(masks_, i, count)));
+  }
+}
+
+void Feed::work(const std::stop_token& stop) try {
+  std::unique_lock lock(mutex_);
+  while (changed_.wait(lock, stop, [&] { return claimed_ < released_ + std::ssize(ring_); }) &&
+         !stop.stop_requested()) {
+    const std::int64_t micro_batch = claimed_++;
+    Slot& slot = ring_[micro_batch % ring_.size()];
+    lock.unlock();
+    fill(slot, micro_batch);
+    lock.lock();
+    slot.holds = micro_batch;
+    changed_.notify_all();
+  }
+} catch (...) {
+  const std::scoped_lock lock(mutex_);
+  failure_ = std::current_exception();
+  changed_.notify_all();
+}
+
+double Feed::upload_next() {
+  // The last upload was queued ahead of its micro-batch's work, so this seldom waits.
+  if (uploaded_ > 0) ring_[(uploaded_ - 1) % ring_.size()].staging->wait();
+
+  const Stopwatch watch;
+  Slot& slot = ring_[uploaded_ % ring_.size()];
+  {
+    std::unique_lock lock(mutex_);
+    released_ = uploaded_;
+    changed_.notify_all();
+    changed_.wait(lock, [&] { return slot.holds == uploaded_ || failure_; });
+    if (failure_) std::rethrow_exception(failure_);
+  }
+  const double waited = watch.seconds();
+  slot.staging->upload(slot.pieces);
+  ++uploaded_;
+  return waited;
+}
+
+}  // namespace voxtrain

@@ -1,0 +1,119 @@
+#include "voxtrain/graph/backward.hpp"
+
+#include <algorithm>
+
+#include "voxtrain/base/error.hpp"
+
+namespace voxtrain {
+namespace {
+
+/// Visits forward operations, last first.
+class Differentiator {
+ public:
+  Differentiator(Graph& graph, Gradients& gradients, int input, Ops& backward)
+      : graph_(graph), gradients_(gradients), input_(input), backward_(backward) {}
+
+  void operator()(const ConvForward& op) {
+    const Tensor incoming = gradient_of(op.output);
+    emit(ConvWeightGradient{{op.input, gradient_of(op.weights), incoming, op.stride, op.padding}});
+    if (op.input.buffer == input_) return;
+    const bool accumulate = !create_gradient(op.input);
+    emit(ConvDataGradient{{gradient_of(op.input), op.weights, incoming, op.stride, op.padding},
+                          accumulate});
+  }
+
+  /// A transposed convolution, which went from `output` to `input`.
+  void operator()(const ConvDataGradient& op) {
+    const Tensor incoming = gradient_of(op.input);
+    emit(ConvWeightGradient{{incoming, gradient_of(op.weights), op.output, op.stride, op.padding}});
+    const bool accumulate = !create_gradient(op.output);
+    emit(ConvForward{{incoming, op.weights, gradient_of(op.output), op.stride, op.padding},
+                     accumulate});
+  }
+
+  void operator()(const AddBias& op) {
+    emit(BiasGradient{gradient_of(op.values), gradient_of(op.bias)});
+  }
+
+  void operator()(const NormAct& op) {
+    const Tensor gradient = gradient_of(op.output);
+    require(gradients_.emplace(op.input.buffer, gradient).second,
+            "a norm must be its input's last reader");
+    emit(NormActGradient{op, gradient, gradient_of(op.scale), gradient_of(op.shift)});
+  }
+
+  void operator()(const Concat& op) {
+    require(create_gradient(op.first) && create_gradient(op.second),
+            "a concat must be its inputs' last reader");
+    emit(Split{{gradient_of(op.first), gradient_of(op.second), gradient_of(op.joined)}});
+  }
+
+  void operator()(const SegmentationLoss& op) {
+    require(create_gradient(op.logits), "a loss must be its logits' last reader");
+    emit(SegmentationLossGradient{op, gradient_of(op.logits)});
+  }
+
+  void operator()(const auto& op) { fail(op.name, " has no gradient"); }
+
+ private:
+  void emit(const Op& op) { backward_.push_back(op); }
+
+  /// False if a later reader of `value` has already started its gradient.
+  bool create_gradient(const Tensor& value) {
+    if (gradients_.contains(value.buffer)) return false;
+    gradients_[value.buffer] = graph_.like(value);
+    return true;
+  }
+
+  [[nodiscard]] Tensor gradient_of(Tensor value) const {
+    const auto found = gradients_.find(value.buffer);
+    require(found != gradients_.end(), "a layer's output does not reach the loss");
+    value.buffer = found->second.buffer;
+    value.offset += found->second.offset;
+    return value;
+  }
+
+  Graph& graph_;
+  Gradients& gradients_;
+  int input_;
+  Ops& backward_;
+};
+
+}  // namespace
+
+Ops differentiate(Graph& graph, const Ops& forward, Gradients& gradients, const Tensor& input) {
+  Ops backward;
+  Differentiator differentiator(graph, gradients, input.buffer, backward);
+  std::for_each(forward.rbegin(), forward.rend(),
+                [&](const Op& op) { std::visit(differentiator, op); });
+  return backward;
+}
+
+Ops with_all_reduces(const Ops& backward, const Tensor& flat, std::size_t bucket_bytes) {
+  // unfinished[i]: how much of `flat` the operations from i on can still write to.
+  std::vector<std::size_t> unfinished(backward.size() + 1);
+  for (std::size_t i = backward.size(); i-- > 0;) {
+    unfinished[i] = unfinished[i + 1];
+    for (const Tensor& tensor : tensors_of(backward[i])) {
+      if (tensor.buffer == flat.buffer)
+        unfinished[i] = std::max(unfinished[i], tensor.offset + tensor.bytes());
+    }
+  }
+
+  Ops ops;
+  std::size_t end = flat.bytes();
+  for (std::size_t i = 0; i < backward.size(); ++i) {
+    ops.push_back(backward[i]);
+    const std::size_t start = std::min(end, round_up(unfinished[i + 1], 64));
+    // The last bucket has nothing left to hide behind, so buckets shrink towards the end.
+    const std::size_t enough = std::min(bucket_bytes, std::max(end / 2, bucket_bytes / 16));
+    if (start < end && (start == 0 || end - start >= enough)) {
+      ops.emplace_back(AllReduce{flat.slice(static_cast<std::int64_t>(start / sizeof(float)),
+                                            static_cast<int>((end - start) / sizeof(float)))});
+      end = start;
+    }
+  }
+  return ops;
+}
+
+}  // namespace voxtrain

@@ -1,0 +1,77 @@
+#include "voxtrain/graph/layers.hpp"
+
+#include <cmath>
+
+#include "voxtrain/base/error.hpp"
+
+namespace voxtrain {
+
+Tensor Layers::convolve(const std::string& name, const Tensor& input, int channels,
+                        const Extent& kernel, const Extent& stride) {
+  Extent padding{};
+  Extent extent{};
+  for (int axis = 0; axis < 3; ++axis) {
+    padding[axis] = kernel[axis] / 2;
+    extent[axis] = divide_up(input.extent[axis], stride[axis]);
+  }
+  const Tensor output = graph_.activation(input.batch, extent, channels);
+  const Tensor weights = filter(name, channels, kernel, input.channels);
+  ops_.emplace_back(ConvForward{{input, weights, output, stride, padding}});
+  return output;
+}
+
+Tensor Layers::upsample(const std::string& name, const Tensor& input, int channels,
+                        const Extent& stride) {
+  Extent extent = input.extent;
+  for (int axis = 0; axis < 3; ++axis) extent[axis] *= stride[axis];
+  const Tensor output = graph_.activation(input.batch, extent, channels);
+  const Tensor weights = filter(name, input.channels, stride, channels);
+  ops_.emplace_back(
+      ConvDataGradient{{.input = output, .weights = weights, .output = input, .stride = stride}});
+  return output;
+}
+
+Tensor Layers::add_bias(const std::string& name, const Tensor& values) {
+  ops_.emplace_back(AddBias{values, per_channel(name + ".bias", values.channels, 0)});
+  return values;
+}
+
+Tensor Layers::norm_act(const std::string& name, const Tensor& input, int groups) {
+  require(input.channels % groups == 0, name, ": ", groups, " groups do not divide ",
+          input.channels, " channels");
+  const Norm norm{
+      .input = input,
+      .scale = per_channel(name + ".weight", input.channels, 1),
+      .shift = per_channel(name + ".bias", input.channels, 0),
+      .moments = graph_.array(DType::f32, input.batch * groups * 2, Lifetime::transient),
+      .groups = groups};
+  const Tensor output = graph_.like(input);
+  ops_.emplace_back(NormAct{norm, output});
+  return output;
+}
+
+Tensor Layers::concat(const Tensor& first, const Tensor& second) {
+  require(first.extent == second.extent, "cannot join tensors of ", show(first.extent), " and ",
+          show(second.extent));
+  const Tensor joined =
+      graph_.activation(first.batch, first.extent, first.channels + second.channels);
+  ops_.emplace_back(Concat{{first, second, joined}});
+  return joined;
+}
+
+Tensor Layers::filter(const std::string& name, int outputs, const Extent& kernel, int inputs) {
+  const float he_deviation = std::sqrt(2.0F / static_cast<float>(voxels(kernel) * inputs));
+  return parameters_.add(
+      graph_, {.name = name + ".weight",
+               .values = {.batch = outputs, .extent = kernel, .channels = inputs, .pitch = inputs},
+               .is_filter = true,
+               .initial_deviation = he_deviation});
+}
+
+Tensor Layers::per_channel(const std::string& name, int channels, float initial) {
+  return parameters_.add(
+      graph_,
+      {.name = name, .values = {.channels = channels, .pitch = channels}, .initial_mean = initial});
+}
+
+}  // namespace voxtrain

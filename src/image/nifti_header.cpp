@@ -1,0 +1,212 @@
+#include "nifti_header.hpp"
+
+#include <cmath>
+#include <limits>
+
+#include "voxtrain/base/error.hpp"
+
+namespace voxtrain {
+namespace {
+
+/// Where the fields are, and their types, in each version of the header.
+struct Version1 {
+  using Size = std::int16_t;
+  using Real = float;
+  using Code = std::int16_t;
+  using Offset = float;
+  using Units = std::uint8_t;
+  static constexpr std::size_t dim = 40, datatype = 70, bitpix = 72, pixdim = 76, vox_offset = 108,
+                               scaling = 112, units = 123, description = 148, codes = 252,
+                               quaternion = 256, srow = 280, magic = 344;
+};
+
+struct Version2 {
+  using Size = std::int64_t;
+  using Real = double;
+  using Code = std::int32_t;
+  using Offset = std::int64_t;
+  using Units = std::int32_t;
+  static constexpr std::size_t magic = 4, datatype = 12, dim = 16, pixdim = 104, vox_offset = 168,
+                               scaling = 176, description = 240, codes = 344, quaternion = 352,
+                               srow = 400, units = 500;
+};
+
+constexpr std::size_t description_bytes = 80;
+
+std::string text_at(std::span<const std::byte> bytes, std::size_t offset, std::size_t length) {
+  const std::string text(reinterpret_cast<const char*>(&bytes[offset]), length);
+  return text.substr(0, text.find('\0'));
+}
+
+void set_shape(NiftiHeader& header, const std::vector<std::int64_t>& sizes, const Path& file) {
+  double count = 1;
+  std::vector<std::int64_t> beyond_space;
+  for (std::size_t i = 0; i < sizes.size(); ++i) {
+    require(sizes[i] > 0 && sizes[i] <= std::numeric_limits<std::int16_t>::max(), file.string(),
+            ": its shape is ", join(sizes, "x"),
+            ", and each side must be from 1 to 32767; export it again");
+    count *= static_cast<double>(sizes[i]);
+    if (i >= 3 && sizes[i] > 1) beyond_space.push_back(sizes[i]);
+  }
+  require(sizes.size() >= 3 && beyond_space.size() <= 1, file.string(), ": its shape is ",
+          join(sizes, "x"), "; give a 3-D volume, or a 4-D one whose last axis is channels");
+  require(count <= static_cast<double>(max_scan_voxels), file.string(), ": its shape is ",
+          join(sizes, "x"), ", over the limit of ", max_scan_voxels, " voxels; crop or split it");
+  header.space.extent = {static_cast<int>(sizes[2]), static_cast<int>(sizes[1]),
+                         static_cast<int>(sizes[0])};
+  header.channels = beyond_space.empty() ? 1 : static_cast<int>(beyond_space.front());
+}
+
+template <class Version>
+NiftiHeader parse(std::span<const std::byte> bytes, bool swapped, const Path& file) {
+  const auto field = [&]<class Type>(Type /*tag*/, std::size_t offset, std::size_t index = 0) {
+    return load_value<Type>(&bytes[offset + index * sizeof(Type)], swapped);
+  };
+  const auto reals = [&](std::size_t offset, auto& values) {
+    for (std::size_t i = 0; i < values.size(); ++i)
+      values[i] = field(typename Version::Real{}, offset, i);
+  };
+  require(text_at(bytes, Version::magic, 3).starts_with("n+"), file.string(),
+          ": is not a single-file NIfTI; convert it to .nii or .nii.gz");
+
+  NiftiHeader header{.datatype = field(std::int16_t{}, Version::datatype),
+                     .swapped = swapped,
+                     .description = text_at(bytes, Version::description, description_bytes)};
+  const std::int64_t rank = field(typename Version::Size{}, Version::dim);
+  require(rank >= 1 && rank <= 7, file.string(), ": its header gives ", rank,
+          " dimensions; export it again");
+  std::vector<std::int64_t> sizes(rank);
+  for (std::size_t i = 0; i < sizes.size(); ++i)
+    sizes[i] = field(typename Version::Size{}, Version::dim, i + 1);
+  set_shape(header, sizes, file);
+
+  const auto offset = static_cast<double>(field(typename Version::Offset{}, Version::vox_offset));
+  require(offset >= 0 && offset < 0x1p31, file.string(), ": its header puts the voxels at byte ",
+          offset, "; export it again");
+  const std::size_t header_bytes = std::is_same_v<Version, Version1> ? NiftiHeader::version_1_bytes
+                                                                     : NiftiHeader::version_2_bytes;
+  header.data_offset =
+      static_cast<std::int64_t>(std::max(offset, static_cast<double>(header_bytes + 4)));
+
+  std::array<double, 2> scaling{};
+  reals(Version::scaling, scaling);
+  if (std::isfinite(scaling[0]) && scaling[0] != 0) {
+    header.slope = scaling[0];
+    header.intercept = std::isfinite(scaling[1]) ? scaling[1] : 0;
+  }
+
+  NiftiSpace& space = header.space;
+  reals(Version::pixdim, space.pixdim);
+  reals(Version::quaternion, space.quaternion);
+  reals(Version::srow, space.srow);
+  space.qform_code = field(typename Version::Code{}, Version::codes);
+  space.sform_code = field(typename Version::Code{}, Version::codes, 1);
+  space.units = static_cast<int>(
+      static_cast<unsigned>(field(typename Version::Units{}, Version::units)) & 7U);
+  require(
+      space.grid().is_sound(), file.string(),
+      ": its spacing or affine is zero, flat or not a number; export it again with its geometry");
+  return header;
+}
+
+Grid in_millimetres(Grid grid, int units) {
+  constexpr int metres = 1;
+  constexpr int microns = 3;
+  if (units != metres && units != microns) return grid;
+  for (Point* point : {&grid.origin, grid.steps.data(), &grid.steps[1], &grid.steps[2]}) {
+    for (double& coordinate : *point) coordinate *= units == metres ? 1e3 : 1e-3;
+  }
+  return grid;
+}
+
+Grid sform_grid(const NiftiSpace& space) {
+  Grid grid{.extent = space.extent};
+  for (std::size_t row = 0; row < 3; ++row) {
+    for (std::size_t axis = 0; axis < 3; ++axis)
+      grid.steps[axis][row] = space.srow[4 * row + 2 - axis];
+    grid.origin[row] = space.srow[4 * row + 3];
+  }
+  return in_millimetres(grid, space.units);
+}
+
+Grid qform_grid(const NiftiSpace& space) {
+  const bool is_set = space.qform_code > 0;
+  const auto [b, c, d, x, y, z] = is_set ? space.quaternion : std::array<double, 6>{};
+  const double rest = 1 - b * b - c * c - d * d;
+  const double a = rest > 1e-7 ? std::sqrt(rest) : 0;  // below that, it is a half turn and rounding
+  Grid grid{.extent = space.extent,
+            .origin = {x, y, z},
+            .steps = {{{2 * (b * d + a * c), 2 * (c * d - a * b), a * a + d * d - b * b - c * c},
+                       {2 * (b * c - a * d), a * a + c * c - b * b - d * d, 2 * (c * d + a * b)},
+                       {a * a + b * b - c * c - d * d, 2 * (b * c + a * d), 2 * (b * d - a * c)}}}};
+  for (std::size_t axis = 0; axis < 3; ++axis) {
+    const bool left_handed = axis == 0 && is_set && space.pixdim[0] < 0;
+    for (double& coordinate : grid.steps[axis])
+      coordinate *= std::abs(space.pixdim[3 - axis]) * (left_handed ? -1 : 1);
+  }
+  return in_millimetres(grid, space.units);
+}
+
+}  // namespace
+
+Grid NiftiSpace::grid() const { return sform_code > 0 ? sform_grid(*this) : qform_grid(*this); }
+
+bool NiftiSpace::forms_disagree() const {
+  if (qform_code <= 0 || sform_code <= 0) return false;
+  // A qform cannot shear, and near a half turn it is coarse, so small differences mean nothing.
+  return !sform_grid(*this).matches(qform_grid(*this), 1.0);
+}
+
+NiftiSpace NiftiSpace::of(const Grid& grid) {
+  const Spacing spacing = grid.spacing();
+  NiftiSpace space{
+      .extent = grid.extent, .pixdim = {1, spacing[2], spacing[1], spacing[0]}, .sform_code = 1};
+  for (std::size_t row = 0; row < 3; ++row) {
+    for (std::size_t axis = 0; axis < 3; ++axis)
+      space.srow[4 * row + 2 - axis] = grid.steps[axis][row];
+    space.srow[4 * row + 3] = grid.origin[row];
+  }
+  return space;
+}
+
+NiftiHeader parse_nifti_header(std::span<const std::byte> bytes, const Path& file) {
+  for (const bool swapped : {false, true}) {
+    const std::size_t size =
+        bytes.size() < 4 ? 0 : load_value<std::uint32_t>(bytes.data(), swapped);
+    if (size != NiftiHeader::version_1_bytes && size != NiftiHeader::version_2_bytes) continue;
+    require(bytes.size() >= size, file.string(), ": is truncated inside its header; copy it again");
+    return size == NiftiHeader::version_1_bytes ? parse<Version1>(bytes, swapped, file)
+                                                : parse<Version2>(bytes, swapped, file);
+  }
+  fail(file.string(), bytes.empty() ? ": is empty" : ": is not a NIfTI file",
+       "; copy or export it again");
+}
+
+Bytes encode_nifti_header(const NiftiHeader& header, int bits_per_voxel) {
+  Bytes bytes(NiftiHeader::version_1_bytes + 4);
+  const auto put = [&]<class Type>(Type /*tag*/, std::size_t offset, const auto& values) {
+    for (const auto value : values) {
+      const auto stored = static_cast<Type>(value);
+      std::memcpy(&bytes[offset], &stored, sizeof stored);
+      offset += sizeof stored;
+    }
+  };
+  const NiftiSpace& space = header.space;
+  put(std::int32_t{}, 0, std::array{NiftiHeader::version_1_bytes});
+  put(std::int16_t{}, Version1::dim,
+      std::array{3, space.extent[2], space.extent[1], space.extent[0], 1, 1, 1, 1});
+  put(std::int16_t{}, Version1::datatype, std::array{header.datatype});
+  put(std::int16_t{}, Version1::bitpix, std::array{bits_per_voxel});
+  put(float{}, Version1::pixdim, space.pixdim);
+  put(float{}, Version1::vox_offset, std::array{bytes.size()});
+  put(float{}, Version1::scaling, std::array{header.slope, header.intercept});
+  put(std::uint8_t{}, Version1::units, std::array{space.units});
+  put(char{}, Version1::description, header.description.substr(0, description_bytes - 1));
+  put(std::int16_t{}, Version1::codes, std::array{space.qform_code, space.sform_code});
+  put(float{}, Version1::quaternion, space.quaternion);
+  put(float{}, Version1::srow, space.srow);
+  put(char{}, Version1::magic, std::string_view("n+1"));
+  return bytes;
+}
+
+}  // namespace voxtrain

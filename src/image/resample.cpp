@@ -1,0 +1,84 @@
+#include "voxtrain/image/resample.hpp"
+
+#include <algorithm>
+
+namespace voxtrain {
+namespace {
+
+struct Taps {
+  std::array<int, 4> index;
+  std::array<float, 4> weight;
+};
+
+Taps taps_for(int index, int count, int source_count, bool cubic) {
+  const auto [low, high, t] = neighbours_on_grid(index, count, source_count);
+  Taps taps{.index = {std::max(low - 1, 0), low, high, std::min(high + 1, source_count - 1)},
+            .weight = {0, 1 - t, t, 0}};
+  if (cubic) {  // Catmull-Rom
+    taps.weight = {((2 - t) * t - 1) * t / 2, ((3 * t - 5) * t * t + 2) / 2,
+                   ((4 - 3 * t) * t + 1) * t / 2, (t - 1) * t * t / 2};
+  }
+  return taps;
+}
+
+Volume<float> resample_axis(const Volume<float>& source, int axis, int count, bool cubic) {
+  Extent extent = source.extent;
+  extent[axis] = count;
+  std::vector<Taps> all_taps(count);
+  for (int index = 0; index < count; ++index)
+    all_taps[index] = taps_for(index, count, source.extent[axis], cubic);
+
+  // Seen along `axis`, the volume is lines of blocks; a block is everything on the faster axes.
+  std::int64_t block = 1;
+  for (int faster = axis + 1; faster < 3; ++faster) block *= extent[faster];
+  Volume<float> result(extent);
+  float* to = result.values.data();
+  for (std::size_t line = 0; line < source.values.size(); line += source.extent[axis] * block) {
+    for (const auto& [index, weight] : all_taps) {
+      const float* from = &source.values[line];
+      for (std::int64_t i = 0; i < block; ++i, ++from) {
+        *to++ = weight[0] * from[index[0] * block] + weight[1] * from[index[1] * block] +
+                weight[2] * from[index[2] * block] + weight[3] * from[index[3] * block];
+      }
+    }
+  }
+  return result;
+}
+
+}  // namespace
+
+GridMap::GridMap(const Extent& extent, const Extent& other) {
+  for (int axis = 0; axis < 3; ++axis) {
+    for (int index = 0; index < extent[axis]; ++index)
+      along_[axis].push_back(neighbours_on_grid(index, extent[axis], other[axis]));
+  }
+}
+
+AxisSet coarse_axes(const Spacing& spacing) {
+  const double limit = 3 * std::ranges::min(spacing);
+  return {spacing[0] > limit, spacing[1] > limit, spacing[2] > limit};
+}
+
+Volume<float> resample_image(Volume<float> image, const Extent& extent, const AxisSet& coarse) {
+  // Shrinking first keeps the intermediate volumes small.
+  std::array axes{0, 1, 2};
+  std::ranges::stable_sort(axes, {},
+                           [&](int axis) { return 1.0 * extent[axis] / image.extent[axis]; });
+  for (const int axis : axes) {
+    if (extent[axis] != image.extent[axis])
+      image = resample_axis(image, axis, extent[axis], !coarse[axis]);
+  }
+  return image;
+}
+
+Volume<Label> resample_labels(Volume<Label> labels, const Extent& extent) {
+  if (extent == labels.extent) return labels;
+  const GridMap map(extent, labels.extent);
+  Volume<Label> result(extent);
+  for_each_position(extent, [&](const Extent& at) {
+    result.at(at) = vote(map.cell_at(at), [&](const Extent& source) { return labels.at(source); });
+  });
+  return result;
+}
+
+}  // namespace voxtrain

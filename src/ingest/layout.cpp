@@ -1,0 +1,127 @@
+#include "layout.hpp"
+
+#include <algorithm>
+#include <cctype>
+
+#include "voxtrain/image/nifti.hpp"
+
+namespace voxtrain {
+namespace {
+
+std::string channel_suffix(std::size_t channel) {
+  return '_' + zero_padded(static_cast<std::int64_t>(channel), 4);
+}
+
+/// "case" for "case_0002".
+std::optional<std::string> without_channel(const std::string& stem) {
+  const std::size_t cut = stem.rfind("_00");
+  const bool numbered = cut != std::string::npos && cut > 0 && cut + 5 == stem.size() &&
+                        std::isdigit(stem[cut + 3]) != 0 && std::isdigit(stem[cut + 4]) != 0;
+  return numbered ? std::optional(stem.substr(0, cut)) : std::nullopt;
+}
+
+/// Takes the files of case `name` out of `images`.
+std::vector<Path> take_channels(std::map<std::string, Path>& images, const std::string& name) {
+  std::vector<Path> files;
+  while (auto found = images.extract(name + channel_suffix(files.size())))
+    files.push_back(found.mapped());
+  return files;
+}
+
+/// Whether `files` are named as nnU-Net names channels. One file of a folder may end in _0001
+/// simply because it is case 1, so all must fit.
+bool has_channel_suffixes(const std::map<std::string, Path>& files, int channels) {
+  std::map<std::string, int> counts;
+  for (const auto& [stem, file] : files) {
+    const auto name = without_channel(stem);
+    if (!name) return false;
+    ++counts[*name];
+  }
+  if (channels > 1) return true;
+  const bool all_start_at_zero = std::ranges::all_of(
+      counts, [&](const auto& entry) { return files.contains(entry.first + channel_suffix(0)); });
+  return all_start_at_zero && (counts.size() > 1 || files.size() == 1);
+}
+
+}  // namespace
+
+std::map<std::string, Path> find_volumes(const Path& folder) {
+  std::map<std::string, Path> volumes;
+  for (const Path& file : list_folder(folder)) {
+    const auto stem = nifti_stem(file);
+    if (!stem) continue;
+    const auto [first, is_new] = volumes.emplace(*stem, file);
+    require(is_new, file.string(), ": has the same case name as ",
+            first->second.filename().string(), "; remove or rename one of them");
+  }
+  require(!volumes.empty(), folder.string(), ": has no .nii or .nii.gz files; check the path");
+  return volumes;
+}
+
+void pair_files(const Path& folder, Dataset& dataset) {
+  std::map<std::string, Path> images = find_volumes(folder / "imagesTr");
+  const std::size_t channels = dataset.channels.size();
+  for (const auto& [name, mask] : find_volumes(folder / "labelsTr")) {
+    std::vector<Path> files;
+    if (auto whole = images.extract(name)) {
+      files = {whole.mapped()};
+    } else if (files = take_channels(images, name); files.size() != channels) {
+      dataset.problems.push_back(
+          files.size() < channels
+              ? concat(name, ": ", (folder / "imagesTr" / name).string(),
+                       channel_suffix(files.size()),
+                       ".nii.gz is missing; add it, or remove the case's other files")
+              : concat(name, ": has ", files.size(), " channel files, but dataset.json names ",
+                       channels, "; correct one or the other"));
+      std::erase_if(images, [&, case_name = name](const auto& entry) {
+        return without_channel(entry.first) == case_name;
+      });
+      continue;
+    }
+    dataset.cases.push_back({name, files, mask});
+  }
+  std::map<std::string, Path> unpaired;
+  for (const auto& [stem, file] : images)
+    unpaired.emplace(without_channel(stem).value_or(stem), file);
+  for (const auto& [name, file] : unpaired) {
+    dataset.problems.push_back(
+        concat(name, ": ", file.string(),
+               " has no mask in labelsTr; add one, or move the image out of imagesTr"));
+  }
+}
+
+std::vector<CaseFiles> find_scans(const Path& input, int channels) {
+  require(std::filesystem::exists(input), input.string(),
+          ": there is no such file or folder; check the path");
+  std::map<std::string, Path> files;
+  if (std::filesystem::is_directory(input)) {
+    files = find_volumes(input);
+  } else {
+    const auto stem = nifti_stem(input);
+    require(stem.has_value(), input.string(),
+            ": is not a .nii or .nii.gz file; convert it to NIfTI");
+    files = {{*stem, input}};
+    // One channel's file stands for its case.
+    if (const auto name = without_channel(*stem); name && channels > 1) {
+      files = find_volumes(std::filesystem::absolute(input).parent_path());
+      std::erase_if(files, [&](const auto& entry) { return without_channel(entry.first) != name; });
+    }
+  }
+
+  std::vector<CaseFiles> cases;
+  if (!has_channel_suffixes(files, channels)) {
+    for (const auto& [stem, file] : files) cases.push_back({stem, {file}});
+    return cases;
+  }
+  while (!files.empty()) {
+    const auto [stem, file] = *files.begin();
+    const std::string name = without_channel(stem).value_or(stem);
+    cases.push_back({name, take_channels(files, name)});
+    require(std::ssize(cases.back().images) == channels, file.string(), ": the model needs ",
+            counted(channels, "channel"), ", in files from ", name, channel_suffix(0), " to ", name,
+            channel_suffix(channels - 1), "; add or remove files to match");
+  }
+  return cases;
+}
+
+}  // namespace voxtrain

@@ -1,0 +1,139 @@
+#include <algorithm>
+#include <cmath>
+
+#include "voxtrain/base/random.hpp"
+#include "voxtrain/image/resample.hpp"
+#include "voxtrain/ingest/cases.hpp"
+
+namespace voxtrain {
+namespace {
+
+using Flags = std::vector<std::uint8_t>;
+
+Flags nonzero_in_any(const std::vector<Volume<float>>& channels) {
+  Flags flags(channels.front().values.size());
+  for (const Volume<float>& channel : channels) {
+    for (std::size_t i = 0; i < flags.size(); ++i) flags[i] = channel.values[i] != 0 ? 1 : flags[i];
+  }
+  return flags;
+}
+
+void clip_and_scale(std::vector<float>& values, const ChannelPlan& plan) {
+  for (float& value : values)
+    value = static_cast<float>((std::clamp<double>(value, plan.low, plan.high) - plan.mean) /
+                               plan.deviation);
+}
+
+/// Over the voxels that are `counted`, or all if that is empty; the others become zero.
+void z_score(std::vector<float>& values, const Flags& counted) {
+  const auto sum_of = [&](const auto& term) {
+    double sum = 0;
+    for (std::size_t i = 0; i < values.size(); ++i)
+      sum += counted.empty() || counted[i] != 0 ? term(values[i]) : 0;
+    return sum;
+  };
+  const double count = std::max(sum_of([](double) { return 1.0; }), 1.0);
+  const double mean = sum_of([](double value) { return value; }) / count;
+  const double variance =
+      sum_of([&](double value) { return (value - mean) * (value - mean); }) / count;
+  const double scale = variance > 0 ? 1 / std::sqrt(variance) : 0;
+  for (std::size_t i = 0; i < values.size(); ++i) {
+    values[i] =
+        counted.empty() || counted[i] != 0 ? static_cast<float>((values[i] - mean) * scale) : 0;
+  }
+}
+
+/// Up to a few hundred voxels of each class, by reservoir sampling.
+std::vector<ForegroundRow> sample_foreground(const Volume<Label>& mask) {
+  constexpr std::int64_t most = 512;
+  std::vector<std::vector<ForegroundRow>> kept(max_classes);
+  std::vector<std::int64_t> seen(max_classes);
+  Random random(0);
+  for_each_position(mask.extent, [&](const Extent& at) {
+    const Label label = mask.at(at);
+    if (label == 0) return;
+    if (++seen[label] <= most) {
+      kept[label].push_back({label, at});
+    } else if (const std::int64_t slot = random.below(seen[label]); slot < most) {
+      kept[label][slot].position = at;
+    }
+  });
+  std::vector<ForegroundRow> rows;
+  for (const auto& of_label : kept) rows.insert(rows.end(), of_label.begin(), of_label.end());
+  return rows;
+}
+
+}  // namespace
+
+Box nonzero_box(const Scan& scan) {
+  const Extent& extent = scan.grid.extent;
+  Extent low = extent;
+  Extent high{};
+  for (const Volume<float>& channel : scan.channels) {
+    for_each_position({extent[0], extent[1], 1}, [&](const Extent& start) {
+      const float* row = &channel.values[offset_of(start, extent)];
+      int first = 0;
+      int last = extent[2];
+      while (first < last && row[first] == 0) ++first;
+      while (first < last && row[last - 1] == 0) --last;
+      if (first == last) return;
+      low = {std::min(low[0], start[0]), std::min(low[1], start[1]), std::min(low[2], first)};
+      high = {std::max(high[0], start[0] + 1), std::max(high[1], start[1] + 1),
+              std::max(high[2], last)};
+    });
+  }
+  if (high[0] == 0) return {.extent = extent};
+  return {low, {high[0] - low[0], high[1] - low[1], high[2] - low[2]}};
+}
+
+CaseGeometry geometry_of(const Path& file, const Extent& extent, const Box& box,
+                         const Spacing& from, const Spacing& to) {
+  Spacing sides{};
+  for (int axis = 0; axis < 3; ++axis)
+    sides[axis] = std::max(std::round(box.extent[axis] * from[axis] / to[axis]), 1.0);
+  require(sides[0] * sides[1] * sides[2] <= static_cast<double>(max_scan_voxels) &&
+              std::ranges::max(sides) < 0x1p20,
+          file.string(), ": its ", show(box.extent), " voxels of ", show(from),
+          " would be over the limit of ", max_scan_voxels, " at ", show(to),
+          "; check the file's spacing and units");
+  return {extent,
+          box,
+          {static_cast<int>(sides[0]), static_cast<int>(sides[1]), static_cast<int>(sides[2])},
+          from};
+}
+
+PackedCase prepare_image(Scan scan, const Path& file, const DataPlan& plan) {
+  const Box box = nonzero_box(scan);
+  const Spacing spacing = scan.grid.spacing();
+  PackedCase packed{.geometry = geometry_of(file, scan.grid.extent, box, spacing, plan.spacing)};
+  if (box.extent != scan.grid.extent) {
+    for (Volume<float>& channel : scan.channels) channel = channel.cropped(box);
+  }
+  const bool masks_zeros =
+      std::ranges::count(plan.channels, Normalisation::nonzero, &ChannelPlan::normalisation) > 0;
+  const Flags counted = masks_zeros ? nonzero_in_any(scan.channels) : Flags();
+
+  packed.image.resize(voxels(packed.geometry.extent) * scan.channels.size());
+  auto next = packed.image.begin();
+  for (std::size_t i = 0; i < scan.channels.size(); ++i) {
+    if (plan.channels[i].normalisation == Normalisation::clipped) {
+      clip_and_scale(scan.channels[i].values, plan.channels[i]);
+    } else {
+      z_score(scan.channels[i].values, counted);
+    }
+    const Volume<float> resampled =
+        resample_image(std::move(scan.channels[i]), packed.geometry.extent, coarse_axes(spacing));
+    next = std::ranges::transform(resampled.values, next, [](float value) {
+             return narrow<Half>(value);
+           }).out;
+  }
+  return packed;
+}
+
+void add_labels(PackedCase& packed, Volume<Label> labels) {
+  packed.mask = resample_labels(labels.cropped(packed.geometry.box), packed.geometry.extent);
+  packed.foreground = sample_foreground(packed.mask);
+  packed.original_mask = std::move(labels);
+}
+
+}  // namespace voxtrain

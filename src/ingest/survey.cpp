@@ -1,0 +1,132 @@
+#include "voxtrain/ingest/survey.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "voxtrain/base/log.hpp"
+#include "voxtrain/base/random.hpp"
+
+namespace voxtrain {
+namespace {
+
+struct Region {
+  double voxels = 0;
+  Spacing position_sum{};
+};
+
+/// `count` foreground voxels drawn with replacement, so that every case weighs the same.
+std::vector<std::size_t> draw_foreground(const Volume<Label>& labels, std::size_t count,
+                                         Random random) {
+  const std::int64_t total = std::ssize(labels.values) - std::ranges::count(labels.values, 0);
+  if (total == 0) return {};
+  std::vector<std::size_t> draws(count);
+  for (std::size_t& draw : draws) draw = random.below(total);
+  std::ranges::sort(draws);
+  // Turn ranks among the foreground into offsets, in one pass.
+  auto next = draws.begin();
+  for (std::size_t offset = 0, rank = 0; next != draws.end(); ++offset) {
+    if (labels.values[offset] == 0) continue;
+    while (next != draws.end() && *next == rank) *next++ = offset;
+    ++rank;
+  }
+  return draws;
+}
+
+/// What one rank has found.
+class Surveyor {
+ public:
+  explicit Surveyor(const Dataset& dataset) : dataset_(dataset), places_(dataset.labels.size()) {
+    found_.intensities.resize(dataset.channels.size());
+  }
+
+  void visit(std::size_t index) {
+    const CaseFiles& files = dataset_.cases[index];
+    const Scan scan = read_images(files, static_cast<int>(dataset_.channels.size()), warnings_);
+    const Volume<Label> labels = read_labels(files, scan.grid, dataset_.labels);
+    std::uint32_t content = checksum(labels.values, checksum(scan.grid.spacing()));
+    for (const Volume<float>& channel : scan.channels) content = checksum(channel.values, content);
+    found_.cases.push_back(
+        {index, scan.grid.extent, nonzero_box(scan), scan.grid.spacing(), content});
+    places_.add(labels, scan.grid.spacing());
+    if (std::ranges::any_of(dataset_.channels, is_ct))
+      sample_intensities(scan, labels, Random(0).fork(files.name));
+  }
+
+  Survey gather(Cluster& cluster, std::vector<std::string> problems) {
+    Survey all{.cases = cluster.gather(found_.cases), .problems = std::move(problems)};
+    std::ranges::sort(all.cases, {}, &CaseFacts::index);
+    all.problems.insert(all.problems.end(), dataset_.problems.begin(), dataset_.problems.end());
+    std::ranges::sort(all.problems);
+    for (const std::vector<float>& sample : found_.intensities)
+      std::ranges::sort(all.intensities.emplace_back(cluster.gather(sample)));
+    cluster.sum(places_.counts());
+    all.mirror_axes = places_.safe_to_mirror();
+    for (const std::string& warning : cluster.gather(warnings_)) warn(warning);
+    return all;
+  }
+
+ private:
+  void sample_intensities(const Scan& scan, const Volume<Label>& labels, const Random& random) {
+    constexpr std::size_t in_all = 2'000'000;
+    const auto draws = draw_foreground(labels, divide_up(in_all, dataset_.cases.size()), random);
+    for (std::size_t channel = 0; channel < scan.channels.size(); ++channel) {
+      if (!is_ct(dataset_.channels[channel])) continue;
+      for (const std::size_t offset : draws)
+        found_.intensities[channel].push_back(scan.channels[channel].values[offset]);
+    }
+  }
+
+  const Dataset& dataset_;
+  Survey found_;
+  LabelPlaces places_;
+  Warnings warnings_;
+};
+
+}  // namespace
+
+void LabelPlaces::add(const Volume<Label>& labels, const Spacing& spacing) {
+  std::vector<Region> regions(classes_);
+  for_each_position(labels.extent, [&](const Extent& at) {
+    if (labels.at(at) == 0) return;
+    Region& region = regions[labels.at(at)];
+    region.voxels += 1;
+    for (int axis = 0; axis < 3; ++axis) region.position_sum[axis] += at[axis];
+  });
+  for (std::size_t i = 1; i < classes_; ++i) {
+    for (std::size_t j = 1; j < i; ++j) {
+      const Region& a = regions[i];
+      const Region& b = regions[j];
+      if (a.voxels == 0 || b.voxels == 0) continue;
+      std::int64_t* counts = &counts_[(i * classes_ + j) * per_pair];
+      ++counts[0];
+      if (a.voxels > 2 * b.voxels || b.voxels > 2 * a.voxels)
+        continue;  // neither could pass for the other
+      const auto gap = [&](int axis) {
+        return (a.position_sum[axis] / a.voxels - b.position_sum[axis] / b.voxels) * spacing[axis];
+      };
+      const int axis =
+          std::ranges::max({0, 1, 2}, {}, [&](int candidate) { return std::abs(gap(candidate)); });
+      if (std::abs(gap(axis)) >= spacing[axis]) ++counts[1 + 2 * axis + (gap(axis) > 0 ? 1 : 0)];
+    }
+  }
+}
+
+AxisSet LabelPlaces::safe_to_mirror() const {
+  AxisSet safe{true, true, true};
+  for (std::size_t pair = 0; pair < counts_.size(); pair += per_pair) {
+    for (std::size_t order = 0; order < 6; ++order) {
+      if (10 * counts_[pair + 1 + order] > 7 * counts_[pair]) safe[order / 2] = false;
+    }
+  }
+  return safe;
+}
+
+bool is_ct(const std::string& channel_name) { return lower_case(channel_name) == "ct"; }
+
+Survey survey_dataset(Cluster& cluster, const Dataset& dataset) {
+  Surveyor surveyor(dataset);
+  return surveyor.gather(cluster, visit_cases(cluster, "checking", dataset.cases,
+                                              [&](std::size_t index) { surveyor.visit(index); }));
+}
+
+}  // namespace voxtrain

@@ -1,0 +1,175 @@
+#include "voxtrain/net/plan.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+
+#include "voxtrain/base/error.hpp"
+#include "voxtrain/graph/samples.hpp"
+#include "voxtrain/graph/tensor.hpp"
+
+namespace voxtrain {
+namespace {
+
+constexpr int first_channels = 32;
+constexpr int most_channels = 320;
+constexpr int planned_smallest_side = 4;
+constexpr int longest_side = 4096;
+
+/// Halves the finest axes stage by stage, so that voxels become cubes, until a side would fall
+/// below `smallest_side`. A kernel spans an axis once that axis is nearly as fine as the finest.
+std::vector<Stage> stages_for(Extent extent, Spacing spacing, int smallest_side, bool even_only) {
+  std::vector<Stage> stages;
+  Stage stage{.channels = first_channels, .kernel = {1, 1, 1}};
+  while (true) {
+    double finest_to_halve = std::numeric_limits<double>::infinity();
+    const auto can_halve = [&](int axis) {
+      return extent[axis] >= 2 * smallest_side && !(even_only && extent[axis] % 2 != 0);
+    };
+    for (int axis = 0; axis < 3; ++axis) {
+      if (spacing[axis] < 2 * std::ranges::min(spacing)) stage.kernel[axis] = 3;
+      if (can_halve(axis)) finest_to_halve = std::min(finest_to_halve, spacing[axis]);
+    }
+    stages.push_back(stage);
+
+    int halved_side = 0;
+    for (int axis = 0; axis < 3; ++axis) {
+      stage.stride[axis] = can_halve(axis) && spacing[axis] < 2 * finest_to_halve ? 2 : 1;
+      if (stage.stride[axis] == 2) halved_side = extent[axis];
+    }
+    // A stage that halves a single short axis adds many weights and little context.
+    if (voxels(stage.stride) == 1 || (voxels(stage.stride) == 2 && halved_side < 3 * smallest_side))
+      return stages;
+    for (int axis = 0; axis < 3; ++axis) {
+      extent[axis] = divide_up(extent[axis], stage.stride[axis]);
+      spacing[axis] *= stage.stride[axis];
+    }
+    stage.channels = std::min(2 * stage.channels, most_channels);
+  }
+}
+
+/// The network for a patch of about `extent`, rounded up to suit its strides.
+NetworkPlan network_around(const Extent& extent, const DataShape& data) {
+  NetworkPlan network{.input_channels = data.channels,
+                      .classes = data.classes,
+                      .stages = stages_for(extent, data.spacing, planned_smallest_side, false)};
+  const Extent multiple = total_stride(network.stages);
+  for (int axis = 0; axis < 3; ++axis) network.patch[axis] = round_up(extent[axis], multiple[axis]);
+  return network;
+}
+
+/// The values that the convolutions of a U-Net put out for one sample.
+double activation_count(const NetworkPlan& network) {
+  auto size = static_cast<double>(voxels(network.patch));
+  double count = 0;
+  for (const Stage& stage : network.stages) {
+    size /= static_cast<double>(voxels(stage.stride));
+    count += size * (5 * stage.channels + network.classes);
+  }
+  return count;
+}
+
+/// For one sample; a little over a 128³ patch's, so that many labels do not shrink that patch.
+constexpr double activation_budget = 4.8e8;
+
+}  // namespace
+
+Extent total_stride(const std::vector<Stage>& stages) {
+  Extent total{1, 1, 1};
+  for (const Stage& stage : stages) {
+    for (int axis = 0; axis < 3; ++axis) total[axis] *= stage.stride[axis];
+  }
+  return total;
+}
+
+NetworkPlan plan_network(const DataShape& data) {
+  // Start from a cube in millimetres that is surely too large.
+  const double side = 256 * std::cbrt(data.spacing[0] * data.spacing[1] * data.spacing[2]);
+  Extent extent{};
+  for (int axis = 0; axis < 3; ++axis) {
+    const double wanted =
+        std::min<double>({side / data.spacing[axis], 1.0 * data.median_extent[axis], longest_side});
+    extent[axis] = std::max(static_cast<int>(std::lround(wanted)), 1);
+  }
+  // Even the smallest scans get a network of two stages.
+  if (stages_for(extent, data.spacing, planned_smallest_side, false).size() < 2) {
+    for (int& length : extent) length = std::max(length, 3 * planned_smallest_side);
+  }
+
+  NetworkPlan network = network_around(extent, data);
+  while (activation_count(network) > activation_budget) {
+    // Shorten the axis along which the patch sees the most of a case.
+    const auto coverage = [&](int axis) {
+      return extent[axis] > 1 ? 1.0 * network.patch[axis] / data.median_extent[axis] : 0;
+    };
+    --extent[std::ranges::max({0, 1, 2}, {}, coverage)];
+    network = network_around(extent, data);
+  }
+  return network;
+}
+
+int plan_batch_size(const NetworkPlan& network, double dataset_voxels) {
+  const double by_memory = 2 * activation_budget / activation_count(network);
+  const double by_data = 0.05 * dataset_voxels / static_cast<double>(voxels(network.patch));
+  return std::max(2, static_cast<int>(std::lround(std::min(by_memory, by_data))));
+}
+
+NetworkPlan with_overrides(NetworkPlan network, const Spacing& spacing,
+                           const NetworkOverrides& overrides) {
+  if (overrides.patch && *overrides.patch != network.patch) {
+    network.patch = *overrides.patch;
+    network.stages = stages_for(network.patch, spacing, planned_smallest_side, true);
+  }
+  const std::size_t wanted = overrides.channels.empty()
+                                 ? std::max<std::size_t>(network.stages.size(), 2)
+                                 : overrides.channels.size();
+  if (wanted > network.stages.size()) network.stages = stages_for(network.patch, spacing, 2, true);
+  require<UsageError>(
+      wanted <= network.stages.size(), "a patch of ", show(network.patch),
+      " cannot be halved often enough for ", wanted,
+      " stages; give fewer --channels, or a larger --patch-size whose sides are multiples of ",
+      1 << std::min<std::size_t>(wanted - 1, 12));
+  network.stages.resize(wanted);
+  for (std::size_t i = 0; i < overrides.channels.size(); ++i)
+    network.stages[i].channels = overrides.channels[i];
+  check_plan(network);
+  return network;
+}
+
+void check_plan(const NetworkPlan& network) {
+  const auto within = [](int low, int high) {
+    return [=](int value) { return value >= low && value <= high; };
+  };
+  require(within(2, max_classes)(network.classes), "a network needs from 2 to ", max_classes,
+          " classes, not ", network.classes);
+  require(within(1, max_channels)(network.input_channels), "a network needs from 1 to ",
+          max_channels, " input channels");
+  require(within(2, 16)(static_cast<int>(network.stages.size())),
+          "a network needs from 2 to 16 stages; give that many --channels");
+  for (const Stage& stage : network.stages) {
+    require(within(1, max_channels / 2)(stage.channels), "a stage needs from 1 to ",
+            max_channels / 2, " channels, not ", stage.channels, "; change --channels");
+    require(std::ranges::all_of(stage.stride, within(1, 2)) &&
+                std::ranges::all_of(stage.kernel, [](int side) { return side == 1 || side == 3; }),
+            "a stage has kernel ", show(stage.kernel), " and stride ", show(stage.stride));
+  }
+  const Extent multiple = total_stride(network.stages);
+  for (int axis = 0; axis < 3; ++axis) {
+    require(
+        within(1, longest_side)(network.patch[axis]) && network.patch[axis] % multiple[axis] == 0,
+        "the patch ", show(network.patch), " must be a multiple of ", show(multiple),
+        " with no side over ", longest_side, "; change --patch-size");
+  }
+}
+
+std::vector<int> channels_of(const NetworkPlan& network) {
+  std::vector<int> channels(network.stages.size());
+  std::ranges::transform(network.stages, channels.begin(), &Stage::channels);
+  return channels;
+}
+
+std::string show(const NetworkPlan& network) {
+  return concat("patch ", show(network.patch), ", channels ", join(channels_of(network), ","));
+}
+
+}  // namespace voxtrain

@@ -1,0 +1,116 @@
+#include "voxtrain/net/training_graph.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "voxtrain/graph/backward.hpp"
+#include "voxtrain/graph/executable.hpp"
+#include "voxtrain/net/unet.hpp"
+
+namespace voxtrain {
+namespace {
+
+/// Each coarser output counts half as much, and the step's loss is the mean over the global batch.
+void append_losses(Graph& graph, Ops& ops, const TrainingGraph& step, int global_batch) {
+  const float total = 2 - std::ldexp(2.0F, -static_cast<int>(step.logits.size()));
+  float weight = 1 / (total * static_cast<float>(global_batch));
+  for (const Tensor& logits : step.logits) {
+    const Tensor sums =
+        graph.array(DType::f32, logits.batch * logits.channels * 2, Lifetime::transient);
+    ops.emplace_back(SegmentationLoss{{logits, step.labels, sums, weight}, step.state.loss});
+    weight /= 2;
+  }
+}
+
+Ops joined(std::initializer_list<Ops> parts) {
+  Ops ops;
+  for (const Ops& part : parts) ops.insert(ops.end(), part.begin(), part.end());
+  return ops;
+}
+
+std::size_t step_memory(const StepSpec& spec, Device& device, std::size_t limit) {
+  return memory_needed(device, TrainingGraph(spec, device.traits()).graph, limit);
+}
+
+/// Shortens the patch's longest side until the step fits.
+std::optional<Extent> patch_that_fits(StepSpec spec, Device& device, std::size_t limit) {
+  const Extent multiple = total_stride(spec.network.stages);
+  Extent& patch = spec.network.patch;
+  while (step_memory(spec, device, limit) > limit) {
+    const int axis = std::ranges::max(
+        {0, 1, 2}, {}, [&](int i) { return patch[i] > 2 * multiple[i] ? patch[i] : 0; });
+    if (patch[axis] <= 2 * multiple[axis]) return std::nullopt;
+    patch[axis] -= round_up(divide_up(patch[axis], 8), multiple[axis]);
+  }
+  return patch;
+}
+
+}  // namespace
+
+TrainingGraph::TrainingGraph(const StepSpec& spec, const DeviceTraits& device)
+    : graph({spec.precision, device.channel_multiple}), parameters(graph) {
+  const NetworkPlan& plan = spec.network;
+  Ops augment;
+  if (spec.largest_crop) {
+    crops = declare_crops(graph, spec.micro_batch, plan.input_channels, *spec.largest_crop);
+    label_crops =
+        graph.planes(DType::u8, spec.micro_batch, *spec.largest_crop, Lifetime::persistent);
+    input = input_from_crops(graph, augment, crops, plan.patch, true);
+    labels = graph.planes(DType::u8, spec.micro_batch, plan.patch, Lifetime::transient);
+    augment.emplace_back(ResampleLabels{label_crops, crops.geometries, labels});
+  } else {
+    input = graph.like(graph.activation(spec.micro_batch, plan.patch, plan.input_channels),
+                       Lifetime::persistent);
+    labels = graph.planes(DType::u8, spec.micro_batch, plan.patch, Lifetime::persistent);
+  }
+
+  Ops forward;
+  Layers layers(graph, parameters, forward);
+  logits = unet(layers, plan, input, true);
+
+  // The loss lies just before the gradients, so the last bucket sums it over the ranks too.
+  constexpr int loss_room = 64;
+  const int count = parameters.flat().channels;
+  const auto floats = [&](int length) {
+    return graph.array(DType::f32, length, Lifetime::persistent);
+  };
+  const Tensor reduced = floats(loss_room + count);
+  state = {.optimiser = spec.optimiser,
+           .parameters = parameters.flat(),
+           .gradients = reduced.slice(loss_room, count),
+           .velocity = floats(count),
+           .squares = floats(spec.optimiser.kind == Optimiser::Kind::adamw ? count : 0),
+           .loss = reduced.slice(0, 1),
+           .learning_rate = floats(1),
+           .report = floats(sizeof(StepReport) / sizeof(float))};
+  append_losses(graph, forward, *this, spec.global_batch);
+
+  Gradients gradients{{state.parameters.buffer, state.gradients}};
+  const Ops backward = differentiate(graph, forward, gradients, input);
+  accumulate = graph.add_program(joined({augment, forward, backward}));
+  accumulate_last =
+      spec.all_reduce
+          ? graph.add_program(joined(
+                {augment, forward, with_all_reduces(backward, reduced, device.bucket_bytes)}))
+          : accumulate;
+  update = graph.add_program({state});
+}
+
+int fit_micro_batch(StepSpec spec, int samples, int most, Device& device) {
+  const std::size_t limit = device.free_memory();
+  std::size_t needed = 0;
+  for (spec.micro_batch = std::min(samples, most); spec.micro_batch > 0; --spec.micro_batch) {
+    if (samples % spec.micro_batch != 0) continue;
+    needed = step_memory(spec, device, limit);
+    if (needed <= limit) return spec.micro_batch;
+  }
+  spec.micro_batch = 1;
+  // A margin, since what is free will have changed a little by the next attempt.
+  const auto patch = patch_that_fits(spec, device, limit / 10 * 9);
+  fail("a step with ", show(spec.network), " needs ", show_bytes(needed),
+       " for one sample at a time, but a rank has ", show_bytes(limit), " free on the ",
+       device.traits().description, "; ",
+       patch ? concat("--patch-size ", show(*patch), " would fit") : "choose fewer --channels");
+}
+
+}  // namespace voxtrain

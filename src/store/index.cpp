@@ -1,0 +1,105 @@
+#include "voxtrain/store/index.hpp"
+
+#include <algorithm>
+
+#include "voxtrain/base/files.hpp"
+
+namespace voxtrain {
+namespace {
+
+constexpr h5::Format index_format{"voxtrain store index", 1};
+constexpr const char* remedy = "copy the store again, or pack it anew";
+
+bool is_sound(const CaseRow& row) {
+  const auto& [original_extent, box, extent, spacing] = row.geometry;
+  bool sound = row.shard >= 0;
+  for (int axis = 0; axis < 3; ++axis) {
+    sound = sound && extent[axis] > 0 && box.start[axis] >= 0 && box.extent[axis] > 0 &&
+            box.extent[axis] <= original_extent[axis] - box.start[axis];
+  }
+  return sound;
+}
+
+void check_finished(const Path& store) {
+  require(std::filesystem::is_directory(store), store.string(),
+          ": there is no such store; make one with `voxtrain pack DATASET ", store.string(), '`');
+  if (std::filesystem::exists(index_path(store))) return;
+  require(!std::filesystem::exists(store / "dataset.json"), store.string(),
+          ": is a dataset, not a store; make one from it with `voxtrain pack`");
+  fail(store.string(),
+       ": has no index.h5, so it is not a store or its packing is unfinished; run `voxtrain pack` "
+       "again to finish it");
+}
+
+}  // namespace
+
+std::int64_t StoreIndex::case_bytes(std::size_t index) const {
+  return voxels(rows[index].geometry.extent) *
+         static_cast<std::int64_t>(plan.channels.size() * sizeof(Half) + 1);
+}
+
+void StoreIndex::write_to(h5::File& file) const {
+  file.set_text("identity", identity);
+  file.set_text("plan", to_json_text(plan));
+  file.set_integer("folds", folds);
+  file.write("names", names, {.description = "The name of each case"});
+  file.write("rows", rows, {.description = "Each case's geometry, folds, shard and tables"});
+  file.write("skipped", skipped, {.description = "Cases that were left out, and why"});
+}
+
+StoreIndex StoreIndex::read_from(const h5::File& file, const Path& folder) {
+  StoreIndex index{.folder = folder,
+                   .identity = file.text("identity"),
+                   .plan = parse_data_plan(file.text("plan"), folder.string()),
+                   .folds = static_cast<int>(file.integer("folds")),
+                   .names = file.read_texts("names"),
+                   .rows = file.read<CaseRow>("rows"),
+                   .skipped = file.read_texts("skipped")};
+  if (index.rows.empty() || index.rows.size() != index.names.size() ||
+      !std::ranges::all_of(index.rows, is_sound)) {
+    file.fail_as_damaged("its table of cases makes no sense");
+  }
+  return index;
+}
+
+std::string describe(const StoreIndex& index) {
+  return concat("store:        ", index.folder.string(), ", ",
+                counted(std::ssize(index.rows), "case"), " in ",
+                counted(index.shard_count(), "shard"), ", ", counted(index.folds, "fold"),
+                index.skipped.empty()
+                    ? ""
+                    : concat(", ", counted(std::ssize(index.skipped), "bad case"), " left out"),
+                '\n', describe(index.plan));
+}
+
+Path index_path(const Path& store) { return store / "index.h5"; }
+
+Path shard_path(const Path& store, int shard) {
+  return store / concat("shard-", zero_padded(shard, 5), ".h5");
+}
+
+void write_index(const StoreIndex& index) {
+  h5::File file = h5::File::in_memory(index_format);
+  index.write_to(file);
+  write_atomically(index_path(index.folder), file.take_image());
+}
+
+StoreIndex read_index(Cluster& cluster, const Path& store) {
+  const auto read = [&](h5::File::Access access) {
+    return StoreIndex::read_from(h5::File::open(index_path(store), index_format, remedy, access),
+                                 store);
+  };
+  // A failure inside a collective read could leave ranks waiting, so one rank tries it first.
+  cluster.on_root([&] {
+    check_finished(store);
+    read(h5::File::Access::serial);
+  });
+  cluster.together([&] {
+    require(cluster.node_rank() > 0 || std::filesystem::exists(index_path(store)), store.string(),
+            ": cannot be seen from ", cluster.host_of(cluster.rank()),
+            "; put the store on a file system that all nodes share");
+  });
+  return read(h5::File::Access::collective);
+}
+
+}  // namespace voxtrain

@@ -1,0 +1,153 @@
+#include "voxtrain/store/shard.hpp"
+
+#include <algorithm>
+
+namespace voxtrain {
+namespace {
+
+constexpr h5::Format shard_format{"voxtrain store shard", 1};
+
+std::string dataset_of(const std::string& case_name, const char* part) {
+  return concat("/cases/", case_name, '/', part);
+}
+
+/// Images have an axis for channels in front; masks have none.
+template <class Voxel>
+h5::Dims dims_of(std::size_t channel, const Extent& extent) {
+  h5::Dims dims(extent.begin(), extent.end());
+  if (std::is_same_v<Voxel, Half>) dims.insert(dims.begin(), channel);
+  return dims;
+}
+
+}  // namespace
+
+ShardWriter::ShardWriter(const StoreIndex& store, int shard)
+    : shard_(shard),
+      path_(shard_path(store.folder, shard)),
+      own_{.identity = store.identity, .plan = store.plan, .folds = store.folds},
+      file_(h5::File::create(draft_of(path_), shard_format)) {}
+
+ShardWriter::~ShardWriter() {
+  std::error_code ignored;
+  std::filesystem::remove(draft_of(path_), ignored);
+}
+
+template <class Voxel>
+void ShardWriter::write_volume(const std::string& name, std::span<const Voxel> volume,
+                               const Extent& extent, const char* description,
+                               std::vector<ChunkRow>& table) {
+  const ChunkGrid grid(extent);
+  const std::size_t channels = volume.size() / voxels(extent);
+  h5::RawChunks chunks =
+      file_.create_chunked(name, h5::type_of<Voxel>(), dims_of<Voxel>(channels, grid.chunk()),
+                           {.dims = dims_of<Voxel>(channels, extent), .description = description});
+  std::vector<ChunkRow> rows;
+  for (std::int64_t index = 0; index < grid.count(); ++index) {
+    const Bytes encoded = encode_chunk(deflater_, grid, index, volume);
+    chunks.write(dims_of<Voxel>(0, grid.box(index).start), encoded);
+    rows.push_back(
+        {.bytes = static_cast<std::uint32_t>(encoded.size()), .checksum = checksum(encoded)});
+  }
+  const std::vector<h5::ChunkPlace> places = chunks.places();
+  require(std::ranges::equal(rows, places, {}, &ChunkRow::bytes, &h5::ChunkPlace::bytes),
+          path_.string(), ": HDF5 lists other chunks than were written");
+  for (std::size_t i = 0; i < rows.size(); ++i)
+    table.push_back({places[i].offset, rows[i].bytes, rows[i].checksum});
+}
+
+void ShardWriter::add(const std::string& name, CaseRow row, const PackedCase& packed) {
+  std::vector<ChunkRow> chunks;
+  write_volume<Half>(dataset_of(name, "image"), packed.image, packed.geometry.extent,
+                     "Resampled and normalised: channel, z, y, x", chunks);
+  write_volume<Label>(dataset_of(name, "mask"), packed.mask.values, packed.geometry.extent,
+                      "Resampled; indices into the plan's labels", chunks);
+  write_volume<Label>(dataset_of(name, "original_mask"), packed.original_mask.values,
+                      packed.geometry.original_extent,
+                      "On the scan's own voxels; indices into the plan's labels", chunks);
+  file_.write(
+      dataset_of(name, "chunks"), chunks,
+      {.description = "Byte range and CRC-32 of each chunk of image, mask and original_mask",
+       .contiguous = true});
+  file_.write(dataset_of(name, "foreground"), packed.foreground,
+              {.description = "A sample of each label's voxels in mask", .contiguous = true});
+
+  row.geometry = packed.geometry;
+  row.shard = shard_;
+  row.tables_checksum = checksum(packed.foreground, checksum(chunks));
+  row.chunks_offset = file_.offset(dataset_of(name, "chunks"));
+  row.chunks_count = chunks.size();
+  row.foreground_offset = file_.offset(dataset_of(name, "foreground"));
+  row.foreground_count = packed.foreground.size();
+  own_.names.push_back(name);
+  own_.rows.push_back(row);
+}
+
+std::vector<CaseRow> ShardWriter::finish() {
+  own_.write_to(file_);
+  file_.close();
+  publish_draft(path_);
+  return own_.rows;
+}
+
+StoreIndex read_shard_index(const Path& store, int shard) {
+  return StoreIndex::read_from(
+      h5::File::open(shard_path(store, shard), shard_format, "remove it and pack again"), store);
+}
+
+void CaseReader::seek(std::size_t index) {
+  const CaseRow& row = index_.rows[index];
+  if (shard_ != row.shard) {
+    const Path path = shard_path(index_.folder, row.shard);
+    const std::string remedy =
+        "copy the store again, or remove this shard and index.h5 and run `voxtrain pack` again";
+    file_ = std::make_unique<h5::File>(
+        h5::File::open(path, shard_format, remedy, h5::File::Access::parallel));
+    require(file_->text("identity") == index_.identity, path.string(),
+            ": belongs to another store; ", remedy);
+    shard_ = row.shard;
+  }
+  name_ = index_.names[index];
+  chunks_ = file_->read<ChunkRow>(dataset_of(name_, "chunks"));
+  foreground_ = file_->read<ForegroundRow>(dataset_of(name_, "foreground"));
+  const auto expected = static_cast<std::size_t>(2 * ChunkGrid(row.geometry.extent).count() +
+                                                 ChunkGrid(row.geometry.original_extent).count());
+  if (checksum(foreground_, checksum(chunks_)) != row.tables_checksum ||
+      chunks_.size() != expected || foreground_.size() != row.foreground_count) {
+    file_->fail_as_damaged(concat("the tables of case ", name_, " fail their checksum"));
+  }
+}
+
+template <class Voxel>
+void CaseReader::read_volume(const char* name, const Extent& extent, std::size_t first_chunk,
+                             std::span<Voxel> volume) {
+  const ChunkGrid grid(extent);
+  const h5::RawChunks chunks = file_->open_chunked(dataset_of(name_, name));
+  for (std::int64_t index = 0; index < grid.count(); ++index) {
+    const ChunkRow& row = chunks_[first_chunk + index];
+    const Bytes encoded = chunks.read(dims_of<Voxel>(0, grid.box(index).start), row.bytes);
+    if (checksum(encoded) != row.checksum ||
+        !decode_chunk(inflater_, grid, index, encoded, volume)) {
+      file_->fail_as_damaged(concat("the ", name, " of case ", name_, " fails its checksum"));
+    }
+  }
+}
+
+void CaseReader::read(std::size_t index, std::span<Half> image, std::span<Label> mask,
+                      std::span<ForegroundRow> foreground) {
+  seek(index);
+  const Extent& extent = index_.rows[index].geometry.extent;
+  read_volume("image", extent, 0, image);
+  read_volume("mask", extent, ChunkGrid(extent).count(), mask);
+  std::ranges::copy(foreground_, foreground.begin());
+}
+
+Volume<Label> CaseReader::read_original_mask(std::size_t index) {
+  seek(index);
+  const CaseGeometry& geometry = index_.rows[index].geometry;
+  Volume<Label> mask(geometry.original_extent);
+  read_volume<Label>("original_mask", mask.extent, 2 * ChunkGrid(geometry.extent).count(),
+                     mask.values);
+  return mask;
+}
+
+}  // namespace voxtrain

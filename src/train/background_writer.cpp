@@ -1,0 +1,39 @@
+#include "voxtrain/train/background_writer.hpp"
+
+namespace voxtrain {
+
+void BackgroundWriter::start(std::vector<Job> jobs) {
+  collect();
+  if (failure_) return;
+  writing_ = std::async(std::launch::async, [this, queue = std::move(jobs)] {
+    for (const Job& job : queue) {
+      lock_.check_held();
+      write_atomically(job.file, job.content, job.previous);
+    }
+  });
+}
+
+bool BackgroundWriter::is_busy() const {
+  return writing_.valid() &&
+         writing_.wait_for(std::chrono::seconds(0)) != std::future_status::ready;
+}
+
+bool BackgroundWriter::has_failed() {
+  if (!is_busy()) collect();
+  return failure_ != nullptr;
+}
+
+void BackgroundWriter::finish() {
+  collect();
+  if (failure_) std::rethrow_exception(failure_);
+}
+
+void BackgroundWriter::collect() {
+  try {
+    if (writing_.valid()) writing_.get();
+  } catch (...) {
+    failure_ = std::current_exception();
+  }
+}
+
+}  // namespace voxtrain

@@ -1,0 +1,82 @@
+#include "voxtrain/train/recipe.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <numbers>
+
+namespace voxtrain {
+namespace {
+
+constexpr float pi = std::numbers::pi_v<float>;
+
+/// Short schedules learn most from AdamW, small batches and mild augmentation.
+Recipe fast_recipe() {
+  return {.name = "fast",
+          .optimiser = {.kind = Optimiser::Kind::adamw,
+                        .momentum = 0.9F,
+                        .square_momentum = 0.99F,
+                        .weight_decay = 0.05F,
+                        .clip_norm = 1},
+          .warm_up = 0.05,
+          .decay_power = 1,
+          .augmentation = {.foreground = 0.5F,
+                           .jitter = 2,
+                           .rotation = {0.3F, -0.2F, 0.2F},
+                           .flat_rotation = 0.3F,
+                           .scaling = {0.3F, 0.9F, 1.1F},
+                           .brightness = {1, 0.9F, 1.1F}}};
+}
+
+/// The settings that Isensee et al. published (Nature Methods, 2021).
+Recipe nnunet_recipe(const DataPlan& plan) {
+  return {.name = "nnunet",
+          .optimiser = {.kind = Optimiser::Kind::nesterov,
+                        .momentum = 0.99F,
+                        .weight_decay = 3e-5F,
+                        .clip_norm = 12},
+          .warm_up = 0,
+          .decay_power = 0.9,
+          .augmentation = {.foreground = 1.0F / 3,
+                           .rotation = {0.2F, -pi / 6, pi / 6},
+                           .flat_rotation = pi,
+                           .scaling = {0.2F, 0.7F, 1.4F},
+                           .noise = {0.1F, 0, 0.1F},
+                           .blur = {0.2F, 0.5F, 1},
+                           .brightness = {0.15F, 0.75F, 1.25F},
+                           .contrast = {0.15F, 0.75F, 1.25F},
+                           .low_resolution = {0.25F, 0.5F, 1},
+                           .gamma = {0.3F, 0.7F, 1.5F},
+                           .inverted_gamma = {0.1F, 0.7F, 1.5F},
+                           .mirror = plan.mirror_axes}};
+}
+
+}  // namespace
+
+double Recipe::rate_factor(double before, double after) const {
+  const double rising = warm_up > 0 ? after / warm_up : 1;
+  const double falling = std::pow(std::max(1 - before, 0.0) / (1 - warm_up), decay_power);
+  return std::min({rising, falling, 1.0});
+}
+
+Pace Pace::at_batch(int other) const {
+  const double k = std::max(1.0, static_cast<double>(other) / batch);
+  return {other, learning_rate * std::min(std::sqrt(k), 4.0),
+          std::max<std::int64_t>(
+              1, std::llround(static_cast<double>(steps) / std::min(k, std::sqrt(8 * k))))};
+}
+
+Recipe make_recipe(const std::string& name, const DataPlan& plan) {
+  return name == "nnunet" ? nnunet_recipe(plan) : fast_recipe();
+}
+
+Pace pace_of(const std::string& name, const StoreIndex& store, const Extent& patch) {
+  if (name == "nnunet") return {store.plan.batch_size, 0.01, 250'000};
+  // About twenty passes over the voxels.
+  double patches = 0;
+  for (const CaseRow& row : store.rows)
+    patches += std::max(
+        1.0, static_cast<double>(voxels(row.geometry.extent)) / static_cast<double>(voxels(patch)));
+  return {2, 3e-3, std::clamp<std::int64_t>(std::llround(patches / 10) * 100, 1000, 250'000)};
+}
+
+}  // namespace voxtrain

@@ -1,0 +1,97 @@
+#include "voxtrain/train/settings.hpp"
+
+#include <algorithm>
+
+namespace voxtrain {
+namespace {
+
+/// The option, and its value in words.
+std::vector<std::pair<std::string, std::string>> named_values(const Settings& settings) {
+  return {{"the store's contents", settings.store_identity},
+          {"the network (--patch-size, --channels)",
+           concat(show(settings.network), ", ", settings.network.input_channels, " in, ",
+                  settings.network.classes, " out")},
+          {"--recipe", settings.recipe.name},
+          {"--steps", settings.length.steps > 0 ? concat(settings.length.steps) : "not set"},
+          {"--train-for",
+           settings.length.seconds > 0 ? concat(settings.length.seconds, 's') : "not set"},
+          {"--batch-size", concat(settings.batch_size)},
+          {"--learning-rate", concat(settings.learning_rate)},
+          {"--fold", settings.fold == all_folds ? "all" : concat(settings.fold)},
+          {"--seed", concat(settings.seed)},
+          {"--mirror-axes", show_axes(settings.recipe.augmentation.mirror)}};
+}
+
+/// The choices that stand for themselves, whatever the other settings are.
+Settings with_plain_choices(Settings settings, const Choices& choices, const StoreIndex& store) {
+  settings.store_identity = store.identity;
+  settings.length = choices.length.value_or(settings.length);
+  settings.batch_size = choices.batch_size.value_or(settings.batch_size);
+  settings.learning_rate = choices.learning_rate.value_or(settings.learning_rate);
+  settings.fold = choices.fold.value_or(settings.fold);
+  settings.seed = choices.seed.value_or(settings.seed);
+  AxisSet& mirror = settings.recipe.augmentation.mirror;
+  mirror = choices.mirror_axes.value_or(mirror);
+  require<UsageError>(settings.fold < store.folds, "--fold ", settings.fold,
+                      ": the store has folds 0 to ", store.folds - 1,
+                      "; give one of those, or all");
+  return settings;
+}
+
+}  // namespace
+
+double Length::fraction(std::int64_t steps_done, double seconds_done) const {
+  return std::min(steps > 0 ? static_cast<double>(steps_done) / static_cast<double>(steps)
+                            : seconds_done / seconds,
+                  1.0);
+}
+
+Settings resolve_settings(const Choices& choices, const StoreIndex& store, int ranks,
+                          bool on_gpus) {
+  const NetworkPlan network =
+      with_overrides(store.plan.network, store.plan.spacing, choices.network);
+  const Recipe recipe = make_recipe(choices.recipe.value_or("fast"), store.plan);
+  const Pace own = pace_of(recipe.name, store, network.patch);
+  const Pace pace = own.at_batch(choices.batch_size.value_or(
+      on_gpus ? std::max(own.batch, 2 * ranks) : std::max(own.batch, ranks)));
+  return with_plain_choices({.network = network,
+                             .recipe = recipe,
+                             .length = {.steps = pace.steps},
+                             .batch_size = pace.batch,
+                             .learning_rate = pace.learning_rate},
+                            choices, store);
+}
+
+Settings resume_settings(const Settings& before, const Choices& choices, const StoreIndex& store) {
+  Settings settings = before;
+  if (choices.network.patch || !choices.network.channels.empty()) {
+    NetworkOverrides overrides{choices.network.patch.value_or(before.network.patch),
+                               choices.network.channels};
+    if (overrides.channels.empty()) overrides.channels = channels_of(before.network);
+    const bool same = overrides.patch == before.network.patch &&
+                      overrides.channels == channels_of(before.network);
+    if (!same) settings.network = with_overrides(store.plan.network, store.plan.spacing, overrides);
+  }
+  settings.network.input_channels = store.plan.network.input_channels;
+  settings.network.classes = store.plan.network.classes;
+  if (choices.recipe && choices.recipe != before.recipe.name) {
+    settings.recipe = make_recipe(*choices.recipe, store.plan);
+    settings.learning_rate = pace_of(*choices.recipe, store, settings.network.patch)
+                                 .at_batch(choices.batch_size.value_or(before.batch_size))
+                                 .learning_rate;
+  }
+  return with_plain_choices(settings, choices, store);
+}
+
+std::vector<std::string> differences(const Settings& now, const Settings& before) {
+  const auto ours = named_values(now);
+  const auto theirs = named_values(before);
+  std::vector<std::string> changes;
+  for (std::size_t i = 0; i < ours.size(); ++i) {
+    if (ours[i] != theirs[i])
+      changes.push_back(concat(ours[i].first, ": ", ours[i].second, ", was ", theirs[i].second));
+  }
+  return changes;
+}
+
+}  // namespace voxtrain

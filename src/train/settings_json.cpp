@@ -1,0 +1,43 @@
+// The keys are the members' names, so renaming a member changes the format of checkpoints.
+#include "voxtrain/store/json.hpp"
+#include "voxtrain/train/settings.hpp"
+
+namespace voxtrain {
+
+NLOHMANN_JSON_SERIALIZE_ENUM(Optimiser::Kind, {{Optimiser::Kind::nesterov, "nesterov"},
+                                               {Optimiser::Kind::adamw, "adamw"}})
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Optimiser, kind, momentum, square_momentum, weight_decay,
+                                   clip_norm)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Chance, probability, low, high)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Augmentation, foreground, jitter, rotation, flat_rotation,
+                                   scaling, noise, blur, brightness, contrast, low_resolution,
+                                   gamma, inverted_gamma, mirror)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Recipe, name, optimiser, warm_up, decay_power, augmentation)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Length, steps, seconds)
+
+std::string to_json_text(const Settings& settings) {
+  return json_text({{"store_identity", settings.store_identity},
+                    {"network", json_of(settings.network)},
+                    {"recipe", nlohmann::json(settings.recipe)},
+                    {"length", nlohmann::json(settings.length)},
+                    {"batch_size", settings.batch_size},
+                    {"learning_rate", settings.learning_rate},
+                    {"fold", settings.fold == all_folds ? Json("all") : Json(settings.fold)},
+                    {"seed", settings.seed}});
+}
+
+Settings parse_settings(const std::string& text, const std::string& source) try {
+  const Json json = Json::parse(text);
+  return {.store_identity = json.at("store_identity"),
+          .network = network_from(json.at("network")),
+          .recipe = nlohmann::json(json.at("recipe")).get<Recipe>(),
+          .length = nlohmann::json(json.at("length")).get<Length>(),
+          .batch_size = json.at("batch_size"),
+          .learning_rate = json.at("learning_rate"),
+          .fold = json.at("fold") == "all" ? all_folds : json.at("fold").get<int>(),
+          .seed = json.at("seed")};
+} catch (const std::exception& error) {
+  fail(source, ": its settings are damaged (", error.what(), "); restore the file from a copy");
+}
+
+}  // namespace voxtrain

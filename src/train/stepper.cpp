@@ -1,0 +1,90 @@
+#include "voxtrain/train/stepper.hpp"
+
+#include <cstring>
+
+#include "voxtrain/base/stopwatch.hpp"
+#include "voxtrain/image/deflate.hpp"
+
+namespace voxtrain {
+
+Stepper::Stepper(Device& device, const StepSpec& spec, const LearntState& learnt,
+                 std::uint64_t seed)
+    : device_(device),
+      graph_(spec, device.traits()),
+      executable_(device, graph_.graph),
+      exposed_seconds_(device.exposed_reduce_seconds()) {
+  const Update& state = graph_.state;
+  std::vector<float> flat = graph_.parameters.initial_values(seed);
+  fresh_ = take_weights(learnt.parameters, graph_.parameters, flat);
+  executable_.write(state.parameters, flat);
+  for (const auto& [tensor, weights] :
+       {std::pair{state.velocity, &learnt.velocity}, {state.squares, &learnt.squares}}) {
+    if (tensor.elements() == 0) continue;
+    std::ranges::fill(flat, 0.0F);
+    take_weights(*weights, graph_.parameters, flat);
+    executable_.write(tensor, flat);
+  }
+  executable_.write(state.report,
+                    std::array{StepReport{.updates = static_cast<float>(learnt.updates)}});
+  for (Mailbox& mailbox : mailboxes_)
+    mailbox = {device.make_staging(sizeof(float)), device.make_staging(sizeof(StepReport))};
+}
+
+void Stepper::start_feed(const Sampler& sampler, const CaseSource& source, Feed::Position position,
+                         int threads) {
+  micro_batches_ = position.share.count / graph_.input.batch;
+  feed_ = std::make_unique<Feed>(sampler, source, position, threads, device_, graph_, executable_);
+}
+
+PhaseSeconds Stepper::step(float learning_rate) {
+  const Stopwatch watch;
+  PhaseSeconds phases;
+  for (int left = micro_batches_; left > 0; --left) {
+    phases.data += feed_->upload_next();
+    executable_.program(left > 1 ? graph_.accumulate : graph_.accumulate_last).run();
+  }
+
+  Mailbox& mailbox = mailboxes_[queued_++ % mailboxes_.size()];
+  mailbox.rate->wait();
+  std::memcpy(mailbox.rate->host().data(), &learning_rate, sizeof learning_rate);
+  mailbox.rate->upload(std::array{
+      Staging::Piece{0, sizeof learning_rate, executable_.address(graph_.state.learning_rate)}});
+  executable_.program(graph_.update).run();
+  mailbox.report->download({0, sizeof(StepReport), executable_.address(graph_.state.report)});
+  receive_until(queued_ - steps_in_flight);
+
+  const double exposed = device_.exposed_reduce_seconds();
+  const double busy = watch.seconds() - phases.data;
+  phases.all_reduce = std::min(exposed - std::exchange(exposed_seconds_, exposed), busy);
+  phases.compute = busy - phases.all_reduce;
+  return phases;
+}
+
+void Stepper::receive_until(std::int64_t steps) {
+  for (; received_ < steps; ++received_) {
+    Staging& report = *mailboxes_[received_ % mailboxes_.size()].report;
+    report.wait();
+    std::memcpy(&reports_.emplace_back(), report.host().data(), sizeof(StepReport));
+  }
+}
+
+std::vector<StepReport> Stepper::take_reports(bool all) {
+  if (all) receive_until(queued_);
+  return std::exchange(reports_, {});
+}
+
+LearntState Stepper::learnt() {
+  const Update& state = graph_.state;
+  const auto weights_in = [&](const Tensor& tensor) {
+    return tensor.elements() > 0 ? to_weights(graph_.parameters, executable_.read<float>(tensor))
+                                 : Weights();
+  };
+  return {weights_in(state.parameters), weights_in(state.velocity), weights_in(state.squares),
+          static_cast<std::int64_t>(executable_.read<StepReport>(state.report).front().updates)};
+}
+
+std::uint32_t Stepper::parameters_checksum() {
+  return checksum(executable_.read<float>(graph_.state.parameters));
+}
+
+}  // namespace voxtrain

@@ -1,0 +1,98 @@
+#include "voxtrain/train/train.hpp"
+
+#include "phases.hpp"
+#include "voxtrain/base/log.hpp"
+#include "voxtrain/feed/feed.hpp"
+
+namespace voxtrain {
+namespace {
+
+using Stop = Run::Vote::Stop;
+
+/// This rank's step, with as many samples at a time as suit its device.
+StepSpec plan_step(const Cluster& cluster, Device& device, const TrainOptions& options,
+                   const Settings& settings, const Sampler& sampler) {
+  require<UsageError>(cluster.size() <= settings.batch_size, "there are ", cluster.size(),
+                      " ranks, but the batch has only ", counted(settings.batch_size, "sample"),
+                      "; run on fewer ranks, or give --batch-size ", cluster.size(),
+                      " (to change a run under way, with --accept-changes)");
+  StepSpec spec{.network = settings.network,
+                .optimiser = settings.recipe.optimiser,
+                .precision = options.precision,
+                .global_batch = settings.batch_size,
+                .largest_crop = sampler.largest_crop(),
+                .all_reduce = cluster.size() > 1};
+  const int samples = share_of_batch(settings.batch_size, cluster.rank(), cluster.size()).count;
+  spec.micro_batch = fit_micro_batch(
+      spec, samples, options.micro_batch.value_or(device.traits().largest_micro_batch), device);
+  return spec;
+}
+
+void announce(const Run& run) {
+  const auto& [identity, network, recipe, length, batch_size, learning_rate, fold, seed] =
+      run.state.settings;
+  note("network: ", show(network));
+  note("recipe: ", recipe.name, ", batch ", batch_size, ", learning rate ", learning_rate, ", ",
+       length.steps > 0 ? counted(length.steps, "step") : show_seconds(length.seconds),
+       ", mirroring ", show_axes(recipe.augmentation.mirror));
+  note("fold ", fold == all_folds ? "all" : concat(fold), ": ",
+       counted(std::ssize(run.training_cases()), "case"), " to train on, ",
+       run.validation_cases().size(), " to validate");
+  if (!run.state.history.empty()) note("resuming after step ", run.state.history.size());
+}
+
+TrainOutcome conclude(Run& run, const StoreIndex& store, const Path& folder) {
+  std::optional<Scores> scores;
+  if (!run.validation_cases().empty()) {
+    scores.emplace(run.validation_names(),
+                   std::vector(store.plan.labels.begin() + 1, store.plan.labels.end()),
+                   run.state.validation.overlaps);
+  }
+  run.save_end(scores ? &*scores : nullptr);
+  run.flush();
+  return {.report = concat(scores ? scores->describe() : "",
+                           "model: ", RunFolder{folder}.model().string(), '\n')};
+}
+
+}  // namespace
+
+TrainOutcome train(Cluster& cluster, Device& device, const TrainOptions& options) {
+  const StoreIndex store = read_index(cluster, options.store);
+  Run run(cluster, options, store, device.traits().is_gpu);
+  if (run.was_finished())
+    return {.report = concat(options.run.string(), " is already finished; its scores are in ",
+                             RunFolder{options.run}.summary().string(), '\n')};
+
+  const Settings& settings = run.state.settings;
+  const Sampler sampler(store, {run.training_cases(), settings.network.patch,
+                                settings.recipe.augmentation, settings.seed, settings.batch_size});
+  // Planned before the store is loaded, so that a step that cannot fit is refused at once, and
+  // again after, with the memory that is really left.
+  const auto planned_step = [&] {
+    return cluster.together([&] { return plan_step(cluster, device, options, settings, sampler); });
+  };
+  if (!run.is_trained()) planned_step();
+  announce(run);
+  const auto source = load_resident(cluster, store);
+  const std::optional<StepSpec> spec =
+      run.is_trained() ? std::nullopt : std::optional(planned_step());
+
+  run.begin();
+  const Job job{cluster, device, options, store, *source, run};
+  Stop stop = spec ? run_steps(job, sampler, *spec) : Stop::no;
+  if (stop == Stop::no) {
+    run.save_model();
+    stop = validate(job);
+  }
+  if (stop == Stop::no) return conclude(run, store, options.run);
+
+  run.flush();
+  const std::string where = run.is_trained()
+                                ? concat("with ", run.state.validation.done.size(), " of ",
+                                         run.validation_cases().size(), " cases validated")
+                                : concat("after step ", run.state.history.size());
+  return {ExitStatus::paused, concat("paused ", Run::reason(stop), ' ', where,
+                                     "; run the same command again to go on\n")};
+}
+
+}  // namespace voxtrain
