@@ -1,0 +1,51 @@
+# *_test.cpp are unit tests. *_job.cpp start the program as users do.
+include(GoogleTest)
+add_subdirectory(operators)
+
+add_library(test_support STATIC support/support.cpp support/process.cpp support/pytorch_fixture.cpp)
+target_link_libraries(test_support PUBLIC voxtrain_cli operator_table GTest::gtest)
+target_compile_options(test_support PRIVATE -O0)
+target_compile_definitions(test_support PUBLIC
+  VOXTRAIN_SOURCE="${PROJECT_SOURCE_DIR}"
+  VOXTRAIN_PROGRAM="$<TARGET_FILE:voxtrain>"
+  VOXTRAIN_MPIRUN="${MPIEXEC_EXECUTABLE}")
+
+# voxtrain_tests(NAME LABEL sources...)
+function(voxtrain_tests name label)
+  add_executable(${name} ${ARGN})
+  target_link_libraries(${name} PRIVATE test_support)
+  # Tests are compiled far more often than their own code is hot.
+  target_compile_options(${name} PRIVATE -O0)
+  set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}")
+  if(label)
+    # MPI keeps memory to the end on purpose, so the leak check would only report that.
+    gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60
+      PROPERTIES LABELS ${label} TIMEOUT 900 ENVIRONMENT ASAN_OPTIONS=detect_leaks=0)
+  endif()
+endfunction()
+
+file(GLOB_RECURSE unit_sources CONFIGURE_DEPENDS *_test.cpp)
+file(GLOB_RECURSE job_sources CONFIGURE_DEPENDS *_job.cpp)
+list(FILTER unit_sources EXCLUDE REGEX /device/cuda/)
+list(FILTER job_sources EXCLUDE REGEX /device/cuda/)
+voxtrain_tests(unit_tests unit ${unit_sources})
+if(VOXTRAIN_SANITIZE)
+  return()
+endif()
+
+voxtrain_tests(job_tests job ${job_sources})
+add_dependencies(job_tests voxtrain)
+
+voxtrain_tests(three_ranks "" cluster/three_ranks.cpp)
+add_test(NAME ThreeRanks COMMAND "${MPIEXEC_EXECUTABLE}" -n 3 $<TARGET_FILE:three_ranks>)
+set_tests_properties(ThreeRanks PROPERTIES LABELS job TIMEOUT 120 ENVIRONMENT
+  "OMPI_ALLOW_RUN_AS_ROOT=1;OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1;PRTE_MCA_rmaps_default_mapping_policy=:oversubscribe;OMPI_MCA_rmaps_base_oversubscribe=1")
+
+# Each layer is linked whole with only what it names, so a dependency the wrong way fails here.
+file(CONFIGURE OUTPUT empty_main.c CONTENT "int main(void) { return 0; }\n")
+get_property(layers GLOBAL PROPERTY VOXTRAIN_LAYERS)
+foreach(layer IN LISTS layers)
+  add_executable(${layer}_alone "${CMAKE_CURRENT_BINARY_DIR}/empty_main.c")
+  target_link_libraries(${layer}_alone PRIVATE "$<LINK_LIBRARY:WHOLE_ARCHIVE,${layer}>")
+  set_target_properties(${layer}_alone PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}/layers")
+endforeach()

@@ -90,6 +90,8 @@ int Cluster::node_rank() const {
 
 int Cluster::node_size() const { return static_cast<int>(std::ranges::count(nodes_, node())); }
 
+double Cluster::deadline() const { return communicators_->roll_call.deadline_seconds; }
+
 void Cluster::set_deadline(double seconds) { communicators_->roll_call.deadline_seconds = seconds; }
 
 void Cluster::run_and_agree(const std::function<void()>& work) {

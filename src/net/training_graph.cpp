@@ -29,7 +29,10 @@ Ops joined(std::initializer_list<Ops> parts) {
 }
 
 std::size_t step_memory(const StepSpec& spec, Device& device, std::size_t limit) {
-  return memory_needed(device, TrainingGraph(spec, device.traits()).graph, limit);
+  const TrainingGraph step(spec, device.traits());
+  // The next micro-batch arrives on the device while this one is in use.
+  const std::size_t next_batch = spec.largest_crop ? step.crops.images.bytes() + step.label_crops.bytes() : 0;
+  return memory_needed(device, step.graph, limit) + next_batch;
 }
 
 /// Shortens the patch's longest side until the step fits.
@@ -59,8 +62,8 @@ TrainingGraph::TrainingGraph(const StepSpec& spec, const DeviceTraits& device)
     labels = graph.planes(DType::u8, spec.micro_batch, plan.patch, Lifetime::transient);
     augment.emplace_back(ResampleLabels{label_crops, crops.geometries, labels});
   } else {
-    input = graph.like(graph.activation(spec.micro_batch, plan.patch, plan.input_channels),
-                       Lifetime::persistent);
+    input = graph.activation(spec.micro_batch, plan.patch, plan.input_channels);
+    graph.keep(input);
     labels = graph.planes(DType::u8, spec.micro_batch, plan.patch, Lifetime::persistent);
   }
 

@@ -20,7 +20,7 @@ class UsageError : public Error {
 
 template <class Kind = Error, class... Parts>
 [[noreturn]] void fail(const Parts&... message) {
-  throw Kind(concat(message...));
+  throw Kind(voxtrain::concat(message...));
 }
 
 /// A check that stays in release builds.

@@ -20,7 +20,7 @@ void log_line(const std::string& line);
 
 template <class... Parts>
 void note(const Parts&... parts) {
-  log_line(concat(parts...));
+  log_line(voxtrain::concat(parts...));
 }
 
 template <class... Parts>

@@ -56,7 +56,7 @@ VOXTRAIN_PORTABLE float interpolate(const Cell& cell, const ValueAt& value_at) {
   return sum;
 }
 
-/// The label with the greatest weight among the corners. Its borders are smoother than those of
+/// The label with the greatest weight among the corners, or the higher of two that tie. Its borders are smoother than those of
 /// the nearest neighbour, and it never invents a label between two others.
 template <class LabelAt>
 VOXTRAIN_PORTABLE auto vote(const Cell& cell, const LabelAt& label_at) {
@@ -77,7 +77,7 @@ VOXTRAIN_PORTABLE auto vote(const Cell& cell, const LabelAt& label_at) {
     for (unsigned corner = 0; corner < 8; ++corner) {
       weight += labels[corner] == labels[candidate] ? weight_of(cell, corner) : 0;
     }
-    if (weight > most) {
+    if (weight > most || (weight == most && labels[candidate] > winner)) {
       most = weight;
       winner = labels[candidate];
     }

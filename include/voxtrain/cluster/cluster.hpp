@@ -57,6 +57,7 @@ class Cluster final : public Collectives {
   [[nodiscard]] int node_rank() const;
   [[nodiscard]] int node_size() const;
 
+  [[nodiscard]] double deadline() const;
   void set_deadline(double seconds);
 
   /// Runs `work` on every rank, and returns its result. If it throws on any rank, all throw the

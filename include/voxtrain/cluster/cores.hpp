@@ -24,6 +24,10 @@ CoreShare divide_cores(const std::vector<Cores>& bindings, int mine, int usable)
 /// Collective.
 CoreShare share_cores(Cluster& cluster);
 
+/// Narrows this thread's binding to the processors near a PCI device, if it has any of them.
+/// Returns the cores that it is left with.
+Cores bind_near(const std::string& pci_address, const Path& devices = "/sys/bus/pci/devices");
+
 /// "0-3,8"
 std::string show_cores(const Cores& cores);
 

@@ -43,6 +43,9 @@ class Graph {
     return array(DType::record, count * static_cast<int>(sizeof(Record)), Lifetime::persistent);
   }
 
+  /// Makes an activation persistent, so that the host can reach it.
+  void keep(const Tensor& tensor) { buffers_.at(tensor.buffer).lifetime = Lifetime::persistent; }
+
   /// Lengthens a flat array, which must end its buffer.
   void grow(Tensor& array, int count);
 

@@ -1,0 +1,112 @@
+#include <set>
+
+#include "support/support.hpp"
+#include "voxtrain/feed/feed.hpp"
+#include "voxtrain/train/recipe.hpp"
+
+namespace voxtrain::testing {
+namespace {
+
+/// Five cases of 30×90×20, each with one labelled voxel.
+class Sampling : public ::testing::Test, public CaseSource {
+ protected:
+  void read_image(std::size_t /*index*/, const Box& /*box*/, Half* /*image*/) const override {
+    FAIL();
+  }
+  void read_mask(std::size_t /*index*/, const Box& /*box*/, Label* /*mask*/) const override {
+    FAIL();
+  }
+  [[nodiscard]] std::span<const ForegroundRow> foreground(std::size_t /*index*/) const override {
+    return labelled;
+  }
+
+  Extent extent{30, 90, 20};
+  Extent patch{8, 16, 24};
+  std::array<ForegroundRow, 1> labelled{{{1, {27, 40, 3}}}};
+  StoreIndex index{.plan = {.mirror_axes = {true, false, true}},
+                   .rows = std::vector<CaseRow>(5, {.geometry = {.extent = extent}})};
+  std::array<ChannelTone, 2> tones;
+};
+
+TEST_F(Sampling, AnEpochVisitsEachTrainingCaseOnce) {
+  const Sampler sampler(index, {.cases = {0, 2, 3, 4}, .patch = patch, .batch = 2});
+  for (const std::int64_t step : {0, 2, 100}) {
+    EXPECT_EQ((std::set{sampler.case_at(step, 0), sampler.case_at(step, 1),
+                        sampler.case_at(step + 1, 0), sampler.case_at(step + 1, 1)}),
+              (std::set<std::size_t>{0, 2, 3, 4}));
+  }
+}
+
+TEST_F(Sampling, ForegroundPatchesHoldTheLabelAndUnwarpedOnesReadNoMargin) {
+  const Sampler sampler(
+      index, {.cases = {0}, .patch = patch, .augmentation = {.foreground = 1, .jitter = 2}});
+  for (int step = 0; step < 100; ++step) {
+    const auto [start, size] = sampler.draw(*this, step, 0, tones).crop;
+    EXPECT_TRUE(contains(size, {27 - start[0], 40 - start[1], 3 - start[2]}));
+    EXPECT_LE(voxels(size), 8 * 16 * 20);
+  }
+}
+
+TEST_F(Sampling, EveryCropFitsItsSlotAndHoldsAllThatThePatchSees) {
+  for (const Spacing spacing : {Spacing{1, 1, 1}, {2.5, 1, 1}, {5, 1, 1}}) {
+    index.plan.spacing = spacing;
+    const Sampler sampler(index, {.cases = {0},
+                                  .patch = patch,
+                                  .augmentation = make_recipe("nnunet", index.plan).augmentation});
+    for (int step = 0; step < 500; ++step) {
+      const Sample sample = sampler.draw(*this, step, 0, tones);
+      for_each_position({2, 2, 6}, [&](const Extent& which) {
+        const int axis = which[2] / 2;
+        const auto& row = sample.geometry.patch_to_crop[axis];
+        const double point = row[0] * which[0] * (patch[0] - 1) +
+                             row[1] * which[1] * (patch[1] - 1) +
+                             row[2] * (which[2] % 2) * (patch[2] - 1) + row[3];
+        const double in_case =
+            std::clamp(point + sample.crop.start[axis], 0.0, extent[axis] - 1.0) -
+            sample.crop.start[axis];
+        ASSERT_TRUE(in_case > -1e-3 && in_case < sample.crop.extent[axis] - 1 + 1e-3);
+        ASSERT_LE(sample.crop.extent[axis], sampler.largest_crop()[axis]);
+      });
+    }
+  }
+}
+
+TEST_F(Sampling, ChangesComeAtThePublishedRates) {
+  const Sampler sampler(index, {.cases = {0},
+                                .patch = patch,
+                                .augmentation = make_recipe("nnunet", index.plan).augmentation});
+  constexpr int count = 5000;
+  std::map<std::string, double> rates;
+  for (int step = 0; step < count; ++step) {
+    const SampleGeometry geometry = sampler.draw(*this, step, 0, tones).geometry;
+    for (const auto& [name, happened] : {std::pair{"warp", geometry.interpolated != 0},
+                                         {"flip x", geometry.patch_to_crop[2][2] < 0},
+                                         {"flip y", geometry.patch_to_crop[1][1] < 0},
+                                         {"noise", tones[1].noise > 0},
+                                         {"blur", tones[1].blur[0] > 0},
+                                         {"gamma", tones[1].gamma != 1}}) {
+      rates[name] += happened ? 1.0 / count : 0;
+    }
+  }
+  for (const auto& [name, rate] : {std::pair{"warp", 0.36},
+                                   {"flip x", 0.5},
+                                   {"flip y", 0},
+                                   {"noise", 0.1},
+                                   {"blur", 0.1},
+                                   {"gamma", 0.3}})
+    EXPECT_NEAR(rates[name], rate, 0.025) << name;
+}
+
+TEST(BatchShare, CoversTheBatchEvenly) {
+  int next = 0;
+  for (int rank = 0; rank < 3; ++rank) {
+    const BatchShare share = share_of_batch(7, rank, 3);
+    EXPECT_EQ(share.first, next);
+    EXPECT_TRUE(share.count == 2 || share.count == 3);
+    next += share.count;
+  }
+  EXPECT_EQ(next, 7);
+}
+
+}  // namespace
+}  // namespace voxtrain::testing

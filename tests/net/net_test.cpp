@@ -1,0 +1,112 @@
+#include "support/support.hpp"
+#include "voxtrain/device/cpu/cpu_device.hpp"
+#include "voxtrain/net/training_graph.hpp"
+
+namespace voxtrain::testing {
+namespace {
+
+NetworkPlan hippocampus() { return plan_network({{1, 1, 1}, {36, 50, 35}, 1, 3}); }
+
+TrainingGraph small_step() {
+  return {{.network = hippocampus(), .largest_crop = Extent{44, 60, 48}, .all_reduce = true},
+          {.bucket_bytes = 1U << 21U}};
+}
+
+TEST(Plan, MatchesTheReferenceForHippocampus) {
+  EXPECT_EQ(show(hippocampus()), "patch 40x56x40, channels 32,64,128,256");
+  EXPECT_EQ(plan_batch_size(hippocampus(), 260.0 * 36 * 50 * 35), 9);
+}
+
+TEST(Plan, MatchesTheReferenceForThickSlices) {
+  const NetworkPlan plan = plan_network({{3.27, 0.977, 0.977}, {52, 155, 150}, 1, 2});
+  EXPECT_EQ(plan.patch, (Extent{56, 160, 160}));
+  const Extent full{3, 3, 3};
+  EXPECT_EQ(plan.stages, (std::vector<Stage>{{32, {1, 3, 3}, {1, 1, 1}},
+                                             {64, full, {1, 2, 2}},
+                                             {128, full, {2, 2, 2}},
+                                             {256, full, {2, 2, 2}},
+                                             {320, full, {2, 2, 2}},
+                                             {320, full, {1, 2, 2}}}));
+}
+
+TEST(Plan, IsSoundForAnyShape) {
+  EXPECT_EQ(plan_network({{1, 1, 1}, {500, 500, 500}, 4, 4}).patch, (Extent{128, 128, 128}));
+  for (const Extent extent :
+       {Extent{1, 1, 1}, {1, 900, 900}, {3, 5, 4000}, {9, 9, 9}, {2000, 512, 512}}) {
+    for (const Spacing spacing :
+         {Spacing{1, 1, 1}, {10, 0.3, 0.3}, {0.5, 6, 0.5}, {50, 50, 0.01}}) {
+      EXPECT_NO_THROW(check_plan(plan_network({spacing, extent, 1, 200})))
+          << show(extent) << ' ' << show(spacing);
+    }
+  }
+}
+
+TEST(Plan, TakesOverridesOrSaysWhyNot) {
+  EXPECT_EQ(show(with_overrides(hippocampus(), {1, 1, 1}, {Extent{16, 16, 16}, {8, 16, 32, 64}})),
+            "patch 16x16x16, channels 8,16,32,64");
+  EXPECT_EQ(with_overrides(hippocampus(), {1, 1, 1}, {Extent{128, 128, 128}}).stages.size(), 6U);
+  EXPECT_TRUE(fails_with(
+      [] { with_overrides(hippocampus(), {1, 1, 1}, {Extent{15, 15, 15}, {8, 16, 32}}); },
+      {"15x15x15", "multiples of 4"}));
+}
+
+TEST(MemoryPlan, NeverSharesMemoryBetweenLiveBuffersYetReusesIt) {
+  const Graph graph = small_step().graph;
+  const MemoryPlan plan = plan_memory(graph);
+  for (const Ops& ops : graph.programs()) {
+    // A buffer's bytes must not have been given to another since it was last touched.
+    std::map<int, bool> is_intact;
+    for (const Op& op : ops) {
+      for (const Tensor& tensor : tensors_of(op)) {
+        ASSERT_TRUE(is_intact.try_emplace(tensor.buffer, true).first->second) << name_of(op);
+        for (auto& [other, intact] : is_intact) {
+          const bool apart =
+              plan.offsets[other] + graph.buffers()[other].bytes <= plan.offsets[tensor.buffer] ||
+              plan.offsets[tensor.buffer] + graph.buffers()[tensor.buffer].bytes <=
+                  plan.offsets[other];
+          intact = intact && (apart || other == tensor.buffer);
+        }
+      }
+    }
+  }
+  std::size_t unshared = 0;
+  for (const Buffer& buffer : graph.buffers()) unshared += buffer.bytes;
+  EXPECT_LT(plan.bytes, unshared * 3 / 4);
+}
+
+TEST(Buckets, CoverTheGradientsOnceAndStartDuringBackward) {
+  const TrainingGraph step = small_step();
+  std::size_t reduced_from = step.state.gradients.offset + step.state.gradients.bytes();
+  int convolutions_overlapped = 0;
+  int buckets = 0;
+  for (const Op& op : step.graph.programs()[step.accumulate_last]) {
+    if (const auto* reduce = std::get_if<AllReduce>(&op)) {
+      EXPECT_EQ(reduce->values.offset + reduce->values.bytes(), reduced_from);
+      reduced_from = reduce->values.offset;
+      ++buckets;
+      continue;
+    }
+    if (buckets > 0 && std::holds_alternative<ConvWeightGradient>(op)) ++convolutions_overlapped;
+    for (const Tensor& tensor : tensors_of(op)) {
+      EXPECT_TRUE(tensor.buffer != step.state.gradients.buffer ||
+                  tensor.offset + tensor.bytes() <= reduced_from)
+          << name_of(op);
+    }
+  }
+  EXPECT_EQ(reduced_from, 0U);
+  EXPECT_GT(buckets, 3);
+  EXPECT_GT(convolutions_overlapped, 8);
+}
+
+TEST(Fit, RefusesAHugePatchAndSuggestsOneThatFits) {
+  Alone alone;
+  const auto device = make_cpu_device({}, alone);
+  const StepSpec spec{.network = with_overrides(hippocampus(), {1, 1, 1},
+                                                {Extent{4096, 4096, 4096}, {32, 64, 128}})};
+  EXPECT_TRUE(fails_with([&] { fit_micro_batch(spec, 2, 1, *device); },
+                         {"4096x4096x4096", "TiB", "--patch-size", "would fit"}));
+  EXPECT_EQ(fit_micro_batch({.network = hippocampus()}, 6, 4, *device), 3);
+}
+
+}  // namespace
+}  // namespace voxtrain::testing

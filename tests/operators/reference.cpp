@@ -1,0 +1,285 @@
+// The network's operations; reference_patches.cpp has those around it.
+#include "reference.hpp"
+
+#include <cmath>
+#include <limits>
+#include <numeric>
+#include <utility>
+
+namespace voxtrain::testing {
+namespace {
+
+/// Calls `visit(input, weight, output)` with the offsets of each product in the convolution.
+template <class Visit>
+void for_each_product(const Convolution& op, const Visit& visit) {
+  for_each_element(op.output, [&](int sample, const Extent& at, int filter) {
+    const std::int64_t output =
+        (sample * op.output.voxels() + offset_of(at, op.output.extent)) * op.output.pitch + filter;
+    for_each_position(op.weights.extent, [&](const Extent& tap) {
+      Extent source{};
+      for (int axis = 0; axis < 3; ++axis)
+        source[axis] = at[axis] * op.stride[axis] + tap[axis] - op.padding[axis];
+      if (!contains(op.input.extent, source)) return;
+      const std::int64_t input =
+          (sample * op.input.voxels() + offset_of(source, op.input.extent)) * op.input.pitch;
+      const std::int64_t weight =
+          (filter * op.weights.voxels() + offset_of(tap, op.weights.extent)) * op.weights.pitch;
+      for (int channel = 0; channel < op.input.channels; ++channel)
+        visit(input + channel, weight + channel, output);
+    });
+  });
+}
+
+template <class Known>
+  requires std::is_base_of_v<Convolution, Known>
+void apply(Reference& memory, const Known& op) {
+  constexpr bool forward = std::is_same_v<Known, ConvForward>;
+  constexpr bool backward = std::is_same_v<Known, ConvDataGradient>;
+  const double* input = &memory.at(op.input, 0);
+  const double* weights = &memory.at(op.weights, 0);
+  const double* output = &memory.at(op.output, 0);
+  Tensor result = op.weights;
+  if (forward || backward) result = forward ? op.output : op.input;
+  std::vector<double> sums(result.elements());
+  for_each_product(op, [&](std::int64_t x, std::int64_t w, std::int64_t y) {
+    if constexpr (forward) {
+      sums[y] += input[x] * weights[w];
+    } else if constexpr (backward) {
+      sums[x] += output[y] * weights[w];
+    } else {
+      sums[w] += input[x] * output[y];
+    }
+  });
+  memory.fill(result, [&](int sample, const Extent& at, int channel) {
+    return sums[(sample * result.voxels() + offset_of(at, result.extent)) * result.pitch +
+                channel] +
+           (op.accumulate ? memory.at(result, sample, at, channel) : 0);
+  });
+}
+
+void apply(Reference& memory, const AddBias& op) {
+  memory.fill(op.values, [&](int sample, const Extent& at, int channel) {
+    return memory.at(op.values, sample, at, channel) + memory.at(op.bias, channel);
+  });
+}
+
+void apply(Reference& memory, const BiasGradient& op) {
+  for_each_element(op.gradient, [&](int sample, const Extent& at, int channel) {
+    memory.at(op.bias_gradient, channel) += memory.at(op.gradient, sample, at, channel);
+  });
+}
+
+int group_of(const Norm& op, int sample, int channel) {
+  return sample * op.groups + channel / (op.input.channels / op.groups);
+}
+
+/// The mean of `term(sample, position, channel)` over each group of each sample.
+template <class Term>
+std::vector<double> group_means(const Norm& op, const Term& term) {
+  std::vector<double> means(std::size_t{1} * op.input.batch * op.groups);
+  const double count = static_cast<double>(op.input.voxels()) * op.input.channels / op.groups;
+  for_each_element(op.input, [&](int sample, const Extent& at, int channel) {
+    means[group_of(op, sample, channel)] += term(sample, at, channel) / count;
+  });
+  return means;
+}
+
+double normalised(Reference& memory, const Norm& op, int sample, const Extent& at, int channel) {
+  const std::int64_t group = group_of(op, sample, channel);
+  return (memory.at(op.input, sample, at, channel) - memory.at(op.moments, 2 * group)) *
+         memory.at(op.moments, 2 * group + 1);
+}
+
+double before_activation(Reference& memory, const Norm& op, int sample, const Extent& at,
+                         int channel) {
+  return normalised(memory, op, sample, at, channel) * memory.at(op.scale, channel) +
+         memory.at(op.shift, channel);
+}
+
+void apply(Reference& memory, const NormAct& op) {
+  const auto means = group_means(op, [&](int sample, const Extent& at, int channel) {
+    return memory.at(op.input, sample, at, channel);
+  });
+  const auto variances = group_means(op, [&](int sample, const Extent& at, int channel) {
+    return std::pow(memory.at(op.input, sample, at, channel) - means[group_of(op, sample, channel)],
+                    2);
+  });
+  for (std::int64_t group = 0; group < std::ssize(means); ++group) {
+    memory.at(op.moments, 2 * group) = means[group];
+    memory.at(op.moments, 2 * group + 1) = 1 / std::sqrt(variances[group] + 1e-5);
+  }
+  memory.fill(op.output, [&](int sample, const Extent& at, int channel) {
+    const double value = before_activation(memory, op, sample, at, channel);
+    return value > 0 ? value : 0.01 * value;
+  });
+}
+
+void apply(Reference& memory, const NormActGradient& op) {
+  const auto incoming = [&](int sample, const Extent& at, int channel) {
+    return memory.at(op.gradient, sample, at, channel) *
+           (before_activation(memory, op, sample, at, channel) > 0 ? 1 : 0.01);
+  };
+  for_each_element(op.input, [&](int sample, const Extent& at, int channel) {
+    memory.at(op.shift_gradient, channel) += incoming(sample, at, channel);
+    memory.at(op.scale_gradient, channel) +=
+        incoming(sample, at, channel) * normalised(memory, op, sample, at, channel);
+  });
+  const auto scaled = [&](int sample, const Extent& at, int channel) {
+    return incoming(sample, at, channel) * memory.at(op.scale, channel);
+  };
+  const auto means = group_means(op, scaled);
+  const auto correlations = group_means(op, [&](int sample, const Extent& at, int channel) {
+    return scaled(sample, at, channel) * normalised(memory, op, sample, at, channel);
+  });
+  memory.fill(op.gradient, [&](int sample, const Extent& at, int channel) {
+    const std::int64_t group = group_of(op, sample, channel);
+    return (scaled(sample, at, channel) - means[group] -
+            normalised(memory, op, sample, at, channel) * correlations[group]) *
+           memory.at(op.moments, 2 * group + 1);
+  });
+}
+
+void apply(Reference& memory, const Concat& op) {
+  memory.fill(op.joined, [&](int sample, const Extent& at, int channel) {
+    return channel < op.first.channels
+               ? memory.at(op.first, sample, at, channel)
+               : memory.at(op.second, sample, at, channel - op.first.channels);
+  });
+}
+
+void apply(Reference& memory, const Split& op) {
+  memory.fill(op.first, [&](int sample, const Extent& at, int channel) {
+    return memory.at(op.joined, sample, at, channel);
+  });
+  memory.fill(op.second, [&](int sample, const Extent& at, int channel) {
+    return memory.at(op.joined, sample, at, channel + op.first.channels);
+  });
+}
+
+double is_label(Reference& memory, const Segmentation& op, int sample, Extent at, int label) {
+  for (int axis = 0; axis < 3; ++axis) at[axis] *= op.labels.extent[axis] / op.logits.extent[axis];
+  return memory.at(op.labels, sample, at, 0) == label ? 1 : 0;
+}
+
+double* sums_of(Reference& memory, const Segmentation& op, std::int64_t sample, int label) {
+  return &memory.at(op.sums, 2 * (sample * op.logits.channels + label));
+}
+
+void apply(Reference& memory, const SegmentationLoss& op) {
+  memory.fill(op.sums, [](auto...) { return 0.0; });
+  double loss = 0;
+  for_each_element(op.logits, [&](int sample, const Extent& at, int label) {
+    const double probability = softmax_at(memory, op.logits, sample, at)[label];
+    const double truth = is_label(memory, op, sample, at, label);
+    sums_of(memory, op, sample, label)[0] += probability * truth;
+    sums_of(memory, op, sample, label)[1] += probability + truth;
+    loss -= truth * std::log(probability) / static_cast<double>(op.logits.voxels());
+  });
+  for (int sample = 0; sample < op.logits.batch; ++sample) {
+    for (int label = 1; label < op.logits.channels; ++label) {
+      const double* sums = sums_of(memory, op, sample, label);
+      loss -= (2 * sums[0] + 1e-5) / (sums[1] + 1e-5) / (op.logits.channels - 1);
+    }
+  }
+  memory.at(op.loss, 0) += op.weight * loss;
+}
+
+void apply(Reference& memory, const SegmentationLossGradient& op) {
+  memory.fill(op.gradient, [&](int sample, const Extent& at, int logit) {
+    const std::vector<double> p = softmax_at(memory, op.logits, sample, at);
+    double gradient = (p[logit] - is_label(memory, op, sample, at, logit)) /
+                      static_cast<double>(op.logits.voxels());
+    for (int label = 1; label < op.logits.channels; ++label) {
+      const double* sums = sums_of(memory, op, sample, label);
+      const double below = sums[1] + 1e-5;
+      const double dice_by_p =
+          (2 * is_label(memory, op, sample, at, label) * below - (2 * sums[0] + 1e-5)) /
+          (below * below);
+      gradient -=
+          dice_by_p * p[label] * ((label == logit ? 1 : 0) - p[logit]) / (op.logits.channels - 1);
+    }
+    return op.weight * gradient;
+  });
+}
+
+void apply(Reference& memory, const AllReduce& op) {
+  for (std::int64_t i = 0; i < op.values.elements(); ++i) memory.at(op.values, i) *= memory.ranks;
+}
+
+void apply(Reference& memory, const Update& op) {
+  const Optimiser& optimiser = op.optimiser;
+  double squares = 0;
+  for (std::int64_t i = 0; i < op.gradients.elements(); ++i)
+    squares += std::pow(memory.at(op.gradients, i), 2);
+  const double norm = std::sqrt(squares);
+  memory.at(op.report, 0) = std::exchange(memory.at(op.loss, 0), 0);
+  memory.at(op.report, 1) = norm;
+  const double step = memory.at(op.report, 2) += std::isfinite(norm) ? 1 : 0;
+  const double rate = memory.at(op.learning_rate, 0);
+  for (std::int64_t i = 0; i < op.gradients.elements(); ++i) {
+    double gradient = std::exchange(memory.at(op.gradients, i), 0) *
+                      std::min(1.0, optimiser.clip_norm / (norm + 1e-6));
+    if (!std::isfinite(norm)) continue;
+    double& value = memory.at(op.parameters, i);
+    double& velocity = memory.at(op.velocity, i);
+    if (optimiser.kind == Optimiser::Kind::nesterov) {
+      gradient += optimiser.weight_decay * value;
+      velocity = optimiser.momentum * velocity + gradient;
+      value -= rate * (gradient + optimiser.momentum * velocity);
+    } else {
+      double& square = memory.at(op.squares, i);
+      velocity = optimiser.momentum * velocity + (1.0 - optimiser.momentum) * gradient;
+      square = optimiser.square_momentum * square +
+               (1.0 - optimiser.square_momentum) * gradient * gradient;
+      value *= 1 - rate * optimiser.weight_decay;
+      value -= rate * velocity / (1 - std::pow(optimiser.momentum, step)) /
+               (std::sqrt(square / (1 - std::pow(optimiser.square_momentum, step))) + 1e-8);
+    }
+  }
+}
+
+}  // namespace
+
+std::vector<double>& Reference::buffer_of(const Tensor& tensor) {
+  std::vector<double>& buffer = values[tensor.buffer];
+  const std::size_t end = tensor.offset / size_of(tensor.type) + tensor.elements();
+  if (buffer.size() < end) buffer.resize(end, std::numeric_limits<double>::quiet_NaN());
+  return buffer;
+}
+
+double& Reference::at(const Tensor& tensor, std::int64_t element) {
+  return buffer_of(tensor).at(tensor.offset / size_of(tensor.type) + element);
+}
+
+double& Reference::at(const Tensor& tensor, int sample, const Extent& position, int channel) {
+  return at(tensor, (sample * tensor.voxels() + offset_of(position, tensor.extent)) * tensor.pitch +
+                        channel);
+}
+
+double Reference::rounded(double value, DType type) {
+  const auto single = static_cast<float>(value);
+  if (type == DType::bf16) return widen(narrow<Bf16>(single));
+  return type == DType::f16 ? widen(narrow<Half>(single)) : single;
+}
+
+void Reference::run(const Ops& ops) {
+  for (const Op& op : ops) {
+    // Buffers reach their full length first, so that no reference into one goes stale.
+    for (const Tensor& tensor : tensors_of(op)) {
+      if (tensor.type != DType::record) buffer_of(tensor);
+    }
+    std::visit([this](const auto& known) { apply(*this, known); }, op);
+  }
+}
+
+std::vector<double> softmax_at(Reference& memory, const Tensor& logits, int sample,
+                               const Extent& position) {
+  const double* first = &memory.at(logits, sample, position, 0);
+  std::vector<double> probabilities(first, first + logits.channels);
+  for (double& value : probabilities) value = std::exp(value);
+  const double total = std::accumulate(probabilities.begin(), probabilities.end(), 0.0);
+  for (double& value : probabilities) value /= total;
+  return probabilities;
+}
+
+}  // namespace voxtrain::testing

@@ -1,0 +1,193 @@
+// Augmentation and sliding windows.
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include "reference.hpp"
+#include "voxtrain/base/random.hpp"
+#include "voxtrain/graph/samples.hpp"
+
+namespace voxtrain::testing {
+namespace {
+
+using Point = std::array<double, 3>;
+
+/// Calls `visit(voxel, weight)` for the eight voxels around `point`.
+template <class Visit>
+void for_each_corner(const Point& point, const Visit& visit) {
+  for_each_position({2, 2, 2}, [&](Extent voxel) {
+    double weight = 1;
+    for (int axis = 0; axis < 3; ++axis) {
+      voxel[axis] += static_cast<int>(std::floor(point[axis]));
+      weight *= 1 - std::abs(point[axis] - voxel[axis]);
+    }
+    if (weight > 0) visit(voxel, weight);
+  });
+}
+
+Point point_in_crop(const SampleGeometry& geometry, const Extent& at) {
+  Point point{};
+  for (int axis = 0; axis < 3; ++axis) {
+    const auto& row = geometry.patch_to_crop[axis];
+    point[axis] = double{row[0]} * at[0] + double{row[1]} * at[1] + double{row[2]} * at[2] + row[3];
+  }
+  return point;
+}
+
+/// Replaces each plane by `change(its values, its tone)`.
+template <class Change>
+void change_planes(Reference& memory, const TonedPlanes& op, const Change& change) {
+  for (int plane = 0; plane < op.planes.batch; ++plane) {
+    double* first = &memory.at(op.planes, plane, {}, 0);
+    std::ranges::copy(change(std::vector(first, first + op.planes.voxels()),
+                             memory.record<ChannelTone>(op.tones, plane)),
+                      first);
+  }
+}
+
+double mean_of(const std::vector<double>& values) {
+  return std::accumulate(values.begin(), values.end(), 0.0) / static_cast<double>(values.size());
+}
+
+double deviation_of(std::vector<double> values) {
+  const double mean = mean_of(values);
+  for (double& value : values) value = (value - mean) * (value - mean);
+  return std::sqrt(mean_of(values));
+}
+
+std::vector<double> with_gamma(std::vector<double> values, double gamma, double sign) {
+  if (gamma == 1) return values;
+  for (double& value : values) value *= sign;
+  const auto [low, high] = std::ranges::minmax(values);
+  const double mean = mean_of(values);
+  const double deviation = deviation_of(values);
+  for (double& value : values) value = std::pow((value - low) / (high - low + 1e-7), gamma);
+  const double new_mean = mean_of(values);
+  const double new_deviation = deviation_of(values);
+  for (double& value : values)
+    value = sign * ((value - new_mean) * deviation / (new_deviation + 1e-7) + mean);
+  return values;
+}
+
+}  // namespace
+
+void apply(Reference& memory, const ResampleImage& op) {
+  const int channels = op.crops.channels;
+  memory.fill(op.planes, [&](int plane, const Extent& at, int /*channel*/) {
+    const auto& geometry = memory.record<SampleGeometry>(op.geometries, plane / channels);
+    const auto& tone = memory.record<ChannelTone>(op.tones, plane);
+    const double* crop =
+        &memory.at(op.crops, plane / channels, {}, 0) + plane % channels * voxels(geometry.crop);
+    double value =
+        tone.noise * Random(tone.noise_key).fork(offset_of(at, op.planes.extent)).normal();
+    for_each_corner(point_in_crop(geometry, at), [&](const Extent& voxel, double weight) {
+      if (contains(geometry.crop, voxel)) value += weight * crop[offset_of(voxel, geometry.crop)];
+    });
+    return value * tone.brightness;
+  });
+}
+
+void apply(Reference& memory, const ResampleLabels& op) {
+  memory.fill(op.labels, [&](int sample, const Extent& at, int /*channel*/) {
+    const auto& geometry = memory.record<SampleGeometry>(op.geometries, sample);
+    const double* crop = &memory.at(op.crops, sample, {}, 0);
+    std::map<double, double> weights;
+    for_each_corner(point_in_crop(geometry, at), [&](const Extent& voxel, double weight) {
+      weights[contains(geometry.crop, voxel) ? crop[offset_of(voxel, geometry.crop)] : 0] += weight;
+    });
+    return std::ranges::max_element(weights, {}, [](const auto& entry) { return std::pair(entry.second, entry.first); })
+        ->first;
+  });
+}
+
+void apply(Reference& memory, const Blur& op) {
+  const Extent& extent = op.planes.extent;
+  change_planes(memory, op, [&](const std::vector<double>& values, const ChannelTone& tone) {
+    Extent radius{};
+    for (int axis = 0; axis < 3; ++axis)
+      radius[axis] = static_cast<int>(std::ceil(3 * tone.blur[axis]));
+    std::vector<double> blurred;
+    for_each_position(extent, [&](const Extent& at) {
+      double sum = 0;
+      double total = 0;
+      for_each_position({2 * radius[0] + 1, 2 * radius[1] + 1, 2 * radius[2] + 1},
+                        [&](Extent source) {
+                          double exponent = 0;
+                          for (int axis = 0; axis < 3; ++axis) {
+                            const int distance = source[axis] - radius[axis];
+                            if (distance != 0)
+                              exponent -= std::pow(distance / double{tone.blur[axis]}, 2) / 2;
+                            source[axis] = std::clamp(at[axis] + distance, 0, extent[axis] - 1);
+                          }
+                          sum += std::exp(exponent) * values[offset_of(source, extent)];
+                          total += std::exp(exponent);
+                        });
+      blurred.push_back(sum / total);
+    });
+    return blurred;
+  });
+}
+
+void apply(Reference& memory, const LowResolution& op) {
+  const Extent& extent = op.planes.extent;
+  change_planes(memory, op, [&](const std::vector<double>& values, const ChannelTone& tone) {
+    Point coarse{};
+    for (int axis = 0; axis < 3; ++axis)
+      coarse[axis] = std::max(1.0, std::round(extent[axis] * double{tone.resolution[axis]}));
+    std::vector<double> result;
+    for_each_position(extent, [&](const Extent& at) {
+      Point point{};
+      for (int axis = 0; axis < 3; ++axis)
+        point[axis] =
+            std::clamp((at[axis] + 0.5) * coarse[axis] / extent[axis] - 0.5, 0.0, coarse[axis] - 1);
+      double& sum = result.emplace_back();
+      for_each_corner(point, [&](Extent voxel, double weight) {
+        for (int axis = 0; axis < 3; ++axis)
+          voxel[axis] =
+              std::min(static_cast<int>((voxel[axis] + 0.5) * extent[axis] / coarse[axis]),
+                       extent[axis] - 1);
+        sum += weight * values[offset_of(voxel, extent)];
+      });
+    });
+    return result;
+  });
+}
+
+void apply(Reference& memory, const Retone& op) {
+  change_planes(memory, op, [&](std::vector<double> values, const ChannelTone& tone) {
+    if (op.curve == Retone::Curve::gamma) return with_gamma(values, tone.gamma, 1);
+    if (op.curve == Retone::Curve::inverted_gamma)
+      return with_gamma(values, tone.inverted_gamma, -1);
+    const auto [low, high] = std::ranges::minmax(values);
+    const double mean = mean_of(values);
+    for (double& value : values)
+      value = std::clamp(mean + (value - mean) * tone.contrast, low, high);
+    return values;
+  });
+}
+
+void apply(Reference& memory, const Interleave& op) {
+  memory.fill(op.output, [&](int sample, const Extent& at, int channel) {
+    return memory.at(op.planes, sample * op.output.channels + channel, at, 0);
+  });
+}
+
+void apply(Reference& memory, const AccumulateWindow& op) {
+  const auto& window = memory.record<WindowPlacement>(op.placement, 0);
+  const Extent& patch = op.logits.extent;
+  for_each_element(op.logits, [&](int sample, const Extent& at, int label) {
+    Extent place{};
+    double exponent = 0;
+    for (int axis = 0; axis < 3; ++axis) {
+      place[axis] =
+          window.start[axis] + (window.flipped[axis] != 0 ? patch[axis] - 1 - at[axis] : at[axis]);
+      exponent -= std::pow((at[axis] - (patch[axis] - 1) / 2.0) / (patch[axis] / 8.0), 2) / 2;
+    }
+    if (!contains(window.volume, place)) return;
+    const std::int64_t in_slice = offset_of({label, place[1], place[2]}, window.volume);
+    memory.at(op.canvas, place[0] % patch[0] * op.canvas.voxels() + in_slice) +=
+        std::exp(exponent) * softmax_at(memory, op.logits, sample, at)[label];
+  });
+}
+
+}  // namespace voxtrain::testing

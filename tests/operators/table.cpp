@@ -1,0 +1,190 @@
+#include "table.hpp"
+
+#include <cmath>
+#include <limits>
+
+#include "voxtrain/graph/samples.hpp"
+#include "voxtrain/net/input.hpp"
+
+namespace voxtrain::testing {
+namespace {
+
+using Table = std::vector<OperatorCase>;
+
+void add_convolutions(Table& table) {
+  const auto add = [&](const char* name, int batch, Extent extent, int inputs, int outputs,
+                       Extent kernel, Extent stride) {
+    table.push_back({name, [=](Trial& t) {
+                       t.differentiate({t.layers.convolve("c", t.variable(batch, extent, inputs),
+                                                          outputs, kernel, stride)});
+                     }});
+  };
+  add("conv_odd", 2, {3, 5, 7}, 3, 5, {3, 3, 3}, {1, 1, 1});
+  add("conv_one_input_channel", 1, {4, 6, 5}, 1, 16, {3, 3, 3}, {1, 1, 1});
+  add("conv_flat_kernel", 2, {2, 7, 6}, 4, 9, {1, 3, 3}, {1, 1, 1});
+  add("conv_stride_2", 2, {4, 6, 8}, 8, 16, {3, 3, 3}, {2, 2, 2});
+  add("conv_stride_2_of_odd_sides", 1, {5, 7, 3}, 5, 3, {3, 3, 3}, {2, 2, 2});
+  add("conv_stride_in_plane", 1, {3, 8, 6}, 6, 7, {3, 3, 3}, {1, 2, 2});
+  add("conv_pointwise", 2, {3, 4, 5}, 32, 3, {1, 1, 1}, {1, 1, 1});
+  // Wide enough for the CPU's Winograd kernels; the last takes them through several chunks.
+  add("conv_wide_ragged_tiles", 2, {3, 7, 9}, 32, 16, {3, 3, 3}, {1, 1, 1});
+  add("conv_wide_flat_kernel", 1, {3, 9, 6}, 16, 32, {1, 3, 3}, {1, 1, 1});
+  add("conv_wide_deep", 1, {230, 2, 9}, 16, 16, {3, 3, 3}, {1, 1, 1});
+
+  for (const Extent stride : {Extent{2, 2, 2}, Extent{1, 2, 2}}) {
+    table.push_back({"transposed_" + show(stride), [=](Trial& t) {
+                       const int channels = stride[0] == 1 ? 5 : 16;
+                       t.differentiate({t.layers.add_bias(
+                           "b", t.layers.upsample("c", t.variable(2, {3, 2, 5}, channels + 8),
+                                                  channels, stride))});
+                     }});
+  }
+  // Whichever reader comes first adds its gradient to the others'.
+  table.push_back({"gradients_add_up", [](Trial& t) {
+                     const Tensor x = t.variable(1, {4, 4, 6}, 16);
+                     t.differentiate({t.layers.upsample("a", x, 3, {2, 2, 2}),
+                                      t.layers.convolve("b", x, 16, {3, 3, 3}),
+                                      t.layers.convolve("c", x, 5, {3, 3, 3}, {2, 2, 2}),
+                                      t.layers.convolve("d", x, 2, {1, 1, 1})});
+                   }});
+}
+
+void add_norms(Table& table) {
+  const auto add = [&](const char* name, int batch, Extent extent, int channels, int groups,
+                       double mean) {
+    table.push_back({name, [=](Trial& t) {
+                       t.differentiate({t.layers.norm_act(
+                           "n", t.variable(batch, extent, channels, mean), groups)});
+                     }});
+  };
+  add("instance_norm", 2, {4, 5, 6}, 32, 32, 0);
+  add("instance_norm_odd", 3, {3, 5, 7}, 5, 5, 1);
+  add("instance_norm_wide", 1, {2, 3, 3}, 320, 320, 0);
+  add("instance_norm_long_far_from_zero", 1, {21, 23, 25}, 3, 3, 50);
+  add("group_norm", 2, {3, 4, 5}, 12, 3, 1);
+  for (const int first : {3, 16}) {
+    table.push_back({concat("concat_", first, "_and_8"), [=](Trial& t) {
+                       const Tensor x = t.variable(2, {3, 5, 7}, first);
+                       t.differentiate({t.layers.concat(x, t.variable(2, {3, 5, 7}, 8))});
+                     }});
+  }
+}
+
+void add_losses(Table& table) {
+  const auto add = [&](const char* name, int batch, Extent extent, Extent label_extent, int classes,
+                       int present, double deviation) {
+    table.push_back({name, [=](Trial& t) {
+                       const Tensor logits = t.variable(batch, extent, classes, 0, deviation);
+                       t.loss = t.constant(1, 0.25);
+                       const Tensor sums =
+                           t.graph.array(DType::f32, 2 * batch * classes, Lifetime::transient);
+                       t.forward.emplace_back(SegmentationLoss{
+                           {logits, t.labels(batch, label_extent, present), sums, 0.3F}, *t.loss});
+                       t.differentiate({});
+                     }});
+  };
+  add("loss", 2, {3, 5, 7}, {3, 5, 7}, 3, 3, 2);
+  add("loss_long", 1, {9, 23, 21}, {9, 23, 21}, 2, 2, 1);
+  add("loss_coarse", 2, {4, 3, 5}, {4, 6, 10}, 4, 4, 2);
+  add("loss_many_classes_some_absent", 2, {2, 3, 5}, {2, 3, 5}, 19, 11, 2);
+  add("loss_no_foreground", 1, {3, 3, 3}, {3, 3, 3}, 3, 1, 1);
+  add("loss_confident", 1, {3, 5, 7}, {3, 5, 7}, 3, 3, 40);
+}
+
+void add_updates(Table& table) {
+  const auto add = [&](const char* name, Optimiser optimiser, int count, double one_gradient) {
+    table.push_back(
+        {name, [=](Trial& t) {
+           const auto noise = [&](double mean, double deviation) {
+             return t.noise(t.graph.array(DType::f32, count, Lifetime::persistent), mean,
+                            deviation);
+           };
+           const Update update{
+               optimiser,          noise(0, 1),         noise(0, 0.1),        noise(0, 0.01),
+               noise(0.01, 0.001), t.constant(1, 0.75), t.constant(1, 0.125), t.constant(3, 4)};
+           t.start.at(update.gradients, count - 1) = one_gradient;
+           t.forward = {update};
+         }});
+  };
+  table.push_back({"all_reduce_of_a_fresh_gradient", [](Trial& t) {
+    t.differentiate({t.layers.add_bias("b", t.variable(2, {3, 4, 5}, 7))});
+    t.backward = with_all_reduces(t.backward, t.gradients.at(t.parameters.flat().buffer), 64);
+  }});
+  using Kind = Optimiser::Kind;
+  add("nesterov", {Kind::nesterov, 0.99F, 0, 0.01F, 12}, 1001, 0.5);
+  add("nesterov_clipped", {Kind::nesterov, 0.9F, 0, 0, 1}, 77, 30);
+  add("adamw_clipped", {Kind::adamw, 0.9F, 0.99F, 0.05F, 1}, 40003, 0.5);
+  add("update_skips_nan", {Kind::adamw, 0.9F, 0.99F, 0.05F, 1}, 131,
+      std::numeric_limits<double>::quiet_NaN());
+  add("update_skips_infinity", {Kind::nesterov, 0.9F, 0, 0.05F, 1}, 131,
+      std::numeric_limits<double>::infinity());
+}
+
+/// Two samples of two channels: one mirrored and overhanging its crop, and one rotated and scaled.
+void augment(Trial& t, const std::vector<ChannelTone>& tones, const Extent& patch) {
+  constexpr float unit = 1.0F / 64;  // so that weights are exact, and labels tie alike everywhere
+  const Extent room{patch[0] + 2, patch[1] + 3, patch[2] + 1};
+  const std::vector<SampleGeometry> geometries{
+      {.patch_to_crop = {{{1, 0, 0, -1},
+                          {0, -1, 0, static_cast<float>(patch[1] - 2)},
+                          {0, 0, 1, 1}}},
+       .crop = {patch[0] - 2, patch[1], patch[2]}},
+      {.patch_to_crop = {{{58 * unit, 11 * unit, -7 * unit, 23 * unit}, {-14 * unit, 71 * unit, 9 * unit, 45 * unit}, {5 * unit, -10 * unit, -61 * unit, static_cast<float>(patch[2] - 1)}}},
+       .crop = room,
+       .interpolated = 1}};
+  const CropInputs crops{t.records(geometries), t.records(tones),
+                         t.noise(declare_crops(t.graph, 2, 2, room).images)};
+  input_from_crops(t.graph, t.forward, crops, patch, true);
+  t.forward.emplace_back(ResampleLabels{t.labels(2, room, 3), crops.geometries,
+                                        t.graph.planes(DType::u8, 2, patch, Lifetime::transient)});
+}
+
+void add_augmentations(Table& table) {
+  const auto add = [&](const char* name, const ChannelTone& first, const ChannelTone& second,
+                       Extent patch = {5, 7, 9}) {
+    table.push_back({name, [=](Trial& t) { augment(t, {first, {}, second, first}, patch); }});
+  };
+  add("resample", {}, {});
+  add("noise_and_brightness", {.noise_key = 7, .noise = 0.3F}, {.brightness = 1.2F});
+  add("blur", {.blur = {0.6F, 0.6F, 1}}, {.blur = {0, 0.9F, 0.5F}});
+  add("contrast", {.contrast = 1.25F}, {.contrast = 0.75F});
+  add("low_resolution", {.resolution = {0.55F, 0.55F, 0.55F}}, {.resolution = {1, 0.8F, 0.7F}});
+  add("gamma", {.gamma = 0.7F}, {.inverted_gamma = 1.5F}, {17, 31, 33});
+  add("all_tones", {3, 0.1F, 0.8F, 1.1F, 1.3F, 1.2F, {0.5F, 0.5F, 0.5F}, {0.6F, 0.6F, 0.6F}}, {});
+}
+
+void add_windows(Table& table) {
+  const auto add = [&](const char* name, int classes, Extent patch,
+                       const std::vector<WindowPlacement>& windows) {
+    table.push_back(
+        {name, [=](Trial& t) {
+           const Extent& volume = windows.front().volume;
+           const Tensor canvas =
+               t.noise(t.graph.planes(DType::f32, patch[0], {classes, volume[1] + 1, volume[2]},
+                                      Lifetime::persistent),
+                       0, 0.01);
+           for (const WindowPlacement& window : windows) {
+             t.forward.emplace_back(AccumulateWindow{t.noise(t.graph.activation(1, patch, classes)),
+                                                     t.records(std::vector{window}), canvas});
+           }
+         }});
+  };
+  add("windows_wrap_and_flip", 3, {4, 6, 70},
+      {{{9, 8, 75}, {3, 1, 5}, {0, 0, 0}}, {{9, 8, 75}, {3, 2, 0}, {1, 0, 1}}});
+  add("window_overhangs", 11, {6, 8, 8}, {{{3, 5, 9}, {-1, -2, 1}, {0, 1, 0}}});
+}
+
+}  // namespace
+
+const std::vector<OperatorCase>& operator_table() {
+  static const Table table = [] {
+    Table cases;
+    for (const auto add :
+         {add_convolutions, add_norms, add_losses, add_updates, add_augmentations, add_windows})
+      add(cases);
+    return cases;
+  }();
+  return table;
+}
+
+}  // namespace voxtrain::testing

@@ -1,0 +1,111 @@
+#include "pytorch_fixture.hpp"
+
+#include <gtest/gtest.h>
+
+#include <cmath>
+
+#include "voxtrain/graph/executable.hpp"
+#include "voxtrain/model/weights.hpp"
+#include "voxtrain/net/training_graph.hpp"
+#include "voxtrain/net/unet.hpp"
+
+namespace voxtrain::testing {
+namespace {
+
+NetworkPlan fixture_plan() {
+  return {.input_channels = 2,
+          .classes = 3,
+          .patch = {8, 16, 24},
+          .stages = {{16, {1, 3, 3}, {1, 1, 1}},
+                     {4, {3, 3, 3}, {1, 2, 2}},
+                     {5, {3, 3, 3}, {2, 2, 2}},
+                     {6, {3, 3, 3}, {2, 2, 2}}}};
+}
+
+/// The largest difference over the largest expected value.
+float relative_error(const std::vector<float>& actual, const std::vector<float>& expected) {
+  float difference = 0;
+  float size = 0;
+  for (std::size_t i = 0; i < expected.size(); ++i) {
+    if (std::isnan(actual.at(i))) return actual[i];
+    difference = std::max(difference, std::abs(actual[i] - expected[i]));
+    size = std::max(size, std::abs(expected[i]));
+  }
+  return difference / size;
+}
+
+std::vector<float> with_pitch(const std::vector<float>& values, std::size_t from, std::size_t to) {
+  std::vector<float> result(values.size() / from * to);
+  for (std::size_t voxel = 0; voxel < values.size() / from; ++voxel)
+    std::copy_n(&values[voxel * from], std::min(from, to), &result[voxel * to]);
+  return result;
+}
+
+void load(Executable& executable, const h5::File& fixture, const Parameters& parameters,
+          const Tensor& input) {
+  std::vector<float> flat(parameters.flat().elements());
+  EXPECT_TRUE(take_weights(read_weights(fixture, "parameters"), parameters, flat).empty());
+  executable.write(parameters.flat(), flat);
+  executable.write(input, with_pitch(fixture.read<float>("images"), input.channels, input.pitch));
+}
+
+void check_outputs(Device& device, const h5::File& fixture) {
+  Graph graph({DType::f32, device.traits().channel_multiple});
+  Parameters parameters(graph);
+  Ops ops;
+  Layers layers(graph, parameters, ops);
+  const Tensor input =
+      graph.like(graph.activation(2, fixture_plan().patch, 2), Lifetime::persistent);
+  const std::vector<Tensor> logits = unet(layers, fixture_plan(), input, true);
+  for (const Tensor& output : logits) graph.keep(output);
+  const ProgramId forward = graph.add_program(ops);
+
+  Executable executable(device, graph);
+  load(executable, fixture, parameters, input);
+  executable.program(forward).run();
+  ASSERT_EQ(logits.size(), fixture.members("logits").size());
+  for (std::size_t level = 0; level < logits.size(); ++level) {
+    const auto ours = with_pitch(executable.read<float>(logits[level]), logits[level].pitch, 3);
+    EXPECT_LT(relative_error(ours, fixture.read<float>(concat("logits/", level))), 1e-4) << level;
+  }
+}
+
+void check_gradients(const Weights& ours, const Weights& expected) {
+  ASSERT_EQ(ours.size(), expected.size());
+  for (const auto& [name, tensor] : expected)
+    EXPECT_LT(relative_error(ours.at(name).values, tensor.values), 1e-3) << name;
+}
+
+void check_steps(Device& device, const h5::File& fixture, const std::string& name,
+                 const Optimiser& optimiser) {
+  const TrainingGraph step(
+      {.network = fixture_plan(), .optimiser = optimiser, .global_batch = 2, .micro_batch = 2},
+      device.traits());
+  Executable executable(device, step.graph);
+  load(executable, fixture, step.parameters, step.input);
+  executable.write(step.labels, fixture.read<std::uint8_t>("labels"));
+  const auto rates = fixture.read<float>("rates");
+  const auto losses = fixture.read<float>("losses/" + name);
+  for (std::size_t i = 0; i < rates.size(); ++i) {
+    executable.program(step.accumulate_last).run();
+    if (i == 0)
+      check_gradients(to_weights(step.parameters, executable.read<float>(step.state.gradients)),
+                      read_weights(fixture, "gradients"));
+    executable.write(step.state.learning_rate, std::array{rates[i]});
+    executable.program(step.update).run();
+    EXPECT_NEAR(executable.read<StepReport>(step.state.report).front().loss, losses[i], 1e-4)
+        << name << " step " << i;
+  }
+}
+
+}  // namespace
+
+void check_against_pytorch(Device& device) {
+  const h5::File fixture = h5::File::open(VOXTRAIN_SOURCE "/tests/fixtures/unet.h5",
+                                          {"voxtrain test fixture", 1}, "run make_unet.py");
+  check_outputs(device, fixture);
+  check_steps(device, fixture, "nesterov", {Optimiser::Kind::nesterov, 0.9F, 0, 0.01F, 0.5F});
+  check_steps(device, fixture, "adamw", {Optimiser::Kind::adamw, 0.9F, 0.99F, 0.05F, 0.5F});
+}
+
+}  // namespace voxtrain::testing

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "voxtrain/graph/device.hpp"
+
+namespace voxtrain::testing {
+
+/// Holds a whole network on `device` to tests/fixtures/unet.h5, in fp32: its outputs, every
+/// gradient, and the losses of six steps with each optimiser.
+void check_against_pytorch(Device& device);
+
+}  // namespace voxtrain::testing
