@@ -3,7 +3,9 @@ project(voxtrain VERSION 0.1.0 LANGUAGES C CXX)
 
 option(VOXTRAIN_TESTS "Build the tests" ON)
 option(VOXTRAIN_SANITIZE "Build with AddressSanitizer and UBSan" OFF)
+option(VOXTRAIN_GPU_CHECK_ONLY "Build only what a bare GPU machine can" OFF)
 
+find_package(Threads REQUIRED)
 include(cmake/Options.cmake)
 include(cmake/Layers.cmake)
 
@@ -11,6 +13,13 @@ include(cmake/Layers.cmake)
 voxtrain_layer(base)
 voxtrain_layer(graph USES base)
 voxtrain_layer(net USES graph)
+include(cmake/Cuda.cmake)
+
+if(VOXTRAIN_GPU_CHECK_ONLY)
+  add_subdirectory(tests/operators)
+  add_subdirectory(tests/device/cuda/check)
+  return()
+endif()
 
 include(cmake/Dependencies.cmake)
 
@@ -24,7 +33,7 @@ voxtrain_layer(ingest USES store)
 voxtrain_layer(feed USES store)
 voxtrain_layer(infer USES ingest model)
 voxtrain_layer(train USES feed infer)
-voxtrain_layer(cli USES train device_cpu LIBRARIES Boost::program_options)
+voxtrain_layer(cli USES train device_cpu device_cuda LIBRARIES Boost::program_options)
 
 # Eight-float vectors are passed only between inlined functions, so their ABI does not matter.
 target_compile_options(voxtrain_device_cpu PRIVATE -Wno-psabi)

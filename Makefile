@@ -25,7 +25,7 @@ else ifneq ($(DEPS),system)
   $(error DEPS must be conda or system)
 endif
 
-.PHONY: all program demo test test-all sanitize lint format clean help
+.PHONY: all program demo test test-all sanitize gpu-check lint format clean help
 
 all: $(BUILD)/CMakeCache.txt ## build the program and its tests
 	@$(IN_ENV) cmake --build $(BUILD) -j $(JOBS)
@@ -42,10 +42,15 @@ test: all ## run the tests that need only the build
 test-all: test $(BUILD)/tools/.installed ## also those that need Python or servers
 	@$(IN_ENV) $(BUILD)/tools/bin/pytest -ra tests/system
 
-sanitize: $(BUILD)/CMakeCache.txt ## run the unit tests under ASan and UBSan
+sanitize: $(BUILD)/CMakeCache.txt ## run the unit tests and the CUDA kernels under ASan and UBSan
 	@$(IN_ENV) cmake -S . -B $(BUILD)/sanitize $(DEPS_ARGS) $(CMAKE_ARGS) -DVOXTRAIN_SANITIZE=ON
-	@$(IN_ENV) cmake --build $(BUILD)/sanitize -j $(JOBS) --target unit_tests
-	@$(IN_ENV) $(CTEST) --test-dir $(BUILD)/sanitize -L unit -j $(JOBS)
+	@$(IN_ENV) cmake --build $(BUILD)/sanitize -j $(JOBS) 
+	@$(IN_ENV) $(CTEST) --test-dir $(BUILD)/sanitize -j $(JOBS)
+
+gpu-check: ## check and time a GPU; needs only CUDA, cuDNN, NCCL and CMake
+	@cmake -S . -B $(BUILD)/gpu-check -DVOXTRAIN_GPU_CHECK_ONLY=ON -DVOXTRAIN_CUDA=ON $(CMAKE_ARGS)
+	@cmake --build $(BUILD)/gpu-check -j $(JOBS) --target gpu_check
+	@$(BUILD)/gpu-check/gpu_check "$${REPORT:-results/gpu-check.json}"
 
 lint: $(BUILD)/CMakeCache.txt $(BUILD)/tools/.installed ## run the linters and the type checker
 	@scripts/lint check $(BUILD) $(JOBS)

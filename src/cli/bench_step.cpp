@@ -1,5 +1,3 @@
-#include <iomanip>
-
 #include "compute.hpp"
 #include "voxtrain/base/host.hpp"
 #include "voxtrain/feed/feed.hpp"
@@ -9,20 +7,6 @@
 
 namespace voxtrain {
 namespace {
-
-std::string profile_table(const StepTiming& timing) {
-  using std::setw;
-  double total = 0;
-  for (const OpCost& cost : timing.costs) total += cost.seconds;
-  std::string table = "       ms  share     GB/s  GFLOP/s  operation\n";
-  for (const OpCost& cost : timing.costs) {
-    table += concat(
-        setw(9), fixed(1e3 * cost.seconds, 2), setw(6), fixed(100 * cost.seconds / total, 1), '%',
-        setw(9), fixed(cost.bytes / cost.seconds / 1e9, 1), setw(9),
-        cost.flops > 0 ? fixed(cost.flops / cost.seconds / 1e9, 0) : "", "  ", cost.name, '\n');
-  }
-  return table;
-}
 
 Outcome run(const Arguments& arguments, Cluster& cluster) {
   const DataShape data{

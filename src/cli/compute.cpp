@@ -5,10 +5,50 @@
 #include "voxtrain/base/host.hpp"
 #include "voxtrain/base/log.hpp"
 #include "voxtrain/device/cpu/cpu_device.hpp"
+#include "voxtrain/device/cuda/cuda_device.hpp"
 #include "voxtrain/h5/file.hpp"
 
 namespace voxtrain {
 namespace {
+
+std::string name_rank(const Cluster& cluster, std::size_t rank) {
+  return concat("rank ", rank, " on ", cluster.host_of(static_cast<int>(rank)));
+}
+
+void check_one_gpu_each(Cluster& cluster, const Gpu& gpu) {
+  std::map<decltype(gpu.uuid), std::size_t> owners;
+  for (const auto& uuid : cluster.gather_one(gpu.uuid)) {
+    const std::size_t rank = owners.size();
+    const auto [owner, is_free] = owners.emplace(uuid, rank);
+    require<SharedError>(is_free, name_rank(cluster, rank), " would share a GPU with rank ",
+                         owner->second, "; start one rank for each GPU, or give --device cpu");
+  }
+  if (gpu.visible == 1 && cluster.node_size() > 1) {
+    warn(
+        "each rank sees only its own GPU, which can stop NCCL from using NVLink; ask Slurm for "
+        "--gpus-per-node instead of --gpus-per-task");
+  }
+}
+
+/// Collective. Either every rank has a GPU of its own, or none uses one.
+GpuSearch agree_on_gpus(const std::string& wanted, Cluster& cluster) {
+  if (wanted == "cpu") return {.why_not = "--device cpu was given"};
+  GpuSearch search = find_gpu(cluster.node_rank(), cluster.size() > 1);
+  const std::vector<std::string> reasons = cluster.gather(std::vector{search.why_not});
+  const auto without =
+      std::ranges::find_if(reasons, [](const std::string& reason) { return !reason.empty(); });
+  if (search.gpu && without == reasons.end()) {
+    check_one_gpu_each(cluster, *search.gpu);
+    return search;
+  }
+  const std::string cause =
+      concat(name_rank(cluster, without - reasons.begin()), " has no usable GPU: ", *without);
+  require<SharedError>(wanted != "cuda", "--device cuda: ", cause);
+  require<SharedError>(std::ranges::count(reasons, "") == 0, "other ranks have GPUs, but ", cause,
+                       "; give every rank a GPU, or give --device cpu");
+  if (search.has_driver) warn("not using a GPU: ", search.why_not);
+  return search;
+}
 
 void warn_of_waste(Cluster& cluster, const Compute& compute, bool threads_were_chosen) {
   struct Use {
@@ -18,17 +58,17 @@ void warn_of_waste(Cluster& cluster, const Compute& compute, bool threads_were_c
   };
   const auto uses =
       cluster.gather_one(Use{compute.cores.idle_on_node, compute.threads, compute.cores.threads});
-  const auto rank_of = [&](auto found) { return static_cast<int>(found - uses.begin()); };
   if (const auto idle = std::ranges::max_element(uses, {}, &Use::idle);
       idle->idle > 0 && !threads_were_chosen) {
     warn("the launcher's binding leaves ", counted(idle->idle, "core"), " idle on ",
-         cluster.host_of(rank_of(idle)),
+         cluster.host_of(static_cast<int>(idle - uses.begin())),
          "; use `mpirun --bind-to none`, or `srun --cpus-per-task`");
   }
   if (const auto over =
           std::ranges::find_if(uses, [](const Use& use) { return use.threads > use.cores; });
       over != uses.end()) {
-    warn("rank ", rank_of(over), " has ", counted(over->cores, "core"), " for its ", over->threads,
+    warn(name_rank(cluster, over - uses.begin()), " has ", counted(over->cores, "core"),
+         " for its ", over->threads,
          " threads, which may slow it; lower --threads, or widen its binding");
   }
 }
@@ -45,7 +85,9 @@ int choose_threads(const std::optional<int>& chosen, const CoreShare& cores) {
 Options compute_options() {
   return {{"device", "NAME", "auto, cpu or cuda"},
           {"precision", "NAME", "auto, bf16 or fp32; auto is bf16 where the hardware has it"},
-          {"threads", "N", "for each rank (its share of the node's cores)"}};
+          {"threads", "N", "for each rank (its share of the node's cores)"},
+          {"deterministic", "", "on a GPU, use only engines that repeat bit for bit, untimed"},
+          {"no-capture", "", "on a GPU, launch each kernel instead of replaying a CUDA graph"}};
 }
 
 Options network_options() {
@@ -60,33 +102,48 @@ NetworkOverrides network_overrides(const Arguments& arguments) {
 }
 
 Compute choose_compute(const Arguments& arguments, Cluster& cluster) {
-  const std::string device = arguments.choice("device", {"auto", "cpu", "cuda"}).value_or("auto");
+  const std::string wanted = arguments.choice("device", {"auto", "cpu", "cuda"}).value_or("auto");
   const std::string precision =
       arguments.choice("precision", {"auto", "bf16", "fp32"}).value_or("auto");
   const auto threads = arguments.count("threads");
-  require<SharedError>(device != "cuda",
-                       "--device cuda: this voxtrain was built without CUDA; use --device cpu");
+  CudaOptions cuda{.deterministic = arguments.flag("deterministic"),
+                   .capture = !arguments.flag("no-capture"),
+                   .deadline_seconds = cluster.deadline()};
 
+  const GpuSearch search = agree_on_gpus(wanted, cluster);
   Compute compute{.cores = share_cores(cluster)};
   compute.threads = choose_threads(threads, compute.cores);
-  compute.device = make_cpu_device({compute.threads, cluster.node_size()}, cluster);
-  const auto fast_bf16 = cluster.gather_one(static_cast<int>(compute.device->traits().fast_bf16));
-  const bool all_fast = std::ranges::count(fast_bf16, 0) == 0;
+  warn_of_waste(cluster, compute, threads.has_value());
+  if (search.gpu) {
+    // Before any thread starts or memory is pinned, since both inherit it.
+    compute.cores.bound_to = bind_near(search.gpu->pci_address);
+    compute.gpu_address = search.gpu->pci_address;
+    cuda.ordinal = search.gpu->ordinal;
+    compute.device = make_cuda_device(cuda, cluster);
+  } else {
+    compute.device = make_cpu_device({compute.threads, cluster.node_size()}, cluster);
+  }
+
+  const bool all_fast =
+      std::ranges::count(cluster.gather_one(static_cast<int>(compute.device->traits().fast_bf16)),
+                         0) == 0;
   compute.precision =
       precision == "bf16" || (precision == "auto" && all_fast) ? DType::bf16 : DType::f32;
-
-  note("device: ", compute.device->traits().description, ", ", compute.precision_name(),
+  const std::string why = search.gpu ? "every rank has a GPU" : search.why_not;
+  note("device: ", compute.device->traits().description, wanted == "auto" ? ", since " + why : "");
+  note("precision: ", compute.precision_name(),
        compute.precision == DType::bf16 && !all_fast ? " (stored as bf16, multiplied as fp32)" : "",
-       ", ", counted(cluster.size(), "rank"), " on ", counted(cluster.node_count(), "node"));
-  warn_of_waste(cluster, compute, threads.has_value());
+       "; ", counted(cluster.size(), "rank"), " on ", counted(cluster.node_count(), "node"));
   return compute;
 }
 
 std::map<std::string, std::string> versions() {
-  return {{"voxtrain", VOXTRAIN_VERSION},
-          {"mpi", mpi_version()},
-          {"hdf5", h5::library_version()},
-          {"onednn", onednn_version()}};
+  std::map<std::string, std::string> known = cuda_versions();
+  known.insert({{"voxtrain", VOXTRAIN_VERSION},
+                {"mpi", mpi_version()},
+                {"hdf5", h5::library_version()},
+                {"onednn", onednn_version()}});
+  return known;
 }
 
 }  // namespace voxtrain

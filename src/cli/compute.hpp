@@ -20,6 +20,7 @@ struct Compute {
   DType precision = DType::f32;
   CoreShare cores;
   int threads = 1;
+  std::string gpu_address;  ///< on the PCI bus; empty on the CPU
 
   [[nodiscard]] const char* precision_name() const {
     return precision == DType::bf16 ? "bf16" : "fp32";

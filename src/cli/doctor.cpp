@@ -11,7 +11,8 @@ std::string describe_rank(const Json& rank) {
   return concat("rank ", rank.at("rank").get<int>(), " on ", rank.at("host").get<std::string>(),
                 ": bound to cores ", rank.at("cores").get<std::string>(), ", ",
                 show_bytes(rank.at("free_memory").get<double>()),
-                " free\n  device: ", rank.at("device").get<std::string>(), "\n  transports: ",
+                " free\n  device: ", rank.at("device").get<std::string>(), ' ',
+                rank.at("gpu_address").get<std::string>(), "\n  transports: ",
                 rank.at("transports").empty()
                     ? "not reported"
                     : join(rank.at("transports").get<std::vector<std::string>>(), ", "),
@@ -25,13 +26,17 @@ Outcome run(const Arguments& arguments, Cluster& cluster) {
   const double seconds =
       std::ranges::max(cluster.gather_one(time_all_reduce(*compute.device, cluster, floats, 3)));
 
+  std::vector<std::string> transports = mpi_transports();
+  if (compute.device->traits().is_gpu && cluster.size() > 1)
+    transports.emplace_back("NCCL for gradients (NCCL_DEBUG=INFO lists its links)");
   const Json mine{{"rank", cluster.rank()},
                   {"host", host_name()},
                   {"cores", show_cores(compute.cores.bound_to)},
                   {"threads", compute.threads},
                   {"free_memory", available_memory()},
                   {"device", compute.device->traits().description},
-                  {"transports", mpi_transports()},
+                  {"gpu_address", compute.gpu_address},
+                  {"transports", transports},
                   {"versions", versions()}};
   Json ranks = Json::array();
   std::string text;
@@ -39,7 +44,8 @@ Outcome run(const Arguments& arguments, Cluster& cluster) {
     ranks.push_back(Json::parse(rank));
     text += describe_rank(ranks.back());
     if (ranks.back().at("versions") != mine.at("versions"))
-      text += concat("  its libraries differ from rank 0's: ", ranks.back().at("versions"), '\n');
+      text += concat("  its libraries differ from rank 0's: ", ranks.back().at("versions").dump(),
+                     '\n');
   }
   for (const auto& [name, version] : versions()) text += concat(name, ' ', version, '\n');
   text += concat("all-reduce of ", show_bytes(4.0 * floats), ": correct, in ",

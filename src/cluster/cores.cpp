@@ -93,12 +93,14 @@ Cores bind_near(const std::string& pci_address, const Path& devices) {
   CPU_ZERO(&near);
   for (const std::string& run : split(list, ',')) {
     const std::vector<std::string> ends = split(run, '-');
-    const std::int64_t last = std::min<std::int64_t>(parse_integer(ends.back()).value_or(-1), CPU_SETSIZE - 1);
+    const std::int64_t last =
+        std::min<std::int64_t>(parse_integer(ends.back()).value_or(-1), CPU_SETSIZE - 1);
     for (std::int64_t cpu = parse_integer(ends.front()).value_or(0); cpu <= last; ++cpu) {
       if (CPU_ISSET(cpu, &own)) CPU_SET(cpu, &near);
     }
   }
-  if (CPU_COUNT(&near) > 0) require(sched_setaffinity(0, sizeof near, &near) == 0, "sched_setaffinity failed");
+  if (CPU_COUNT(&near) > 0)
+    require(sched_setaffinity(0, sizeof near, &near) == 0, "sched_setaffinity failed");
   return cores_in(affinity());
 }
 

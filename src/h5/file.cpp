@@ -20,7 +20,8 @@ Id access_list() {
 /// Has the in-memory driver keep its file in `bytes`, where it stays after the file is closed.
 /// H5Fget_file_image would copy it, and leaves a wrong checksum in this superblock.
 void keep_file_in(const Id& access, Bytes& bytes) {
-  static constexpr auto resize = [](void* /*block*/, std::size_t size, H5FD_file_image_op_t /*why*/, void* kept) -> void* {
+  static constexpr auto resize = [](void* /*block*/, std::size_t size, H5FD_file_image_op_t /*why*/,
+                                    void* kept) -> void* {
     try {
       static_cast<Bytes*>(kept)->resize(size);
     } catch (const std::bad_alloc&) {
@@ -29,9 +30,11 @@ void keep_file_in(const Id& access, Bytes& bytes) {
     return static_cast<Bytes*>(kept)->data();
   };
   H5FD_file_image_callbacks_t callbacks{
-      .image_malloc = [](std::size_t size, H5FD_file_image_op_t why, void* kept) { return resize(nullptr, size, why, kept); },
+      .image_malloc = [](std::size_t size, H5FD_file_image_op_t why,
+                         void* kept) { return resize(nullptr, size, why, kept); },
       .image_realloc = resize,
-      .image_free = [](void* /*block*/, H5FD_file_image_op_t /*why*/, void* /*kept*/) { return herr_t{0}; },
+      .image_free = [](void* /*block*/, H5FD_file_image_op_t /*why*/,
+                       void* /*kept*/) { return herr_t{0}; },
       .udata_copy = [](void* kept) { return kept; },
       .udata_free = [](void* /*kept*/) { return herr_t{0}; },
       .udata = &bytes};

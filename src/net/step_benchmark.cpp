@@ -1,6 +1,7 @@
 #include "voxtrain/net/step_benchmark.hpp"
 
 #include <algorithm>
+#include <iomanip>
 #include <map>
 
 #include "voxtrain/base/random.hpp"
@@ -38,6 +39,25 @@ double flops_of(const Op& op) {
 }
 
 }  // namespace
+
+double StepTiming::profiled_seconds() const {
+  double total = 0;
+  for (const OpCost& cost : costs) total += cost.seconds;
+  return total;
+}
+
+std::string profile_table(const StepTiming& timing) {
+  using std::setw;
+  const double total = timing.profiled_seconds();
+  std::string table = "       ms  share     GB/s  GFLOP/s  operation\n";
+  for (const OpCost& cost : timing.costs) {
+    table += concat(
+        setw(9), fixed(1e3 * cost.seconds, 2), setw(6), fixed(100 * cost.seconds / total, 1), '%',
+        setw(9), fixed(cost.bytes / cost.seconds / 1e9, 1), setw(9),
+        cost.flops > 0 ? fixed(cost.flops / cost.seconds / 1e9, 0) : "", "  ", cost.name, '\n');
+  }
+  return table;
+}
 
 StepTiming time_step(Device& device, const StepSpec& spec, int samples, int steps) {
   const TrainingGraph step(spec, device.traits());

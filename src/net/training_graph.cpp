@@ -31,7 +31,8 @@ Ops joined(std::initializer_list<Ops> parts) {
 std::size_t step_memory(const StepSpec& spec, Device& device, std::size_t limit) {
   const TrainingGraph step(spec, device.traits());
   // The next micro-batch arrives on the device while this one is in use.
-  const std::size_t next_batch = spec.largest_crop ? step.crops.images.bytes() + step.label_crops.bytes() : 0;
+  const std::size_t next_batch =
+      spec.largest_crop ? step.crops.images.bytes() + step.label_crops.bytes() : 0;
   return memory_needed(device, step.graph, limit) + next_batch;
 }
 

@@ -24,6 +24,14 @@ TEST(Cores, AreSharedWithoutOversubscription) {
   EXPECT_EQ(show_cores({0, 1, 2, 5, 7, 8}), "0-2,5,7-8");
 }
 
+TEST(Cores, ABindingNarrowsToThoseNearADevice) {
+  const Scratch devices;
+  const Cores own = bind_near("unknown", devices.path());
+  make_folder(devices / "gpu");
+  write_atomically(devices / "gpu/local_cpulist", concat(own.back(), ",5000-5003\n"));
+  std::jthread([&] { EXPECT_EQ(bind_near("gpu", devices.path()), Cores{own.back()}); }).join();
+}
+
 class Lock : public ::testing::Test {
  protected:
   void TearDown() override {

@@ -95,7 +95,8 @@ void apply(Reference& memory, const ResampleLabels& op) {
     for_each_corner(point_in_crop(geometry, at), [&](const Extent& voxel, double weight) {
       weights[contains(geometry.crop, voxel) ? crop[offset_of(voxel, geometry.crop)] : 0] += weight;
     });
-    return std::ranges::max_element(weights, {}, [](const auto& entry) { return std::pair(entry.second, entry.first); })
+    return std::ranges::max_element(
+               weights, {}, [](const auto& entry) { return std::pair(entry.second, entry.first); })
         ->first;
   });
 }

@@ -107,9 +107,10 @@ void add_updates(Table& table) {
          }});
   };
   table.push_back({"all_reduce_of_a_fresh_gradient", [](Trial& t) {
-    t.differentiate({t.layers.add_bias("b", t.variable(2, {3, 4, 5}, 7))});
-    t.backward = with_all_reduces(t.backward, t.gradients.at(t.parameters.flat().buffer), 64);
-  }});
+                     t.differentiate({t.layers.add_bias("b", t.variable(2, {3, 4, 5}, 7))});
+                     t.backward = with_all_reduces(t.backward,
+                                                   t.gradients.at(t.parameters.flat().buffer), 64);
+                   }});
   using Kind = Optimiser::Kind;
   add("nesterov", {Kind::nesterov, 0.99F, 0, 0.01F, 12}, 1001, 0.5);
   add("nesterov_clipped", {Kind::nesterov, 0.9F, 0, 0, 1}, 77, 30);
@@ -129,7 +130,9 @@ void augment(Trial& t, const std::vector<ChannelTone>& tones, const Extent& patc
                           {0, -1, 0, static_cast<float>(patch[1] - 2)},
                           {0, 0, 1, 1}}},
        .crop = {patch[0] - 2, patch[1], patch[2]}},
-      {.patch_to_crop = {{{58 * unit, 11 * unit, -7 * unit, 23 * unit}, {-14 * unit, 71 * unit, 9 * unit, 45 * unit}, {5 * unit, -10 * unit, -61 * unit, static_cast<float>(patch[2] - 1)}}},
+      {.patch_to_crop = {{{58 * unit, 11 * unit, -7 * unit, 23 * unit},
+                          {-14 * unit, 71 * unit, 9 * unit, 45 * unit},
+                          {5 * unit, -10 * unit, -61 * unit, static_cast<float>(patch[2] - 1)}}},
        .crop = room,
        .interpolated = 1}};
   const CropInputs crops{t.records(geometries), t.records(tones),

@@ -56,8 +56,9 @@ VOXTRAIN_PORTABLE float interpolate(const Cell& cell, const ValueAt& value_at) {
   return sum;
 }
 
-/// The label with the greatest weight among the corners, or the higher of two that tie. Its borders are smoother than those of
-/// the nearest neighbour, and it never invents a label between two others.
+/// The label with the greatest weight among the corners, or the higher of two that tie. Its borders
+/// are smoother than those of the nearest neighbour, and it never invents a label between two
+/// others.
 template <class LabelAt>
 VOXTRAIN_PORTABLE auto vote(const Cell& cell, const LabelAt& label_at) {
   std::array<decltype(label_at(Extent{})), 8> labels{};

@@ -19,7 +19,12 @@ struct StepTiming {
   double seconds = 0;  ///< the median
   std::size_t planned_bytes = 0;
   std::vector<OpCost> costs;  ///< dearest first
+
+  [[nodiscard]] double profiled_seconds() const;
 };
+
+/// The costs, for a person.
+std::string profile_table(const StepTiming& timing);
 
 /// Times forward, loss, backward and update on a random resident batch, of which this rank takes
 /// `samples`. Two more steps warm up, and one is profiled.

@@ -1,0 +1,51 @@
+// cuDNN for convolutions, NCCL for sums over ranks, and our own kernels for the rest. Nothing here
+// needs NVIDIA's headers, and a build without the toolkit has these functions too.
+#pragma once
+
+#include <array>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "voxtrain/graph/collectives.hpp"
+#include "voxtrain/graph/device.hpp"
+
+namespace voxtrain {
+
+struct Gpu {
+  int ordinal = 0;
+  int visible = 0;  ///< how many this process sees
+  std::string name;
+  std::string pci_address;  ///< as Linux spells it
+  std::array<char, 16> uuid{};
+};
+
+struct GpuSearch {
+  std::optional<Gpu> gpu;
+  std::string why_not;
+  /// There is a driver, so the user probably meant to use a GPU.
+  bool has_driver = false;
+};
+
+/// The GPU for a node's rank `node_rank`, whether the launcher shows each rank all of the node's
+/// GPUs or only its own. Also checks that cuDNN loads, and NCCL if it is needed.
+GpuSearch find_gpu(int node_rank, bool needs_nccl);
+
+struct CudaOptions {
+  int ordinal = 0;
+  /// Engines are chosen by rule, among those that repeat bit for bit, instead of by timing.
+  bool deterministic = false;
+  /// Programs replay as CUDA graphs.
+  bool capture = true;
+  /// The longest wait for the GPU.
+  double deadline_seconds = 600;
+};
+
+/// Collective: with several ranks, it starts NCCL and checks a sum.
+std::unique_ptr<Device> make_cuda_device(const CudaOptions& options, Collectives& ranks);
+
+/// Of the libraries that load here.
+std::map<std::string, std::string> cuda_versions();
+
+}  // namespace voxtrain

@@ -1,0 +1,162 @@
+// Operations that only move values among channels, or add to them.
+#include "packs.cuh"
+
+namespace voxtrain::cuda {
+namespace {
+
+template <class T>
+struct AddToChannels {
+  __device__ void operator()() const {
+    const Lanes added = values.own_lanes([&](int channel) { return bias[channel]; });
+    values.walk([&](std::int64_t voxel, const Pack<T>& pack) {
+      values.at(voxel, values.own_pack()) =
+          make_pack<T>([&](int lane) { return widen(pack.lanes[lane]) + added[lane]; });
+    });
+  }
+
+  Packed<T> values;
+  const float* bias;
+};
+
+template <class T>
+struct SumChannels {
+  __device__ void operator()() const {
+    LaneSums sums;
+    values.walk([&](std::int64_t /*voxel*/, const Pack<T>& pack) {
+      for_each_lane([&](int lane) { sums.first[lane] += widen(pack.lanes[lane]); });
+    });
+    partial.put(sums);
+  }
+
+  Packed<T> values;
+  PartialSums partial;
+};
+
+/// A block for each channel.
+struct AddChannelTotals {
+  __device__ void operator()() const {
+    double total = 0;
+    for (int sample = 0; sample < samples; ++sample)
+      total += partial.total(sample, block_index()).first;
+    if (thread_index() == 0) totals[block_index()] += static_cast<float>(total);
+  }
+
+  PartialSums partial;
+  int samples;
+  float* totals;
+};
+
+/// The target's channels are those of `first` and then `second`, less `skipped` at the start.
+template <class T>
+struct GatherChannels {
+  __device__ void operator()() const {
+    const int start = target.own_pack() * pack_channels + skipped;
+    const auto store = [&](std::int64_t voxel, const Pack<T>& pack) {
+      target.at(voxel, target.own_pack()) = pack;
+    };
+    if (first.channels % pack_channels == 0 && skipped % pack_channels == 0 &&
+        target.channels % pack_channels == 0) {
+      const bool in_first = start < first.channels;
+      const Packed<T> source = in_first ? first : second;
+      const int pack = (in_first ? start : start - first.channels) / pack_channels;
+      target.walk([&](std::int64_t voxel) { return source.at(voxel, pack); }, store);
+      return;
+    }
+    target.walk([](std::int64_t /*voxel*/) { return 0; },
+                [&](std::int64_t voxel, int /*nothing*/) {
+                  store(voxel, make_pack<T>([&](int lane) {
+                          const int channel = start + lane;
+                          if (channel - skipped >= target.channels) return 0.0F;
+                          return channel < first.channels
+                                     ? first.value(voxel, channel)
+                                     : second.value(voxel, channel - first.channels);
+                        }));
+                });
+  }
+
+  Packed<T> target;
+  Packed<T> first;
+  Packed<T> second;
+  int skipped;
+};
+
+template <class T>
+struct GatherPlanes {
+  __device__ void operator()() const {
+    const float* sample = planes + job_index() * output.voxels * output.channels;
+    output.walk(
+        [&](std::int64_t voxel) {
+          return output.own_lanes(
+              [&](int channel) { return sample[channel * output.voxels + voxel]; });
+        },
+        [&](std::int64_t voxel, const Lanes& values) {
+          output.at(voxel, output.own_pack()) =
+              make_pack<T>([&](int lane) { return values[lane]; });
+        });
+  }
+
+  Packed<T> output;
+  const float* planes;
+};
+
+/// Launches `Body<T>` to walk `tensor`, which is its first member; `rest` are the others.
+template <template <class> class Body, class... Rest>
+void walk_with(const Launcher& launcher, const Memory& memory, const Tensor& tensor,
+               const Rest&... rest) {
+  const int blocks = walking_blocks(launcher, tensor);
+  if (tensor.type == DType::bf16) {
+    launch(launcher, blocks, tensor.batch, Body<Bf16>{{memory, tensor}, rest...});
+  } else {
+    launch(launcher, blocks, tensor.batch, Body<float>{{memory, tensor}, rest...});
+  }
+}
+
+template <class T>
+void gather_as(const Launcher& launcher, const Memory& memory, const Tensor& target,
+               const Tensor& first, const Tensor& second, int skipped) {
+  launch(launcher, walking_blocks(launcher, target), target.batch,
+         GatherChannels<T>{{memory, target}, {memory, first}, {memory, second}, skipped});
+}
+
+auto gather_for(DType type) { return type == DType::bf16 ? gather_as<Bf16> : gather_as<float>; }
+
+}  // namespace
+
+Kernel make_kernel(const AddBias& op, const Launcher& launcher) {
+  return {.run = [=](const Memory& memory) {
+    walk_with<AddToChannels>(launcher, memory, op.values, memory.at<float>(op.bias));
+  }};
+}
+
+Kernel make_kernel(const BiasGradient& op, const Launcher& launcher) {
+  WorkspaceLayout workspace;
+  const PartialSumsPlan sums(launcher, op.gradient, workspace);
+  return {workspace.bytes(), [=](const Memory& memory) {
+            walk_with<SumChannels>(launcher, memory, op.gradient, sums.in(memory));
+            launch(launcher, op.gradient.channels, 1,
+                   AddChannelTotals{sums.in(memory), op.gradient.batch,
+                                    memory.at<float>(op.bias_gradient)});
+          }};
+}
+
+Kernel make_kernel(const Concat& op, const Launcher& launcher) {
+  return {.run = [=](const Memory& memory) {
+    gather_for(op.joined.type)(launcher, memory, op.joined, op.first, op.second, 0);
+  }};
+}
+
+Kernel make_kernel(const Split& op, const Launcher& launcher) {
+  return {.run = [=](const Memory& memory) {
+    gather_for(op.joined.type)(launcher, memory, op.first, op.joined, op.joined, 0);
+    gather_for(op.joined.type)(launcher, memory, op.second, op.joined, op.joined,
+                               op.first.channels);
+  }};
+}
+
+Kernel make_kernel(const Interleave& op, const Launcher& launcher) {
+  return {.run = [=](const Memory& memory) {
+    walk_with<GatherPlanes>(launcher, memory, op.output, memory.at<float>(op.planes));
+  }};
+}
+
+}  // namespace voxtrain::cuda

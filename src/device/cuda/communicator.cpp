@@ -1,0 +1,91 @@
+#include "communicator.hpp"
+
+#include <future>
+#include <thread>
+
+#include "voxtrain/base/error.hpp"
+#include "voxtrain/base/stopwatch.hpp"
+
+namespace voxtrain::cuda {
+namespace {
+
+void check_nccl(ncclResult_t status, const char* call) {
+  if (status == ncclSuccess || status == ncclInProgress) return;
+  fail(call, " failed: ", nccl().ncclGetErrorString(status), " (", nccl().ncclGetLastError(nullptr),
+       "); check the GPUs' links, and run again with NCCL_DEBUG=INFO to see more");
+}
+
+}  // namespace
+
+void poll(Collectives& ranks, double deadline_seconds, const char* what,
+          const std::function<bool()>& is_done) {
+  Stopwatch between_polls;
+  for (double waited = 0; !is_done(); std::this_thread::yield()) {
+    ranks.progress();
+    waited += std::min(between_polls.lap(), 1.0);  // time spent suspended does not count
+    if (waited > deadline_seconds) {
+      fail(what, " did not end within ", show_seconds(deadline_seconds),
+           "; check the GPUs and their links and run the job again, or raise --deadline");
+    }
+  }
+}
+
+Communicator::Communicator(Collectives& ranks, double deadline_seconds)
+    : ranks_(ranks), deadline_seconds_(deadline_seconds) {
+  ncclUniqueId id{};
+  if (ranks.rank() == 0) check_nccl(nccl().ncclGetUniqueId(&id), "ncclGetUniqueId");
+  ranks.broadcast(std::as_writable_bytes(std::span(&id, 1)));
+  ncclConfig_t config = NCCL_CONFIG_INITIALIZER;
+  config.blocking = 0;
+  try {
+    finish(nccl().ncclCommInitRankConfig(&handle_, ranks.size(), id, ranks.rank(), &config),
+           "ncclCommInitRankConfig");
+  } catch (const Error&) {
+    abort();
+    throw;
+  }
+}
+
+Communicator::~Communicator() {
+  if (std::uncaught_exceptions() > 0) {
+    abort();
+    return;
+  }
+  try {
+    finish(nccl().ncclCommFinalize(handle_), "ncclCommFinalize");
+    check_nccl(nccl().ncclCommDestroy(handle_), "ncclCommDestroy");
+  } catch (const std::exception&) {
+    abort();  // the work is done, so a failure to part in order is not worth failing the job
+  }
+}
+
+void Communicator::abort() noexcept try {
+  if (handle_ == nullptr) return;
+  // Aborting waits for any CUDA graph that holds the communicator, so it gets a thread and a limit.
+  std::packaged_task<void()> task(
+      [handle = handle_] { static_cast<void>(nccl().ncclCommAbort(handle)); });
+  const std::future<void> aborted = task.get_future();
+  std::thread(std::move(task)).detach();
+  aborted.wait_for(std::chrono::seconds(5));
+} catch (const std::exception&) {
+  return;
+}
+
+bool Communicator::is_idle() const {
+  ncclResult_t state = ncclSuccess;
+  check_nccl(nccl().ncclCommGetAsyncError(handle_, &state), "ncclCommGetAsyncError");
+  check_nccl(state, "NCCL");
+  return state == ncclSuccess;
+}
+
+void Communicator::finish(ncclResult_t status, const char* call) {
+  check_nccl(status, call);
+  poll(ranks_, deadline_seconds_, call, [this] { return is_idle(); });
+}
+
+void Communicator::sum(float* values, std::size_t count, cudaStream_t stream) {
+  finish(nccl().ncclAllReduce(values, values, count, ncclFloat, ncclSum, handle_, stream),
+         "ncclAllReduce");
+}
+
+}  // namespace voxtrain::cuda

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <functional>
+
+#include "libraries.hpp"
+#include "runtime.hpp"
+#include "voxtrain/graph/collectives.hpp"
+
+namespace voxtrain::cuda {
+
+/// Polls until `is_done()`, keeping MPI moving. Past the deadline, throws that `what` did not end.
+void poll(Collectives& ranks, double deadline_seconds, const char* what,
+          const std::function<bool()>& is_done);
+
+/// The job's one NCCL communicator. It is non-blocking, so that no call can hang and it can be
+/// aborted; each call here returns once NCCL has queued its work.
+class Communicator {
+ public:
+  /// Collective.
+  Communicator(Collectives& ranks, double deadline_seconds);
+  Communicator(const Communicator&) = delete;
+  Communicator& operator=(const Communicator&) = delete;
+  ~Communicator();
+
+  void sum(float* values, std::size_t count, cudaStream_t stream);
+
+  /// Throws if a link or a peer has failed, which nothing else would report. False while a call
+  /// is still in progress.
+  bool is_idle() const;
+
+ private:
+  void finish(ncclResult_t status, const char* call);
+  void abort() noexcept;
+
+  Collectives& ranks_;
+  double deadline_seconds_;
+  ncclComm_t handle_ = nullptr;
+};
+
+}  // namespace voxtrain::cuda

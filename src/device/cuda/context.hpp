@@ -1,0 +1,56 @@
+#pragma once
+
+#include <memory>
+
+#include "communicator.hpp"
+#include "kernels.hpp"
+#include "voxtrain/device/cuda/cuda_device.hpp"
+
+namespace voxtrain::cuda {
+
+/// One GPU's streams, and the order among them. All work goes on the compute stream, but for
+/// batches' uploads and for sums over the ranks, which overlap it.
+class Context {
+ public:
+  Context(const CudaOptions& options, Collectives& ranks);
+
+  [[nodiscard]] const CudaOptions& options() const { return options_; }
+  [[nodiscard]] const cudaDeviceProp& properties() const { return properties_; }
+  [[nodiscard]] cudaStream_t compute() const { return compute_.get(); }
+  [[nodiscard]] Launcher launcher() const { return {compute(), properties_.multiProcessorCount}; }
+
+  /// Each throws at an error on the GPU or in NCCL, or at the deadline.
+  void wait_for(const Event& event);
+  void synchronise();
+
+  /// Collective. Starts NCCL, if it has not started, and checks a sum.
+  void connect();
+  /// The sum starts after the work queued so far, and runs beside what follows.
+  void start_sum(float* values, std::size_t count);
+  /// Later work waits for the sums.
+  void join_sums();
+  [[nodiscard]] double exposed_seconds() const;
+
+  void reserve_landing(std::size_t bytes);
+  /// Copies to a landing buffer while earlier work runs, then to the pieces' places in their turn.
+  /// `copied` happens when the host's memory is free again.
+  void upload_early(const std::byte* pinned, std::span<const Staging::Piece> pieces,
+                    const Event& copied);
+
+ private:
+  CudaOptions options_;
+  Collectives& ranks_;
+  cudaDeviceProp properties_;
+  Stream compute_ = make_stream();
+  Stream copies_ = make_stream();
+  Stream sums_ = make_stream(true);
+  Event synchronised_ = make_event();
+  Event handed_over_ = make_event();
+  Event landing_emptied_ = make_event();
+  DeviceMemory landing_;
+  std::size_t landing_bytes_ = 0;
+  PinnedMemory stall_clock_ = allocate_pinned(sizeof(StallClock));
+  std::unique_ptr<Communicator> communicator_;
+};
+
+}  // namespace voxtrain::cuda

@@ -1,0 +1,149 @@
+#include "voxtrain/device/cuda/cuda_device.hpp"
+
+#include <algorithm>
+
+#include "convolutions.hpp"
+#include "program.hpp"
+#include "voxtrain/base/error.hpp"
+
+namespace voxtrain::cuda {
+namespace {
+
+class PinnedStaging final : public Staging {
+ public:
+  PinnedStaging(Context& context, std::size_t bytes)
+      : context_(context), block_(allocate_pinned(bytes)), bytes_(bytes) {
+    if (!is_small()) context.reserve_landing(bytes);
+  }
+
+  std::span<std::byte> host() override { return {static_cast<std::byte*>(block_.get()), bytes_}; }
+
+  void upload(std::span<const Piece> pieces) override {
+    const ProfilerRange range("upload");
+    if (!is_small()) {
+      context_.upload_early(host().data(), pieces, copied_);
+      return;
+    }
+    for (const Piece& piece : pieces)
+      copy(piece.on_device, &host()[piece.offset], piece.bytes, cudaMemcpyHostToDevice);
+  }
+
+  void download(const Piece& piece) override {
+    copy(&host()[piece.offset], piece.on_device, piece.bytes, cudaMemcpyDeviceToHost);
+  }
+
+  void wait() override {
+    const ProfilerRange range("wait for the GPU");
+    context_.wait_for(copied_);
+  }
+
+ private:
+  /// A few values go straight to their place, and leave the landing buffer to the next batch.
+  [[nodiscard]] bool is_small() const { return bytes_ <= 256; }
+
+  void copy(void* to, const void* from, std::size_t bytes, cudaMemcpyKind kind) {
+    VOXTRAIN_CUDA(cudaMemcpyAsync, to, from, bytes, kind, context_.compute());
+    VOXTRAIN_CUDA(cudaEventRecord, copied_.get(), context_.compute());
+  }
+
+  Context& context_;
+  PinnedMemory block_;
+  std::size_t bytes_;
+  Event copied_ = make_event();
+};
+
+class CudaDevice final : public Device {
+ public:
+  CudaDevice(const CudaOptions& options, Collectives& ranks)
+      : context_(options, ranks), convolutions_(context_) {}
+
+  [[nodiscard]] DeviceTraits traits() const override {
+    const cudaDeviceProp& gpu = context_.properties();
+    return {.description = concat("cuda (", gpu.name, ", ", show_bytes(gpu.totalGlobalMem), ')'),
+            .is_gpu = true,
+            .fast_bf16 = true,
+            .channel_multiple = pack_channels,
+            .largest_micro_batch = 256,
+            .bucket_bytes = std::size_t{16} << 20U};
+  }
+
+  [[nodiscard]] std::size_t free_memory() const override {
+    // The libraries still take some for their kernels, graphs and channels.
+    constexpr std::size_t for_libraries = std::size_t{512} << 20U;
+    std::size_t free = 0;
+    std::size_t total = 0;
+    VOXTRAIN_CUDA(cudaMemGetInfo, &free, &total);
+    return free - std::min(free, for_libraries);
+  }
+
+  Allocation allocate(std::size_t bytes) override {
+    return {static_cast<std::byte*>(allocate_on_device(bytes).disown()),
+            [](std::byte* block) { const DeviceMemory freed(block); }};
+  }
+
+  std::unique_ptr<Staging> make_staging(std::size_t bytes) override {
+    return std::make_unique<PinnedStaging>(context_, bytes);
+  }
+
+  void clear(std::byte* on_device, std::size_t bytes) override {
+    VOXTRAIN_CUDA(cudaMemsetAsync, on_device, 0, bytes, context_.compute());
+  }
+
+  void upload(std::byte* on_device, std::span<const std::byte> from) override {
+    copy_pageable(on_device, from.data(), from.size(), cudaMemcpyHostToDevice);
+  }
+
+  void download(std::span<std::byte> to, const std::byte* on_device) override {
+    copy_pageable(to.data(), on_device, to.size(), cudaMemcpyDeviceToHost);
+  }
+
+  std::size_t workspace_bytes(const Op& op) override { return kernel_for(op).workspace_bytes; }
+
+  std::unique_ptr<Program> compile(const Ops& ops, const Memory& memory) override {
+    const ProfilerRange range("compile");
+    std::vector<Kernel> kernels;
+    for (const Op& op : ops) {
+      const Kernel& kernel = kernels.emplace_back(kernel_for(op));
+      if (kernel.prepare) kernel.prepare(memory);
+    }
+    return std::make_unique<CudaProgram>(context_, ops, std::move(kernels), memory);
+  }
+
+  double exposed_reduce_seconds() override { return context_.exposed_seconds(); }
+
+ private:
+  void copy_pageable(void* to, const void* from, std::size_t bytes, cudaMemcpyKind kind) {
+    context_.synchronise();  // the copy would wait for earlier work too, but with no deadline
+    VOXTRAIN_CUDA(cudaMemcpyAsync, to, from, bytes, kind, context_.compute());
+    context_.synchronise();
+  }
+
+  Kernel kernel_for(const Op& op) {
+    return std::visit(
+        [this]<class Known>(const Known& known) -> Kernel {
+          if constexpr (std::is_same_v<Known, AllReduce>) {
+            return {.run =
+                        [this, values = known.values](const Memory& memory) {
+                          context_.start_sum(memory.at<float>(values), values.elements());
+                        },
+                    .prepare = [this](const Memory& /*memory*/) { context_.connect(); }};
+          } else if constexpr (std::is_base_of_v<Convolution, Known>) {
+            return convolutions_.make_kernel(problem_of(known));
+          } else {
+            return make_kernel(known, context_.launcher());
+          }
+        },
+        op);
+  }
+
+  Context context_;
+  Convolutions convolutions_;
+};
+
+}  // namespace
+}  // namespace voxtrain::cuda
+
+std::unique_ptr<voxtrain::Device> voxtrain::make_cuda_device(const CudaOptions& options,
+                                                             Collectives& ranks) {
+  return std::make_unique<cuda::CudaDevice>(options, ranks);
+}

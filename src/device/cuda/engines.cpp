@@ -1,0 +1,216 @@
+#include "engines.hpp"
+
+#include <algorithm>
+#include <array>
+#include <limits>
+#include <optional>
+
+#include "voxtrain/base/error.hpp"
+
+namespace voxtrain::cuda {
+namespace {
+
+constexpr std::int64_t input_id = 'x';
+constexpr std::int64_t filter_id = 'w';
+constexpr std::int64_t output_id = 'y';
+constexpr std::int64_t alignment = 16;
+
+/// Each direction has its own names for the same six attributes.
+struct OperationNames {
+  const char* text;
+  cudnnBackendDescriptorType_t kind;
+  Descriptor::Name input, filter, output, convolution, alpha, beta;
+};
+
+constexpr std::array<OperationNames, 3> operation_names{{
+    {"forward", CUDNN_BACKEND_OPERATION_CONVOLUTION_FORWARD_DESCRIPTOR,
+     CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_X, CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_W,
+     CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_Y, CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_CONV_DESC,
+     CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_ALPHA, CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_BETA},
+    {"data gradient", CUDNN_BACKEND_OPERATION_CONVOLUTION_BACKWARD_DATA_DESCRIPTOR,
+     CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_DATA_DX, CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_DATA_W,
+     CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_DATA_DY,
+     CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_DATA_CONV_DESC,
+     CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_DATA_ALPHA,
+     CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_DATA_BETA},
+    {"weight gradient", CUDNN_BACKEND_OPERATION_CONVOLUTION_BACKWARD_FILTER_DESCRIPTOR,
+     CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_FILTER_X, CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_FILTER_DW,
+     CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_FILTER_DY,
+     CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_FILTER_CONV_DESC,
+     CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_FILTER_ALPHA,
+     CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_FILTER_BETA},
+}};
+
+std::vector<std::int64_t> list_of(const Extent& extent) { return {extent.begin(), extent.end()}; }
+
+/// Dimensions are always listed N, C, D, H, W; only the strides say that channels are last.
+Descriptor describe(const Tensor& tensor, std::int64_t batch, std::int64_t id) {
+  const std::int64_t channels = tensor.pitch;
+  const std::vector<std::int64_t> sides = list_of(tensor.extent);
+  return Descriptor(CUDNN_BACKEND_TENSOR_DESCRIPTOR)
+      .set(CUDNN_ATTR_TENSOR_DATA_TYPE, CUDNN_TYPE_DATA_TYPE,
+           tensor.type == DType::bf16 ? CUDNN_DATA_BFLOAT16 : CUDNN_DATA_FLOAT)
+      .set(CUDNN_ATTR_TENSOR_DIMENSIONS, {batch, channels, sides[0], sides[1], sides[2]})
+      .set(CUDNN_ATTR_TENSOR_STRIDES,
+           {tensor.voxels() * channels, 1, sides[1] * sides[2] * channels, sides[2] * channels,
+            channels})
+      .set(CUDNN_ATTR_TENSOR_UNIQUE_ID, id)
+      .set(CUDNN_ATTR_TENSOR_BYTE_ALIGNMENT, alignment)
+      .finalize();
+}
+
+Descriptor describe(cudnnHandle_t handle, const ConvProblem& problem) {
+  const Descriptor convolution =
+      Descriptor(CUDNN_BACKEND_CONVOLUTION_DESCRIPTOR)
+          .set(CUDNN_ATTR_CONVOLUTION_COMP_TYPE, CUDNN_TYPE_DATA_TYPE, CUDNN_DATA_FLOAT)
+          .set(CUDNN_ATTR_CONVOLUTION_CONV_MODE, CUDNN_TYPE_CONVOLUTION_MODE,
+               CUDNN_CROSS_CORRELATION)
+          .set(CUDNN_ATTR_CONVOLUTION_SPATIAL_DIMS, 3)
+          .set(CUDNN_ATTR_CONVOLUTION_PRE_PADDINGS, list_of(problem.padding))
+          .set(CUDNN_ATTR_CONVOLUTION_POST_PADDINGS, list_of(problem.padding))
+          .set(CUDNN_ATTR_CONVOLUTION_DILATIONS, list_of({1, 1, 1}))
+          .set(CUDNN_ATTR_CONVOLUTION_FILTER_STRIDES, list_of(problem.stride))
+          .finalize();
+  const OperationNames& names = operation_names[static_cast<int>(problem.direction)];
+  const Descriptor operation =
+      Descriptor(names.kind)
+          .set(names.input, describe(problem.input, problem.samples_per_call(), input_id))
+          .set(names.filter, describe(problem.packed_filter(), problem.output.pitch, filter_id))
+          .set(names.output, describe(problem.output, problem.samples_per_call(), output_id))
+          .set(names.convolution, convolution)
+          .set(names.alpha, CUDNN_TYPE_FLOAT, 1.0F)
+          .set(names.beta, CUDNN_TYPE_FLOAT, problem.accumulate ? 1.0F : 0.0F)
+          .finalize();
+  return Descriptor(CUDNN_BACKEND_OPERATIONGRAPH_DESCRIPTOR)
+      .set(CUDNN_ATTR_OPERATIONGRAPH_OPS, operation)
+      .set(CUDNN_ATTR_OPERATIONGRAPH_HANDLE, CUDNN_TYPE_HANDLE, handle)
+      .finalize();
+}
+
+std::vector<Descriptor> suggestions(const Descriptor& graph, cudnnBackendHeurMode_t mode) {
+  Descriptor heuristics(CUDNN_BACKEND_ENGINEHEUR_DESCRIPTOR);
+  heuristics.set(CUDNN_ATTR_ENGINEHEUR_OPERATION_GRAPH, graph)
+      .set(CUDNN_ATTR_ENGINEHEUR_MODE, CUDNN_TYPE_HEUR_MODE, mode);
+  if (!heuristics.try_finalize()) return {};
+  return heuristics.parts(
+      CUDNN_ATTR_ENGINEHEUR_RESULTS, CUDNN_BACKEND_ENGINECFG_DESCRIPTOR,
+      heuristics.count(CUDNN_ATTR_ENGINEHEUR_RESULTS, CUDNN_TYPE_BACKEND_DESCRIPTOR));
+}
+
+struct Notes {
+  explicit Notes(const Descriptor& engine)
+      : numerical(engine.values<cudnnBackendNumericalNote_t>(CUDNN_ATTR_ENGINE_NUMERICAL_NOTE,
+                                                             CUDNN_TYPE_NUMERICAL_NOTE,
+                                                             CUDNN_NUMERICAL_NOTE_TYPE_COUNT)),
+        behaviour(engine.values<cudnnBackendBehaviorNote_t>(CUDNN_ATTR_ENGINE_BEHAVIOR_NOTE,
+                                                            CUDNN_TYPE_BEHAVIOR_NOTE,
+                                                            CUDNN_BEHAVIOR_NOTE_TYPE_COUNT)) {}
+
+  [[nodiscard]] bool has(cudnnBackendNumericalNote_t note) const {
+    return std::ranges::count(numerical, note) > 0;
+  }
+  [[nodiscard]] bool has(cudnnBackendBehaviorNote_t note) const {
+    return std::ranges::count(behaviour, note) > 0;
+  }
+
+  std::vector<cudnnBackendNumericalNote_t> numerical;
+  std::vector<cudnnBackendBehaviorNote_t> behaviour;
+};
+
+/// Nothing if the engine breaks a rule of arithmetic, or cuDNN declines it after all.
+std::optional<Engine> plan_for(cudnnHandle_t handle, const Descriptor& configuration, DType type,
+                               bool deterministic, bool compiled_at_run_time) {
+  const Descriptor engine =
+      configuration.parts(CUDNN_ATTR_ENGINECFG_ENGINE, CUDNN_BACKEND_ENGINE_DESCRIPTOR, 1).at(0);
+  const Notes notes(engine);
+  const bool tensor_cores = notes.has(CUDNN_NUMERICAL_NOTE_TENSOR_CORE);
+  const bool repeats = !notes.has(CUDNN_NUMERICAL_NOTE_NONDETERMINISTIC);
+  const bool loses_precision = notes.has(CUDNN_NUMERICAL_NOTE_DOWN_CONVERT_INPUTS) ||
+                               notes.has(CUDNN_NUMERICAL_NOTE_REDUCED_PRECISION_REDUCTION) ||
+                               (type == DType::f32 && tensor_cores);
+  if (loses_precision || (deterministic && !repeats) ||
+      notes.has(CUDNN_BEHAVIOR_NOTE_RUNTIME_COMPILATION) != compiled_at_run_time)
+    return std::nullopt;
+
+  Descriptor plan(CUDNN_BACKEND_EXECUTION_PLAN_DESCRIPTOR);
+  plan.set(CUDNN_ATTR_EXECUTION_PLAN_ENGINE_CONFIG, configuration)
+      .set(CUDNN_ATTR_EXECUTION_PLAN_HANDLE, CUDNN_TYPE_HANDLE, handle);
+  if (!plan.try_finalize()) return std::nullopt;
+  return Engine{plan, engine.integer(CUDNN_ATTR_ENGINE_GLOBAL_INDEX),
+                static_cast<std::size_t>(plan.integer(CUDNN_ATTR_EXECUTION_PLAN_WORKSPACE_SIZE)),
+                tensor_cores, repeats};
+}
+
+}  // namespace
+
+Tensor ConvProblem::packed_filter() const {
+  return {.type = input.type,
+          .batch = output.pitch,
+          .extent = weights.extent,
+          .channels = input.pitch,
+          .pitch = input.pitch};
+}
+
+int ConvProblem::samples_per_call() const {
+  const std::int64_t per_sample = std::max(input.elements(), output.elements()) / input.batch;
+  int samples = input.batch;
+  while (samples > 1 && (input.batch % samples != 0 ||
+                         samples * per_sample > std::numeric_limits<std::int32_t>::max()))
+    --samples;
+  return samples;
+}
+
+std::string ConvProblem::description() const {
+  return concat(input.type == DType::bf16 ? "bf16 " : "fp32 ",
+                operation_names[static_cast<int>(direction)].text, " of ", samples_per_call(),
+                " x ", show(input.extent), ", ", input.pitch, " to ", output.pitch,
+                " channels, kernel ", show(weights.extent), ", stride ", show(stride), ", padding ",
+                show(padding), accumulate ? ", accumulating" : "");
+}
+
+std::vector<Engine> find_engines(cudnnHandle_t handle, const ConvProblem& problem,
+                                 const EngineRules& rules) {
+  const Descriptor graph = describe(handle, problem);
+  std::vector<Engine> engines;
+  std::optional<Engine> leanest;
+  // Fallback engines can be very slow, and compiling takes a second an engine: each is a last
+  // resort.
+  for (const auto& [mode, compiled] : {std::pair{CUDNN_HEUR_MODE_A, false},
+                                       {CUDNN_HEUR_MODE_A, true},
+                                       {CUDNN_HEUR_MODE_FALLBACK, false},
+                                       {CUDNN_HEUR_MODE_FALLBACK, true}}) {
+    for (const Descriptor& configuration : suggestions(graph, mode)) {
+      const auto engine =
+          plan_for(handle, configuration, problem.input.type, rules.deterministic, compiled);
+      if (!engine) continue;
+      if (!leanest || engine->workspace_bytes < leanest->workspace_bytes) leanest = engine;
+      if (engine->workspace_bytes > rules.workspace_cap) continue;
+      // Suggestions are often one engine with many settings. The last place is kept for another.
+      const bool would_be_all_alike =
+          !engines.empty() &&
+          std::ranges::count(engines, engine->number, &Engine::number) == std::ssize(engines);
+      if (engines.size() + 1 < rules.most || !would_be_all_alike) engines.push_back(*engine);
+      if (engines.size() == rules.most) break;
+    }
+    if (!engines.empty()) return engines;
+  }
+  if (!leanest)
+    fail("cuDNN ", cudnn_version(), " has no ", rules.deterministic ? "deterministic " : "",
+         "engine for the ", problem.description(), "; try another --precision or --patch-size");
+  return {*leanest};
+}
+
+Descriptor bind_operands(void* input, void* filter, void* output, void* workspace) {
+  // cuDNN takes the declared alignment on trust.
+  for (const void* pointer : {input, filter, output, workspace})
+    require(reinterpret_cast<std::uintptr_t>(pointer) % alignment == 0,
+            "a convolution's operand is misaligned");
+  return Descriptor(CUDNN_BACKEND_VARIANT_PACK_DESCRIPTOR)
+      .set(CUDNN_ATTR_VARIANT_PACK_UNIQUE_IDS, {input_id, filter_id, output_id})
+      .set(CUDNN_ATTR_VARIANT_PACK_DATA_POINTERS, CUDNN_TYPE_VOID_PTR,
+           std::vector{input, filter, output})
+      .set(CUDNN_ATTR_VARIANT_PACK_WORKSPACE, CUDNN_TYPE_VOID_PTR, workspace)
+      .finalize();
+}
+
+}  // namespace voxtrain::cuda

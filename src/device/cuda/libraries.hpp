@@ -1,0 +1,65 @@
+// cuDNN and NCCL are loaded when first needed, so the program also starts on nodes without them.
+#pragma once
+
+#include <cudnn.h>
+#include <nccl.h>
+
+#include <string>
+
+namespace voxtrain::cuda {
+
+class SharedLibrary {
+ public:
+  /// Tries the loader's own search, which LD_LIBRARY_PATH leads, and then `folder`.
+  SharedLibrary(const char* name, const char* file, const char* folder);
+
+ protected:
+  [[nodiscard]] void* symbol(const char* name) const;
+
+ private:
+  const char* name_;
+  void* handle_;  ///< never closed: these libraries have threads and exit handlers of their own
+};
+
+#define VOXTRAIN_IMPORT(function) \
+  decltype(&::function) function = reinterpret_cast<decltype(&::function)>(symbol(#function))
+
+struct CudnnLibrary : SharedLibrary {
+  using SharedLibrary::SharedLibrary;
+  VOXTRAIN_IMPORT(cudnnGetVersion);
+  VOXTRAIN_IMPORT(cudnnGetCudartVersion);
+  VOXTRAIN_IMPORT(cudnnGetErrorString);
+  VOXTRAIN_IMPORT(cudnnGetLastErrorString);
+  VOXTRAIN_IMPORT(cudnnCreate);
+  VOXTRAIN_IMPORT(cudnnDestroy);
+  VOXTRAIN_IMPORT(cudnnSetStream);
+  VOXTRAIN_IMPORT(cudnnBackendCreateDescriptor);
+  VOXTRAIN_IMPORT(cudnnBackendDestroyDescriptor);
+  VOXTRAIN_IMPORT(cudnnBackendSetAttribute);
+  VOXTRAIN_IMPORT(cudnnBackendGetAttribute);
+  VOXTRAIN_IMPORT(cudnnBackendFinalize);
+  VOXTRAIN_IMPORT(cudnnBackendExecute);
+};
+
+struct NcclLibrary : SharedLibrary {
+  using SharedLibrary::SharedLibrary;
+  VOXTRAIN_IMPORT(ncclGetVersion);
+  VOXTRAIN_IMPORT(ncclGetErrorString);
+  VOXTRAIN_IMPORT(ncclGetLastError);
+  VOXTRAIN_IMPORT(ncclGetUniqueId);
+  VOXTRAIN_IMPORT(ncclCommInitRankConfig);
+  VOXTRAIN_IMPORT(ncclCommGetAsyncError);
+  VOXTRAIN_IMPORT(ncclCommFinalize);
+  VOXTRAIN_IMPORT(ncclCommDestroy);
+  VOXTRAIN_IMPORT(ncclCommAbort);
+  VOXTRAIN_IMPORT(ncclAllReduce);
+};
+
+/// Each throws, with the remedy, if its library is missing or unfit.
+const CudnnLibrary& cudnn();
+const NcclLibrary& nccl();
+
+std::string cudnn_version();
+std::string nccl_version();
+
+}  // namespace voxtrain::cuda

@@ -1,0 +1,250 @@
+// Each direction is three launches: partial sums, their totals, and one pass that applies them.
+#include "packs.cuh"
+#include "voxtrain/graph/layer_maths.hpp"
+
+namespace voxtrain::cuda {
+namespace {
+
+template <class T>
+struct NormOperands {
+  NormOperands(const Norm& op, const Memory& memory)
+      : input(memory, op.input),
+        scale(memory.at<float>(op.scale)),
+        shift(memory.at<float>(op.shift)),
+        moments(memory.at<GroupMoments>(op.moments)),
+        groups(op.groups),
+        group_size(op.input.channels / op.groups),
+        centre(offset_of(centre_of(op.input.extent), op.input.extent)) {}
+
+  /// Among all samples' groups.
+  __device__ int group_of(int channel) const { return job_index() * groups + channel / group_size; }
+  __device__ float pivot_of(int channel) const {
+    return input.value(centre, channel - channel % group_size);
+  }
+  __device__ double group_elements() const {
+    return static_cast<double>(input.voxels * group_size);
+  }
+
+  Packed<T> input;
+  const float* scale;
+  const float* shift;
+  GroupMoments* moments;
+  int groups;
+  int group_size;
+  std::int64_t centre;
+};
+
+/// One thread's constants.
+struct NormLanes {
+  template <class T>
+  __device__ explicit NormLanes(const NormOperands<T>& norm)
+      : mean(norm.input.own_lanes(
+            [&](int channel) { return norm.moments[norm.group_of(channel)].mean; })),
+        inverse_deviation(norm.input.own_lanes(
+            [&](int channel) { return norm.moments[norm.group_of(channel)].inverse_deviation; })),
+        scale(norm.input.own_lanes([&](int channel) { return norm.scale[channel]; })),
+        shift(norm.input.own_lanes([&](int channel) { return norm.shift[channel]; })) {}
+
+  template <class T>
+  __device__ float normalised(const Pack<T>& input, int lane) const {
+    return (widen(input.lanes[lane]) - mean[lane]) * inverse_deviation[lane];
+  }
+
+  Lanes mean;
+  Lanes inverse_deviation;
+  Lanes scale;
+  Lanes shift;
+};
+
+template <class T>
+struct SumInput {
+  __device__ void operator()() const {
+    const Lanes pivot = norm.input.own_lanes([&](int channel) { return norm.pivot_of(channel); });
+    LaneSums sums;
+    norm.input.walk([&](std::int64_t /*voxel*/, const Pack<T>& input) {
+      for_each_lane([&](int lane) {
+        const float value = widen(input.lanes[lane]) - pivot[lane];
+        sums.first[lane] += value;
+        sums.second[lane] += value * value;
+      });
+    });
+    partial.put(sums);
+  }
+
+  NormOperands<T> norm;
+  PartialSums partial;
+};
+
+/// A block for each group of each sample.
+template <class T>
+struct FindMoments {
+  __device__ void operator()() const {
+    const int channel = block_index() * norm.group_size;
+    const SumPair sums = partial.total(job_index(), channel, norm.group_size);
+    if (thread_index() == 0)
+      norm.moments[norm.group_of(channel)] =
+          moments_from(sums.first, sums.second, norm.group_elements(), norm.pivot_of(channel));
+  }
+
+  NormOperands<T> norm;
+  PartialSums partial;
+};
+
+template <class T>
+struct Normalise {
+  __device__ void operator()() const {
+    const NormLanes lanes(norm);
+    norm.input.walk([&](std::int64_t voxel, const Pack<T>& input) {
+      output.at(voxel, output.own_pack()) = make_pack<T>([&](int lane) {
+        return norm_act(lanes.normalised(input, lane), lanes.scale[lane], lanes.shift[lane]);
+      });
+    });
+  }
+
+  NormOperands<T> norm;
+  Packed<T> output;
+};
+
+/// Calls `use(voxel, normalised input, gradient before the activation)`, each a function of the
+/// lane.
+template <class T, class Use>
+__device__ void walk_backward(const NormOperands<T>& norm, const NormLanes& lanes,
+                              const Packed<T>& gradient, const Use& use) {
+  struct Loaded {
+    Pack<T> input;
+    Pack<T> gradient;
+  };
+  const int pack = gradient.own_pack();
+  gradient.walk(
+      [&](std::int64_t voxel) {
+        return Loaded{norm.input.at(voxel, pack), gradient.at(voxel, pack)};
+      },
+      [&](std::int64_t voxel, const Loaded& loaded) {
+        const auto normalised = [&](int lane) { return lanes.normalised(loaded.input, lane); };
+        use(voxel, normalised, [&](int lane) {
+          return widen(loaded.gradient.lanes[lane]) *
+                 activation_slope(normalised(lane), lanes.scale[lane], lanes.shift[lane]);
+        });
+      });
+}
+
+template <class T>
+struct SumGradient {
+  __device__ void operator()() const {
+    LaneSums sums;
+    walk_backward(norm, NormLanes(norm), gradient,
+                  [&](std::int64_t /*voxel*/, const auto& normalised, const auto& incoming) {
+                    for_each_lane([&](int lane) {
+                      sums.first[lane] += incoming(lane);
+                      sums.second[lane] += incoming(lane) * normalised(lane);
+                    });
+                  });
+    partial.put(sums);
+  }
+
+  NormOperands<T> norm;
+  Packed<T> gradient;
+  PartialSums partial;
+};
+
+struct GroupMeans {
+  float mean;
+  float correlation;
+};
+
+/// A block for each group, which takes the samples in turn, so the parameters' sums have one order.
+template <class T>
+struct FindGradientMeans {
+  __device__ void operator()() const {
+    for (int sample = 0; sample < samples; ++sample) {
+      SumPair group{};
+      for (int channel = block_index() * norm.group_size;
+           channel < (block_index() + 1) * norm.group_size; ++channel) {
+        const SumPair sums = partial.total(sample, channel);
+        group = {group.first + sums.first * norm.scale[channel],
+                 group.second + sums.second * norm.scale[channel]};
+        if (thread_index() != 0) continue;
+        shift_gradient[channel] += static_cast<float>(sums.first);
+        scale_gradient[channel] += static_cast<float>(sums.second);
+      }
+      if (thread_index() != 0) continue;
+      means[sample * norm.groups + block_index()] = {
+          static_cast<float>(group.first / norm.group_elements()),
+          static_cast<float>(group.second / norm.group_elements())};
+    }
+  }
+
+  NormOperands<T> norm;
+  PartialSums partial;
+  int samples;
+  float* scale_gradient;
+  float* shift_gradient;
+  GroupMeans* means;
+};
+
+template <class T>
+struct WriteInputGradient {
+  __device__ void operator()() const {
+    const NormLanes lanes(norm);
+    const Lanes mean =
+        gradient.own_lanes([&](int channel) { return means[norm.group_of(channel)].mean; });
+    const Lanes correlation =
+        gradient.own_lanes([&](int channel) { return means[norm.group_of(channel)].correlation; });
+    walk_backward(norm, lanes, gradient,
+                  [&](std::int64_t voxel, const auto& normalised, const auto& incoming) {
+                    gradient.at(voxel, gradient.own_pack()) = make_pack<T>([&](int lane) {
+                      return norm_input_gradient(incoming(lane) * lanes.scale[lane],
+                                                 normalised(lane), mean[lane], correlation[lane],
+                                                 lanes.inverse_deviation[lane]);
+                    });
+                  });
+  }
+
+  NormOperands<T> norm;
+  Packed<T> gradient;
+  const GroupMeans* means;
+};
+
+template <class T>
+Kernel forward(const NormAct& op, const Launcher& launcher) {
+  WorkspaceLayout workspace;
+  const PartialSumsPlan sums(launcher, op.input, workspace);
+  return {workspace.bytes(), [=](const Memory& memory) {
+            const NormOperands<T> norm(op, memory);
+            launch(launcher, sums.blocks, op.input.batch, SumInput<T>{norm, sums.in(memory)});
+            launch(launcher, op.groups, op.input.batch, FindMoments<T>{norm, sums.in(memory)});
+            launch(launcher, sums.blocks, op.input.batch, Normalise<T>{norm, {memory, op.output}});
+          }};
+}
+
+template <class T>
+Kernel backward(const NormActGradient& op, const Launcher& launcher) {
+  WorkspaceLayout workspace;
+  const PartialSumsPlan sums(launcher, op.input, workspace);
+  const auto means = workspace.reserve<GroupMeans>(std::size_t{1} * op.input.batch * op.groups);
+  return {workspace.bytes(), [=](const Memory& memory) {
+            const NormOperands<T> norm(op, memory);
+            const Packed<T> gradient(memory, op.gradient);
+            launch(launcher, sums.blocks, op.input.batch,
+                   SumGradient<T>{norm, gradient, sums.in(memory)});
+            launch(launcher, op.groups, 1,
+                   FindGradientMeans<T>{norm, sums.in(memory), op.input.batch,
+                                        memory.at<float>(op.scale_gradient),
+                                        memory.at<float>(op.shift_gradient), means.in(memory)});
+            launch(launcher, sums.blocks, op.input.batch,
+                   WriteInputGradient<T>{norm, gradient, means.in(memory)});
+          }};
+}
+
+}  // namespace
+
+Kernel make_kernel(const NormAct& op, const Launcher& launcher) {
+  return op.input.type == DType::bf16 ? forward<Bf16>(op, launcher) : forward<float>(op, launcher);
+}
+
+Kernel make_kernel(const NormActGradient& op, const Launcher& launcher) {
+  return op.input.type == DType::bf16 ? backward<Bf16>(op, launcher)
+                                      : backward<float>(op, launcher);
+}
+
+}  // namespace voxtrain::cuda

@@ -1,0 +1,276 @@
+// The operations that take a softmax over the classes: the loss, and sliding-window accumulation.
+#include <limits>
+
+#include "packs.cuh"
+#include "voxtrain/graph/layer_maths.hpp"
+#include "voxtrain/graph/patch_maths.hpp"
+
+namespace voxtrain::cuda {
+namespace {
+
+/// Calls `body(label, logit)` for each class of a voxel.
+template <class T, class Body>
+__device__ void for_each_logit(const Packed<T>& logits, std::int64_t voxel, const Body& body) {
+  for (int index = 0; index < logits.packs; ++index) {
+    const Pack<T> pack = logits.at(voxel, index);
+    for_each_lane([&](int lane) {
+      const int label = index * pack_channels + lane;
+      if (label < logits.channels) body(label, widen(pack.lanes[lane]));
+    });
+  }
+}
+
+/// One voxel's softmax. Its logits are read again for each pass, from the L1 cache.
+struct Softmax {
+  template <class T>
+  __device__ static Softmax of(const Packed<T>& logits, std::int64_t voxel) {
+    float largest = -std::numeric_limits<float>::infinity();
+    for_each_logit(logits, voxel, [&](int /*label*/, float logit) {
+      largest = logit > largest ? logit : largest;
+    });
+    float total = 0;
+    for_each_logit(logits, voxel,
+                   [&](int /*label*/, float logit) { total += std::exp(logit - largest); });
+    return {largest, 1 / total};
+  }
+
+  __device__ float probability(float logit) const {
+    return std::exp(logit - largest) * inverse_total;
+  }
+
+  float largest;
+  float inverse_total;
+};
+
+template <class T>
+struct LossOperands {
+  LossOperands(const Segmentation& op, const Memory& memory)
+      : logits(memory, op.logits),
+        labels(memory.at<Label>(op.labels)),
+        sums(memory.at<DiceSums>(op.sums)),
+        logit_extent(op.logits.extent),
+        label_extent(op.labels.extent),
+        weight(op.weight) {}
+
+  __device__ int label_at(std::int64_t voxel) const {
+    return labels[job_index() * voxels(label_extent) +
+                  label_voxel(voxel, logit_extent, label_extent)];
+  }
+
+  Packed<T> logits;
+  const Label* labels;
+  DiceSums* sums;
+  Extent logit_extent;
+  Extent label_extent;
+  float weight;
+};
+
+/// A thread for each voxel. The softmaxes are kept, so that the classes' sums can be taken pack by
+/// pack.
+template <class T>
+struct SumCrossEntropy {
+  __device__ void operator()() const {
+    float sum = 0;
+    for_each_item(loss.logits.voxels, [&](std::int64_t voxel) {
+      const Softmax softmax = softmaxes[job_index() * loss.logits.voxels + voxel] =
+          Softmax::of(loss.logits, voxel);
+      sum += softmax.largest - loss.logits.value(voxel, loss.label_at(voxel)) -
+             std::log(softmax.inverse_total);
+    });
+    const double total = block_reduce(sum);
+    if (thread_index() == 0) block_sums[job_index() * block_count() + block_index()] = total;
+  }
+
+  LossOperands<T> loss;
+  Softmax* softmaxes;
+  double* block_sums;
+};
+
+template <class T>
+struct SumOverlaps {
+  __device__ void operator()() const {
+    const int first = loss.logits.own_pack() * pack_channels;
+    LaneSums sums;
+    loss.logits.walk([&](std::int64_t voxel, const Pack<T>& logits) {
+      const Softmax softmax = softmaxes[job_index() * loss.logits.voxels + voxel];
+      const int truth = loss.label_at(voxel);
+      for_each_lane([&](int lane) {
+        const float probability = first + lane < loss.logits.channels
+                                      ? softmax.probability(widen(logits.lanes[lane]))
+                                      : 0;
+        sums.first[lane] += first + lane == truth ? probability : 0;
+        sums.second[lane] += first + lane == truth ? probability + 1 : probability;
+      });
+    });
+    partial.put(sums);
+  }
+
+  LossOperands<T> loss;
+  const Softmax* softmaxes;
+  PartialSums partial;
+};
+
+/// A block for each class of each sample.
+struct FindDiceSums {
+  __device__ void operator()() const {
+    const SumPair total = partial.total(job_index(), block_index());
+    if (thread_index() == 0)
+      sums[job_index() * block_count() + block_index()] = {static_cast<float>(total.first),
+                                                           static_cast<float>(total.second)};
+  }
+
+  PartialSums partial;
+  DiceSums* sums;
+};
+
+/// One block.
+template <class T>
+struct AddLoss {
+  __device__ void operator()() const {
+    const int classes = loss.logits.channels;
+    const double cross_entropy =
+        block_total(samples * blocks, [&](int i) { return block_sums[i]; }) /
+        static_cast<double>(loss.logits.voxels);
+    const double dice =
+        block_total(samples * classes,
+                    [&](int i) { return i % classes == 0 ? 0 : soft_dice(loss.sums[i]); }) /
+        (classes - 1);
+    if (thread_index() == 0) *total += loss.weight * static_cast<float>(cross_entropy - dice);
+  }
+
+  LossOperands<T> loss;
+  const double* block_sums;
+  int samples;
+  int blocks;
+  float* total;
+};
+
+__device__ DiceSlope* shared_slopes() {
+  __shared__ float slopes[2 * block_threads];
+  return reinterpret_cast<DiceSlope*>(slopes);
+}
+
+template <class T>
+struct WriteLogitGradient {
+  __device__ void operator()() const {
+    static_assert(max_classes <= block_threads);
+    const int classes = loss.logits.channels;
+    DiceSlope* slopes = shared_slopes();
+    if (thread_index() < classes)
+      slopes[thread_index()] =
+          dice_slope(loss.sums[job_index() * classes + thread_index()], thread_index(), classes);
+    __syncthreads();
+
+    const float per_voxel = 1 / static_cast<float>(gradient.voxels);
+    for_each_item(gradient.voxels, [&](std::int64_t voxel) {
+      const Softmax softmax = Softmax::of(loss.logits, voxel);
+      const int truth = loss.label_at(voxel);
+      const auto slope = [&](int label) {
+        return slopes[label].everywhere + (label == truth ? slopes[label].where_true : 0);
+      };
+      float mean_slope = 0;
+      for_each_logit(loss.logits, voxel, [&](int label, float logit) {
+        mean_slope += softmax.probability(logit) * slope(label);
+      });
+      for (int index = 0; index < gradient.packs; ++index) {
+        const Pack<T> logits = loss.logits.at(voxel, index);
+        gradient.at(voxel, index) = make_pack<T>([&](int lane) {
+          const int label = index * pack_channels + lane;
+          if (label >= classes) return 0.0F;
+          return loss.weight * logit_gradient(softmax.probability(widen(logits.lanes[lane])),
+                                              label == truth, slope(label), mean_slope, per_voxel);
+        });
+      }
+    });
+  }
+
+  LossOperands<T> loss;
+  Packed<T> gradient;
+};
+
+template <class T>
+struct AddWindow {
+  __device__ void operator()() const {
+    const WindowPlacement window = *placement;
+    const std::int64_t area = std::int64_t{window.volume[1]} * window.volume[2];
+    for_each_item(logits.voxels, [&](std::int64_t voxel) {
+      const Extent at = position_of(voxel, patch);
+      const Extent place = position_in_volume(window, patch, at);
+      if (!contains(window.volume, place)) return;
+      const float weight = window_weight(at[0], patch[0]) * window_weight(at[1], patch[1]) *
+                           window_weight(at[2], patch[2]);
+      const Softmax softmax = Softmax::of(logits, voxel);
+      float* scores = canvas + place[0] % patch[0] * slice_floats +
+                      offset_of({0, place[1], place[2]}, window.volume);
+      for_each_logit(logits, voxel, [&](int label, float logit) {
+        scores[label * area] += weight * softmax.probability(logit);
+      });
+    });
+  }
+
+  Packed<T> logits;
+  Extent patch;
+  const WindowPlacement* placement;
+  float* canvas;
+  std::int64_t slice_floats;
+};
+
+template <class T>
+Kernel loss_kernel(const SegmentationLoss& op, const Launcher& launcher) {
+  const int samples = op.logits.batch;
+  const int blocks = blocks_for(launcher, op.logits.voxels(), samples);
+  WorkspaceLayout workspace;
+  const auto softmaxes = workspace.reserve<Softmax>(samples * op.logits.voxels());
+  const auto block_sums = workspace.reserve<double>(std::size_t{1} * samples * blocks);
+  const PartialSumsPlan sums(launcher, op.logits, workspace);
+  return {
+      workspace.bytes(), [=](const Memory& memory) {
+        const LossOperands<T> loss(op, memory);
+        launch(launcher, blocks, samples,
+               SumCrossEntropy<T>{loss, softmaxes.in(memory), block_sums.in(memory)});
+        launch(launcher, sums.blocks, samples,
+               SumOverlaps<T>{loss, softmaxes.in(memory), sums.in(memory)});
+        launch(launcher, op.logits.channels, samples, FindDiceSums{sums.in(memory), loss.sums});
+        launch(launcher, 1, 1,
+               AddLoss<T>{loss, block_sums.in(memory), samples, blocks, memory.at<float>(op.loss)});
+      }};
+}
+
+template <class T>
+Kernel gradient_kernel(const SegmentationLossGradient& op, const Launcher& launcher) {
+  return {.run = [=](const Memory& memory) {
+    launch(launcher, blocks_for(launcher, op.logits.voxels(), op.logits.batch), op.logits.batch,
+           WriteLogitGradient<T>{{op, memory}, {memory, op.gradient}});
+  }};
+}
+
+template <class T>
+Kernel window_kernel(const AccumulateWindow& op, const Launcher& launcher) {
+  return {.run = [=](const Memory& memory) {
+    launch(launcher, blocks_for(launcher, op.logits.voxels()), 1,
+           AddWindow<T>{{memory, op.logits},
+                        op.logits.extent,
+                        memory.at<WindowPlacement>(op.placement),
+                        memory.at<float>(op.canvas),
+                        op.canvas.voxels()});
+  }};
+}
+
+}  // namespace
+
+Kernel make_kernel(const SegmentationLoss& op, const Launcher& launcher) {
+  return op.logits.type == DType::bf16 ? loss_kernel<Bf16>(op, launcher)
+                                       : loss_kernel<float>(op, launcher);
+}
+
+Kernel make_kernel(const SegmentationLossGradient& op, const Launcher& launcher) {
+  return op.logits.type == DType::bf16 ? gradient_kernel<Bf16>(op, launcher)
+                                       : gradient_kernel<float>(op, launcher);
+}
+
+Kernel make_kernel(const AccumulateWindow& op, const Launcher& launcher) {
+  return op.logits.type == DType::bf16 ? window_kernel<Bf16>(op, launcher)
+                                       : window_kernel<float>(op, launcher);
+}
+
+}  // namespace voxtrain::cuda

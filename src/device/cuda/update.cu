@@ -1,0 +1,130 @@
+#include <limits>
+
+#include "launch.cuh"
+#include "voxtrain/graph/layer_maths.hpp"
+
+namespace voxtrain::cuda {
+namespace {
+
+constexpr int quad_floats = 4;
+
+/// Four floats of a flat array; those past its end read as zero and are not written.
+struct alignas(16) Quad {
+  __device__ static Quad load(const float* array, std::int64_t index, std::int64_t count) {
+    if ((index + 1) * quad_floats <= count) return reinterpret_cast<const Quad*>(array)[index];
+    Quad quad;
+    VOXTRAIN_UNROLL
+    for (int i = 0; i < quad_floats; ++i)
+      quad.values[i] = index * quad_floats + i < count ? array[index * quad_floats + i] : 0;
+    return quad;
+  }
+
+  __device__ void store(float* array, std::int64_t index, std::int64_t count) const {
+    if ((index + 1) * quad_floats <= count) {
+      reinterpret_cast<Quad*>(array)[index] = *this;
+      return;
+    }
+    VOXTRAIN_UNROLL
+    for (int i = 0; i < quad_floats; ++i) {
+      if (index * quad_floats + i < count) array[index * quad_floats + i] = values[i];
+    }
+  }
+
+  float values[quad_floats];
+};
+
+struct SumSquares {
+  __device__ void operator()() const {
+    float sum = 0;
+    for_each_item(divide_up(count, 4), [&](std::int64_t index) {
+      const Quad quad = Quad::load(gradients, index, count);
+      for (const float value : quad.values) sum += value * value;
+    });
+    const double total = block_reduce(sum);
+    if (thread_index() == 0) block_sums[block_index()] = total;
+  }
+
+  const float* gradients;
+  std::int64_t count;
+  double* block_sums;
+};
+
+__device__ bool is_skipped(const StepReport& report) {
+  return !(report.gradient_norm <= std::numeric_limits<float>::max());
+}
+
+/// One block.
+struct WriteReport {
+  __device__ void operator()() const {
+    const double squares = block_total(blocks, [&](int i) { return block_sums[i]; });
+    if (thread_index() != 0) return;
+    report->loss = *loss;
+    *loss = 0;
+    report->gradient_norm = static_cast<float>(std::sqrt(squares));
+    if (!is_skipped(*report)) report->updates += 1;
+  }
+
+  const double* block_sums;
+  int blocks;
+  float* loss;
+  StepReport* report;
+};
+
+struct Step {
+  __device__ void operator()() const {
+    const bool skipped = is_skipped(*report);
+    const bool is_adamw = optimiser.kind == Optimiser::Kind::adamw;
+    const StepFactors factors = step_factors(optimiser, *report, *learning_rate);
+    for_each_item(divide_up(count, 4), [&](std::int64_t index) {
+      const Quad gradient = Quad::load(gradients, index, count);
+      Quad value = Quad::load(parameters, index, count);
+      Quad speed = Quad::load(velocity, index, count);
+      Quad square = is_adamw ? Quad::load(squares, index, count) : Quad{};
+      Quad{}.store(gradients, index, count);
+      if (skipped) return;
+      VOXTRAIN_UNROLL
+      for (int i = 0; i < quad_floats; ++i) {
+        if (is_adamw) {
+          adamw_step(optimiser, factors, gradient.values[i], value.values[i], speed.values[i],
+                     square.values[i]);
+        } else {
+          nesterov_step(optimiser, factors, gradient.values[i], value.values[i], speed.values[i]);
+        }
+      }
+      value.store(parameters, index, count);
+      speed.store(velocity, index, count);
+      if (is_adamw) square.store(squares, index, count);
+    });
+  }
+
+  Optimiser optimiser;
+  std::int64_t count;
+  float* parameters;
+  float* gradients;
+  float* velocity;
+  float* squares;
+  const float* learning_rate;
+  const StepReport* report;
+};
+
+}  // namespace
+
+Kernel make_kernel(const Update& op, const Launcher& launcher) {
+  const std::int64_t count = op.parameters.elements();
+  const int blocks = blocks_for(launcher, divide_up(count, quad_floats));
+  WorkspaceLayout workspace;
+  const auto block_sums = workspace.reserve<double>(blocks);
+  return {workspace.bytes(), [=](const Memory& memory) {
+            auto* gradients = memory.at<float>(op.gradients);
+            auto* report = memory.at<StepReport>(op.report);
+            launch(launcher, blocks, 1, SumSquares{gradients, count, block_sums.in(memory)});
+            launch(launcher, 1, 1,
+                   WriteReport{block_sums.in(memory), blocks, memory.at<float>(op.loss), report});
+            launch(launcher, blocks, 1,
+                   Step{op.optimiser, count, memory.at<float>(op.parameters), gradients,
+                        memory.at<float>(op.velocity), memory.at<float>(op.squares),
+                        memory.at<float>(op.learning_rate), report});
+          }};
+}
+
+}  // namespace voxtrain::cuda

@@ -1,0 +1,45 @@
+# The CUDA device's unchanged sources, built by the host compiler against the harness.
+add_subdirectory(check)
+find_package(Boost 1.74 QUIET CONFIG COMPONENTS context)
+if(NOT TARGET Boost::context)
+  message(STATUS "Leaving out the CUDA device's tests: Boost.Context was not found")
+  return()
+endif()
+
+set(device "${PROJECT_SOURCE_DIR}/src/device/cuda")
+file(GLOB host_sources CONFIGURE_DEPENDS "${device}/*.cpp" harness/*.cpp)
+file(GLOB kernel_sources CONFIGURE_DEPENDS "${device}/*.cu")
+foreach(source IN LISTS kernel_sources)
+  cmake_path(GET source STEM name)
+  file(CONFIGURE OUTPUT kernels/${name}.cpp CONTENT "#include \"harness/prelude.hpp\"\n#include \"${source}\"\n")
+  list(APPEND kernel_wrappers "${CMAKE_CURRENT_BINARY_DIR}/kernels/${name}.cpp")
+endforeach()
+# A GPU faults on a misaligned vector, so the harness must too.
+set(alignment_check -fsanitize=alignment -fno-sanitize-recover=alignment)
+set_source_files_properties(${kernel_wrappers} PROPERTIES COMPILE_OPTIONS "${alignment_check}")
+# This one stands for cuDNN's own kernels, and its operands are checked before it runs.
+set_source_files_properties(harness/convolve.cpp PROPERTIES COMPILE_OPTIONS "-O3;-fopenmp-simd;-fno-sanitize=all")
+
+add_library(cuda_harness OBJECT ${host_sources} ${kernel_wrappers})
+target_link_libraries(cuda_harness PUBLIC voxtrain_graph nvidia_headers Boost::context MPI::MPI_C nlohmann_json::nlohmann_json)
+target_include_directories(cuda_harness PUBLIC . "${device}")
+target_compile_options(cuda_harness PRIVATE -O1)
+target_compile_definitions(cuda_harness PRIVATE VOXTRAIN_PROFILES="${CMAKE_CURRENT_SOURCE_DIR}/profiles")
+target_link_options(cuda_harness PUBLIC -fsanitize=alignment LINKER:--wrap=dlsym,--wrap=MPI_Testall)
+
+voxtrain_tests(cuda_tests cuda device_test.cpp planning_test.cpp harness_test.cpp)
+target_link_libraries(cuda_tests PRIVATE cuda_harness whole_steps)
+if(VOXTRAIN_SANITIZE)
+  return()
+endif()
+
+add_executable(voxtrain_harness "${PROJECT_SOURCE_DIR}/src/cli/main.cpp")
+target_link_libraries(voxtrain_harness PRIVATE cuda_harness voxtrain_cli)
+add_executable(gpu_check_harness)
+target_link_libraries(gpu_check_harness PRIVATE cuda_harness gpu_check_main)
+set_target_properties(voxtrain_harness gpu_check_harness PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}")
+
+voxtrain_tests(cuda_job_tests cuda training_job.cpp)
+target_compile_definitions(cuda_job_tests PRIVATE
+  VOXTRAIN_HARNESS="$<TARGET_FILE:voxtrain_harness>" GPU_CHECK_HARNESS="$<TARGET_FILE:gpu_check_harness>")
+add_dependencies(cuda_job_tests voxtrain voxtrain_harness gpu_check_harness)

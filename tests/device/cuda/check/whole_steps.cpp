@@ -1,0 +1,136 @@
+#include "whole_steps.hpp"
+
+#include <cmath>
+#include <cstring>
+
+#include "operators/reference.hpp"
+#include "voxtrain/base/random.hpp"
+#include "voxtrain/graph/executable.hpp"
+#include "voxtrain/graph/samples.hpp"
+#include "voxtrain/net/training_graph.hpp"
+
+namespace voxtrain::testing {
+namespace {
+
+constexpr std::array rates{0.02F, 0.1F, 0.01F, 0.05F};
+constexpr Extent patch{4, 8, 12};
+constexpr int samples = 2;
+
+TrainingGraph small_step(DeviceTraits traits, DType precision) {
+  traits.bucket_bytes = 4096;
+  return {{.network = {.classes = 3, .patch = patch, .stages = {{8}, {12, {3, 3, 3}, {2, 2, 2}}}},
+           .optimiser = {.kind = Optimiser::Kind::nesterov, .momentum = 0.5F, .clip_norm = 12},
+           .precision = precision,
+           .global_batch = samples,
+           .micro_batch = samples,
+           .largest_crop = patch,
+           .all_reduce = true},
+          traits};
+}
+
+struct Batch {
+  explicit Batch(std::size_t step) {
+    Random random(step);
+    for (std::size_t i = 0; i < labels.size(); ++i) {
+      labels[i] = static_cast<Label>(random.below(3));
+      image[i] = narrow<Half>(static_cast<float>(labels[i]) + 0.5F * random.normal());
+    }
+    tones[step % samples] = {.contrast = 1.2F, .gamma = 0.8F, .blur = {0.5F, 0.5F, 0.5F}};
+  }
+
+  std::array<SampleGeometry, samples> geometries{{{.crop = patch}, {.crop = patch}}};
+  std::array<ChannelTone, samples> tones{};
+  std::array<Half, std::size_t{samples} * patch[0] * patch[1] * patch[2]> image{};
+  std::array<Label, std::size_t{samples} * patch[0] * patch[1] * patch[2]> labels{};
+};
+
+std::vector<float> changes_in(std::vector<float> parameters, const TrainingGraph& step) {
+  std::ranges::transform(parameters, step.parameters.initial_values(0), parameters.begin(),
+                         std::minus{});
+  return parameters;
+}
+
+}  // namespace
+
+WholeSteps steps_on_device(Device& device, DType precision) {
+  const TrainingGraph step = small_step(device.traits(), precision);
+  Executable executable(device, step.graph);
+  executable.write(step.state.parameters, step.parameters.initial_values(0));
+  const auto staging = [&](const auto& value) {
+    auto made = device.make_staging(sizeof value);
+    std::memcpy(made->host().data(), &value, sizeof value);
+    return made;
+  };
+  const auto piece = [&](std::size_t offset, const Tensor& tensor) {
+    return Staging::Piece{offset, tensor.bytes(), executable.address(tensor)};
+  };
+
+  std::vector<std::array<std::unique_ptr<Staging>, 3>> slots;
+  for (std::size_t i = 0; i < rates.size(); ++i)
+    slots.push_back({staging(Batch(i)), staging(rates[i]), staging(StepReport{})});
+  for (const auto& [batch, rate, report] : slots) {
+    batch->upload(std::array{piece(offsetof(Batch, geometries), step.crops.geometries),
+                             piece(offsetof(Batch, tones), step.crops.tones),
+                             piece(offsetof(Batch, image), step.crops.images),
+                             piece(offsetof(Batch, labels), step.label_crops)});
+    executable.program(step.accumulate_last).run();
+    rate->upload(std::array{piece(0, step.state.learning_rate)});
+    executable.program(step.update).run();
+    report->download(piece(0, step.state.report));
+  }
+
+  // The last upload first: it must not overtake the steps that need the earlier ones.
+  slots.back().front()->wait();
+  WholeSteps result;
+  for (const auto& [batch, rate, report] : slots) {
+    report->wait();
+    std::memcpy(&result.losses.emplace_back(), report->host().data(), sizeof(float));
+  }
+  result.parameters = changes_in(executable.read<float>(step.state.parameters), step);
+  return result;
+}
+
+WholeSteps steps_in_reference(const DeviceTraits& traits, DType precision) {
+  const TrainingGraph step = small_step(traits, precision);
+  Reference memory;
+  for (const Tensor& tensor : step.state.tensors()) std::ranges::fill(memory.buffer_of(tensor), 0);
+  std::ranges::copy(step.parameters.initial_values(0),
+                    memory.buffer_of(step.state.parameters).begin());
+  const auto put_records = [&](const Tensor& tensor, const auto& records) {
+    const auto bytes = std::as_bytes(std::span(records));
+    memory.records[tensor.buffer].assign(bytes.begin(), bytes.end());
+  };
+
+  WholeSteps result;
+  for (std::size_t i = 0; i < rates.size(); ++i) {
+    const Batch batch(i);
+    put_records(step.crops.geometries, batch.geometries);
+    put_records(step.crops.tones, batch.tones);
+    std::ranges::transform(batch.image, memory.buffer_of(step.crops.images).begin(),
+                           [](Half value) { return widen(value); });
+    std::ranges::copy(batch.labels, memory.buffer_of(step.label_crops).begin());
+    memory.at(step.state.learning_rate, 0) = rates[i];
+    memory.run(step.graph.programs()[step.accumulate_last]);
+    memory.run(step.graph.programs()[step.update]);
+    result.losses.push_back(static_cast<float>(memory.at(step.state.report, 0)));
+  }
+  const std::vector<double>& parameters = memory.buffer_of(step.state.parameters);
+  result.parameters = changes_in({parameters.begin(), parameters.end()}, step);
+  return result;
+}
+
+void check_close(const WholeSteps& actual, const WholeSteps& expected, double tolerance) {
+  require(std::ranges::equal(actual.losses, expected.losses,
+                             [&](float a, float b) { return std::abs(a - b) <= tolerance; }),
+          "the losses are ", join(actual.losses, " "), ", not ", join(expected.losses, " "));
+  double difference = 0;
+  double size = 0;
+  for (std::size_t i = 0; i < expected.parameters.size(); ++i) {
+    difference += std::pow(actual.parameters.at(i) - expected.parameters[i], 2);
+    size += std::pow(expected.parameters[i], 2);
+  }
+  require(size > 0 && std::sqrt(difference / size) <= 100 * tolerance,
+          "the parameters' changes are off by ", std::sqrt(difference / size), " of their size");
+}
+
+}  // namespace voxtrain::testing

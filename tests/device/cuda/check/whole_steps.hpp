@@ -1,0 +1,23 @@
+#pragma once
+
+#include <vector>
+
+#include "voxtrain/graph/device.hpp"
+
+namespace voxtrain::testing {
+
+/// Four steps of a small U-Net, each with its own batch and learning rate, which go to the device
+/// through staging memory while earlier steps are still queued. Gradients pass through all-reduces.
+struct WholeSteps {
+  std::vector<float> losses;
+  std::vector<float> parameters;
+};
+
+WholeSteps steps_on_device(Device& device, DType precision);
+WholeSteps steps_in_reference(const DeviceTraits& traits, DType precision);
+
+/// Throws unless the losses agree to `tolerance`, and the steps' total changes to the parameters to
+/// a hundred times that, relative to their size.
+void check_close(const WholeSteps& actual, const WholeSteps& expected, double tolerance);
+
+}  // namespace voxtrain::testing

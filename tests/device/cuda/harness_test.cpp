@@ -1,0 +1,117 @@
+// The harness must be able to fail.
+#include "harness/prelude.hpp"
+// The prelude comes before any kernel's header.
+#include "check/whole_steps.hpp"
+#include "context.hpp"
+#include "fixture.hpp"
+#include "launch.cuh"
+
+namespace voxtrain::testing {
+namespace {
+
+struct Store {
+  __device__ void operator()() const { values[cuda::thread_index()] = value; }
+  float* values;
+  float value;
+};
+
+struct HalfAWarpShuffles {
+  __device__ void operator()() const {
+    if (cuda::thread_index() % 2 == 0) __shfl_xor_sync(cuda::whole_warp, 1.0F, 1);
+  }
+};
+
+class Harness : public UnderHarness {
+ protected:
+  float first_value() {
+    float value = 0;
+    VOXTRAIN_CUDA(cudaMemcpyAsync, &value, values, sizeof value, cudaMemcpyDeviceToHost,
+                  context.compute());
+    context.synchronise();
+    return value;
+  }
+
+  cuda::Context context{{}, alone};
+  cuda::DeviceMemory memory = cuda::allocate_on_device(cuda::block_threads * sizeof(float));
+  float* values = static_cast<float*>(memory.get());
+};
+
+TEST_F(Harness, CatchesADroppedEventWait) {
+  const auto device = make_device({.deterministic = true, .capture = false});
+  const WholeSteps right = steps_on_device(*device, DType::f32);
+  harness::settings().drop_event_waits = true;
+  // The step reads a batch that has not arrived: it goes astray, or gives wrong losses.
+  EXPECT_DEATH(
+      {
+        if (fails_with([&] { check_close(steps_on_device(*device, DType::f32), right, 1e-3); },
+                       {"the losses are"}))
+          std::abort();
+      },
+      "");
+}
+
+TEST_F(Harness, CatchesAMissingBarrier) {
+  harness::settings().drop_barriers = true;
+  for (const char* name : {"instance_norm", "nesterov"})
+    EXPECT_TRUE(
+        fails_with([&] { check_case(case_named(name), DType::f32, *make_device()); }, {"element"}))
+        << name;
+}
+
+TEST_F(Harness, CatchesADivergentShuffleAndAnIllegalLaunch) {
+  cuda::launch(context.launcher(), 1, 1, HalfAWarpShuffles{});
+  EXPECT_TRUE(fails_with([&] { context.synchronise(); }, {"divergent shuffle"}));
+  EXPECT_NE(harness::take_violation(), "");
+  EXPECT_THROW(cuda::launch(context.launcher(), 1, 70000, Store{values, 1}), Error);
+}
+
+TEST_F(Harness, CatchesAMisalignedPointer) {
+  const Memory shifted{.base = static_cast<std::byte*>(memory.get()), .offsets = {8}};
+  const Tensor tensor{.buffer = 0, .channels = 8, .pitch = 8};
+  const auto add_bias = [&] {
+    cuda::make_kernel(AddBias{tensor, tensor}, context.launcher()).run(shifted);
+    context.synchronise();
+  };
+  EXPECT_DEATH(add_bias(), "misaligned address");
+}
+
+TEST_F(Harness, CatchesAnOverrunAndTheHostTouchingDeviceMemory) {
+  const auto overrun = [&] {
+    cuda::launch(context.launcher(), 1, 1, Store{values + 1, 1});
+    context.synchronise();
+  };
+  EXPECT_DEATH(overrun(), "");
+  EXPECT_DEATH(*static_cast<volatile float*>(values) = 1, "");
+  EXPECT_TRUE(std::isnan(first_value()));
+}
+
+TEST_F(Harness, FreezesACapturedValueAndBarsAllocationDuringCapture) {
+  Store kernel{values, 1};
+  VOXTRAIN_CUDA(cudaStreamBeginCapture, context.compute(), cudaStreamCaptureModeThreadLocal);
+  cuda::launch(context.launcher(), 1, 1, kernel);
+  EXPECT_THROW(cuda::allocate_on_device(4), Error);
+  cudaGraph_t graph = nullptr;
+  VOXTRAIN_CUDA(cudaStreamEndCapture, context.compute(), &graph);
+  EXPECT_TRUE(std::isnan(first_value()));
+
+  kernel.value = 2;
+  cudaGraphExec_t replay = nullptr;
+  VOXTRAIN_CUDA(cudaGraphInstantiateWithFlags, &replay, graph, 0);
+  VOXTRAIN_CUDA(cudaGraphLaunch, replay, context.compute());
+  EXPECT_EQ(first_value(), 1);
+  cuda::launch(context.launcher(), 1, 1, kernel);
+  EXPECT_EQ(first_value(), 2);
+  VOXTRAIN_CUDA(cudaGraphExecDestroy, replay);
+  VOXTRAIN_CUDA(cudaGraphDestroy, graph);
+}
+
+TEST_F(Harness, CatchesAStreamThatACaptureLeftUnjoined) {
+  context.connect();
+  VOXTRAIN_CUDA(cudaStreamBeginCapture, context.compute(), cudaStreamCaptureModeThreadLocal);
+  context.start_sum(values, 1);
+  cudaGraph_t graph = nullptr;
+  EXPECT_EQ(cudaStreamEndCapture(context.compute(), &graph), cudaErrorStreamCaptureUnjoined);
+}
+
+}  // namespace
+}  // namespace voxtrain::testing

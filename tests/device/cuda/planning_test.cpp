@@ -1,0 +1,77 @@
+// The real cuDNN, planning for cards that are not here.
+#include <set>
+
+#include "engines.hpp"
+#include "fixture.hpp"
+#include "voxtrain/net/training_graph.hpp"
+
+namespace voxtrain::testing {
+namespace {
+
+std::map<std::string, cuda::ConvProblem> convolutions_of_the_reference_networks(DType type) {
+  std::map<std::string, cuda::ConvProblem> problems;
+  for (const auto& [data, batch] : {std::pair{DataShape{{1, 1, 1}, {36, 50, 35}, 1, 3}, 2},
+                                    {{{1, 1, 1}, {36, 50, 35}, 1, 3}, 9},
+                                    {{{3.27, 0.977, 0.977}, {52, 155, 150}, 1, 2}, 2},
+                                    {{{1, 1, 1}, {128, 128, 128}, 4, 4}, 2}}) {
+    const TrainingGraph step({.network = plan_network(data),
+                              .precision = type,
+                              .global_batch = batch,
+                              .micro_batch = batch},
+                             {.channel_multiple = 8});
+    for (const Op& op : step.graph.programs()[step.accumulate]) {
+      std::visit(
+          [&](const auto& known) {
+            if constexpr (requires { cuda::problem_of(known); })
+              problems.emplace(cuda::problem_of(known).description(), cuda::problem_of(known));
+          },
+          op);
+    }
+  }
+  return problems;
+}
+
+class Planning : public UnderHarness, public ::testing::WithParamInterface<const char*> {
+ protected:
+  Planning() { harness::settings().profile = GetParam(); }
+  static constexpr std::size_t cap = std::size_t{1} << 30U;
+};
+
+TEST_P(Planning, EveryBf16ConvolutionGetsTensorCores) {
+  const auto problems = convolutions_of_the_reference_networks(DType::bf16);
+  EXPECT_GT(problems.size(), 200U);
+  for (const auto& [name, problem] : problems) {
+    const auto engines = cuda::find_engines(nullptr, problem, {.workspace_cap = cap, .most = 8});
+    EXPECT_TRUE(engines.front().uses_tensor_cores) << name;
+    EXPECT_LE(std::ranges::max(engines, {}, &cuda::Engine::workspace_bytes).workspace_bytes, cap)
+        << name;
+    EXPECT_LT(std::ranges::count(engines, engines.front().number, &cuda::Engine::number),
+              std::ssize(engines))
+        << name << " has no second engine to check the first";
+    const cuda::Engine repeatable =
+        cuda::find_engines(nullptr, problem, {.deterministic = true, .workspace_cap = cap}).front();
+    EXPECT_TRUE(repeatable.is_deterministic && repeatable.uses_tensor_cores) << name;
+  }
+}
+
+TEST_P(Planning, EveryFp32ConvolutionGetsTrueFp32) {
+  for (const auto& [name, problem] : convolutions_of_the_reference_networks(DType::f32)) {
+    for (const bool deterministic : {false, true}) {
+      const cuda::Engine engine =
+          cuda::find_engines(nullptr, problem, {deterministic, cap}).front();
+      EXPECT_FALSE(engine.uses_tensor_cores) << name;
+      EXPECT_LE(engine.workspace_bytes, cap) << name;
+    }
+  }
+}
+
+INSTANTIATE_TEST_SUITE_P(Card, Planning, ::testing::Values("a100", "h100"),
+                         [](const auto& card) { return card.param; });
+
+TEST(Convolution, SplitsABatchOfTwoBillionElements) {
+  const Tensor wide{.batch = 16, .extent = {128, 128, 128}, .channels = 64, .pitch = 64};
+  EXPECT_EQ((cuda::ConvProblem{{.input = wide, .output = wide}}.samples_per_call()), 8);
+}
+
+}  // namespace
+}  // namespace voxtrain::testing

@@ -1,0 +1,98 @@
+// The whole program on the CUDA device, under the harness.
+#include "support/process.hpp"
+#include "voxtrain/store/json.hpp"
+
+namespace voxtrain::testing {
+namespace {
+
+class CudaJob : public Job {
+ protected:
+  [[nodiscard]] Words train_on_gpus(int ranks, const std::string& run_name,
+                                    const Words& options = {}) const {
+    return train(ranks, run_name, small + Words{"--device", "cuda", "--deterministic"} + options,
+                 VOXTRAIN_HARNESS);
+  }
+
+  /// Two ranks, each with its own environment and words.
+  static Words two_ranks(const Words& first, const Words& second) {
+    return launched(1, first, "env") + Words{":", "-n", "1", "env"} + second;
+  }
+
+  // The ranks get two samples and one, and the learning rate changes at every step.
+  Words small{"--patch-size", "8x8x16", "--steps", "8", "--batch-size", "3", "--recipe", "nnunet"};
+};
+
+TEST_F(CudaJob, TwoRanksMatchTheCpuCapturedOrNot) {
+  ASSERT_TRUE(ends(run(train(2, "cpu", small)), 0));
+  ASSERT_TRUE(ends(run(train_on_gpus(2, "captured")), 0, {"device: cuda"}));
+  ASSERT_TRUE(ends(run(train_on_gpus(2, "direct", {"--no-capture"})), 0));
+  EXPECT_TRUE(have_close_losses("cpu", "captured", 1e-4));
+  EXPECT_TRUE(are_identical("captured", "direct"));
+  EXPECT_NEAR(read_results(folder("captured").results()).mean_dice.value_or(-1),
+              read_results(folder("cpu").results()).mean_dice.value_or(1), 1e-3);
+}
+
+TEST_F(CudaJob, ACheckpointMovesBetweenTheDevices) {
+  const Words adamw{"--recipe", "fast"};
+  ASSERT_TRUE(ends(run(train(2, "cpu", small + adamw)), 0));
+  ASSERT_TRUE(ends(run(train(1, "moved", small + adamw + Words{"--stop-after-steps", "2"})), 75));
+  ASSERT_TRUE(ends(run(train_on_gpus(
+                       2, "moved", adamw + Words{"--stop-after-steps", "4", "--micro-batch", "1"})),
+                   75, {"resuming after step 2"}));
+  ASSERT_TRUE(ends(run(train(3, "moved", small + adamw)), 0, {"resuming after step 6"}));
+  EXPECT_TRUE(have_close_losses("cpu", "moved", 1e-4));
+}
+
+TEST_F(CudaJob, ALinkThatFailsOrHangsEndsTheJobWithTheCause) {
+  const Words long_run = train_on_gpus(2, "run", {"--steps", "100", "--deadline", "2s"});
+  EXPECT_TRUE(ends(run(Words{"env", "HARNESS_NCCL_FAULT=error"} + long_run), 1,
+                   {"voxtrain: rank", "NCCL failed", "a link that the harness cut"}));
+  EXPECT_TRUE(
+      ends(run(Words{"env", "HARNESS_NCCL_FAULT=hang"} + long_run), 1, {"voxtrain: rank", "2.0s"}));
+}
+
+TEST_F(CudaJob, AMismatchedCollectiveIsCaught) {
+  const Words bench{VOXTRAIN_HARNESS, "bench", "allreduce", "--device", "cuda", "--size"};
+  EXPECT_TRUE(ends(run(two_ranks(bench + Words{"64k"}, bench + Words{"64k"})), 0, {"64.0 KiB"}));
+  EXPECT_TRUE(ends(run(two_ranks(bench + Words{"64k"}, bench + Words{"32k"})), 1,
+                   {"collectives do not match"}));
+}
+
+TEST_F(CudaJob, EveryRankGetsAGpuOfItsOwnOrTheJobIsRefused) {
+  const Words doctor{VOXTRAIN_HARNESS, "doctor"};
+  const Words one{"HARNESS_GPUS=1"};
+  const Words none{"HARNESS_GPUS=0"};
+  EXPECT_TRUE(ends(run(two_ranks(doctor, doctor)), 0,
+                   {"since every rank has a GPU", "ffff:01:00.0", "NCCL", "correct"}));
+  EXPECT_TRUE(ends(run(two_ranks(one + doctor, one + Words{"HARNESS_FIRST_GPU=1"} + doctor)), 0,
+                   {"sees only its own GPU"}));
+  EXPECT_TRUE(
+      ends(run(two_ranks(one + doctor, one + doctor)), 1, {"would share a GPU with rank 0"}));
+  EXPECT_TRUE(
+      ends(run(two_ranks(doctor, none + doctor)), 1, {"other ranks have GPUs, but rank 1"}));
+  EXPECT_TRUE(ends(run(two_ranks(none + doctor, none + doctor)), 0,
+                   {"device: cpu", "since no GPU is visible"}));
+  EXPECT_TRUE(
+      ends(run(Words{"env", "CUDA_VISIBLE_DEVICES="} + launched(0, {"doctor", "--device", "cuda"})),
+           1, {"has no usable GPU"}));
+}
+
+TEST_F(CudaJob, AStepTooLargeForTheCardIsRefusedWithOneThatFits) {
+  EXPECT_TRUE(ends(
+      run(train_on_gpus(0, "run",
+                        {"--patch-size", "640", "--channels", "32,64,128", "--precision", "bf16"})),
+      1, {"640x640x640", "GiB free on the cuda", "would fit"}));
+}
+
+TEST(GpuCheck, PassesUnderTheHarnessAndWritesItsFile) {
+  const Scratch scratch;
+  ASSERT_TRUE(ends(run({GPU_CHECK_HARNESS, scratch / "check.json", "--small"}), 0));
+  const Json report = Json::parse(read_text(scratch / "check.json"));
+  EXPECT_EQ(report.at("passed"), true);
+  EXPECT_GT(report.at("checks").size(), 80U);
+  EXPECT_EQ(report.at("cudnn_device_properties").at("deviceVer"), 900);
+  EXPECT_TRUE(report.at("timings").at(0).at("operations").at(0).contains("bytes_per_second"));
+}
+
+}  // namespace
+}  // namespace voxtrain::testing
