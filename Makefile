@@ -74,6 +74,10 @@ $(BUILD)/env.sh: $(LIBRARIES)
 	@mkdir -p $(BUILD)
 	@echo 'export PATH="$(OUT)/bin$(DEPS_BIN):$$PATH"' > $@
 
+# New arguments need a new configuration, and only CMake can tell whether they are new.
+ifneq ($(CMAKE_ARGS),)
+  .PHONY: $(BUILD)/CMakeCache.txt
+endif
 $(BUILD)/CMakeCache.txt: $(BUILD)/env.sh
 	@$(IN_ENV) command -v cmake > /dev/null || { echo "voxtrain needs CMake 3.25 or later; load its module." >&2; exit 1; }
 	@$(IN_ENV) cmake -S . -B $(BUILD) $(DEPS_ARGS) $(CMAKE_ARGS)

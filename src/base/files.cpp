@@ -21,8 +21,9 @@ using Descriptor = Handle<int, ::close>;
   const std::string cause = system_error_text();
   std::error_code ignored;
   std::filesystem::remove(draft_of(file), ignored);
-  fail(file.string(), ": cannot be written (", cause, "); ",
-       full ? "free some space or raise the quota" : "check the folder and its permissions");
+  fail<WriteError>(
+      file.string(), ": cannot be written (", cause, "); ",
+      full ? "free some space or raise the quota" : "check the folder and its permissions");
 }
 
 /// False, with errno set, if the data may not have reached the disk.

@@ -45,7 +45,7 @@ Command predict_command() {
       {"mirror", "", "average over flips along the axes that training mirrored"},
       {"mirror-axes", "AXES", "or along these: some of lr,ap,si, or all, or none"},
       {"held-out", "", "only the cases that the run did not train on"},
-      {"overwrite", "", "replace masks that are already in OUTPUT"}};
+      {"overwrite", "", "replace masks in OUTPUT that came from elsewhere"}};
   return {"predict",
           "RUN INPUT OUTPUT",
           "Write a mask for a scan, or for each in a folder, on its own grid",

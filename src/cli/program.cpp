@@ -85,7 +85,7 @@ void apply_common_options(Arguments& arguments, Cluster& cluster) {
   ProgressStyle style = how == "none" ? ProgressStyle::none : ProgressStyle::lines;
   if (how == "bar" || (how == "auto" && is_watched())) style = ProgressStyle::bar;
   configure_log(cluster.is_root(), style);
-  if (const auto deadline = arguments.seconds("deadline")) cluster.set_deadline(*deadline);
+  cluster.enforce_deadline(arguments.seconds("deadline").value_or(cluster.deadline()));
 }
 
 Outcome dispatch(Words words, Cluster& cluster) {
@@ -141,12 +141,7 @@ int run_program(const Words& words) try {
     cluster.barrier();  // mpirun kills the others as soon as one rank exits with a failure
     return static_cast<int>(status);
   } catch (const std::exception& error) {
-    const std::string where = cluster.size() > 1 ? concat("rank ", cluster.rank(), " on ",
-                                                          cluster.host_of(cluster.rank()), ": ")
-                                                 : "";
-    std::cerr << concat("voxtrain: ", where, error.what(), '\n');
-    if (cluster.size() > 1) Cluster::abort(ExitStatus::failed);
-    return static_cast<int>(ExitStatus::failed);
+    cluster.abort(error.what());
   }
 } catch (const std::exception& error) {
   std::cerr << "voxtrain: " << error.what() << '\n';

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cstdlib>
+#include <iostream>
 #include <limits>
 #include <new>
 
@@ -92,7 +93,12 @@ int Cluster::node_size() const { return static_cast<int>(std::ranges::count(node
 
 double Cluster::deadline() const { return communicators_->roll_call.deadline_seconds; }
 
-void Cluster::set_deadline(double seconds) { communicators_->roll_call.deadline_seconds = seconds; }
+void Cluster::enforce_deadline(double seconds) {
+  RollCall& roll_call = communicators_->roll_call;
+  roll_call.deadline_seconds = seconds;
+  roll_call.watchdog =
+      std::make_unique<Watchdog>(concat("rank ", rank_, " on ", hosts_[rank_]), seconds);
+}
 
 void Cluster::run_and_agree(const std::function<void()>& work) {
   ExitStatus status = ExitStatus::failed;
@@ -201,9 +207,12 @@ void Cluster::finish_sums() {
   communicators_->sums.clear();
 }
 
-void Cluster::abort(ExitStatus status) {
-  MPI_Abort(MPI_COMM_WORLD, static_cast<int>(status));
-  std::_Exit(static_cast<int>(status));
+void Cluster::abort(const std::string& cause) const {
+  std::cerr << concat(
+      "voxtrain: ", size() > 1 ? concat("rank ", rank_, " on ", hosts_[rank_], ": ") : "", cause,
+      '\n');
+  if (size() > 1) MPI_Abort(MPI_COMM_WORLD, static_cast<int>(ExitStatus::failed));
+  std::_Exit(static_cast<int>(ExitStatus::failed));
 }
 
 }  // namespace voxtrain

@@ -67,6 +67,7 @@ void RollCall::receive() {
 }
 
 void RollCall::answer() {
+  if (watchdog) watchdog->note_progress();
   if (since_listening_.seconds() < 0.02) return;
   since_listening_.lap();
   receive();
@@ -75,14 +76,16 @@ void RollCall::answer() {
 void RollCall::wait(std::span<MPI_Request> requests) {
   const Stopwatch waiting;
   Stopwatch between_polls;
+  // The first rank to speak aborts the job, so the message is seldom repeated.
+  const double turn_to_speak = 0.5 * std::min(rank_, 10);
   double since_asking = 0;
   bool asked = false;
   while (true) {
     int done = 0;
     VOXTRAIN_MPI(MPI_Testall, static_cast<int>(requests.size()), requests.data(), &done,
                  MPI_STATUSES_IGNORE);
-    if (done != 0) return;
     answer();
+    if (done != 0) return;
 
     // Time that this rank was itself suspended is not the others' fault.
     since_asking += std::min(between_polls.lap(), 1.0);
@@ -94,7 +97,7 @@ void RollCall::wait(std::span<MPI_Request> requests) {
       }
       asked = true;
       since_asking = 0;
-    } else if (!all_answered && since_asking > deadline_seconds) {
+    } else if (!all_answered && since_asking > deadline_seconds + turn_to_speak) {
       fail("no sign of life for ", show_seconds(deadline_seconds), " from ",
            name_ranks(silent_, hosts),
            "; check that node and run the job again, or raise --deadline if it is only slow");

@@ -1,6 +1,7 @@
 #include "voxtrain/cluster/node_memory.hpp"
 
 #include <algorithm>
+#include <exception>
 
 #include "voxtrain/base/host.hpp"
 #include "voxtrain/cluster/communicators.hpp"

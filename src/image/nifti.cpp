@@ -128,10 +128,13 @@ Scan read_nifti(const Path& file) {
   return scan;
 }
 
-std::string read_nifti_description(const Path& file) {
+NiftiGlimpse peek_nifti(const Path& file) try {
   Bytes bytes;
   Stream(file).extend(bytes, NiftiHeader::version_2_bytes);
-  return parse_nifti_header(bytes, file).description;
+  const NiftiHeader header = parse_nifti_header(bytes, file);
+  return {header.channels, header.description};
+} catch (const Error&) {
+  return {};
 }
 
 template <class Voxel>

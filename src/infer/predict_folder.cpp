@@ -60,13 +60,13 @@ class FolderPredictor {
     Scan scan = read_images(files, plan_.network.input_channels, warnings);
     const Path output = output_of(options_, files);
     const std::string stamp = stamp_for(scan);
-    if (!options_.overwrite && std::filesystem::exists(output)) {
-      require(read_nifti_description(output) == stamp, output.string(),
-              ": exists, and is not this model's prediction of this scan; choose another folder, "
-              "or give --overwrite");
+    if (peek_nifti(output).description == stamp) {
       ++counts.kept;
       return;
     }
+    require(options_.overwrite || !std::filesystem::exists(output), output.string(),
+            ": exists, and is not this model's prediction of this scan; choose another folder, or "
+            "give --overwrite");
 
     const NiftiSpace space = scan.space;
     const PackedCase prepared = prepare_image(std::move(scan), files.images.front(), plan_);
@@ -99,7 +99,8 @@ class FolderPredictor {
     std::uint32_t content = checksum(scan.grid.steps, checksum(scan.grid.origin));
     for (const Volume<float>& channel : scan.channels) content = checksum(channel.values, content);
     return concat("voxtrain model ", std::hex, model_checksum_, " scan ", content, " mirror ",
-                  show_axes(options_.mirror));
+                  show_axes(options_.mirror),
+                  options_.precision == DType::bf16 ? " bf16" : " fp32");
   }
 
   Cluster& cluster_;

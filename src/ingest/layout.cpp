@@ -37,7 +37,7 @@ bool has_channel_suffixes(const std::map<std::string, Path>& files, int channels
     if (!name) return false;
     ++counts[*name];
   }
-  if (channels > 1) return true;
+  if (channels > 1) return peek_nifti(files.begin()->second).channels <= 1;
   const bool all_start_at_zero = std::ranges::all_of(
       counts, [&](const auto& entry) { return files.contains(entry.first + channel_suffix(0)); });
   return all_start_at_zero && (counts.size() > 1 || files.size() == 1);
@@ -102,7 +102,8 @@ std::vector<CaseFiles> find_scans(const Path& input, int channels) {
             ": is not a .nii or .nii.gz file; convert it to NIfTI");
     files = {{*stem, input}};
     // One channel's file stands for its case.
-    if (const auto name = without_channel(*stem); name && channels > 1) {
+    if (const auto name = without_channel(*stem);
+        name && channels > 1 && peek_nifti(input).channels == 1) {
       files = find_volumes(std::filesystem::absolute(input).parent_path());
       std::erase_if(files, [&](const auto& entry) { return without_channel(entry.first) != name; });
     }

@@ -22,6 +22,22 @@ void check_destination(const Path& store) {
   }
 }
 
+/// A case in the wrong units only shows beside the others, as one too large at their spacing.
+void reject_oversized(const Dataset& dataset, Survey& survey, const PackOptions& options) {
+  if (survey.cases.empty()) return;
+  const Spacing spacing = plan_dataset(dataset, survey, options.spacing).spacing;
+  std::erase_if(survey.cases, [&](const CaseFacts& facts) {
+    const CaseFiles& files = dataset.cases[facts.index];
+    try {
+      geometry_of(files.images.front(), facts.extent, facts.box, facts.spacing, spacing);
+      return false;
+    } catch (const Error& error) {
+      survey.problems.push_back(concat(files.name, ": ", error.what()));
+      return true;
+    }
+  });
+}
+
 void check_problems(const Survey& survey, const PackOptions& options) {
   const std::string list = list_problems(survey.problems);
   require(!survey.cases.empty(), options.dataset.string(), ": has no good case, and ", list);
@@ -168,8 +184,9 @@ class Packer {
 StoreIndex pack(Cluster& cluster, const PackOptions& options) {
   cluster.on_root([&] { check_destination(options.store); });
   const Dataset dataset = read_dataset(cluster, options.dataset);
-  const Survey survey = survey_dataset(cluster, dataset);
+  Survey survey = survey_dataset(cluster, dataset);
   StoreIndex index = cluster.together([&] {
+    reject_oversized(dataset, survey, options);
     check_problems(survey, options);
     return plan_store(dataset, survey, options);
   });

@@ -32,6 +32,8 @@ std::vector<std::string> visit_cases(Cluster& cluster, const std::string& task,
     for (std::int64_t index = cluster.rank(); index < std::ssize(cases); index += cluster.size()) {
       try {
         visit(index);
+      } catch (const WriteError&) {
+        throw;
       } catch (const Error& error) {
         problems.push_back(concat(cases[index].name, ": ", error.what()));
       }

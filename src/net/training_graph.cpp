@@ -91,12 +91,17 @@ TrainingGraph::TrainingGraph(const StepSpec& spec, const DeviceTraits& device)
 
   Gradients gradients{{state.parameters.buffer, state.gradients}};
   const Ops backward = differentiate(graph, forward, gradients, input);
-  accumulate = graph.add_program(joined({augment, forward, backward}));
-  accumulate_last =
-      spec.all_reduce
-          ? graph.add_program(joined(
-                {augment, forward, with_all_reduces(backward, reduced, device.bucket_bytes)}))
-          : accumulate;
+  const auto add_program = [&](const Ops& from_loss) {
+    Ops ops = joined({augment, forward, from_loss});
+    std::erase_if(ops, [&](const Op& op) {
+      return spec.stands_by && !std::holds_alternative<AllReduce>(op);
+    });
+    return graph.add_program(std::move(ops));
+  };
+  accumulate = add_program(backward);
+  accumulate_last = spec.all_reduce
+                        ? add_program(with_all_reduces(backward, reduced, device.bucket_bytes))
+                        : accumulate;
   update = graph.add_program({state});
 }
 

@@ -5,6 +5,7 @@ namespace voxtrain {
 void BackgroundWriter::start(std::vector<Job> jobs) {
   collect();
   if (failure_) return;
+  since_start_.lap();
   writing_ = std::async(std::launch::async, [this, queue = std::move(jobs)] {
     for (const Job& job : queue) {
       lock_.check_held();

@@ -123,6 +123,7 @@ class Loop {
       if (first >= 0 && std::none_of(&history_[first], &record, [](const StepRecord& step) {
             return std::isfinite(step.gradient_norm);
           })) {
+        job_.run.save_results(reported_);
         job_.run.flush();
         fail<SharedError>("the gradient was not finite in steps ", first + 1, " to ", reported_,
                           ", whose cases are ", cases_of(first, reported_),

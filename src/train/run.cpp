@@ -12,16 +12,6 @@ constexpr double results_interval = 30;
 /// Time to finish a step and write a checkpoint.
 constexpr double allocation_margin = 120;
 
-template <class Read>
-bool is_readable(const Read& read) {
-  try {
-    read();
-    return true;
-  } catch (const Error&) {
-    return false;
-  }
-}
-
 }  // namespace
 
 Run::Run(Cluster& cluster, const TrainOptions& options, const StoreIndex& store, bool on_gpus)
@@ -41,12 +31,16 @@ Run::Run(Cluster& cluster, const TrainOptions& options, const StoreIndex& store,
     }
     select_cases();
   });
-  cluster.on_root([&] {
-    was_finished_ = !is_changed_ && is_trained() && std::filesystem::exists(folder_.summary()) &&
-                    is_readable([&] { read_model(folder_.model()); }) &&
-                    is_readable([&] { read_results(folder_.results()); });
-  });
+  cluster.on_root([&] { was_finished_ = !is_changed_ && is_trained() && has_sound_end(); });
   cluster.broadcast(std::as_writable_bytes(std::span(&was_finished_, 1)));
+}
+
+bool Run::has_sound_end() const try {
+  read_model(folder_.model());
+  read_results(folder_.results());
+  return std::filesystem::exists(folder_.summary());
+} catch (const Error&) {
+  return false;
 }
 
 void Run::take_lock() {
@@ -75,6 +69,7 @@ Path Run::choose_checkpoint() {
     }
     return file;
   }
+  if (has_sound_end()) return folder_.results();  // a finished run needs no checkpoint
   require(
       faults.empty(), join(faults, "\n"),
       "\nThere is no sound checkpoint to resume from; to start again, choose another run folder.");
@@ -88,7 +83,13 @@ Path Run::choose_checkpoint() {
 }
 
 void Run::resume_from(const Path& checkpoint) {
-  if (!cluster_.is_root()) state = read_checkpoint(checkpoint);
+  const bool has_weights = checkpoint != folder_.results();
+  if (!has_weights) {
+    Results results = read_results(checkpoint);
+    state = {std::move(results.settings), std::move(results.history)};
+  } else if (!cluster_.is_root()) {
+    state = read_checkpoint(checkpoint);
+  }
   const Settings wanted = resume_settings(state.settings, options_.choices, store_);
   const std::vector<std::string> changes = differences(wanted, state.settings);
   is_changed_ = !changes.empty();
@@ -97,12 +98,17 @@ void Run::resume_from(const Path& checkpoint) {
           join(changes, "\n  "),
           "\nChoose another run folder, or give --accept-changes to go on from its checkpoint with "
           "these.");
+  require(has_weights, folder_.path.string(),
+          ": is finished, and has no sound checkpoint to go on from; choose another run folder");
   warn("going on with changed settings:\n  ", join(changes, "\n  "));
   const bool has_steps_left =
       wanted.length.fraction(std::ssize(state.history),
                              state.history.empty() ? 0 : state.history.back().seconds) < 1;
-  require(has_steps_left || wanted.network == state.settings.network, folder_.path.string(),
-          ": has no steps left to train a changed network; give more --steps");
+  Settings cut_short = state.settings;
+  cut_short.length = wanted.length;
+  require(has_steps_left || differences(wanted, cut_short).empty(), folder_.path.string(),
+          ": has no steps left to train with these changes; give more --steps, or choose another "
+          "run folder");
   if (wanted.recipe.optimiser.kind != state.settings.recipe.optimiser.kind)
     state.learnt = {.parameters = std::move(state.learnt.parameters)};
   state.settings = wanted;
@@ -129,7 +135,11 @@ void Run::begin() {
               ": another job has just written it; run the command again");
     }
     std::filesystem::remove(folder_.summary());
+    // A run that is being extended must not serve its old model as if it were the new one.
+    if (!is_trained() && std::filesystem::exists(folder_.model()))
+      std::filesystem::rename(folder_.model(), folder_.path / "model.previous.h5");
   });
+  if (is_changed_ && is_trained()) save_checkpoint();  // no step will record the change
   since_checkpoint_.lap();
 }
 
@@ -168,6 +178,7 @@ Run::Vote Run::vote() {
     const double interval = options_.checkpoint_every.seconds;
     vote.checkpoint_due =
         interval > 0 && since_checkpoint_.seconds() >= interval && !writer_->is_busy();
+    check_disk();
     vote.write_failed = writer_->has_failed();
   }
   return vote;
@@ -189,11 +200,21 @@ void Run::write(const std::function<std::vector<BackgroundWriter::Job>()>& make_
   cluster_.on_root([&] { writer_->start(make_jobs()); });
 }
 
+void Run::check_disk() const {
+  if (writer_->busy_seconds() <= cluster_.deadline()) return;
+  // Not an exception, whose unwinding would wait for the writer.
+  cluster_.abort(concat(folder_.path.string(), ": a write has not ended in ",
+                        show_seconds(cluster_.deadline()),
+                        "; check the file system, or raise --deadline"));
+}
+
 void Run::flush() {
   cluster_.on_root([&] {
     // A slow disk is no reason for the others to think this rank dead.
-    for (; writer_->is_busy(); std::this_thread::sleep_for(std::chrono::milliseconds(1)))
+    for (; writer_->is_busy(); std::this_thread::sleep_for(std::chrono::milliseconds(1))) {
       cluster_.progress();
+      check_disk();
+    }
     writer_->finish();
   });
 }
@@ -219,6 +240,13 @@ void Run::refresh_results(std::size_t complete_steps) {
     return;
   writer_->start(
       {results_job(History(state.history.data(), state.history.data() + complete_steps), nullptr)});
+}
+
+void Run::save_results(std::size_t complete_steps) {
+  write([&] {
+    return std::vector{
+        results_job(History(state.history.data(), state.history.data() + complete_steps), nullptr)};
+  });
 }
 
 void Run::save_model() {

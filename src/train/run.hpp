@@ -44,6 +44,7 @@ class Run {
   void save_checkpoint();
   /// Not collective. About every 30 seconds, if the disk keeps up.
   void refresh_results(std::size_t complete_steps);
+  void save_results(std::size_t complete_steps);
   void save_model();
   void save_end(const Scores* scores);
   /// Waits until all is on disk.
@@ -53,6 +54,8 @@ class Run {
 
  private:
   void take_lock();
+  void check_disk() const;
+  [[nodiscard]] bool has_sound_end() const;
   [[nodiscard]] Path choose_checkpoint();
   void resume_from(const Path& checkpoint);
   void select_cases();

@@ -32,6 +32,7 @@ Stepper::Stepper(Device& device, const StepSpec& spec, const LearntState& learnt
 
 void Stepper::start_feed(const Sampler& sampler, const CaseSource& source, Feed::Position position,
                          int threads) {
+  if (position.share.count == 0) return;
   micro_batches_ = position.share.count / graph_.input.batch;
   feed_ = std::make_unique<Feed>(sampler, source, position, threads, device_, graph_, executable_);
 }
@@ -40,7 +41,7 @@ PhaseSeconds Stepper::step(float learning_rate) {
   const Stopwatch watch;
   PhaseSeconds phases;
   for (int left = micro_batches_; left > 0; --left) {
-    phases.data += feed_->upload_next();
+    if (feed_) phases.data += feed_->upload_next();
     executable_.program(left > 1 ? graph_.accumulate : graph_.accumulate_last).run();
   }
 

@@ -11,11 +11,13 @@ using Stop = Run::Vote::Stop;
 
 /// This rank's step, with as many samples at a time as suit its device.
 StepSpec plan_step(const Cluster& cluster, Device& device, const TrainOptions& options,
-                   const Settings& settings, const Sampler& sampler) {
-  require<UsageError>(cluster.size() <= settings.batch_size, "there are ", cluster.size(),
-                      " ranks, but the batch has only ", counted(settings.batch_size, "sample"),
-                      "; run on fewer ranks, or give --batch-size ", cluster.size(),
-                      " (to change a run under way, with --accept-changes)");
+                   const Checkpoint& state, const Sampler& sampler) {
+  const Settings& settings = state.settings;
+  // A run under way keeps its batch, so there spare ranks stand by instead.
+  require<UsageError>(cluster.size() <= settings.batch_size || !state.history.empty(), "there are ",
+                      cluster.size(), " ranks, but the batch has only ",
+                      counted(settings.batch_size, "sample"),
+                      "; run on fewer ranks, or give --batch-size ", cluster.size());
   StepSpec spec{.network = settings.network,
                 .optimiser = settings.recipe.optimiser,
                 .precision = options.precision,
@@ -23,8 +25,10 @@ StepSpec plan_step(const Cluster& cluster, Device& device, const TrainOptions& o
                 .largest_crop = sampler.largest_crop(),
                 .all_reduce = cluster.size() > 1};
   const int samples = share_of_batch(settings.batch_size, cluster.rank(), cluster.size()).count;
-  spec.micro_batch = fit_micro_batch(
-      spec, samples, options.micro_batch.value_or(device.traits().largest_micro_batch), device);
+  spec.stands_by = samples == 0;
+  spec.micro_batch =
+      fit_micro_batch(spec, std::max(samples, 1),
+                      options.micro_batch.value_or(device.traits().largest_micro_batch), device);
   return spec;
 }
 
@@ -69,10 +73,15 @@ TrainOutcome train(Cluster& cluster, Device& device, const TrainOptions& options
   // Planned before the store is loaded, so that a step that cannot fit is refused at once, and
   // again after, with the memory that is really left.
   const auto planned_step = [&] {
-    return cluster.together([&] { return plan_step(cluster, device, options, settings, sampler); });
+    return cluster.together(
+        [&] { return plan_step(cluster, device, options, run.state, sampler); });
   };
   if (!run.is_trained()) planned_step();
   announce(run);
+  if (const int spare = cluster.size() - settings.batch_size; spare > 0 && !run.is_trained()) {
+    warn("the run's batch leaves ", counted(spare, "rank"),
+         " with no sample; to use them, give --batch-size ", cluster.size(), " --accept-changes");
+  }
   const auto source = load_resident(cluster, store);
   const std::optional<StepSpec> spec =
       run.is_trained() ? std::nullopt : std::optional(planned_step());

@@ -28,7 +28,7 @@ std::vector<std::int64_t> cases_left(const Job& job) {
 /// Empty if a signal came. A time limit waits for the case, so that every invocation gets
 /// somewhere.
 ValidationState score_case(const Job& job, Predictor& predictor, CaseReader& reader,
-                           std::int64_t position) {
+                           std::int64_t position) try {
   const std::size_t index = job.run.validation_cases()[position];
   const auto read_image = [&](const Box& box, Half* image) {
     job.source.read_image(index, box, image);
@@ -45,6 +45,8 @@ ValidationState score_case(const Job& job, Predictor& predictor, CaseReader& rea
   for (Overlap& overlap : scored.overlaps)
     overlap.label = job.store.plan.labels.at(overlap.label).value;
   return scored;
+} catch (const Error& error) {
+  fail("validating ", job.store.names[job.run.validation_cases()[position]], ": ", error.what());
 }
 
 }  // namespace
@@ -57,6 +59,7 @@ Run::Vote::Stop validate(const Job& job) {
   CaseReader reader(job.store);
 
   const std::vector<std::int64_t> left = cases_left(job);
+  std::size_t saved = state.done.size();
   Progress progress("validating", "cases");
   for (std::size_t first = 0; first < left.size(); first += cluster.size()) {
     const std::size_t mine = first + cluster.rank();
@@ -69,7 +72,10 @@ Run::Vote::Stop validate(const Job& job) {
     if (state.done.size() == job.run.validation_cases().size()) break;
 
     const Run::Vote vote = job.run.agree(cluster.gather_one(job.run.vote()));
-    if (vote.checkpoint_due || vote.stop != Run::Vote::Stop::no) job.run.save_checkpoint();
+    if (state.done.size() > saved && (vote.checkpoint_due || vote.stop != Run::Vote::Stop::no)) {
+      job.run.save_checkpoint();
+      saved = state.done.size();
+    }
     if (vote.stop != Run::Vote::Stop::no) return vote.stop;
     progress.update(static_cast<std::int64_t>(first) + cluster.size(), std::ssize(left));
   }

@@ -110,6 +110,7 @@ TEST_F(Job, PredictKeepsItsOwnWorkAndOverwritesNoOther) {
                 fs::copy_options::overwrite_existing);
   EXPECT_TRUE(ends(run(predict), 1, {theirs.string(), "--overwrite"}));
   EXPECT_EQ(read_text(theirs), read_text(scans + "/labelsTr/phantom_000001.nii.gz"));
+  EXPECT_TRUE(ends(run(predict + Words{"--overwrite"}), 0, {"predicted 1 case", "kept 14"}));
   EXPECT_TRUE(
       ends(run(predict + Words{"--overwrite", "--mirror-axes", "lr"}), 0, {"predicted 15 cases"}));
 }

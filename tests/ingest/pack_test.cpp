@@ -123,6 +123,17 @@ TEST_F(Pack, ListsEveryBadCaseBeforeWriting) {
   EXPECT_EQ(index.skipped.size(), 5U);
 }
 
+TEST_F(Pack, ACaseInTheWrongUnitsIsOneBadCase) {
+  for (const Path& file : {image(2, 0), image(2, 1), mask(2)}) {
+    rewrite(file, [](Volume<float>&, Grid& grid) {
+      grid.steps = {{{0, 0, 1000}, {0, 1000, 0}, {1000, 0, 0}}};
+    });
+  }
+  EXPECT_TRUE(is_refused({"1 bad case", "phantom_000002", "units"}));
+  options.skip_bad = true;
+  EXPECT_EQ(run().rows.size(), 5U);
+}
+
 TEST_F(Pack, RoundsNearlyWholeLabelsAndFillsNans) {
   rewrite(mask(0), [](Volume<float>& volume, Grid&) { volume.values[0] = 0.988F; });
   rewrite(image(0), [](Volume<float>& volume, Grid&) { volume.values[1] = std::nanf(""); });

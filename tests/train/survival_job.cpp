@@ -1,4 +1,6 @@
 // Runs that are paused, killed, starved of disk or fought over.
+#include <sys/stat.h>
+
 #include <cmath>
 #include <csignal>
 #include <thread>
@@ -70,6 +72,41 @@ TEST_F(Survival, PausedOnTwoRanksItResumesOnThreeAndThenOne) {
   ASSERT_TRUE(ends(run(train(3, "run", {"--stop-after-steps", "4"})), 75, {"after step 8"}));
   ASSERT_TRUE(ends(run(train(1, "run")), 0));
   EXPECT_TRUE(have_close_losses("calm", "run", 1e-3));
+}
+
+TEST_F(Survival, ResumesOnMoreRanksThanItsBatchHasSamples) {
+  const Words two{"--batch-size", "2"};
+  ASSERT_TRUE(ends(run(train(2, "calm", two)), 0));
+  ASSERT_TRUE(ends(run(train(2, "run", two + Words{"--stop-after-steps", "4"})), 75));
+  ASSERT_TRUE(ends(run(train(3, "run", two)), 0, {"1 rank with no sample"}));
+  EXPECT_TRUE(are_identical("calm", "run"));
+}
+
+TEST_F(Survival, AFinishedRunKeepsItsModelUnlessItIsReallyExtended) {
+  ASSERT_TRUE(ends(run(train(0, "run")), 0));
+  fs::copy(scratch / "run", scratch / "bare");
+  fs::remove(folder("bare").checkpoint());
+  EXPECT_TRUE(ends(run(train(2, "bare")), 0, {"already finished"}));
+  EXPECT_TRUE(ends(run(train(0, "bare", {"--steps", "20", "--accept-changes"})), 1,
+                   {"no sound checkpoint"}));
+  EXPECT_TRUE(
+      ends(run(train(0, "run", {"--fold", "1", "--accept-changes"})), 1, {"no steps left"}));
+  EXPECT_TRUE(are_identical("bare", "run"));
+  EXPECT_TRUE(ends(
+      run(train(0, "run", {"--steps", "20", "--accept-changes", "--stop-after-steps", "1"})), 75));
+  EXPECT_FALSE(fs::exists(folder("run").model()));
+  EXPECT_EQ(read_text(scratch / "run/model.previous.h5"), read_text(folder("bare").model()));
+}
+
+// Opening a pipe that has no other end blocks, as on a hung file system.
+TEST_F(Survival, AHungWriteOrReadEndsTheJob) {
+  make_folder(scratch / "run");
+  ASSERT_EQ(::mkfifo(draft_of(folder("run").checkpoint()).c_str(), 0600), 0);
+  EXPECT_TRUE(ends(run(train(2, "run", {"--deadline", "2s"})), 1,
+                   {"rank 0 on", "a write has not ended in 2.0s"}));
+  ASSERT_EQ(::mkfifo((scratch / "scan.nii").c_str(), 0600), 0);
+  EXPECT_TRUE(ends(run(launched(0, {"inspect", scratch / "scan.nii", "--deadline", "0.1s"})), 1,
+                   {"rank 0 on", "stuck"}));
 }
 
 TEST_F(Survival, ASignalToAnyRankPausesThemAll) {
@@ -180,6 +217,7 @@ TEST_F(Survival, ASeriesOfNonFiniteGradientsStopsTheRunAndNamesTheCases) {
   EXPECT_TRUE(ends(run(train(2, "run", reckless)), 1,
                    {"was skipped", "not finite in steps", "phantom_0000", "--learning-rate"}));
   EXPECT_FALSE(fs::exists(folder("run").model()));
+  EXPECT_FALSE(std::isfinite(read_results(folder("run").results()).history.back().gradient_norm));
 }
 
 TEST_F(Survival, AnInterruptedPredictLeavesWholeFilesAndGoesOn) {

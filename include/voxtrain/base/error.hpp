@@ -18,6 +18,12 @@ class UsageError : public Error {
   using Error::Error;
 };
 
+/// A file could not be written, so there is no point in going on to the next.
+class WriteError : public Error {
+ public:
+  using Error::Error;
+};
+
 template <class Kind = Error, class... Parts>
 [[noreturn]] void fail(const Parts&... message) {
   throw Kind(voxtrain::concat(message...));

@@ -58,7 +58,8 @@ class Cluster final : public Collectives {
   [[nodiscard]] int node_size() const;
 
   [[nodiscard]] double deadline() const;
-  void set_deadline(double seconds);
+  /// Also starts a watchdog for this rank itself.
+  void enforce_deadline(double seconds);
 
   /// Runs `work` on every rank, and returns its result. If it throws on any rank, all throw the
   /// same SharedError. `work` may make no collective call but `progress`.
@@ -115,7 +116,8 @@ class Cluster final : public Collectives {
   void progress() override;
   void finish_sums() override;
 
-  [[noreturn]] static void abort(ExitStatus status);
+  /// Prints `cause` with this rank's name, and ends the whole job at once.
+  [[noreturn]] void abort(const std::string& cause) const;
 
   /// For the layers that hand MPI objects to a library; see communicators.hpp.
   [[nodiscard]] Communicators& communicators() { return *communicators_; }

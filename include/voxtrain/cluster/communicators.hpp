@@ -3,13 +3,14 @@
 
 #include <mpi.h>
 
-#include <exception>
+#include <memory>
 #include <span>
 #include <string>
 #include <vector>
 
 #include "voxtrain/base/handle.hpp"
 #include "voxtrain/base/stopwatch.hpp"
+#include "voxtrain/cluster/watchdog.hpp"
 
 namespace voxtrain {
 
@@ -32,6 +33,8 @@ class RollCall {
 
   double deadline_seconds = 600;
   std::vector<std::string> hosts;
+  /// If there is one, it hears of every wait and answer.
+  std::unique_ptr<Watchdog> watchdog;
 
  private:
   void send(int rank, int tag);

@@ -45,8 +45,13 @@ std::optional<std::string> nifti_stem(const Path& file);
 
 Scan read_nifti(const Path& file);
 
-/// The header's free text.
-std::string read_nifti_description(const Path& file);
+struct NiftiGlimpse {
+  int channels = 0;
+  std::string description;  ///< the header's free text
+};
+
+/// From the header alone. Empty if that cannot be read.
+NiftiGlimpse peek_nifti(const Path& file);
 
 /// Writes a volume in our orientation to a gzipped file in the orientation of `space`.
 /// `Voxel` is uint8_t, uint16_t or float.

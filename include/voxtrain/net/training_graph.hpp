@@ -17,6 +17,8 @@ struct StepSpec {
   /// With none, there is no augmentation, and the host writes `input` and `labels` itself.
   std::optional<Extent> largest_crop;
   bool all_reduce = false;
+  /// This rank has no sample, and only takes part in the sums.
+  bool stands_by = false;
 };
 
 /// A training step as data. A step runs `accumulate` for each micro-batch but the last, then

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "voxtrain/base/files.hpp"
+#include "voxtrain/base/stopwatch.hpp"
 #include "voxtrain/cluster/folder_lock.hpp"
 
 namespace voxtrain {
@@ -22,6 +23,8 @@ class BackgroundWriter {
   /// Waits for earlier jobs first. Jobs are done in order, and a failure stops those after it.
   void start(std::vector<Job> jobs);
   [[nodiscard]] bool is_busy() const;
+  /// Zero if it is not busy.
+  [[nodiscard]] double busy_seconds() const { return is_busy() ? since_start_.seconds() : 0; }
   /// Whether `finish` would throw.
   [[nodiscard]] bool has_failed();
   /// Waits, and throws if any write has failed.
@@ -31,6 +34,7 @@ class BackgroundWriter {
   void collect();
 
   const FolderLock& lock_;
+  Stopwatch since_start_;
   std::future<void> writing_;
   std::exception_ptr failure_;
 };

@@ -29,21 +29,25 @@ bool agree(const Audition& a, const Audition& b, DType type) {
          std::sqrt(difference) <= (type == DType::bf16 ? 2e-2 : 1e-3) * std::sqrt(size);
 }
 
-/// The fastest whose result another confirms: another engine, and not merely other settings of the
-/// same one, if there is any.
-std::size_t choose(std::vector<Audition> auditions, const ConvProblem& problem) {
+/// Whether another engine gave the same result; or, if there is only one, other settings of it.
+bool is_confirmed(const Audition& audition, const std::vector<Audition>& all, bool is_sole_engine,
+                  DType type) {
+  return std::ranges::any_of(all, [&](const Audition& other) {
+    return &other != &audition && (is_sole_engine || other.engine != audition.engine) &&
+           agree(audition, other, type);
+  });
+}
+
+/// The fastest that is confirmed. `auditions` are sorted by time.
+std::size_t choose(const std::vector<Audition>& auditions, const ConvProblem& problem) {
   require(!auditions.empty(), "no cuDNN engine could run the ", problem.description(),
           "; try another cuDNN release");
-  std::ranges::stable_sort(auditions, {}, &Audition::seconds);
   if (auditions.size() == 1) return auditions.front().candidate;
-  const bool one_engine = std::ranges::count(auditions, auditions.front().engine,
-                                             &Audition::engine) == std::ssize(auditions);
+  const bool is_sole_engine = std::ranges::count(auditions, auditions.front().engine,
+                                                 &Audition::engine) == std::ssize(auditions);
   for (const Audition& audition : auditions) {
-    const auto confirms = [&](const Audition& other) {
-      return &other != &audition && (one_engine || other.engine != audition.engine) &&
-             agree(audition, other, problem.input.type);
-    };
-    if (std::ranges::any_of(auditions, confirms)) return audition.candidate;
+    if (is_confirmed(audition, auditions, is_sole_engine, problem.input.type))
+      return audition.candidate;
     warn("passing over cuDNN engine ", audition.engine, " for the ", problem.description(),
          ", since no other confirms its result");
   }
@@ -112,9 +116,16 @@ class Convolutions::Bound {
     const Values result = std::array{all[2], all[0], all[1]}[static_cast<int>(problem_.direction)];
     for (std::size_t i = 0; i < all.size(); ++i) fill_random(launcher_, all[i], i);
     std::vector<Audition> auditions;
-    for (std::size_t candidate = 0; candidate < candidates_.engines.size(); ++candidate) {
-      if (auto audition = audition_one(candidate, result, sketch_.in(memory)))
-        auditions.push_back(std::move(*audition));
+    for (const bool witnesses : {false, true}) {
+      for (std::size_t candidate = 0; candidate < candidates_.engines.size(); ++candidate) {
+        if (candidates_.engines[candidate].is_witness != witnesses) continue;
+        if (witnesses && !auditions.empty() &&
+            is_confirmed(auditions.front(), auditions, false, result.type))
+          break;
+        if (auto audition = audition_one(candidate, result, sketch_.in(memory)))
+          auditions.push_back(std::move(*audition));
+        std::ranges::stable_sort(auditions, {}, &Audition::seconds);
+      }
     }
     return auditions;
   }
@@ -168,7 +179,7 @@ Kernel Convolutions::make_kernel(const ConvProblem& problem) {
     const bool deterministic = context_.options().deterministic;
     candidates.engines = find_engines(
         handle_.get(), problem,
-        {deterministic, context_.properties().totalGlobalMem / 32, deterministic ? 1U : 8U});
+        {deterministic, context_.properties().totalGlobalMem / 32, deterministic ? 0U : 8U});
   }
   const auto bound = std::make_shared<Bound>(*this, problem, candidates);
   return {bound->workspace_bytes(), [bound](const Memory& memory) { bound->run(memory); },

@@ -4,6 +4,8 @@
 #include <array>
 #include <limits>
 #include <optional>
+#include <set>
+#include <tuple>
 
 #include "voxtrain/base/error.hpp"
 
@@ -87,58 +89,72 @@ Descriptor describe(cudnnHandle_t handle, const ConvProblem& problem) {
       .finalize();
 }
 
-std::vector<Descriptor> suggestions(const Descriptor& graph, cudnnBackendHeurMode_t mode) {
-  Descriptor heuristics(CUDNN_BACKEND_ENGINEHEUR_DESCRIPTOR);
-  heuristics.set(CUDNN_ATTR_ENGINEHEUR_OPERATION_GRAPH, graph)
-      .set(CUDNN_ATTR_ENGINEHEUR_MODE, CUDNN_TYPE_HEUR_MODE, mode);
-  if (!heuristics.try_finalize()) return {};
-  return heuristics.parts(
-      CUDNN_ATTR_ENGINEHEUR_RESULTS, CUDNN_BACKEND_ENGINECFG_DESCRIPTOR,
-      heuristics.count(CUDNN_ATTR_ENGINEHEUR_RESULTS, CUDNN_TYPE_BACKEND_DESCRIPTOR));
-}
-
-struct Notes {
-  explicit Notes(const Descriptor& engine)
-      : numerical(engine.values<cudnnBackendNumericalNote_t>(CUDNN_ATTR_ENGINE_NUMERICAL_NOTE,
-                                                             CUDNN_TYPE_NUMERICAL_NOTE,
-                                                             CUDNN_NUMERICAL_NOTE_TYPE_COUNT)),
-        behaviour(engine.values<cudnnBackendBehaviorNote_t>(CUDNN_ATTR_ENGINE_BEHAVIOR_NOTE,
-                                                            CUDNN_TYPE_BEHAVIOR_NOTE,
-                                                            CUDNN_BEHAVIOR_NOTE_TYPE_COUNT)) {}
-
-  [[nodiscard]] bool has(cudnnBackendNumericalNote_t note) const {
-    return std::ranges::count(numerical, note) > 0;
-  }
-  [[nodiscard]] bool has(cudnnBackendBehaviorNote_t note) const {
-    return std::ranges::count(behaviour, note) > 0;
+/// One of the heuristics' engines with its settings, not yet planned.
+struct Suggestion {
+  explicit Suggestion(const Descriptor& engine_configuration)
+      : configuration(engine_configuration) {
+    const Descriptor engine =
+        configuration.parts(CUDNN_ATTR_ENGINECFG_ENGINE, CUDNN_BACKEND_ENGINE_DESCRIPTOR, 1).at(0);
+    const auto notes = engine.values<cudnnBackendNumericalNote_t>(CUDNN_ATTR_ENGINE_NUMERICAL_NOTE,
+                                                                  CUDNN_TYPE_NUMERICAL_NOTE,
+                                                                  CUDNN_NUMERICAL_NOTE_TYPE_COUNT);
+    const auto behaviour = engine.values<cudnnBackendBehaviorNote_t>(
+        CUDNN_ATTR_ENGINE_BEHAVIOR_NOTE, CUDNN_TYPE_BEHAVIOR_NOTE, CUDNN_BEHAVIOR_NOTE_TYPE_COUNT);
+    const auto has = [&](cudnnBackendNumericalNote_t note) {
+      return std::ranges::count(notes, note) > 0;
+    };
+    number = engine.integer(CUDNN_ATTR_ENGINE_GLOBAL_INDEX);
+    uses_tensor_cores = has(CUDNN_NUMERICAL_NOTE_TENSOR_CORE);
+    is_deterministic = !has(CUDNN_NUMERICAL_NOTE_NONDETERMINISTIC);
+    loses_precision = has(CUDNN_NUMERICAL_NOTE_DOWN_CONVERT_INPUTS) ||
+                      has(CUDNN_NUMERICAL_NOTE_REDUCED_PRECISION_REDUCTION);
+    needs_compiling = std::ranges::count(behaviour, CUDNN_BEHAVIOR_NOTE_RUNTIME_COMPILATION) > 0;
   }
 
-  std::vector<cudnnBackendNumericalNote_t> numerical;
-  std::vector<cudnnBackendBehaviorNote_t> behaviour;
+  Descriptor configuration;
+  std::int64_t number = 0;
+  bool uses_tensor_cores = false;
+  bool is_deterministic = false;
+  bool loses_precision = false;
+  bool needs_compiling = false;
+  bool is_fallback = false;
 };
 
-/// Nothing if the engine breaks a rule of arithmetic, or cuDNN declines it after all.
-std::optional<Engine> plan_for(cudnnHandle_t handle, const Descriptor& configuration, DType type,
-                               bool deterministic, bool compiled_at_run_time) {
-  const Descriptor engine =
-      configuration.parts(CUDNN_ATTR_ENGINECFG_ENGINE, CUDNN_BACKEND_ENGINE_DESCRIPTOR, 1).at(0);
-  const Notes notes(engine);
-  const bool tensor_cores = notes.has(CUDNN_NUMERICAL_NOTE_TENSOR_CORE);
-  const bool repeats = !notes.has(CUDNN_NUMERICAL_NOTE_NONDETERMINISTIC);
-  const bool loses_precision = notes.has(CUDNN_NUMERICAL_NOTE_DOWN_CONVERT_INPUTS) ||
-                               notes.has(CUDNN_NUMERICAL_NOTE_REDUCED_PRECISION_REDUCTION) ||
-                               (type == DType::f32 && tensor_cores);
-  if (loses_precision || (deterministic && !repeats) ||
-      notes.has(CUDNN_BEHAVIOR_NOTE_RUNTIME_COMPILATION) != compiled_at_run_time)
-    return std::nullopt;
+/// Those whose arithmetic is acceptable, likeliest first.
+std::vector<Suggestion> suggestions(const Descriptor& graph, DType type, bool deterministic) {
+  std::vector<Suggestion> all;
+  for (const auto mode : {CUDNN_HEUR_MODE_A, CUDNN_HEUR_MODE_FALLBACK}) {
+    Descriptor heuristics(CUDNN_BACKEND_ENGINEHEUR_DESCRIPTOR);
+    heuristics.set(CUDNN_ATTR_ENGINEHEUR_OPERATION_GRAPH, graph)
+        .set(CUDNN_ATTR_ENGINEHEUR_MODE, CUDNN_TYPE_HEUR_MODE, mode);
+    if (!heuristics.try_finalize()) continue;
+    const std::int64_t count =
+        heuristics.count(CUDNN_ATTR_ENGINEHEUR_RESULTS, CUDNN_TYPE_BACKEND_DESCRIPTOR);
+    for (const Descriptor& configuration : heuristics.parts(
+             CUDNN_ATTR_ENGINEHEUR_RESULTS, CUDNN_BACKEND_ENGINECFG_DESCRIPTOR, count)) {
+      all.emplace_back(configuration).is_fallback = mode == CUDNN_HEUR_MODE_FALLBACK;
+    }
+  }
+  std::erase_if(all, [&](const Suggestion& one) {
+    return one.loses_precision || (type == DType::f32 && one.uses_tensor_cores) ||
+           (deterministic && !one.is_deterministic);
+  });
+  // Compiling takes about a second an engine, and fallback engines can be very slow.
+  std::ranges::stable_sort(all, {}, [](const Suggestion& one) {
+    return std::tuple(one.needs_compiling, !one.uses_tensor_cores, one.is_fallback);
+  });
+  return all;
+}
 
+/// Nothing if cuDNN declines the engine after all.
+std::optional<Engine> plan_for(cudnnHandle_t handle, const Suggestion& suggestion) {
   Descriptor plan(CUDNN_BACKEND_EXECUTION_PLAN_DESCRIPTOR);
-  plan.set(CUDNN_ATTR_EXECUTION_PLAN_ENGINE_CONFIG, configuration)
-      .set(CUDNN_ATTR_EXECUTION_PLAN_HANDLE, CUDNN_TYPE_HANDLE, handle);
+  plan.set(CUDNN_ATTR_EXECUTION_PLAN_HANDLE, CUDNN_TYPE_HANDLE, handle)
+      .set(CUDNN_ATTR_EXECUTION_PLAN_ENGINE_CONFIG, suggestion.configuration);
   if (!plan.try_finalize()) return std::nullopt;
-  return Engine{plan, engine.integer(CUDNN_ATTR_ENGINE_GLOBAL_INDEX),
+  return Engine{plan, suggestion.number,
                 static_cast<std::size_t>(plan.integer(CUDNN_ATTR_EXECUTION_PLAN_WORKSPACE_SIZE)),
-                tensor_cores, repeats};
+                suggestion.uses_tensor_cores, suggestion.is_deterministic};
 }
 
 }  // namespace
@@ -170,30 +186,25 @@ std::string ConvProblem::description() const {
 
 std::vector<Engine> find_engines(cudnnHandle_t handle, const ConvProblem& problem,
                                  const EngineRules& rules) {
-  const Descriptor graph = describe(handle, problem);
   std::vector<Engine> engines;
+  std::set<std::int64_t> numbers;
   std::optional<Engine> leanest;
-  // Fallback engines can be very slow, and compiling takes a second an engine: each is a last
-  // resort.
-  for (const auto& [mode, compiled] : {std::pair{CUDNN_HEUR_MODE_A, false},
-                                       {CUDNN_HEUR_MODE_A, true},
-                                       {CUDNN_HEUR_MODE_FALLBACK, false},
-                                       {CUDNN_HEUR_MODE_FALLBACK, true}}) {
-    for (const Descriptor& configuration : suggestions(graph, mode)) {
-      const auto engine =
-          plan_for(handle, configuration, problem.input.type, rules.deterministic, compiled);
-      if (!engine) continue;
-      if (!leanest || engine->workspace_bytes < leanest->workspace_bytes) leanest = engine;
-      if (engine->workspace_bytes > rules.workspace_cap) continue;
-      // Suggestions are often one engine with many settings. The last place is kept for another.
-      const bool would_be_all_alike =
-          !engines.empty() &&
-          std::ranges::count(engines, engine->number, &Engine::number) == std::ssize(engines);
-      if (engines.size() + 1 < rules.most || !would_be_all_alike) engines.push_back(*engine);
-      if (engines.size() == rules.most) break;
-    }
-    if (!engines.empty()) return engines;
+  for (const Suggestion& suggestion :
+       suggestions(describe(handle, problem), problem.input.type, rules.deterministic)) {
+    if (!engines.empty() && (rules.timed == 0 || suggestion.needs_compiling)) break;
+    // Suggestions are often one engine with many settings; it takes three engines to outvote one.
+    const bool is_witness =
+        !engines.empty() && (engines.size() >= rules.timed || suggestion.is_fallback);
+    if (is_witness && (numbers.size() >= 3 || numbers.contains(suggestion.number))) continue;
+    auto engine = plan_for(handle, suggestion);
+    if (!engine) continue;
+    if (!leanest || engine->workspace_bytes < leanest->workspace_bytes) leanest = engine;
+    if (engine->workspace_bytes > rules.workspace_cap) continue;
+    engine->is_witness = is_witness;
+    engines.push_back(*engine);
+    numbers.insert(engine->number);
   }
+  if (!engines.empty()) return engines;
   if (!leanest)
     fail("cuDNN ", cudnn_version(), " has no ", rules.deterministic ? "deterministic " : "",
          "engine for the ", problem.description(), "; try another --precision or --patch-size");

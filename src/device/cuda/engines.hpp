@@ -37,15 +37,18 @@ struct Engine {
   std::size_t workspace_bytes = 0;
   bool uses_tensor_cores = false;
   bool is_deterministic = false;
+  /// Unlikely to be fast, and run only if another engine's result needs confirming.
+  bool is_witness = false;
 };
 
 struct EngineRules {
   bool deterministic = false;
   std::size_t workspace_cap = 0;
-  std::size_t most = 1;
+  /// How many engines will be timed. With none, only the likeliest is found.
+  std::size_t timed = 0;
 };
 
-/// In the order of cuDNN's heuristics, and never none. fp32 gets no engine that rounds to TF32.
+/// Likeliest first, and never none. fp32 gets no engine that rounds to TF32.
 std::vector<Engine> find_engines(cudnnHandle_t handle, const ConvProblem& problem,
                                  const EngineRules& rules);
 

@@ -62,7 +62,7 @@ struct Values {
 
 void fill_random(const Launcher& launcher, const Values& values, std::uint64_t seed);
 
-constexpr int sketch_size = 256;
+constexpr int sketch_size = 32768;
 
 /// A sketch is up to that many sums, with random signs, that between them take in every value.
 /// Returns how many there are.

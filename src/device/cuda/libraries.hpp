@@ -10,7 +10,7 @@ namespace voxtrain::cuda {
 
 class SharedLibrary {
  public:
-  /// Tries the loader's own search, which LD_LIBRARY_PATH leads, and then `folder`.
+  /// Tries the `folder` where the build found it, and then the loader's own search.
   SharedLibrary(const char* name, const char* file, const char* folder);
 
  protected:

@@ -23,7 +23,7 @@ struct FillRandom {
   std::uint64_t seed;
 };
 
-/// A block for each entry of the sketch.
+/// A thread for each entry of the sketch.
 struct Sketch {
   __device__ void operator()() const {
     float sum = 0;
@@ -33,8 +33,7 @@ struct Sketch {
                               : reinterpret_cast<const float*>(values.data)[i];
       sum += Random(i).chance(0.5F) ? value : -value;
     });
-    const double total = block_reduce(sum);
-    if (thread_index() == 0) sketch[block_index()] = static_cast<float>(total);
+    sketch[block_index() * block_threads + thread_index()] = sum;
   }
 
   Values values;
@@ -63,9 +62,9 @@ void fill_random(const Launcher& launcher, const Values& values, std::uint64_t s
 }
 
 int sketch_values(const Launcher& launcher, const Values& values, float* sketch) {
-  const int entries = std::min(blocks_for(launcher, values.count), sketch_size);
-  launch(launcher, entries, 1, Sketch{values, sketch});
-  return entries;
+  const int blocks = std::min(blocks_for(launcher, values.count), sketch_size / block_threads);
+  launch(launcher, blocks, 1, Sketch{values, sketch});
+  return blocks * block_threads;
 }
 
 void mark_stall(const Launcher& launcher, StallClock* clock, bool is_end) {

@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "voxtrain/base/error.hpp"
+
 namespace voxtrain::cuda {
 namespace {
 
@@ -40,8 +42,16 @@ void CudaProgram::enqueue(const std::vector<Event>& marks) {
 void CudaProgram::capture() {
   // Thread-local, since loader threads go on meanwhile.
   VOXTRAIN_CUDA(cudaStreamBeginCapture, context_.compute(), cudaStreamCaptureModeThreadLocal);
-  enqueue();
   cudaGraph_t captured = nullptr;
+  try {
+    enqueue();
+  } catch (const Error& error) {
+    // Until the capture ends, every other call on this thread would fail too.
+    if (cudaStreamEndCapture(context_.compute(), &captured) == cudaSuccess)
+      static_cast<void>(cudaGraphDestroy(captured));
+    static_cast<void>(cudaGetLastError());
+    fail("while capturing a CUDA graph, ", error.what(), "; try --no-capture");
+  }
   VOXTRAIN_CUDA(cudaStreamEndCapture, context_.compute(), &captured);
   const Owned<cudaGraph_t, cudaGraphDestroy> graph(captured);
   cudaGraphExec_t replay = nullptr;

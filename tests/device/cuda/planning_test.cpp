@@ -41,7 +41,7 @@ TEST_P(Planning, EveryBf16ConvolutionGetsTensorCores) {
   const auto problems = convolutions_of_the_reference_networks(DType::bf16);
   EXPECT_GT(problems.size(), 200U);
   for (const auto& [name, problem] : problems) {
-    const auto engines = cuda::find_engines(nullptr, problem, {.workspace_cap = cap, .most = 8});
+    const auto engines = cuda::find_engines(nullptr, problem, {.workspace_cap = cap, .timed = 8});
     EXPECT_TRUE(engines.front().uses_tensor_cores) << name;
     EXPECT_LE(std::ranges::max(engines, {}, &cuda::Engine::workspace_bytes).workspace_bytes, cap)
         << name;

@@ -1,0 +1,16 @@
+#!/usr/bin/env bash
+# jobs/submit folds STORE RUNS [OPTION...]
+# Trains five folds as an array, into RUNS/fold-0 to RUNS/fold-4.
+#SBATCH --job-name=voxtrain-folds
+#SBATCH --output=voxtrain-folds-%A-%a.out
+#SBATCH --open-mode=append
+#SBATCH --requeue
+#SBATCH --signal=B:USR1@180
+#SBATCH --array=0-4
+VOXTRAIN_JOBS=${VOXTRAIN_JOBS:-$(squeue -h -j "$SLURM_JOB_ID" -o %o | sed -n '1s|/[a-z-]*\.sbatch.*||p')}
+# shellcheck source=jobs/common.sh
+. "$VOXTRAIN_JOBS/common.sh"
+
+need_words 2 "jobs/submit folds STORE RUNS [OPTION...]" "$@"
+run=$2/fold-$SLURM_ARRAY_TASK_ID
+run_to_the_end "$run" train "$1" "$run" --fold "$SLURM_ARRAY_TASK_ID" "${@:3}"

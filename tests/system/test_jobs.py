@@ -1,0 +1,193 @@
+"""The committed job scripts, on a real two-node Slurm and under mpirun."""
+
+import json
+import os
+import shlex
+import shutil
+import signal
+import subprocess
+import time
+from pathlib import Path
+
+import h5py
+import pytest
+from conftest import ROOT, TINY, run, wait_until
+
+LOCAL_SLURM = Path(__file__).with_name("local-slurm")
+STEPS = ["--steps", "1500", "--checkpoint-every", "20"]
+TWO_NODES = "(--nodes=2 --ntasks-per-node=1 --cpus-per-task=2)"
+
+
+def harness():
+    path = Path(shutil.which("voxtrain")).parents[1] / "tests/device/cuda/voxtrain_harness"
+    if not path.exists():
+        pytest.skip("this build has no CUDA device")
+    return path
+
+
+class Slurm:
+    def __init__(self, folder, environment):
+        self.folder = folder
+        self.environment = {**environment, "VOXTRAIN_SITE": str(folder / "site.sh")}
+        self.use(shutil.which("voxtrain"))
+
+    def use(self, *program):
+        sizes = "".join(f"{kind}_JOB={TWO_NODES}\n" for kind in ("CPU", "GPU", "PACK"))
+        command = shlex.join(map(str, program))
+        (self.folder / "site.sh").write_text(f"{sizes}VOXTRAIN=({command})\n")
+
+    def __call__(self, *words):
+        return run(*words, env=self.environment, cwd=self.folder).strip()
+
+    def submit(self, *words):
+        return self(ROOT / "jobs/submit", "--parsable", *words)
+
+    def log(self):
+        return "".join(file.read_text() for file in sorted(self.folder.glob("*.out")))
+
+    def states(self, job):
+        return self("squeue", "-h", "--states=all", "--array", "-j", job, "-o", "%T").split()
+
+    def finish(self, job):
+        """Waits for the job's end, sparing it the two minutes that Slurm holds a requeued job."""
+
+        def has_ended():
+            if "BeginTime" in self("squeue", "-h", "--states=all", "-j", job, "-o", "%r"):
+                # Not at once: the node refuses a start in the second that it killed the job.
+                time.sleep(1.5)
+                update = ["scontrol", "update", f"JobId={job}", "StartTime=now"]
+                subprocess.run(update, env=self.environment, capture_output=True, check=False)
+            return set(self.states(job)) <= {"COMPLETED", "FAILED", "CANCELLED"}
+
+        wait_until(has_ended, self.log)
+        return set(self.states(job))
+
+
+@pytest.fixture(scope="module")
+def daemons(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("slurm")
+    started = subprocess.run([LOCAL_SLURM, "start", folder], capture_output=True, check=False)
+    if started.returncode != 0:
+        pytest.skip(f"Slurm cannot start here: {started.stderr.decode().strip()}")
+    variables = run("bash", "-c", '. "$0/env" && env -0', folder)
+    environment = dict(entry.split("=", 1) for entry in variables.split("\0") if entry)
+    try:
+        if "pmix" not in run("srun", "--mpi=list", env=environment):
+            pytest.skip("this Slurm cannot load PMIx; install libpmix-dev")
+        yield environment
+    finally:
+        run(LOCAL_SLURM, "stop", folder)
+
+
+@pytest.fixture
+def slurm(daemons, tmp_path):
+    cluster = Slurm(tmp_path, daemons)
+    yield cluster
+    cluster("scancel", f"--user={os.getuid()}")
+
+
+@pytest.fixture(scope="module")
+def calm(store, tmp_path_factory):
+    """An undisturbed run on two ranks."""
+    folder = tmp_path_factory.mktemp("calm")
+    launcher = ["mpirun", "-n", 2, "--oversubscribe"]
+    run(*launcher, "voxtrain", "train", store, folder, "--device", "cpu", *TINY, *STEPS)
+    return folder
+
+
+def losses(folder):
+    with h5py.File(folder / "results.h5") as results:
+        return list(results["train/loss"])
+
+
+def start_training(slurm, store):
+    job = slurm.submit("train-cpu", store, "my run", *TINY, *STEPS)
+    wait_until((slurm.folder / "my run/checkpoint.h5").exists, slurm.log)
+    return job
+
+
+def test_a_signalled_job_requeues_itself_and_finishes(slurm, store, calm):
+    job = start_training(slurm, store)
+    slurm("scancel", "--batch", "--signal=USR1", job)
+    assert slurm.finish(job) == {"COMPLETED"}, slurm.log()
+    for words in ("2 ranks on 2 nodes", "paused on a signal", "requeueing", "resuming after step"):
+        assert words in slurm.log()
+    assert losses(slurm.folder / "my run") == losses(calm)
+
+
+def test_a_preempted_job_resumes(slurm, store, calm):
+    job = start_training(slurm, store)
+    urgent = ["--partition=urgent", "--nodes=2", "--exclusive", "--output=/dev/null"]
+    slurm("sbatch", *urgent, "--wrap=true")
+    assert slurm.finish(job) == {"COMPLETED"}, slurm.log()
+    assert "PREEMPTION" in slurm.log()
+    assert "resuming after step" in slurm.log()
+    assert losses(slurm.folder / "my run") == losses(calm)
+
+
+def test_a_cancelled_job_stays_cancelled(slurm, store):
+    job = start_training(slurm, store)
+    slurm("scancel", job)
+    assert slurm.finish(job) == {"CANCELLED"}
+    assert "requeueing" not in slurm.log()
+
+
+def test_restarts_that_get_nowhere_are_given_up(slurm, store):
+    slurm.use("sh", "-c", "exit 75")
+    assert slurm.finish(slurm.submit("train-cpu", store, "run")) == {"FAILED"}
+    assert slurm.log().count("requeueing") == 3
+    assert "giving up" in slurm.log()
+
+
+def test_bad_input_is_not_requeued(slurm):
+    assert slurm.finish(slurm.submit("train-cpu", "nowhere", "run")) == {"FAILED"}
+    assert "no such store" in slurm.log()
+    assert "requeueing" not in slurm.log()
+
+
+def test_separate_one_rank_jobs_are_detected(slurm):
+    srun = ["srun", "--mpi=none", "--nodes=2", "--ntasks=2", shutil.which("voxtrain"), "doctor"]
+    ended = subprocess.run(srun, env=slurm.environment, capture_output=True, check=False)
+    assert ended.returncode != 0
+    assert b"srun --mpi=pmix" in ended.stderr
+
+
+def test_pack_folds_and_predict(slurm, phantoms):
+    # Plain sbatch works too, from any folder.
+    pack = slurm("sbatch", "--parsable", "-N2", ROOT / "jobs/pack.sbatch", phantoms, "store")
+    assert slurm.finish(pack) == {"COMPLETED"}, slurm.log()
+    options = [*TINY, "--device", "cpu", "--steps", 4]
+    folds = slurm.submit("--nodes=1", "folds", "store", "runs", *options)
+    assert slurm.finish(folds) == {"COMPLETED"}, slurm.log()
+    summaries = [json.loads(f.read_text()) for f in slurm.folder.glob("runs/fold-*/summary.json")]
+    assert len({case for summary in summaries for case in summary["cases"]}) == 10
+    scans = phantoms / "imagesTr"
+    predict = slurm.submit("predict", "runs/fold-0", scans, "masks", "--device", "cpu")
+    assert slurm.finish(predict) == {"COMPLETED"}, slurm.log()
+    assert len(list(slurm.folder.glob("masks/*"))) == 10
+
+
+def test_the_scaling_sweep_prints_a_row_for_each_size(slurm):
+    job = slurm.submit("scaling", "--device", "cpu", "--patch-size", 16, *TINY)
+    assert slurm.finish(job) == {"COMPLETED"}, slurm.log()
+    rows = [line.split()[:2] for line in slurm.log().splitlines() if line.endswith("%")]
+    assert rows == [["1", "1"], ["2", "2"]]
+
+
+def test_the_gpu_job_runs_on_two_nodes_under_the_harness(slurm, store):
+    slurm.use("sh", "-c", 'HARNESS_FIRST_GPU=$SLURM_NODEID exec "$0" "$@"', harness())
+    job = slurm.submit("train-gpu", store, "run", *TINY, "--steps", 3, "--deterministic")
+    assert slurm.finish(job) == {"COMPLETED"}, slurm.log()
+    assert "device: cuda" in slurm.log()
+
+
+def test_the_mpirun_script_pauses_at_an_interrupt(store, tmp_path):
+    (tmp_path / "site.sh").write_text(f"VOXTRAIN=({shlex.quote(str(harness()))})\n")
+    environment = {**os.environ, "GPUS": "2", "VOXTRAIN_SITE": str(tmp_path / "site.sh")}
+    options = [*TINY, "--steps", "100000", "--checkpoint-every", "2", "--patch-size", "8"]
+    command = [ROOT / "jobs/mpirun-train", store, tmp_path / "run", *options, "--deterministic"]
+    with subprocess.Popen(command, env=environment, stdout=subprocess.PIPE, text=True) as script:
+        wait_until(lambda: (tmp_path / "run/checkpoint.h5").exists() or script.poll() is not None)
+        script.send_signal(signal.SIGINT)
+        assert "paused on a signal" in script.communicate(timeout=120)[0]
+    assert script.returncode == 75
