@@ -61,12 +61,17 @@ count_idle_starts() {
 
 # run_to_the_end FOLDER WORD...: runs voxtrain, which writes FOLDER, and requeues until it is done.
 run_to_the_end() {
-  local folder=$1
+  local folder=$1 result
   shift
   load_environment
   count_idle_starts "$folder"
+  result=$(mktemp)
   # srun does not inherit this option in every release of Slurm.
-  run_forwarding "${SRUN[@]}" --kill-on-bad-exit=1 --cpus-per-task="${SLURM_CPUS_PER_TASK:-1}" "${VOXTRAIN[@]}" "$@"
+  run_forwarding "${SRUN[@]}" --kill-on-bad-exit=1 --cpus-per-task="${SLURM_CPUS_PER_TASK:-1}" "${VOXTRAIN[@]}" "$@" >"$result"
+  # srun can exit with 0 when it failed to start the tasks, but a finished voxtrain prints its result.
+  [[ $status != 0 || -s $result ]] || status=$PAUSED_STATUS
+  cat "$result"
+  rm "$result"
 
   ((status != 0)) || rm -f -- "$folder/.job-progress"
   # A TERM is a cancellation, or a preemption, which Slurm requeues by itself.

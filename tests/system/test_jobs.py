@@ -53,8 +53,8 @@ class Slurm:
 
         def has_ended():
             if "BeginTime" in self("squeue", "-h", "--states=all", "-j", job, "-o", "%r"):
-                # Not at once: the node refuses a start in the second that it killed the job.
-                time.sleep(1.5)
+                # Not at once: nodes refuse to start a job that they have only just killed.
+                time.sleep(4)
                 update = ["scontrol", "update", f"JobId={job}", "StartTime=now"]
                 subprocess.run(update, env=self.environment, capture_output=True, check=False)
             return set(self.states(job)) <= {"COMPLETED", "FAILED", "CANCELLED"}
@@ -137,6 +137,13 @@ def test_restarts_that_get_nowhere_are_given_up(slurm, store):
     assert slurm.finish(slurm.submit("train-cpu", store, "run")) == {"FAILED"}
     assert slurm.log().count("requeueing") == 3
     assert "giving up" in slurm.log()
+
+
+def test_a_launcher_that_ran_nothing_is_not_taken_for_success(slurm, store):
+    slurm.use("true")
+    job = slurm.submit("train-cpu", store, "run")
+    wait_until(lambda: "requeueing" in slurm.log(), slurm.log)
+    assert slurm.states(job) != ["COMPLETED"]
 
 
 def test_bad_input_is_not_requeued(slurm):
