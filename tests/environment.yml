@@ -5,7 +5,8 @@ channels:
   - nodefaults
 dependencies:
   - clang-tools=22.1.*
-  - llvm-openmp # omp.h for clang-tidy
+  - clang=22.1.* # the headers that clang-tidy needs
+  - llvm-openmp
   - shellcheck
   - python=3.12
   - ruff

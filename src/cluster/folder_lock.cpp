@@ -51,6 +51,7 @@ std::string start_of_process(const std::string& process) {
 
 /// True only if Slurm answers, and says that the job is not running.
 bool slurm_job_has_ended(std::int64_t job) {
+  // NOLINTNEXTLINE(bugprone-command-processor): only a number goes into the command
   FILE* pipe = ::popen(
       concat("timeout 20 squeue --noheader --states=all --format=%A:%T --jobs=", job, " 2>&1")
           .c_str(),

@@ -1,6 +1,7 @@
 #include "voxtrain/graph/backward.hpp"
 
 #include <algorithm>
+#include <ranges>
 
 #include "voxtrain/base/error.hpp"
 
@@ -84,8 +85,7 @@ class Differentiator {
 Ops differentiate(Graph& graph, const Ops& forward, Gradients& gradients, const Tensor& input) {
   Ops backward;
   Differentiator differentiator(graph, gradients, input.buffer, backward);
-  std::for_each(forward.rbegin(), forward.rend(),
-                [&](const Op& op) { std::visit(differentiator, op); });
+  for (const Op& op : std::views::reverse(forward)) std::visit(differentiator, op);
   return backward;
 }
 

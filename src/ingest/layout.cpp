@@ -97,12 +97,11 @@ std::vector<CaseFiles> find_scans(const Path& input, int channels) {
   if (std::filesystem::is_directory(input)) {
     files = find_volumes(input);
   } else {
-    const auto stem = nifti_stem(input);
-    require(stem.has_value(), input.string(),
-            ": is not a .nii or .nii.gz file; convert it to NIfTI");
-    files = {{*stem, input}};
+    const std::string stem = nifti_stem(input).value_or("");
+    require(!stem.empty(), input.string(), ": is not a .nii or .nii.gz file; convert it to NIfTI");
+    files = {{stem, input}};
     // One channel's file stands for its case.
-    if (const auto name = without_channel(*stem);
+    if (const auto name = without_channel(stem);
         name && channels > 1 && peek_nifti(input).channels == 1) {
       files = find_volumes(std::filesystem::absolute(input).parent_path());
       std::erase_if(files, [&](const auto& entry) { return without_channel(entry.first) != name; });

@@ -149,7 +149,7 @@ class Loop {
   }
 
   [[nodiscard]] std::string status() const {
-    const std::string text =
+    std::string text =
         concat("step ", history_.size(), mean_loss_ ? ", loss " + fixed(*mean_loss_, 3) : "");
     if (progress_is_a_bar()) return text;
     return concat(text, ", ", timing_.shares(),

@@ -9,7 +9,7 @@ template <class Raw, auto release>
 class Handle {
  public:
   Handle() = default;
-  explicit Handle(Raw raw) : raw_(raw), owned_(true) {}
+  explicit Handle(Raw raw) : raw_(std::move(raw)), owned_(true) {}
   Handle(Handle&& other) noexcept : raw_(other.raw_), owned_(std::exchange(other.owned_, false)) {}
   Handle& operator=(Handle&& other) noexcept {
     std::swap(raw_, other.raw_);

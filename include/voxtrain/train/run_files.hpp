@@ -45,7 +45,7 @@ struct Checkpoint {
 };
 
 Bytes checkpoint_image(const Checkpoint& checkpoint);
-Checkpoint read_checkpoint(const Path& file);
+Checkpoint read_checkpoint(const Path& path);
 
 /// How a run was started and on what, as text by name.
 using Provenance = std::map<std::string, std::string>;
@@ -60,7 +60,7 @@ struct Results {
   std::optional<double> mean_dice;
 };
 
-Results read_results(const Path& file);
+Results read_results(const Path& path);
 
 std::string summary_text(const History& history, const Scores* scores);
 

@@ -24,6 +24,7 @@ inline float exp_of_negative(float x) {
   constexpr float rounder = 0x1.8p23F;  // adding it leaves the nearest integer in the low bits
   const float shifted = x * std::numbers::log2e_v<float> + rounder;
   const float twos = shifted - rounder;
+  // NOLINTNEXTLINE(modernize-use-std-numbers)
   const float rest = (x - twos * 0.693359375F) + twos * 2.12194440e-4F;  // ln 2, in two parts
   float series = 1;
   VOXTRAIN_UNROLL

@@ -21,8 +21,10 @@ class SharedLibrary {
   void* handle_;  ///< never closed: these libraries have threads and exit handlers of their own
 };
 
+// NOLINTBEGIN(bugprone-macro-parentheses): the argument names a member
 #define VOXTRAIN_IMPORT(function) \
   decltype(&::function) function = reinterpret_cast<decltype(&::function)>(symbol(#function))
+// NOLINTEND(bugprone-macro-parentheses)
 
 struct CudnnLibrary : SharedLibrary {
   using SharedLibrary::SharedLibrary;

@@ -150,7 +150,7 @@ cudnnStatus_t refuse(const std::string& what) {
 cudnnStatus_t execute(cudnnHandle_t handle, Raw plan_descriptor, Raw pack_descriptor) {
   if (!plans.contains(plan_descriptor)) plans[plan_descriptor] = read_plan(plan_descriptor);
   Plan plan = plans[plan_descriptor];
-  const VariantPack pack = packs.at(pack_descriptor);
+  const VariantPack& pack = packs.at(pack_descriptor);
   auto& tensors = plan.convolution.tensors;
   for (std::size_t role = 0; role < tensors.size(); ++role) {
     if (std::ranges::count(pack.ids, plan.ids[role]) != 1 ||

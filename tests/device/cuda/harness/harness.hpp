@@ -73,7 +73,7 @@ std::uint64_t warp_exchange(unsigned mask, std::uint64_t value, unsigned source)
   {#function, reinterpret_cast<void*>(static_cast<decltype(&(function))>(ours))}
 
 /// Our stand-in for a function of a library, or `real` itself.
-void* cudnn_symbol(const std::string& name, void* real, void* library);
+void* cudnn_symbol(const std::string& name, void* real, void* loaded);
 void* nccl_symbol(const std::string& name, void* real);
 
 }  // namespace voxtrain::harness

@@ -6,9 +6,7 @@
 #include <map>
 
 #include "harness.hpp"
-#include "voxtrain/base/error.hpp"
 #include "voxtrain/base/extent.hpp"
-#include "voxtrain/base/files.hpp"
 
 namespace voxtrain::harness {
 namespace {
@@ -36,8 +34,10 @@ char* first_page_of(const char* block) {
 std::size_t page_bytes(std::size_t bytes) { return round_up(bytes, page); }
 
 void protect_all(int protection) {
-  for (const auto& [block, bytes] : device_blocks)
-    require(mprotect(first_page_of(block), page_bytes(bytes), protection) == 0, "mprotect failed");
+  for (const auto& [block, bytes] : device_blocks) {
+    if (mprotect(first_page_of(block), page_bytes(bytes), protection) != 0)
+      violate("mprotect failing");
+  }
 }
 
 }  // namespace
