@@ -1,6 +1,7 @@
 #include "voxtrain/ingest/survey.hpp"
 
 #include <algorithm>
+#include <cctype>
 #include <cmath>
 
 #include "voxtrain/base/log.hpp"
@@ -121,7 +122,11 @@ AxisSet LabelPlaces::safe_to_mirror() const {
   return safe;
 }
 
-bool is_ct(const std::string& channel_name) { return lower_case(channel_name) == "ct"; }
+bool is_ct(const std::string& channel_name) {
+  std::string name = lower_case(channel_name);
+  std::erase_if(name, [](unsigned char letter) { return std::isalnum(letter) == 0; });
+  return name == "ct";
+}
 
 Survey survey_dataset(Cluster& cluster, const Dataset& dataset) {
   Surveyor surveyor(dataset);

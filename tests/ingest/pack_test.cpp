@@ -61,7 +61,7 @@ class Pack : public ::testing::Test {
 
 TEST_F(Pack, ZScoresMriAndClipsCt) {
   describe_as(
-      R"({"channel_names": {"1": "CT", "0": "T2"}, "labels": {"background": 0, "a": 1, "b": 2}})");
+      R"({"channel_names": {"1": " Ct.", "0": "T2"}, "labels": {"background": 0, "a": 1, "b": 2}})");
   const StoreIndex index = run();
   double squares = 0;
   for (const float value : stored_channel(index, 3, 0)) squares += value * value;
