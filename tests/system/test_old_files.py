@@ -1,0 +1,32 @@
+"""What users stored with earlier releases. Never regenerate a tests/fixtures/format-N: add one."""
+
+import json
+import shutil
+
+import h5py
+import numpy as np
+import pytest
+from conftest import ROOT, run
+
+FP32 = ["--device", "cpu", "--precision", "fp32"]
+
+
+@pytest.fixture(params=sorted(ROOT.glob("tests/fixtures/format-*")), ids=lambda path: path.name)
+def old(request, tmp_path):
+    """Phantoms, their store, a finished run, and the same run paused ten steps before its end."""
+    return shutil.copytree(request.param, tmp_path / "old")
+
+
+def test_a_checkpoint_resumes_on_its_store(old):
+    run("voxtrain", "train", old / "store", old / "paused", *FP32)
+    with h5py.File(old / "paused/results.h5") as now, h5py.File(old / "finished/results.h5") as was:
+        np.testing.assert_allclose(now["train/loss"], was["train/loss"], atol=1e-3)
+
+
+def test_a_model_predicts_as_it_did(old):
+    expected = json.loads(run("voxtrain", "inspect", old / "finished", "--json"))["mean_dice"]
+    scans, masks = old / "scans", old / "masks"
+    run("voxtrain", "predict", old / "finished", scans / "imagesTr", masks, "--held-out", *FP32)
+    scores = run("voxtrain", "evaluate", masks, scans / "labelsTr", "--skip-missing", "--json")
+    assert expected > 0.3
+    assert json.loads(scores)["mean_dice"] == pytest.approx(expected, abs=1e-3)
