@@ -174,6 +174,7 @@ TEST_F(Survival, ADamagedCheckpointFallsBackToThePreviousOne) {
   EXPECT_TRUE(ends(run(train(2, "run")), 0, {"warning", "damaged", "resuming after step 4"}));
   EXPECT_TRUE(are_identical("calm", "run"));
 
+  fs::remove(folder("run").summary());  // a finished run would need no checkpoint
   for (const Path& file : {checkpoint, folder("run").previous_checkpoint()})
     fs::resize_file(file, 100);
   EXPECT_TRUE(ends(run(train(2, "run")), 1, {"no sound checkpoint"}));
