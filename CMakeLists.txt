@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.25)
 project(voxtrain VERSION 0.1.0 LANGUAGES C CXX)
 
 option(VOXTRAIN_TESTS "Build the tests" ON)
+option(VOXTRAIN_S3 "Read and write buckets, if the AWS SDK is found" ON)
 option(VOXTRAIN_SANITIZE "Build with AddressSanitizer and UBSan" OFF)
 option(VOXTRAIN_GPU_CHECK_ONLY "Build only what a bare GPU machine can" OFF)
 
@@ -26,14 +27,24 @@ include(cmake/Dependencies.cmake)
 voxtrain_layer(device/cpu USES graph LIBRARIES DNNL::dnnl OpenMP::OpenMP_CXX)
 voxtrain_layer(cluster USES graph LIBRARIES MPI::MPI_C Threads::Threads)
 voxtrain_layer(h5 USES base LIBRARIES HDF5::HDF5 MPI::MPI_C)
-voxtrain_layer(image USES graph LIBRARIES ZLIB::ZLIB deflate)
+voxtrain_layer(wire USES base LIBRARIES voxtrain_messages Boost::headers)
+voxtrain_layer(image USES graph LIBRARIES ZLIB::ZLIB deflate itk_readers)
 voxtrain_layer(store USES cluster h5 image net LIBRARIES nlohmann_json::nlohmann_json)
-voxtrain_layer(model USES store)
-voxtrain_layer(ingest USES store)
+voxtrain_layer(model USES store wire)
+voxtrain_layer(ingest USES store wire)
 voxtrain_layer(feed USES store)
 voxtrain_layer(infer USES ingest model)
 voxtrain_layer(train USES feed infer)
-voxtrain_layer(cli USES train device_cpu device_cuda LIBRARIES Boost::program_options)
+voxtrain_layer(report USES train LIBRARIES PNG::PNG)
+voxtrain_layer(cli USES report device_cpu device_cuda LIBRARIES Boost::program_options)
+
+if(VOXTRAIN_S3 AND AWSSDK_FOUND)
+  target_sources(voxtrain_store PRIVATE src/store/s3/bucket.cpp src/store/s3/client.cpp)
+  target_link_libraries(voxtrain_store PRIVATE aws-cpp-sdk-s3 aws-cpp-sdk-core)
+else()
+  message(STATUS "Building without the AWS SDK, so without s3:// and gs://")
+  target_sources(voxtrain_store PRIVATE src/store/absent/no_buckets.cpp)
+endif()
 
 # Eight-float vectors are passed only between inlined functions, so their ABI does not matter.
 target_compile_options(voxtrain_device_cpu PRIVATE -Wno-psabi)
@@ -41,6 +52,10 @@ target_compile_definitions(voxtrain_cli PRIVATE VOXTRAIN_VERSION="${PROJECT_VERS
 
 add_executable(voxtrain src/cli/main.cpp)
 target_link_libraries(voxtrain PRIVATE voxtrain_cli)
+
+# scripts/install puts what else it needs around this.
+set_target_properties(voxtrain PROPERTIES INSTALL_RPATH "$ORIGIN/../lib" INSTALL_RPATH_USE_LINK_PATH ON)
+install(TARGETS voxtrain)
 
 if(VOXTRAIN_TESTS)
   enable_testing()

@@ -4,6 +4,7 @@ BUILD ?= build
 DEPS ?= conda
 JOBS ?= $(shell n=$$(nproc); echo $$((n < 16 ? n : 16)))
 CMAKE_ARGS ?=
+PREFIX ?= $(HOME)/.local
 
 SHELL := bash
 .SHELLFLAGS := -eu -o pipefail -c
@@ -25,7 +26,7 @@ else ifneq ($(DEPS),system)
   $(error DEPS must be conda or system)
 endif
 
-.PHONY: all program demo test test-all sanitize gpu-check lint format clean help
+.PHONY: all program install package demo bench test test-all sanitize gpu-check lint format clean help
 
 all: $(BUILD)/CMakeCache.txt ## build the program and its tests
 	@$(IN_ENV) cmake --build $(BUILD) -j $(JOBS)
@@ -33,8 +34,17 @@ all: $(BUILD)/CMakeCache.txt ## build the program and its tests
 program: $(BUILD)/CMakeCache.txt ## build only the program
 	@$(IN_ENV) cmake --build $(BUILD) -j $(JOBS) --target voxtrain
 
+install: program ## install the program, its libraries and its job scripts under PREFIX
+	@$(IN_ENV) scripts/install $(BUILD) "$(DESTDIR)$(PREFIX)"
+
+package: program ## the same as an archive, which runs wherever it is unpacked
+	@$(IN_ENV) scripts/package $(BUILD)
+
 demo: program ## train on phantoms, or on DATA=folder, and print the Dice
 	@$(IN_ENV) scripts/demo "$${DATA:-}"
+
+bench: program $(BUILD)/peers/.installed $(BUILD)/dali/.installed ## time us beside the peers; DATA=folder adds pack and predict
+	@$(IN_ENV) $(BUILD)/peers/bin/python bench/compare.py all --dali $(BUILD)/dali/bin/python $${DATA:+--data "$$DATA"}
 
 test: all ## run the tests that need only the build
 	@$(IN_ENV) $(CTEST) --test-dir $(BUILD)
@@ -59,7 +69,7 @@ format: $(BUILD)/tools/.installed ## format the sources in place
 	@scripts/lint fix $(BUILD) $(JOBS)
 
 clean: ## remove what was compiled, but keep the installed packages
-	@[[ ! -f $(BUILD)/env.sh ]] || find $(BUILD) -mindepth 1 -maxdepth 1 ! -name deps ! -name tools -exec rm -r {} +
+	@[[ ! -f $(BUILD)/env.sh ]] || find $(BUILD) -mindepth 1 -maxdepth 1 ! -name deps ! -name tools ! -name peers ! -name dali -exec rm -r {} +
 
 help:
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-10s %s\n", $$1, $$2 }' Makefile
@@ -68,6 +78,12 @@ $(BUILD)/deps/.installed: environment.yml
 	@scripts/install-packages $< $(@D)
 
 $(BUILD)/tools/.installed: tests/environment.yml
+	@scripts/install-packages $< $(@D)
+
+$(BUILD)/peers/.installed: bench/environment.yml
+	@scripts/install-packages $< $(@D)
+
+$(BUILD)/dali/.installed: bench/dali.yml
 	@scripts/install-packages $< $(@D)
 
 $(BUILD)/env.sh: $(LIBRARIES)

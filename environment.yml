@@ -14,5 +14,8 @@ dependencies:
   - libdeflate
   - zlib
   - nlohmann_json
-  - fmt
+  - aws-sdk-cpp
+  - libitk-devel=5.4.*
+  - libprotobuf
+  - libpng
   - gtest

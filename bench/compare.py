@@ -1,54 +1,235 @@
 #!/usr/bin/env python3
-"""Time two commands in alternating runs, and print the ratio of their throughputs.
+"""Time voxtrain and a peer in alternating runs, and print the ratio of their throughputs.
 
-compare.py torch [OPTION...]   `bench step` against torch_step.py --channels-last
-compare.py ranks               two one-thread ranks against twice one, at two samples a rank
+compare.py torch [OPTION...]     `bench step` against torch_step.py --channels-last
+compare.py ranks [OPTION...]     two one-thread ranks against twice one, at two samples a rank
+compare.py feed --dali PYTHON    `bench feed` against nnU-Net's, MONAI's and DALI's loaders
+compare.py pack --data FOLDER    `pack` against nnU-Net's planning and preprocessing
+compare.py predict --data FOLDER `predict` against nnU-Net's, with one network and mirroring
+compare.py all                   each of these but `ranks`
 """
 
 import argparse
 import json
+import os
+import shutil
 import statistics
 import subprocess
 import sys
+import tempfile
+import time
+from collections.abc import Callable
 from pathlib import Path
 
+import h5py
+import numpy as np
+
+HERE = Path(__file__).resolve().parent
+PEERS = Path(sys.executable).parent
+CORES = sorted(os.sched_getaffinity(0))
 BENCH_STEP = ["voxtrain", "bench", "step", "--json"]
 
-
-def measure(command: list[str]) -> tuple[float, int]:
-    """Samples a second, and peak MiB."""
-    result = json.loads(subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout)
-    return result["samples_per_second"], result["peak_rss_mib"]
+# A rate, and the peak MiB where that is known.
+Trial = Callable[[], tuple[float, int]]
 
 
-def compare(ours: list[str], baseline: list[str], baseline_factor: int, rounds: int) -> None:
-    ratios = []
-    for _ in range(rounds):
-        our_rate, our_memory = measure(ours)
-        rate, memory = measure(baseline)
-        ratios.append(our_rate / (baseline_factor * rate))
-        print(f"{our_rate:.3f} samples/s in {our_memory} MiB, against {rate:.3f} in {memory} MiB")
-    print(f"ratio {statistics.median(ratios):.2f} ({min(ratios):.2f} to {max(ratios):.2f})")
+def call(*words: object) -> str:
+    ended = subprocess.run(list(map(str, words)), capture_output=True, text=True, check=False)
+    if ended.returncode != 0:
+        sys.exit(f"{' '.join(map(str, words))} failed:\n{ended.stdout}{ended.stderr}")
+    return ended.stdout
+
+
+def reported(*words: object, factor: int = 1) -> Trial:
+    def trial() -> tuple[float, int]:
+        output = call(*words)
+        result = json.loads(output[output.rfind("\n{") + 1 :])
+        return factor * result["samples_per_second"], result["peak_rss_mib"]
+
+    return trial
+
+
+def timed(*words: object, output: Path) -> Trial:
+    """Whole runs a minute, start-up included."""
+
+    def trial() -> tuple[float, int]:
+        shutil.rmtree(output, ignore_errors=True)
+        start = time.perf_counter()
+        call(*words)
+        return 60 / (time.perf_counter() - start), 0
+
+    return trial
+
+
+def compare(title: str, ours: Trial, peers: dict[str, Trial], rounds: int) -> None:
+    print(title, flush=True)
+    trials = {"voxtrain": ours, **peers}
+    results = [{name: trial() for name, trial in trials.items()} for _ in range(rounds)]
+    for name in trials:
+        rates, peaks = zip(*(each[name] for each in results), strict=True)
+        ratios = [each["voxtrain"][0] / each[name][0] for each in results]
+        line = f"  {name:10} {statistics.median(rates):8.3f}"
+        line += f"  {max(peaks):6} MiB" if max(peaks) else ""
+        if name in peers:
+            line += (
+                f"  ratio {statistics.median(ratios):.2f} ({min(ratios):.2f} to {max(ratios):.2f})"
+            )
+        print(line, flush=True)
+
+
+def torch_step(options: list[str], rounds: int) -> None:
+    # The two have different defaults, and in both the later of two values wins.
+    native = json.loads(call(*BENCH_STEP, "--device", "cpu", "--steps", 1, "--patch-size", 16))
+    options = ["--device", "cpu", "--precision", native["precision"], "--batch-size", "2", *options]
+    peer = reported(sys.executable, HERE / "torch_step.py", "--channels-last", *options)
+    compare(
+        f"Samples/s with {' '.join(options)}",
+        reported(*BENCH_STEP, *options),
+        {"PyTorch": peer},
+        rounds,
+    )
+
+
+def ranks(options: list[str], rounds: int) -> None:
+    def on(count: int) -> Trial:
+        size = ["--device", "cpu", "--threads", 1, "--batch-size", 2 * count]
+        return reported("mpirun", "-n", count, *BENCH_STEP, *size, *options, factor=2 // count)
+
+    compare("Samples/s on two ranks", on(2), {"twice one": on(1)}, rounds)
+
+
+def for_nnunet(dataset: Path, work: Path) -> tuple[list[object], Path]:
+    """The command that plans and preprocesses the dataset, and the folder that this fills."""
+    os.environ |= {
+        f"nnUNet_{part}": str(work / part) for part in ("raw", "preprocessed", "results")
+    }
+    (work / "raw").mkdir()
+    (work / "raw/Dataset001_Bench").symlink_to(dataset.resolve())
+    processes = ["-npfp", len(CORES), "-np", len(CORES)]
+    command = [PEERS / "nnUNetv2_plan_and_preprocess", "-d", 1, "-c", "3d_fullres", *processes]
+    return command, work / "preprocessed/Dataset001_Bench"
+
+
+def feed(dali: Path | None, work: Path, rounds: int) -> None:
+    call("voxtrain", "synth", work / "scans", "--cases", 6, "--size", 256)
+    call("voxtrain", "pack", work / "scans", work / "store")
+    preprocess, preprocessed = for_nnunet(work / "scans", work)
+    call(*preprocess)
+    for shard in (work / "store").glob("shard-*"):
+        with h5py.File(shard) as file:
+            for name, case in file["cases"].items():
+                np.save(work / f"{name}-image.npy", case["image"][0].astype(np.float32))
+                np.save(work / f"{name}-mask.npy", case["mask"][:])
+
+    one_core = ["taskset", "--cpu-list", CORES[0]]
+    peers = {
+        name: reported(
+            *one_core, python, HERE / "peer_feed.py", name.lower().replace("-", ""), folder
+        )
+        for name, python, folder in (
+            ("nnU-Net", sys.executable, preprocessed),
+            ("MONAI", sys.executable, work),
+            ("DALI", dali, work),
+        )
+        if python
+    }
+    ours = [*one_core, "voxtrain", "bench", "feed", work / "store", "--json", "--device", "cpu"]
+    ours += ["--patch-size", 128, "--mirror-axes", "all"]
+    compare(
+        "Augmented 128³ patches/s on one core", reported(*ours, "--load", "resident"), peers, rounds
+    )
+    streamed = reported(*ours, "--fetch-only", "--load", "streamed", "--cache-size", 0)
+    compare(
+        "Fetched alone: resident, and streamed with no cache",
+        reported(*ours, "--fetch-only", "--load", "resident"),
+        {"streamed": streamed},
+        rounds,
+    )
+
+
+def pack(dataset: Path, work: Path, rounds: int) -> None:
+    preprocess, preprocessed = for_nnunet(dataset, work)
+    ours = timed(
+        "mpirun",
+        "-n",
+        len(CORES),
+        "voxtrain",
+        "pack",
+        dataset,
+        work / "store",
+        output=work / "store",
+    )
+    compare("Packings a minute", ours, {"nnU-Net": timed(*preprocess, output=preprocessed)}, rounds)
+
+
+def predict(dataset: Path, work: Path, rounds: int) -> None:
+    call(*for_nnunet(dataset, work)[0])
+    model = Path(call(sys.executable, HERE / "untrained_nnunet.py").splitlines()[-1])
+    call(
+        sys.executable,
+        HERE.parent / "scripts/from_nnunet.py",
+        model / "fold_0/checkpoint_final.pth",
+        work / "model.h5",
+    )
+    (work / "scans").mkdir()
+    first = min((dataset / "labelsTr").iterdir()).name.split(".")[0]
+    for channel in (dataset / "imagesTr").glob(f"{first}_*"):
+        shutil.copy(channel, work / "scans")
+    masks = work / "masks"
+    ours = [
+        "voxtrain",
+        "predict",
+        work / "model.h5",
+        work / "scans",
+        masks,
+        "--device",
+        "cpu",
+        "--mirror-axes",
+        "all",
+    ]
+    theirs = [
+        PEERS / "nnUNetv2_predict_from_modelfolder",
+        "-i",
+        work / "scans",
+        "-o",
+        masks,
+        "-m",
+        model,
+        "-f",
+        0,
+    ]
+    theirs += ["-device", "cpu", "-npp", 1, "-nps", 1]
+    compare(
+        "Predictions of the first case a minute",
+        timed(*ours, output=masks),
+        {"nnU-Net": timed(*theirs, output=masks)},
+        rounds,
+    )
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(usage=__doc__, allow_abbrev=False)
-    parser.add_argument("against", choices=("torch", "ranks"))
+    parser.add_argument("against", choices=("torch", "ranks", "feed", "pack", "predict", "all"))
     parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--dali", type=Path, help="the Python of bench/dali.yml")
+    parser.add_argument("--data", type=Path, help="a dataset in nnU-Net's layout")
     args, options = parser.parse_known_args()
+    if args.against in ("pack", "predict") and not args.data:
+        parser.error("give --data")
 
-    if args.against == "torch":
-        # The two have different defaults, and in both the later of two values wins.
-        options = ["--device", "cpu", "--precision", "bf16", "--batch-size", "2", *options]
-        peer = [sys.executable, str(Path(__file__).with_name("torch_step.py")), "--channels-last"]
-        compare([*BENCH_STEP, *options], [*peer, *options], 1, args.rounds)
-        return
-
-    def on_ranks(ranks: int) -> list[str]:
-        size = ["--device", "cpu", "--threads", "1", "--batch-size", str(2 * ranks)]
-        return ["mpirun", "-n", str(ranks), *BENCH_STEP, *size, *options]
-
-    compare(on_ranks(2), on_ranks(1), 2, args.rounds)
+    if args.against == "all":
+        torch_step(["--steps", "3"], args.rounds)
+        torch_step(["--steps", "1", "--batch-size", "9"], args.rounds)
+    elif args.against in ("torch", "ranks"):
+        (torch_step if args.against == "torch" else ranks)(options, args.rounds)
+    for name, benchmark, given in (
+        ("feed", feed, args.dali),
+        ("pack", pack, args.data),
+        ("predict", predict, args.data),
+    ):
+        if args.against in (name, "all") and (given or name == "feed"):
+            with tempfile.TemporaryDirectory() as work:
+                benchmark(given, Path(work), args.rounds)
 
 
 if __name__ == "__main__":

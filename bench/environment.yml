@@ -1,4 +1,4 @@
-# The peers that benchmarks run beside us, and that tests/fixtures/make_unet.py needs.
+# The peers that benchmarks run beside us, and that the scripts in tests/fixtures need.
 name: voxtrain-peers
 channels:
   - conda-forge
@@ -7,3 +7,7 @@ dependencies:
   - pytorch=2.14.*=cpu_mkl*
   - numpy
   - h5py
+  - pip
+  - pip:
+      - monai
+      - nnunetv2==2.8.1

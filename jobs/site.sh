@@ -21,6 +21,10 @@ VOXTRAIN=(voxtrain)
 
 # Runs at the start of each job. Load modules and set NCCL_* variables here.
 load_environment() {
-  # shellcheck disable=SC1091
-  [[ ! -f $VOXTRAIN_JOBS/../build/env.sh ]] || . "$VOXTRAIN_JOBS/../build/env.sh"
+  local file
+  # That of a checkout, or of an installation.
+  for file in "$VOXTRAIN_JOBS"/../{build/,}env.sh; do
+    # shellcheck disable=SC1090
+    [[ ! -f $file ]] || . "$file"
+  done
 }

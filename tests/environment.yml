@@ -1,4 +1,4 @@
-# Linters, and the Python readers that `make test-all` checks our files with.
+# Linters, and the readers and servers that `make test-all` checks the program against.
 name: voxtrain-tools
 channels:
   - conda-forge
@@ -14,3 +14,11 @@ dependencies:
   - pytest
   - h5py
   - nibabel
+  - minio-server
+  - boto3
+  - scikit-learn
+  - onnxruntime=*=*cpu
+  - onnx
+  - tensorboard
+  - pydicom
+  - pillow

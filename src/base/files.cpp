@@ -19,8 +19,7 @@ using Descriptor = Handle<int, ::close>;
 [[noreturn]] void fail_to_write(const Path& file) {
   const bool full = errno == ENOSPC || errno == EDQUOT || errno == EFBIG;
   const std::string cause = system_error_text();
-  std::error_code ignored;
-  std::filesystem::remove(draft_of(file), ignored);
+  remove_quietly(draft_of(file));
   fail<WriteError>(
       file.string(), ": cannot be written (", cause, "); ",
       full ? "free some space or raise the quota" : "check the folder and its permissions");
@@ -38,7 +37,7 @@ bool sync(const Path& path) {
 
 std::string system_error_text() { return std::generic_category().message(errno); }
 
-std::string read_text(const Path& file) {
+std::string read_text(const Path& file, std::size_t most_bytes) {
   const auto check = [&](bool succeeded) {
     if (!succeeded)
       fail(file.string(), ": cannot be read (", system_error_text(), "); check the path");
@@ -46,16 +45,39 @@ std::string read_text(const Path& file) {
   const int raw = ::open(file.c_str(), O_RDONLY | O_CLOEXEC);
   check(raw >= 0);
   const Descriptor source(raw);
+  const auto check_size = [&](std::size_t size) {
+    if (size > most_bytes)
+      fail(file.string(), ": is over the limit of ", show_bytes(most_bytes),
+           " for such a file; check the path, or split it");
+  };
   std::string text;
+  std::error_code not_regular;
+  if (const std::uintmax_t size = std::filesystem::file_size(file, not_regular); !not_regular) {
+    check_size(size);
+    text.reserve(size);
+  }
   std::array<char, 16384> block{};
   while (const ssize_t count = ::read(raw, block.data(), block.size())) {
     check(count > 0 || errno == EINTR);
     if (count > 0) text.append(block.data(), count);
+    check_size(text.size());
   }
   return text;
 }
 
+void remove_quietly(const Path& path) {
+  std::error_code ignored;
+  std::filesystem::remove(path, ignored);
+}
+
+void check_replaceable(const Path& file, bool overwrite) {
+  require(overwrite || !std::filesystem::exists(file), file.string(),
+          ": exists; choose another name, or give --overwrite");
+}
+
 void make_folder(const Path& folder) {
+  require(folder.native().find("://") == std::string::npos,
+          "only a store or --backup-to can be a URL; give a folder on disk");
   std::error_code error;
   std::filesystem::create_directories(folder, error);
   require(!error, folder.string(), ": cannot be made a folder (", error.message(),

@@ -49,6 +49,17 @@ std::vector<std::string> split(std::string_view text, char separator) {
   return parts;
 }
 
+std::string trimmed(std::string_view text) {
+  for (std::size_t before = 0; before != text.size();) {
+    before = text.size();
+    for (const std::string_view space : {" ", "\t", "\r", "\n", "\xC2\xA0"}) {
+      while (text.starts_with(space)) text.remove_prefix(space.size());
+      while (text.ends_with(space)) text.remove_suffix(space.size());
+    }
+  }
+  return std::string(text);
+}
+
 std::string lower_case(std::string_view text) {
   std::string lower(text);
   for (char& letter : lower) {

@@ -14,8 +14,12 @@ Outcome run(const Arguments& arguments, Cluster& cluster) {
       .channels =
           static_cast<int>(arguments.integer("input-channels", 1, max_channels).value_or(1)),
       .classes = static_cast<int>(arguments.integer("classes", 2, max_classes).value_or(3))};
+  const NetworkOverrides overrides = network_overrides(arguments);
   StepSpec spec{
-      .network = with_overrides(plan_network(data), data.spacing, network_overrides(arguments)),
+      .network =
+          with_overrides(overrides.architecture == Architecture::resnet ? plan_classifier(data)
+                                                                        : plan_network(data),
+                         data.spacing, overrides),
       .optimiser =
           make_recipe(arguments.choice("recipe", {"fast", "nnunet"}).value_or("nnunet"), {})
               .optimiser,

@@ -27,13 +27,24 @@ Command pack_command();
 Command train_command();
 Command predict_command();
 Command evaluate_command();
+Command summary_command();
+Command report_command();
+Command export_command();
 Command inspect_command();
+Command convert_command();
 Command synth_command();
 Command bench_step_command();
+Command bench_feed_command();
 Command bench_allreduce_command();
 Command doctor_command();
 
 inline constexpr Option json_option{"json", "", "print JSON"};
+inline constexpr Option overwrite_option{"overwrite", "", "replace files that came from elsewhere"};
+inline constexpr Option resample_option{
+    "resample", "", "bring a case's files that are on other grids onto its first image's"};
+inline constexpr Option tolerance_option{"surface-tolerance", "MM", "of surface Dice (1)"};
+inline constexpr Option all_components_option{"all-components", "",
+                                              "never keep only a label's largest component"};
 
 /// Of the program and its libraries, by name.
 std::map<std::string, std::string> versions();

@@ -7,20 +7,19 @@
 #include "voxtrain/device/cpu/cpu_device.hpp"
 #include "voxtrain/device/cuda/cuda_device.hpp"
 #include "voxtrain/h5/file.hpp"
+#include "voxtrain/image/scan.hpp"
+#include "voxtrain/store/storage.hpp"
+#include "voxtrain/wire/records.hpp"
 
 namespace voxtrain {
 namespace {
-
-std::string name_rank(const Cluster& cluster, std::size_t rank) {
-  return concat("rank ", rank, " on ", cluster.host_of(static_cast<int>(rank)));
-}
 
 void check_one_gpu_each(Cluster& cluster, const Gpu& gpu) {
   std::map<decltype(gpu.uuid), std::size_t> owners;
   for (const auto& uuid : cluster.gather_one(gpu.uuid)) {
     const std::size_t rank = owners.size();
     const auto [owner, is_free] = owners.emplace(uuid, rank);
-    require<SharedError>(is_free, name_rank(cluster, rank), " would share a GPU with rank ",
+    require<SharedError>(is_free, cluster.name_of(rank), " would share a GPU with rank ",
                          owner->second, "; start one rank for each GPU, or give --device cpu");
   }
   if (gpu.visible == 1 && cluster.node_size() > 1) {
@@ -42,7 +41,7 @@ GpuSearch agree_on_gpus(const std::string& wanted, Cluster& cluster) {
     return search;
   }
   const std::string cause =
-      concat(name_rank(cluster, without - reasons.begin()), " has no usable GPU: ", *without);
+      concat(cluster.name_of(without - reasons.begin()), " has no usable GPU: ", *without);
   require<SharedError>(wanted != "cuda", "--device cuda: ", cause);
   require<SharedError>(std::ranges::count(reasons, "") == 0, "other ranks have GPUs, but ", cause,
                        "; give every rank a GPU, or give --device cpu");
@@ -67,9 +66,8 @@ void warn_of_waste(Cluster& cluster, const Compute& compute, bool threads_were_c
   if (const auto over =
           std::ranges::find_if(uses, [](const Use& use) { return use.threads > use.cores; });
       over != uses.end()) {
-    warn(name_rank(cluster, over - uses.begin()), " has ", counted(over->cores, "core"),
-         " for its ", over->threads,
-         " threads, which may slow it; lower --threads, or widen its binding");
+    warn(cluster.name_of(over - uses.begin()), " has ", counted(over->cores, "core"), " for its ",
+         over->threads, " threads, which may slow it; lower --threads, or widen its binding");
   }
 }
 
@@ -93,12 +91,14 @@ Options compute_options() {
 Options network_options() {
   return {{"patch-size", "ZxYxX", "instead of the planned patch, such as 40x56x40"},
           {"channels", "LIST", "a width for each stage, such as 32,64,128,256"},
-          {"model", "NAME", "unet"}};
+          {"model", "NAME", "unet or resunet for masks, and resnet for classes (unet, or resnet)"}};
 }
 
 NetworkOverrides network_overrides(const Arguments& arguments) {
-  static_cast<void>(arguments.choice("model", {"unet"}));
-  return {arguments.extent("patch-size"), arguments.counts("channels")};
+  const auto model =
+      arguments.choice("model", {architecture_names.begin(), architecture_names.end()});
+  return {arguments.extent("patch-size"), arguments.counts("channels"),
+          architecture_named(model.value_or(""))};
 }
 
 Compute choose_compute(const Arguments& arguments, Cluster& cluster) {
@@ -142,7 +142,10 @@ std::map<std::string, std::string> versions() {
   known.insert({{"voxtrain", VOXTRAIN_VERSION},
                 {"mpi", mpi_version()},
                 {"hdf5", h5::library_version()},
+                {"itk", itk_version()},
+                {"protobuf", protobuf_version()},
                 {"onednn", onednn_version()}});
+  if (!aws_sdk_version().empty()) known["aws_sdk"] = aws_sdk_version();
   return known;
 }
 

@@ -1,26 +1,119 @@
+// The commands that print scores.
+#include <set>
+
 #include "command.hpp"
+#include "voxtrain/base/log.hpp"
 #include "voxtrain/infer/folders.hpp"
+#include "voxtrain/infer/score_files.hpp"
 #include "voxtrain/infer/scores_json.hpp"
+#include "voxtrain/train/run_files.hpp"
 
 namespace voxtrain {
 namespace {
 
-Outcome run(const Arguments& arguments, Cluster& cluster) {
-  const bool as_json = arguments.flag("json");
-  const Scores scores = evaluate_folders(cluster, arguments.operands()[0], arguments.operands()[1],
-                                         arguments.flag("skip-missing"));
-  return {as_json ? json_text(json_of(scores)) : scores.describe()};
+struct Outputs {
+  static Options options() {
+    return {json_option,
+            {"csv", "", "print a row for each case"},
+            {"output", "DIR", "also write the scores there as HDF5, JSON and CSV"},
+            overwrite_option};
+  }
+
+  explicit Outputs(const Arguments& arguments)
+      : as_json(arguments.flag("json")),
+        as_csv(arguments.flag("csv")),
+        overwrite(arguments.flag("overwrite")),
+        folder(arguments.text("output").value_or("")) {
+    require<UsageError>(!as_json || !as_csv,
+                        "give --json or --csv, not both; --output writes them all");
+  }
+
+  /// `more` goes into the JSON, and `above` before the table.
+  [[nodiscard]] std::string of(const Scores& scores, const Json& more = Json::object(),
+                               const std::string& above = "") const {
+    if (!folder.empty()) write_score_files(folder, scores, overwrite);
+    if (!as_json) return as_csv ? csv_of(scores) : above + describe(scores);
+    Json json = json_of(scores);
+    json.update(more);
+    return json_text(json);
+  }
+
+  bool as_json;
+  bool as_csv;
+  bool overwrite;
+  Path folder;
+};
+
+Outcome run_evaluate(const Arguments& arguments, Cluster& cluster) {
+  const Outputs outputs(arguments);
+  const Scores scores = evaluate(
+      cluster, {arguments.operands()[0], arguments.operands()[1],
+                arguments.text("dataset-json").value_or(""),
+                arguments.positive("surface-tolerance").value_or(default_surface_tolerance),
+                arguments.flag("skip-missing")});
+  return {cluster.from_root([&] { return outputs.of(scores); })};
+}
+
+std::string summarise(const std::vector<Path>& runs, const Outputs& outputs) {
+  std::optional<Scores> all;
+  std::set<std::string> seen;
+  Json listed = Json::array();
+  std::string lines;
+  for (const Path& run : runs) {
+    require(std::filesystem::exists(RunFolder{run}.summary()), run.string(),
+            ": is not a finished run; finish it, or leave it out");
+    const Results results = read_results(RunFolder{run}.results());
+    if (!results.findings) fail(run.string(), ": has no validation cases; leave it out");
+    const Scores& scores = results.findings->scores;
+    for (const std::string& name : results.validation_cases)
+      require(seen.insert(name).second, run.string(), ": was validated on ", name,
+              ", as an earlier run was; give one run for each fold");
+    try {
+      all ? pool(*all, scores) : static_cast<void>(all = scores);
+    } catch (const Error& error) {
+      fail(run.string(), ": ", error.what());
+    }
+    const bool classifies = results.settings.network.classifies();
+    listed.push_back({{"run", run.string()},
+                      {"fold", results.settings.fold},
+                      {"cases", results.validation_cases.size()},
+                      {classifies ? "auc" : "mean_dice", headline(scores)}});
+    lines +=
+        concat("fold ", results.settings.fold, ": ", headline_name(classifies), ' ',
+               show({headline(scores)}, 4), " over ",
+               counted(std::ssize(results.validation_cases), "case"), ", in ", run.string(), '\n');
+  }
+  return outputs.of(all.value_or(Scores()), {{"runs", listed}}, lines + '\n');
+}
+
+Outcome run_summary(const Arguments& arguments, Cluster& cluster) {
+  const Outputs outputs(arguments);
+  return {
+      cluster.from_root([&] { return summarise(list_runs(arguments.operands()[0]), outputs); })};
 }
 
 }  // namespace
 
 Command evaluate_command() {
+  const Options options{
+      {"skip-missing", "", "leave out references that have no prediction"},
+      {"dataset-json", "FILE", "for the labels' names, regions and the ignore label"},
+      tolerance_option};
   return {"evaluate",
           "PREDICTIONS REFERENCES",
-          "Score a folder of masks against another, by Dice",
+          "Score masks or classes against a folder of masks or a manifest",
           "voxtrain evaluate masks labelsTs --json",
-          {{"skip-missing", "", "leave out references that have no prediction"}, json_option},
-          run};
+          options + Outputs::options(),
+          run_evaluate};
+}
+
+Command summary_command() {
+  return {"summary",
+          "RUNS",
+          "Pool the validation scores of several folds' runs",
+          "voxtrain summary results/fold-0,results/fold-1 --output scores",
+          Outputs::options(),
+          run_summary};
 }
 
 }  // namespace voxtrain

@@ -2,8 +2,9 @@
 #include <cmath>
 
 #include "command.hpp"
-#include "voxtrain/image/nifti.hpp"
+#include "voxtrain/image/scan.hpp"
 #include "voxtrain/model/model.hpp"
+#include "voxtrain/store/case_source.hpp"
 #include "voxtrain/store/json.hpp"
 #include "voxtrain/train/run_files.hpp"
 
@@ -17,7 +18,7 @@ struct Description {
 };
 
 Description describe_scan(const Path& file) {
-  const Scan scan = read_nifti(file);
+  const Scan scan = read_scan(file);
   float low = std::numeric_limits<float>::quiet_NaN();
   float high = low;
   std::int64_t not_finite = 0;
@@ -51,11 +52,12 @@ Description describe_scan(const Path& file) {
 
 Description describe_store(const StoreIndex& store) {
   std::uintmax_t bytes = 0;
+  const auto sizes = store.storage->list();
   for (int shard = 0; shard < store.shard_count(); ++shard) {
-    std::error_code error;
-    bytes += std::filesystem::file_size(shard_path(store.folder, shard), error);
-    require(!error, shard_path(store.folder, shard).string(), ": cannot be read (", error.message(),
-            "); copy the store again, or remove index.h5 and run `voxtrain pack` again");
+    const auto found = sizes.find(shard_name(shard));
+    require(found != sizes.end(), (store.folder / shard_name(shard)).string(),
+            ": is missing; copy the store again, or remove index.h5 and run `voxtrain pack` again");
+    bytes += found->second;
   }
   Json folds = Json::array();
   for (unsigned fold = 0; fold < static_cast<unsigned>(store.folds); ++fold) {
@@ -79,27 +81,31 @@ Description describe_store(const StoreIndex& store) {
 }
 
 Description describe_run(const RunFolder& folder) {
-  const auto [settings, history, validation_cases, mean_dice] = read_results(folder.results());
+  const Results results = read_results(folder.results());
+  const Settings& settings = results.settings;
+  const History& history = results.history;
+  const std::optional<double> score = results.final_score();
+  const bool classifies = settings.network.classifies();
   const bool finished = std::filesystem::exists(folder.summary());
   const StepRecord last = history.empty() ? StepRecord{.loss = std::nan("")} : history.back();
-  return {concat("run:          ", folder.path.string(), finished ? ", finished" : ", unfinished",
-                 "\nnetwork:      ", show(settings.network),
-                 "\nrecipe:       ", settings.recipe.name, ", batch ", settings.batch_size,
-                 "\ntrained:      ", counted(std::ssize(history), "step"), " in ",
-                 show_seconds(last.seconds), ", ",
-                 fixed(100 * settings.length.fraction(std::ssize(history), last.seconds), 0),
-                 "% of the schedule\nlast loss:    ", fixed(last.loss, 4), '\n',
-                 mean_dice ? concat("mean Dice:    ", fixed(*mean_dice, 4), " over ",
-                                    counted(std::ssize(validation_cases), "case"), '\n')
-                           : ""),
-          {{"kind", "run"},
-           {"finished", finished},
-           {"steps", history.size()},
-           {"samples", last.samples},
-           {"seconds", last.seconds},
-           {"loss", last.loss},
-           {"mean_dice", mean_dice ? Json(*mean_dice) : Json()},
-           {"settings", Json::parse(to_json_text(settings))}}};
+  return {
+      concat("run:          ", folder.path.string(), finished ? ", finished" : ", unfinished",
+             "\nnetwork:      ", show(settings.network), "\nrecipe:       ", settings.recipe.name,
+             ", batch ", settings.batch_size, "\ntrained:      ",
+             counted(std::ssize(history), "step"), " in ", show_seconds(last.seconds), ", ",
+             fixed(100 * settings.length.fraction(std::ssize(history), last.seconds), 0),
+             "% of the schedule\nlast loss:    ", fixed(last.loss, 4), '\n',
+             score ? concat(classifies ? "AUC:          " : "mean Dice:    ", fixed(*score, 4),
+                            " over ", counted(std::ssize(results.validation_cases), "case"), '\n')
+                   : ""),
+      {{"kind", "run"},
+       {"finished", finished},
+       {"steps", history.size()},
+       {"samples", last.samples},
+       {"seconds", last.seconds},
+       {"loss", last.loss},
+       {classifies ? "auc" : "mean_dice", score ? Json(*score) : Json()},
+       {"settings", Json::parse(to_json_text(settings))}}};
 }
 
 Description describe_model(const Path& file) {
@@ -115,8 +121,10 @@ Outcome run(const Arguments& arguments, Cluster& cluster) {
   const Path path = arguments.operands()[0];
   const bool as_json = arguments.flag("json");
   Description description;
-  bool is_store = false;
+  const bool verifies = arguments.flag("verify");
+  bool is_store = is_remote(path);
   cluster.on_root([&] {
+    if (is_store) return;
     require(std::filesystem::exists(path), path.string(),
             ": there is no such file or folder; check the path");
     if (!std::filesystem::is_directory(path)) {
@@ -124,6 +132,9 @@ Outcome run(const Arguments& arguments, Cluster& cluster) {
     } else if (const RunFolder folder{path}; std::filesystem::exists(folder.results()) ||
                                              std::filesystem::exists(folder.checkpoint())) {
       description = describe_run(folder);
+    } else if (!std::filesystem::exists(path / index_name) &&
+               !std::filesystem::exists(path / "dataset.json") && holds_dicom(path)) {
+      description = describe_scan(path);
     } else {
       is_store = true;
     }
@@ -131,6 +142,11 @@ Outcome run(const Arguments& arguments, Cluster& cluster) {
   if (cluster.gather_one(static_cast<int>(is_store)).front() != 0) {
     const StoreIndex store = read_index(cluster, path);
     cluster.on_root([&] { description = describe_store(store); });
+    if (verifies) {
+      verify_store(cluster, store);
+      description.text += "verified:     every chunk matches its checksum\n";
+      description.json["verified"] = true;
+    }
   }
   return {as_json ? json_text(description.json) : description.text};
 }
@@ -140,9 +156,9 @@ Outcome run(const Arguments& arguments, Cluster& cluster) {
 Command inspect_command() {
   return {"inspect",
           "PATH",
-          "Describe a scan, a store, a run or a model file",
+          "Describe a scan, a DICOM folder, a store, a run or a model file",
           "voxtrain inspect data/hippocampus",
-          {json_option},
+          {{"verify", "", "read every chunk of a store, and check its checksum"}, json_option},
           run};
 }
 

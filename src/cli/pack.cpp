@@ -6,11 +6,17 @@ namespace voxtrain {
 namespace {
 
 Outcome run(const Arguments& arguments, Cluster& cluster) {
-  const StoreIndex store = pack(cluster, {.dataset = arguments.operands()[0],
-                                          .store = arguments.operands()[1],
-                                          .skip_bad = arguments.flag("skip-bad"),
-                                          .shard_bytes = arguments.bytes("shard-size"),
-                                          .spacing = arguments.spacing("spacing")});
+  DatasetOptions dataset{arguments.operands()[0], arguments.text("dataset-json").value_or("")};
+  if (const auto names = arguments.text("channel-names")) {
+    for (const std::string& name : split(*names, ',')) dataset.channels.push_back(trimmed(name));
+  }
+  const StoreIndex store =
+      pack(cluster, {.dataset = dataset,
+                     .store = arguments.operands()[1],
+                     .skip_bad = arguments.flag("skip-bad"),
+                     .regrid = arguments.flag("resample") ? Regrid::yes : Regrid::no,
+                     .shard_bytes = arguments.bytes("shard-size"),
+                     .spacing = arguments.spacing("spacing")});
   return {describe(store)};
 }
 
@@ -20,9 +26,12 @@ Command pack_command() {
   return {
       "pack",
       "DATASET STORE",
-      "Check, plan, resample and shard a Decathlon or nnU-Net folder",
+      "Check, plan, resample and shard a Decathlon or nnU-Net folder, or a manifest",
       "mpirun -n 8 voxtrain pack Task04_Hippocampus data/hippocampus",
       {{"skip-bad", "", "leave out bad cases, and record them in the store"},
+       resample_option,
+       {"channel-names", "LIST", "such as CT,PET; a name chooses its normalisation"},
+       {"dataset-json", "FILE", "the names of a manifest's channels, labels and regions"},
        {"shard-size", "SIZE", "before compression, such as 512M (about 32 shards, of 4M to 1G)"},
        {"spacing", "ZxYxX", "in millimetres, instead of the planned spacing"}},
       run};

@@ -4,6 +4,7 @@
 #include <sstream>
 
 #include "voxtrain/base/error.hpp"
+#include "voxtrain/base/table.hpp"
 #include "voxtrain/cli/arguments.hpp"
 
 namespace voxtrain {
@@ -72,10 +73,12 @@ Arguments::Arguments(const std::vector<std::string>& words, Options options)
 
 void Arguments::add_file(const std::string& text, const Path& file) {
   const std::string origin = file.string() + ": ";
-  require<UsageError>(text.find('\0') == std::string::npos, origin,
-                      "is not UTF-8 text; save it as UTF-8");
-  constexpr std::string_view byte_order_mark = "\xEF\xBB\xBF";
-  std::string plain = text.substr(text.starts_with(byte_order_mark) ? byte_order_mark.size() : 0);
+  std::string plain;
+  try {
+    plain = as_utf8(text, file);
+  } catch (const Error& error) {
+    throw UsageError(error.what());
+  }
   std::ranges::replace(plain, '\r', '\n');
   std::istringstream lines(plain);
   try {

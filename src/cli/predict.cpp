@@ -7,28 +7,65 @@
 namespace voxtrain {
 namespace {
 
-Outcome run(const Arguments& arguments, Cluster& cluster) {
-  catch_stop_signals();
-  const Path run_path = arguments.operands()[0];
-  PredictOptions options{.input = arguments.operands()[1],
-                         .output = arguments.operands()[2],
-                         .overwrite = arguments.flag("overwrite")};
-  const auto axes = arguments.axes("mirror-axes");
-  const bool mirror = arguments.flag("mirror");
-
-  const Model model = cluster.together([&] { return read_model(run_path); });
-  options.mirror = axes.value_or(mirror ? model.plan.mirror_axes : AxisSet{});
-  if (mirror && !axes && options.mirror == AxisSet{})
+/// The axes that all the models were trained to mirror.
+AxisSet common_mirror_axes(const std::vector<Model>& models) {
+  AxisSet axes{};
+  for (int axis = 0; axis < 3; ++axis)
+    axes[axis] = std::ranges::all_of(
+        models, [&](const Model& model) { return model.plan.mirror_axes[axis]; });
+  if (axes == AxisSet{})
     warn(
         "the model was trained without mirroring, so --mirror does nothing; --mirror-axes forces "
         "it");
-  if (arguments.flag("held-out"))
-    options.cases = cluster.together(
-        [&] { return read_results(RunFolder{run_path}.results()).validation_cases; });
-  const Compute compute = choose_compute(arguments, cluster);
-  options.precision = compute.precision;
+  return axes;
+}
 
-  const auto [written, kept, left] = predict_folder(cluster, *compute.device, model, options);
+/// The labels for which most of the models found it a help.
+std::vector<int> common_keep_largest(const std::vector<Model>& models) {
+  std::vector<int> values;
+  for (const LabelPlan& label : models.front().plan.labels) {
+    const auto votes = std::ranges::count_if(models, [&](const Model& model) {
+      return std::ranges::count(model.plan.keep_largest, label.value) > 0;
+    });
+    if (2 * votes > std::ssize(models)) values.push_back(label.value);
+  }
+  if (!values.empty())
+    note("keeping only the largest component of label ", join(values, ", "),
+         "; --all-components keeps the rest");
+  return values;
+}
+
+Outcome run(const Arguments& arguments, Cluster& cluster) {
+  catch_stop_signals();
+  PredictOptions options{.input = arguments.operands()[1],
+                         .output = arguments.operands()[2],
+                         .predictor = {.keeps_probabilities = arguments.flag("probabilities")},
+                         .regrid = arguments.flag("resample") ? Regrid::yes : Regrid::no,
+                         .overwrite = arguments.flag("overwrite")};
+  const bool best = arguments.flag("best");
+  const std::vector<Path> runs =
+      cluster.together([&] { return list_runs(arguments.operands()[0]); });
+  const std::vector<Model> models = cluster.together([&] {
+    std::vector<Path> files = runs;
+    for (Path& file : files)
+      file = best && std::filesystem::is_directory(file) ? RunFolder{file}.best() : file;
+    return read_ensemble(files);
+  });
+  if (models.size() > 1) note("an ensemble of ", join(runs, ", "));
+  const auto axes = arguments.axes("mirror-axes");
+  if (axes || arguments.flag("mirror"))
+    options.predictor.mirror = axes ? *axes : common_mirror_axes(models);
+  if (!arguments.flag("all-components")) options.keep_largest = common_keep_largest(models);
+  if (arguments.flag("held-out")) {
+    require<UsageError>(runs.size() == 1,
+                        "--held-out needs a single run; predict with each in turn");
+    options.cases = cluster.together(
+        [&] { return read_results(RunFolder{runs.front()}.results()).validation_cases; });
+  }
+  const Compute compute = choose_compute(arguments, cluster);
+  options.predictor.precision = compute.precision;
+
+  const auto [written, kept, left] = predict_folder(cluster, *compute.device, models, options);
   const std::string report =
       concat("predicted ", counted(written, "case"), " into ", options.output.string(),
              kept > 0 ? concat(", and kept ", kept, " from before") : "", '\n');
@@ -44,12 +81,16 @@ Command predict_command() {
   const Options options{
       {"mirror", "", "average over flips along the axes that training mirrored"},
       {"mirror-axes", "AXES", "or along these: some of lr,ap,si, or all, or none"},
+      {"best", "", "use each run's best.h5 instead of its last model"},
+      {"probabilities", "", "also write each label's, in OUTPUT/probabilities"},
+      all_components_option,
       {"held-out", "", "only the cases that the run did not train on"},
-      {"overwrite", "", "replace masks in OUTPUT that came from elsewhere"}};
+      resample_option,
+      overwrite_option};
   return {"predict",
           "RUN INPUT OUTPUT",
-          "Write a mask for a scan, or for each in a folder, on its own grid",
-          "mpirun -n 4 voxtrain predict results/hippocampus imagesTs masks",
+          "Segment or classify a scan, a folder or a manifest; RUN may be an ensemble",
+          "mpirun -n 4 voxtrain predict results/fold-0,results/fold-1 imagesTs masks",
           options + compute_options(),
           run};
 }

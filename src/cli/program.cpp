@@ -20,9 +20,20 @@ std::vector<Command> all_commands() {
       {"progress", "HOW", "auto, bar, lines or none"},
       {"deadline", "TIME", "end the job if a rank gives no sign of life for this long (10m)"},
       {"help", "", "print this"}};
-  std::vector commands{pack_command(),       train_command(),           predict_command(),
-                       evaluate_command(),   inspect_command(),         synth_command(),
-                       bench_step_command(), bench_allreduce_command(), doctor_command()};
+  std::vector commands{pack_command(),
+                       train_command(),
+                       predict_command(),
+                       evaluate_command(),
+                       summary_command(),
+                       report_command(),
+                       export_command(),
+                       inspect_command(),
+                       convert_command(),
+                       synth_command(),
+                       bench_step_command(),
+                       bench_feed_command(),
+                       bench_allreduce_command(),
+                       doctor_command()};
   for (Command& command : commands) command.options = command.options + common;
   return commands;
 }
@@ -75,10 +86,8 @@ const Command& take_command(const std::vector<Command>& commands, Words& words) 
 
 void apply_common_options(Arguments& arguments, Cluster& cluster) {
   if (const auto file = arguments.text("config")) {
-    std::string text;
-    cluster.on_root([&] { text = read_text(*file); });
-    cluster.share(text);
-    arguments.add_file(text, *file);
+    constexpr std::size_t most_bytes = std::size_t{1} << 20U;
+    arguments.add_file(cluster.from_root([&] { return read_text(*file, most_bytes); }), *file);
   }
   const std::string how =
       arguments.choice("progress", {"auto", "bar", "lines", "none"}).value_or("auto");

@@ -4,7 +4,11 @@
 #include <limits>
 
 #include "compute.hpp"
+#include "loading.hpp"
 #include "voxtrain/cluster/launcher.hpp"
+#include "voxtrain/infer/folders.hpp"
+#include "voxtrain/report/events.hpp"
+#include "voxtrain/report/page.hpp"
 
 namespace voxtrain {
 namespace {
@@ -29,20 +33,23 @@ std::optional<int> fold_from(const Arguments& arguments) {
   return static_cast<int>(fold);
 }
 
-Length checkpoint_interval(const Arguments& arguments) {
-  const std::string text = arguments.text("checkpoint-every").value_or("10m");
-  const Length interval{parse_integer(text).value_or(0), parse_seconds(text).value_or(0)};
+std::optional<Length> interval_from(const Arguments& arguments, const std::string& name) {
+  const auto text = arguments.text(name);
+  if (!text) return std::nullopt;
+  const std::int64_t steps = parse_integer(*text).value_or(0);
+  const Length interval{steps, parse_seconds(*text).value_or(0)};
   if (interval.steps <= 0 && interval.seconds <= 0)
-    arguments.reject("checkpoint-every", "a number of steps, or a time such as 10m");
+    arguments.reject(name, "a number of steps, or a time such as 10m");
   return interval;
 }
 
 Outcome run(const Arguments& arguments, Cluster& cluster) {
   catch_stop_signals();
-  static_cast<void>(arguments.choice("load", {"auto", "resident"}));
   TrainOptions options{
       .store = arguments.operands()[0],
       .run = arguments.operands()[1],
+      .backup = arguments.text("backup-to").value_or(""),
+      .init_from = arguments.text("init-from").value_or(""),
       .choices = {.recipe = arguments.choice("recipe", {"fast", "nnunet"}),
                   .length = length_from(arguments),
                   .batch_size = arguments.count("batch-size"),
@@ -53,22 +60,41 @@ Outcome run(const Arguments& arguments, Cluster& cluster) {
                   .network = network_overrides(arguments)},
       .accept_changes = arguments.flag("accept-changes"),
       .micro_batch = arguments.count("micro-batch"),
-      .checkpoint_every = checkpoint_interval(arguments),
+      .loading = load_options_from(arguments),
+      .loader_threads = loader_threads_from(arguments),
+      .checkpoint_every =
+          interval_from(arguments, "checkpoint-every").value_or(TrainOptions().checkpoint_every),
+      .validate_every = arguments.text("validate-every") == "never"
+                            ? Length()
+                            : interval_from(arguments, "validate-every"),
+      .surface_tolerance =
+          arguments.positive("surface-tolerance").value_or(default_surface_tolerance),
+      .keeps_all_components = arguments.flag("all-components"),
       .stop_after_steps = arguments.integer("stop-after-steps", 1, most_steps),
       .stop_after_seconds = arguments.seconds("stop-after")};
-  const auto loader_threads = arguments.integer("loader-threads", 1, 64);
 
   const Compute compute = choose_compute(arguments, cluster);
   const DeviceTraits traits = compute.device->traits();
   options.precision = compute.precision;
-  options.loader_threads = static_cast<int>(
-      loader_threads.value_or(traits.is_gpu ? std::clamp(compute.threads - 1, 1, 4) : 1));
-  options.provenance = {{"store", std::filesystem::absolute(options.store).string()},
-                        {"device", traits.description},
-                        {"precision", compute.precision_name()},
-                        {"ranks", concat(cluster.size())}};
+  options.cores = compute.threads;
+  options.provenance = {
+      {"store",
+       (is_remote(options.store) ? options.store : std::filesystem::absolute(options.store))
+           .string()},
+      {"device", traits.description},
+      {"precision", compute.precision_name()},
+      {"ranks", concat(cluster.size())}};
   for (const auto& [name, version] : versions()) options.provenance[name + "_version"] = version;
 
+  const RunFolder folder{options.run};
+  EventLog events(folder.events());
+  options.on_results = [&](const Results& results) {
+    events.add(results);
+    std::vector<RunFile> files;
+    if (results.is_final)
+      files.push_back({folder.report(), bytes_of(report_page(folder.name(), results))});
+    return files;
+  };
   const TrainOutcome outcome = train(cluster, *compute.device, options);
   return {outcome.report, outcome.status};
 }
@@ -84,20 +110,23 @@ Command train_command() {
       {"recipe", "NAME", "fast or nnunet (fast)"},
       {"mirror-axes", "AXES", "that may be flipped: some of lr,ap,si, or all, or none"},
       {"fold", "K", "the fold to hold out, or all to train on every case (0)"},
+      {"init-from", "RUN", "start from the tensors of a run or a model file that fit"},
       {"seed", "N", "of the weights and the samples (0)"}};
   const Options invocation{
       {"stop-after", "TIME", "pause with a checkpoint after this long"},
       {"stop-after-steps", "N", "or after this many more steps"},
       {"checkpoint-every", "WHEN", "a number of steps, or a time (10m)"},
+      {"backup-to", "URL", "keep a copy of the run in a bucket or a folder, and resume from it"},
+      {"validate-every", "WHEN", "a number of steps, a time, or never (a fifth of the schedule)"},
+      tolerance_option,
+      all_components_option,
       {"accept-changes", "", "resume although the store, network or schedule changed"},
-      {"micro-batch", "N", "the most samples that a rank holds at once (what fits)"},
-      {"load", "HOW", "auto or resident"},
-      {"loader-threads", "N", "for each rank (1 on the CPU, up to 4 for a GPU)"}};
+      {"micro-batch", "N", "the most samples that a rank holds at once (what fits)"}};
   return {"train",
           "STORE RUN",
           "Train, then score the validation cases; run again, it resumes",
           "mpirun -n 2 voxtrain train data/hippocampus results/hippocampus --train-for 10m",
-          schedule + network_options() + invocation + compute_options(),
+          schedule + network_options() + invocation + load_options() + compute_options(),
           run};
 }
 

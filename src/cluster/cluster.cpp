@@ -96,8 +96,7 @@ double Cluster::deadline() const { return communicators_->roll_call.deadline_sec
 void Cluster::enforce_deadline(double seconds) {
   RollCall& roll_call = communicators_->roll_call;
   roll_call.deadline_seconds = seconds;
-  roll_call.watchdog =
-      std::make_unique<Watchdog>(concat("rank ", rank_, " on ", hosts_[rank_]), seconds);
+  roll_call.watchdog = std::make_unique<Watchdog>(name_of(rank_), seconds);
 }
 
 void Cluster::run_and_agree(const std::function<void()>& work) {
@@ -110,7 +109,7 @@ void Cluster::run_and_agree(const std::function<void()>& work) {
     status = ExitStatus::usage;
     message = {error.what()};
   } catch (const std::bad_alloc&) {
-    message = {concat("rank ", rank_, " on ", hosts_[rank_],
+    message = {concat(name_of(rank_),
                       " ran out of memory; give the job more, or run fewer ranks on each node")};
   } catch (const std::exception& error) {
     message = {error.what()};
@@ -208,9 +207,7 @@ void Cluster::finish_sums() {
 }
 
 void Cluster::abort(const std::string& cause) const {
-  std::cerr << concat(
-      "voxtrain: ", size() > 1 ? concat("rank ", rank_, " on ", hosts_[rank_], ": ") : "", cause,
-      '\n');
+  std::cerr << concat("voxtrain: ", size() > 1 ? name_of(rank_) + ": " : "", cause, '\n');
   if (size() > 1) MPI_Abort(MPI_COMM_WORLD, static_cast<int>(ExitStatus::failed));
   std::_Exit(static_cast<int>(ExitStatus::failed));
 }

@@ -129,11 +129,6 @@ bool take_name(const Path& draft, const Path& claim) {
   return std::filesystem::copy_file(draft, claim, error);
 }
 
-void remove_quietly(const Path& file) {
-  std::error_code ignored;
-  std::filesystem::remove(file, ignored);
-}
-
 }  // namespace
 
 LockHolder LockHolder::this_process() {

@@ -10,18 +10,25 @@ BatchShare share_of_batch(int batch, int rank, int ranks) {
   return {first_of(rank), first_of(rank + 1) - first_of(rank)};
 }
 
+int default_loader_threads(const StoreIndex& store, bool is_streamed, bool on_gpu, int cores) {
+  const int busy = on_gpu ? std::clamp(cores - 1, 1, is_streamed ? 12 : 4) : 1;
+  if (!is_streamed) return busy;
+  // These mostly wait.
+  return std::max(busy, is_remote(store.folder) ? 8 : 2);
+}
+
 Feed::Feed(const Sampler& sampler, const CaseSource& source, Position position, int threads,
-           Device& device, const TrainingGraph& step, const Executable& executable)
+           Device& device, const CropInputs& inputs, const Executable& executable)
     : sampler_(sampler), source_(source), position_(position), ring_(threads + 2) {
   WorkspaceLayout layout;
   const auto place = [&](const Tensor& tensor) {
     return Input{tensor, layout.reserve<std::byte>(tensor.bytes()).offset,
                  executable.address(tensor)};
   };
-  geometries_ = place(step.crops.geometries);
-  tones_ = place(step.crops.tones);
-  images_ = place(step.crops.images);
-  masks_ = place(step.label_crops);
+  geometries_ = place(inputs.geometries);
+  tones_ = place(inputs.tones);
+  images_ = place(inputs.images);
+  masks_ = place(inputs.masks);
   for (Slot& slot : ring_) slot.staging = device.make_staging(layout.bytes());
   for (int i = 0; i < threads; ++i)
     threads_.emplace_back([this](const std::stop_token& stop) { work(stop); });
@@ -51,30 +58,31 @@ void Feed::fill(Slot& slot, std::int64_t micro_batch) const {
                                         position_.share.first + static_cast<int>(in_share),
                                         tones.subspan(std::size_t{1} * i * channels, channels));
     geometries[i] = sample.geometry;
-    const std::size_t count = voxels(sample.crop.extent);
-    source_.read_image(sample.case_index, sample.crop,
-                       reinterpret_cast<Half*>(entry(images_, i, count * channels * sizeof(Half))));
-    source_.read_mask(sample.case_index, sample.crop,
-                      reinterpret_cast<Label*>(entry(masks_, i, count)));
+    const std::size_t count = voxels(sample.crop.box.extent);
+    auto* image = reinterpret_cast<Half*>(entry(images_, i, count * channels * sizeof(Half)));
+    const StoreIndex& store = sampler_.store();
+    auto* labels = reinterpret_cast<Label*>(entry(masks_, i, store.has_masks() ? count : 1));
+    source_.read(sample.crop, image, store.has_masks() ? labels : nullptr);
+    if (!store.has_masks()) *labels = store.classes[sample.crop.case_index];
   }
 }
 
-void Feed::work(const std::stop_token& stop) try {
+void Feed::work(const std::stop_token& stop) {
   std::unique_lock lock(mutex_);
   while (changed_.wait(lock, stop, [&] { return claimed_ < released_ + std::ssize(ring_); }) &&
          !stop.stop_requested()) {
     const std::int64_t micro_batch = claimed_++;
     Slot& slot = ring_[micro_batch % ring_.size()];
     lock.unlock();
-    fill(slot, micro_batch);
+    try {
+      fill(slot, micro_batch);
+    } catch (const std::exception& error) {
+      slot.failure = error.what();  // it matters only once the steps before it are done
+    }
     lock.lock();
     slot.holds = micro_batch;
     changed_.notify_all();
   }
-} catch (...) {
-  const std::scoped_lock lock(mutex_);
-  failure_ = std::current_exception();
-  changed_.notify_all();
 }
 
 double Feed::upload_next() {
@@ -87,9 +95,11 @@ double Feed::upload_next() {
     std::unique_lock lock(mutex_);
     released_ = uploaded_;
     changed_.notify_all();
-    changed_.wait(lock, [&] { return slot.holds == uploaded_ || failure_; });
-    if (failure_) std::rethrow_exception(failure_);
+    changed_.wait(lock, [&] { return slot.holds == uploaded_; });
   }
+  if (!slot.failure.empty()) throw FeedError(slot.failure);
+  for (const Staging::Piece& piece : std::span(slot.pieces).subspan(2))
+    crop_bytes_ += static_cast<std::int64_t>(piece.bytes);
   const double waited = watch.seconds();
   slot.staging->upload(slot.pieces);
   ++uploaded_;

@@ -1,7 +1,9 @@
 #include "voxtrain/feed/sampler.hpp"
+#include "voxtrain/net/input.hpp"
 
 #include <algorithm>
 #include <cmath>
+#include <map>
 
 namespace voxtrain {
 namespace {
@@ -19,10 +21,8 @@ Extent draw_foreground(std::span<const ForegroundRow> rows, Random& random) {
 }
 
 /// Where the unwarped patch starts: inside a larger case, and centred on a smaller one.
-Extent draw_start(const Extent& extent, std::span<const ForegroundRow> foreground,
-                  const SamplerSpec& spec, Random random) {
-  const bool on_label = random.chance(spec.augmentation.foreground) && !foreground.empty();
-  const Extent target = on_label ? draw_foreground(foreground, random) : Extent{};
+Extent draw_start(const Extent& extent, const std::optional<Extent>& target,
+                  const SamplerSpec& spec, Random& random) {
   Extent start{};
   for (int axis = 0; axis < 3; ++axis) {
     const int room = extent[axis] - spec.patch[axis];
@@ -30,8 +30,8 @@ Extent draw_start(const Extent& extent, std::span<const ForegroundRow> foregroun
         std::min(spec.augmentation.jitter, std::min(extent[axis], spec.patch[axis]) / 8);
     const int least = std::min(room / 2, 0) - jitter;
     const int most = std::max(room, room / 2) + jitter;
-    if (on_label && room > 0) {
-      start[axis] = std::clamp(target[axis] - spec.patch[axis] / 2, 0, room) +
+    if (target && room > 0) {
+      start[axis] = std::clamp((*target)[axis] - spec.patch[axis] / 2, 0, room) +
                     static_cast<int>(random.below(2 * jitter + 1)) - jitter;
     } else {
       start[axis] = least + static_cast<int>(random.below(most - least + 1));
@@ -47,33 +47,93 @@ double reach_of(const std::array<double, 3>& row, const Extent& patch) {
          2;
 }
 
+Matrix inverse_of(const Matrix& m) {
+  Matrix inverse{};
+  for_each_position({3, 3, 1}, [&](const Extent& at) {
+    const auto [i, j, unused] = at;
+    inverse[j][i] = m[(i + 1) % 3][(j + 1) % 3] * m[(i + 2) % 3][(j + 2) % 3] -
+                    m[(i + 1) % 3][(j + 2) % 3] * m[(i + 2) % 3][(j + 1) % 3];
+  });
+  const double determinant =
+      m[0][0] * inverse[0][0] + m[0][1] * inverse[1][0] + m[0][2] * inverse[2][0];
+  for (auto& row : inverse) {
+    for (double& entry : row) entry /= determinant;
+  }
+  return inverse;
+}
+
+/// Whether a box of the case comes near a warped patch. A rotated one leaves its crop's corners
+/// out.
+std::function<bool(const Box&)> near_patch(const Matrix& warp, const Spacing& centre,
+                                           const Extent& patch) {
+  return [=, to_patch = inverse_of(warp)](const Box& box) {
+    // With the voxels that interpolate with the box's, and as many again for rounding.
+    const Extent padded{box.extent[0] + 4, box.extent[1] + 4, box.extent[2] + 4};
+    for (int axis = 0; axis < 3; ++axis) {
+      double distance = 0;
+      for (int along = 0; along < 3; ++along)
+        distance += to_patch[axis][along] *
+                    (box.start[along] + (box.extent[along] - 1) / 2.0 - centre[along]);
+      if (std::abs(distance) > reach_of(to_patch[axis], padded) + (patch[axis] - 1) / 2.0)
+        return false;
+    }
+    return true;
+  };
+}
+
 }  // namespace
 
+Sampler::Sampler(const StoreIndex& index, SamplerSpec spec)
+    : index_(index), spec_(std::move(spec)) {
+  std::map<int, std::vector<std::size_t>> by_class;
+  for (const std::size_t which : spec_.cases)
+    by_class[index.has_masks() ? 0 : index.classes[which]].push_back(which);
+  for (auto& [label, cases] : by_class) pools_.push_back(std::move(cases));
+}
+
 std::size_t Sampler::case_at(std::int64_t step, int slot) const {
-  const std::int64_t count = std::ssize(spec_.cases);
-  const std::int64_t serial = step * spec_.batch + slot;
-  return spec_
-      .cases[Random(spec_.seed).fork("epoch").fork(serial / count).shuffled(serial % count, count)];
+  const auto [serial, turn] = std::div(step * spec_.batch + slot, std::ssize(pools_));
+  const std::vector<std::size_t>& pool = pools_[turn];
+  const std::int64_t count = std::ssize(pool);
+  return pool[Random(spec_.seed)
+                  .fork("epoch")
+                  .fork(serial / count + (turn << 40U))
+                  .shuffled(serial % count, count)];
 }
 
 Sample Sampler::draw(const CaseSource& source, std::int64_t step, int slot,
                      std::span<ChannelTone> tones) const {
   const Random random = Random(spec_.seed).fork("sample").fork(step).fork(slot);
-  Sample sample{.case_index = case_at(step, slot)};
-  const Extent& extent = index_.rows[sample.case_index].geometry.extent;
-  const Extent start =
-      draw_start(extent, source.foreground(sample.case_index), spec_, random.fork("start"));
-  const Warp warp = draw_warp(spec_.augmentation, index_.plan.spacing, random.fork("warp"));
+  Sample sample{.crop = {case_at(step, slot)}};
+  const Extent& extent = index_.rows[sample.crop.case_index].geometry.extent;
+  Random placing = random.fork("start");
+  // Where only some voxels are labelled, a patch without any would teach nothing.
+  const bool on_label =
+      (placing.chance(spec_.augmentation.foreground) || index_.plan.ignored) && index_.has_masks();
+  const auto rows =
+      on_label ? source.foreground(sample.crop.case_index) : std::vector<ForegroundRow>();
+  Extent start = draw_start(
+      extent, rows.empty() ? std::nullopt : std::optional(draw_foreground(rows, placing)), spec_,
+      placing);
+  Warp warp = draw_warp(spec_.augmentation, index_.plan.spacing, random.fork("warp"));
+  if (const double zoom = zoom_to_fit(extent, spec_.patch); !index_.has_masks() && zoom > 1) {
+    warp.interpolated = true;
+    for (int axis = 0; axis < 3; ++axis) {
+      start[axis] = (extent[axis] - spec_.patch[axis]) / 2;
+      for (double& entry : warp.matrix[axis]) entry *= zoom;
+    }
+  }
   draw_tones(spec_.augmentation, index_.plan.spacing, random.fork("tones"), tones);
 
+  Spacing centres{};
   for (int axis = 0; axis < 3; ++axis) {
-    const double centre = start[axis] + (spec_.patch[axis] - 1) / 2.0;
+    const double centre = centres[axis] = start[axis] + (spec_.patch[axis] - 1) / 2.0;
     const double reach = reach_of(warp.matrix[axis], spec_.patch);
     const int first = std::clamp(static_cast<int>(std::floor(centre - reach)), 0, extent[axis] - 1);
     const int last =
         std::clamp(static_cast<int>(std::ceil(centre + reach)), first, extent[axis] - 1);
-    sample.crop.start[axis] = first;
-    sample.crop.extent[axis] = last - first + 1;
+    sample.crop.box.start[axis] = first;
+    sample.crop.box.extent[axis] = last - first + 1;
 
     double offset = centre - first;
     for (int along = 0; along < 3; ++along) {
@@ -82,7 +142,8 @@ Sample Sampler::draw(const CaseSource& source, std::int64_t step, int slot,
     }
     sample.geometry.patch_to_crop[axis][3] = static_cast<float>(offset);
   }
-  sample.geometry.crop = sample.crop.extent;
+  if (warp.interpolated) sample.crop.needs = near_patch(warp.matrix, centres, spec_.patch);
+  sample.geometry.crop = sample.crop.box.extent;
   sample.geometry.interpolated = warp.interpolated ? 1 : 0;
   return sample;
 }
@@ -93,8 +154,9 @@ Extent Sampler::largest_crop() const {
   for (int axis = 0; axis < 3; ++axis) {
     for (const std::size_t index : spec_.cases)
       largest[axis] = std::max(largest[axis], index_.rows[index].geometry.extent[axis]);
-    largest[axis] =
-        std::min(largest[axis], static_cast<int>(2 * reach_of(bound[axis], spec_.patch)) + 3);
+    if (index_.has_masks())
+      largest[axis] =
+          std::min(largest[axis], static_cast<int>(2 * reach_of(bound[axis], spec_.patch)) + 3);
   }
   return largest;
 }

@@ -40,7 +40,18 @@ class Differentiator {
     const Tensor gradient = gradient_of(op.output);
     require(gradients_.emplace(op.input.buffer, gradient).second,
             "a norm must be its input's last reader");
-    emit(NormActGradient{op, gradient, gradient_of(op.scale), gradient_of(op.shift)});
+    Norm norm = op;
+    if (op.residual.exists()) {
+      require(create_gradient(op.residual), "a sum must be its residual's last reader");
+      emit(ResidualGradient{op.output, gradient, gradient_of(op.residual)});
+      norm.negative_slope = 1;
+    }
+    emit(NormActGradient{norm, gradient, gradient_of(op.scale), gradient_of(op.shift)});
+  }
+
+  void operator()(const Pool& op) {
+    require(create_gradient(op.volume), "a pool must be its input's last reader");
+    emit(PoolGradient{{gradient_of(op.volume), gradient_of(op.means)}});
   }
 
   void operator()(const Concat& op) {
@@ -52,6 +63,11 @@ class Differentiator {
   void operator()(const SegmentationLoss& op) {
     require(create_gradient(op.logits), "a loss must be its logits' last reader");
     emit(SegmentationLossGradient{op, gradient_of(op.logits)});
+  }
+
+  void operator()(const RegionLoss& op) {
+    require(create_gradient(op.logits), "a loss must be its logits' last reader");
+    emit(RegionLossGradient{op, gradient_of(op.logits)});
   }
 
   void operator()(const auto& op) { fail(op.name, " has no gradient"); }

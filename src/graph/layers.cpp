@@ -36,7 +36,14 @@ Tensor Layers::add_bias(const std::string& name, const Tensor& values) {
   return values;
 }
 
-Tensor Layers::norm_act(const std::string& name, const Tensor& input, int groups) {
+Tensor Layers::norm(const std::string& name, const Tensor& input, int groups) {
+  const Tensor output = norm_act(name, input, groups);
+  std::get<NormAct>(ops_.back()).negative_slope = 1;
+  return output;
+}
+
+Tensor Layers::norm_act(const std::string& name, const Tensor& input, int groups,
+                        const Tensor& residual) {
   require(input.channels % groups == 0, name, ": ", groups, " groups do not divide ",
           input.channels, " channels");
   const Norm norm{
@@ -46,8 +53,14 @@ Tensor Layers::norm_act(const std::string& name, const Tensor& input, int groups
       .moments = graph_.array(DType::f32, input.batch * groups * 2, Lifetime::transient),
       .groups = groups};
   const Tensor output = graph_.like(input);
-  ops_.emplace_back(NormAct{norm, output});
+  ops_.emplace_back(NormAct{norm, output, residual});
   return output;
+}
+
+Tensor Layers::pool(const Tensor& volume) {
+  const Tensor means = graph_.activation(volume.batch, {1, 1, 1}, volume.channels);
+  ops_.emplace_back(Pool{{volume, means}});
+  return means;
 }
 
 Tensor Layers::concat(const Tensor& first, const Tensor& second) {

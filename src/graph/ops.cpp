@@ -9,8 +9,9 @@ std::string_view name_of(const Op& op) {
 std::vector<Tensor> tensors_of(const Op& op) {
   return std::visit(
       [](const auto& known) {
-        const auto tensors = known.tensors();
-        return std::vector(tensors.begin(), tensors.end());
+        std::vector<Tensor> tensors;
+        std::ranges::copy_if(known.tensors(), std::back_inserter(tensors), &Tensor::exists);
+        return tensors;
       },
       op);
 }

@@ -42,6 +42,12 @@ void keep_file_in(const Id& access, Bytes& bytes) {
   checked(H5Pset_file_image_callbacks(access.get(), &callbacks));
 }
 
+/// HDF5 tells open files apart by name, even those in memory.
+std::string unique_name() {
+  static int serial = 0;
+  return concat("/dev/null/", ++serial);
+}
+
 std::string cannot_write(const Path& path) {
   return path.string() +
          ": cannot be written ({}); check the free space and the folder's permissions";
@@ -78,14 +84,31 @@ File File::open(const Path& path, const Format& format, const std::string& remed
   }
   file.file_ = owned(H5Fopen(path.c_str(), H5F_ACC_RDONLY, list.get()), file.context_);
 
-  const bool is_ours = checked(H5Aexists(file.file_.get(), "format"), file.context_) > 0;
-  require(is_ours && file.text("format") == format.name, path.string(), ": is not a ", format.name,
+  file.check_format(path, format);
+  return file;
+}
+
+File File::from_image(std::span<const std::byte> image, const Path& path, const Format& format,
+                      const std::string& remedy) {
+  File file(concat(path.string(), ": is damaged ({}); ", remedy));
+  if (image.empty()) file.fail_as_damaged("it is empty");
+  const Id list = access_list();
+  checked(H5Pset_fapl_core(list.get(), 1, false));
+  checked(H5Pset_file_image(list.get(), const_cast<std::byte*>(image.data()),
+                            image.size()));  // it copies
+  file.file_ = owned(H5Fopen(unique_name().c_str(), H5F_ACC_RDONLY, list.get()), file.context_);
+  file.check_format(path, format);
+  return file;
+}
+
+void File::check_format(const Path& path, const Format& format) const {
+  const bool is_ours = checked(H5Aexists(file_.get(), "format"), context_) > 0;
+  require(is_ours && text("format") == format.name, path.string(), ": is not a ", format.name,
           " file; check the path");
-  const std::int64_t version = file.integer("format_version");
+  const std::int64_t version = integer("format_version");
   require<NewerFormat>(version <= format.version, path.string(), ": has format version ", version,
                        ", and this voxtrain reads up to ", format.version,
                        "; use a newer voxtrain");
-  return file;
 }
 
 File File::create(const Path& path, const Format& format) {
@@ -95,13 +118,12 @@ File File::create(const Path& path, const Format& format) {
 }
 
 File File::in_memory(const Format& format) {
-  static int serial = 0;  // HDF5 tells open files apart by name, even these
   File file(
       concat("a ", format.name, " file cannot be built in memory ({}); give the job more memory"));
   const Id access = access_list();
   file.image_ = std::make_unique<Bytes>();
   keep_file_in(access, *file.image_);
-  file.start(concat("/dev/null/", ++serial), access, format);
+  file.start(unique_name(), access, format);
   return file;
 }
 
@@ -133,10 +155,6 @@ void File::set_integer(const std::string& name, std::int64_t value) {
   set_attribute(file_.get(), name, type_of<std::int64_t>(), &value, context_);
 }
 
-void File::set_number(const std::string& name, double value) {
-  set_attribute(file_.get(), name, type_of<double>(), &value, context_);
-}
-
 std::string File::text(const std::string& name) const {
   const Id attribute = open_scalar(file_.get(), name, context_);
   const Id type = owned(H5Aget_type(attribute.get()), context_);
@@ -149,18 +167,20 @@ std::string File::text(const std::string& name) const {
 
 std::int64_t File::integer(const std::string& name) const {
   std::int64_t value = 0;
-  read_scalar(name, type_of<std::int64_t>(), &value);
+  checked(H5Aread(open_scalar(file_.get(), name, context_).get(), type_of<std::int64_t>().get(),
+                  &value),
+          context_);
   return value;
 }
 
-double File::number(const std::string& name) const {
-  double value = 0;
-  read_scalar(name, type_of<double>(), &value);
-  return value;
-}
-
-void File::read_scalar(const std::string& name, const Id& type, void* value) const {
-  checked(H5Aread(open_scalar(file_.get(), name, context_).get(), type.get(), value), context_);
+std::vector<std::string> File::attributes() const {
+  std::vector<std::string> names;
+  const auto add = [](hid_t /*object*/, const char* name, const H5A_info_t* /*info*/, void* list) {
+    static_cast<std::vector<std::string>*>(list)->emplace_back(name);
+    return herr_t{0};
+  };
+  checked(H5Aiterate2(file_.get(), H5_INDEX_NAME, H5_ITER_INC, nullptr, add, &names), context_);
+  return names;
 }
 
 Id File::create_dataset(const std::string& name, const Id& type, const Id& layout,

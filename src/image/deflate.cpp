@@ -42,4 +42,9 @@ bool Inflater::zlib(std::span<const std::byte> encoded, std::span<std::byte> byt
                                     bytes.size(), nullptr) == LIBDEFLATE_SUCCESS;
 }
 
+bool Inflater::gzip(std::span<const std::byte> encoded, std::span<std::byte> bytes) {
+  return libdeflate_gzip_decompress(state_.get(), encoded.data(), encoded.size(), bytes.data(),
+                                    bytes.size(), nullptr) == LIBDEFLATE_SUCCESS;
+}
+
 }  // namespace voxtrain

@@ -6,8 +6,6 @@
 namespace voxtrain {
 namespace {
 
-double length(const Point& step) { return std::hypot(step[0], step[1], step[2]); }
-
 std::string show_point(const Point& point) {
   return concat('(', fixed(point[0], 3), ", ", fixed(point[1], 3), ", ", fixed(point[2], 3), ')');
 }
@@ -24,10 +22,30 @@ Point Grid::point_at(const Extent& position) const {
   return point;
 }
 
+std::array<double, 3> Grid::position_of(const Point& point) const {
+  const auto& [a, b, c] = steps;
+  const Point offset = point - origin;
+  return 1 / dot(a, cross(b, c)) *
+         Point{dot(offset, cross(b, c)), dot(offset, cross(c, a)), dot(offset, cross(a, b))};
+}
+
+bool Grid::overlaps(const Grid& other) const {
+  AxisSet starts_before_end{};
+  AxisSet ends_after_start{};
+  for_each_position({2, 2, 2}, [&](Extent corner) {
+    for (int axis = 0; axis < 3; ++axis) corner[axis] *= extent[axis] - 1;
+    const auto position = other.position_of(point_at(corner));
+    for (int axis = 0; axis < 3; ++axis) {
+      starts_before_end[axis] |= position[axis] < other.extent[axis];
+      ends_after_start[axis] |= position[axis] > -1;
+    }
+  });
+  return starts_before_end == AxisSet{true, true, true} && ends_after_start == starts_before_end;
+}
+
 bool Grid::is_sound() const {
   const auto& [a, b, c] = steps;
-  const double volume = a[0] * (b[1] * c[2] - b[2] * c[1]) - a[1] * (b[0] * c[2] - b[2] * c[0]) +
-                        a[2] * (b[0] * c[1] - b[1] * c[0]);
+  const double volume = dot(a, cross(b, c));
   return std::isfinite(length(origin)) && std::isfinite(volume) &&
          std::abs(volume) > 0.01 * length(a) * length(b) * length(c);
 }
@@ -37,10 +55,7 @@ bool Grid::matches(const Grid& other, double slack) const {
   const double tolerance = slack * std::ranges::min(spacing());
   for_each_position({2, 2, 2}, [&](Extent corner) {
     for (int axis = 0; axis < 3; ++axis) corner[axis] *= extent[axis] - 1;
-    const Point mine = point_at(corner);
-    const Point theirs = other.point_at(corner);
-    close = close &&
-            length({mine[0] - theirs[0], mine[1] - theirs[1], mine[2] - theirs[2]}) <= tolerance;
+    close = close && length(point_at(corner) - other.point_at(corner)) <= tolerance;
   });
   return close;
 }

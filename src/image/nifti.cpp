@@ -1,159 +1,122 @@
 #include "voxtrain/image/nifti.hpp"
 
-#include <zlib.h>
-
-#include <algorithm>
+#include <fstream>
 
 #include "nifti_header.hpp"
 #include "voxtrain/base/error.hpp"
-#include "voxtrain/base/handle.hpp"
 #include "voxtrain/image/deflate.hpp"
+#include "voxtrain/image/file_stream.hpp"
 
 namespace voxtrain {
 namespace {
 
-/// Reads a file from the start, through gzip if it has that signature.
-class Stream {
- public:
-  explicit Stream(const Path& file) : file_(file) {
-    gzFile opened = gzopen(file.c_str(), "rbe");
-    if (opened == nullptr)
-      fail(file.string(), ": cannot be read (", system_error_text(), "); check the path");
-    stream_ = Handle<gzFile, gzclose>(opened);
-  }
-
-  /// Lengthens `bytes` to `size`, or as far as the file goes. It grows as data arrives, so a header
-  /// that promises more than the file holds costs nothing.
-  void extend(Bytes& bytes, std::size_t size) {
-    constexpr std::size_t block = std::size_t{4} << 20U;
-    while (bytes.size() < size) {
-      const std::size_t had = bytes.size();
-      bytes.resize(std::min(size, had + block));
-      const int count =
-          gzread(stream_.get(), &bytes[had], static_cast<unsigned>(bytes.size() - had));
-      int status = Z_OK;
-      gzerror(stream_.get(), &status);
-      if (status == Z_ERRNO)
-        fail(file_.string(), ": cannot be read (", system_error_text(), "); check the path");
-      require(status != Z_BUF_ERROR, file_.string(),
-              ": is truncated: its gzip stream ends early; copy it again");
-      require(status == Z_OK && count >= 0, file_.string(),
-              ": is damaged: its gzip stream is invalid or fails its checksum; copy it again");
-      bytes.resize(had + count);
-      if (count == 0) return;
+/// The file of the pair that `file` is in whose ending is `ending`, perhaps gzipped.
+Path partner_of(const Path& file, std::string ending) {
+  const std::string stem = file.parent_path() / scan_stem(file).value_or("");
+  const std::string wanted = stem + ending;
+  for (int spelling = 0; spelling < 2; ++spelling) {
+    for (const char* zipped : {"", ".gz", ".GZ"}) {
+      if (std::filesystem::exists(stem + ending + zipped)) return stem + ending + zipped;
     }
+    std::ranges::transform(ending, ending.begin(),
+                           [](unsigned char letter) { return std::toupper(letter); });
   }
-
-  /// The checksum is at the very end.
-  void verify() {
-    for (Bytes rest(1); !rest.empty();) {
-      rest.clear();
-      extend(rest, 65536);
-    }
-  }
-
- private:
-  Path file_;
-  Handle<gzFile, gzclose> stream_;
-};
-
-template <class Stored>
-void decode(const std::byte* bytes, const NiftiHeader& header, std::span<float> values) {
-  const auto decode_all = [&](bool swapped) {
-    for (std::size_t i = 0; i < values.size(); ++i) {
-      const auto stored =
-          static_cast<double>(load_value<Stored>(bytes + i * sizeof(Stored), swapped));
-      values[i] = static_cast<float>(stored * header.slope + header.intercept);
-    }
-  };
-  // Two copies of the loop, so that the usual one is vectorised.
-  header.swapped ? decode_all(true) : decode_all(false);
+  fail(file.string(), ": the other file of its pair, ", wanted, ", is missing; copy it too");
 }
 
-struct VoxelType {
-  int code;
-  const char* name;
-  std::size_t bytes;
-  void (*decode)(const std::byte*, const NiftiHeader&, std::span<float>);
-};
-
-template <class Stored>
-constexpr VoxelType voxel_type(int code, const char* name) {
-  return {code, name, sizeof(Stored), decode<Stored>};
-}
-
-constexpr std::array voxel_types{
-    voxel_type<std::uint8_t>(2, "uint8"),     voxel_type<std::int16_t>(4, "int16"),
-    voxel_type<std::int32_t>(8, "int32"),     voxel_type<float>(16, "float32"),
-    voxel_type<double>(64, "float64"),        voxel_type<std::int8_t>(256, "int8"),
-    voxel_type<std::uint16_t>(512, "uint16"), voxel_type<std::uint32_t>(768, "uint32"),
-    voxel_type<std::int64_t>(1024, "int64"),  voxel_type<std::uint64_t>(1280, "uint64"),
-};
-
-}  // namespace
-
-std::optional<std::string> nifti_stem(const Path& file) {
-  const std::string name = file.filename().string();
-  for (const std::string_view ending : {".nii", ".nii.gz"}) {
-    if (name.size() > ending.size() && lower_case(name).ends_with(ending))
-      return name.substr(0, name.size() - ending.size());
-  }
-  return std::nullopt;
-}
-
-Scan read_nifti(const Path& file) {
-  Stream stream(file);
+NiftiHeader read_header(const Path& file) {
   Bytes bytes;
-  stream.extend(bytes, NiftiHeader::version_2_bytes);
-  const NiftiHeader header = parse_nifti_header(bytes, file);
-  const auto* type = std::ranges::find(voxel_types, header.datatype, &VoxelType::code);
-  require(type != voxel_types.end(), file.string(), ": its voxels are of NIfTI type ",
-          header.datatype, ", not plain integers or floats; export each component as a channel");
+  FileStream(file).extend(bytes, NiftiHeader::version_2_bytes);
+  return parse_nifti_header(bytes, file);
+}
 
-  const std::size_t channel_bytes = voxels(header.space.extent) * type->bytes;
-  const std::size_t promised = header.data_offset + header.channels * channel_bytes;
+/// The usual file is one gzip member whose last four bytes agree with the header on its size, and
+/// libdeflate takes a third of zlib's time over it. Empty for any other, sound or not.
+Bytes inflate_at_once(const Path& file, std::size_t promised) {
+  std::ifstream stream(file, std::ios::binary);
+  std::uint32_t size = 0;
+  stream.seekg(-4, std::ios::end).read(reinterpret_cast<char*>(&size), sizeof size);
+  constexpr std::size_t best_ratio = 1032;
+  if (!stream || size != promised ||
+      promised / best_ratio > static_cast<std::size_t>(stream.tellg()))
+    return {};
+  const std::string encoded = read_text(file);
+  Bytes bytes(promised);
+  return Inflater().gzip(std::as_bytes(std::span(encoded)), bytes) ? bytes : Bytes();
+}
+
+Bytes read_promised(const Path& file, std::size_t promised) {
+  Bytes bytes = inflate_at_once(file, promised);
+  if (!bytes.empty()) return bytes;
+  FileStream stream(file);
   stream.extend(bytes, promised);
   require(bytes.size() >= promised, file.string(), ": is truncated: its header promises ", promised,
           " bytes, and it holds ", bytes.size(), "; copy it again");
   stream.verify();
+  return bytes;
+}
 
-  const Reorientation turn = to_standard(header.space.grid());
-  Scan scan{
-      .space = header.space, .grid = turn.apply(header.space.grid()), .voxel_type = type->name};
+}  // namespace
+
+bool is_nifti_voxel_file(const Path& file) {
+  const std::string name = lower_case(file.filename().string());
+  return name.ends_with(".img") || name.ends_with(".img.gz");
+}
+
+Scan read_nifti(const Path& file) {
+  const NiftiHeader header =
+      read_header(is_nifti_voxel_file(file) ? partner_of(file, ".hdr") : file);
+  const auto type = std::ranges::find(voxel_types(), header.datatype, &VoxelType::nifti_code);
+  require(type != voxel_types().end(), file.string(), ": its voxels are of NIfTI type ",
+          header.datatype, ", not plain integers or floats; export each component as a channel");
+  Scan scan(header.space, type->name, file.string());
+  const std::size_t channel_bytes = voxels(header.space.extent) * type->bytes;
+  Bytes bytes = read_promised(header.is_paired ? partner_of(file, ".img") : file,
+                              header.data_offset + header.channels * channel_bytes);
   for (int channel = 0; channel < header.channels; ++channel) {
     Volume<float> volume(header.space.extent);
-    type->decode(&bytes[header.data_offset + channel * channel_bytes], header, volume.values);
-    scan.channels.push_back(turn.apply(std::move(volume)));
+    type->decode(&bytes[header.data_offset + channel * channel_bytes], header.coding,
+                 volume.values);
+    if (channel + 1 == header.channels) bytes = Bytes();  // turning it needs the room
+    scan.add(std::move(volume));
   }
   return scan;
 }
 
 NiftiGlimpse peek_nifti(const Path& file) try {
-  Bytes bytes;
-  Stream(file).extend(bytes, NiftiHeader::version_2_bytes);
-  const NiftiHeader header = parse_nifti_header(bytes, file);
+  const NiftiHeader header = read_header(file);
   return {header.channels, header.description};
 } catch (const Error&) {
   return {};
 }
 
 template <class Voxel>
-void write_nifti(const Path& file, Volume<Voxel> volume, const NiftiSpace& space,
+void write_nifti(const Path& file, std::vector<Volume<Voxel>> channels, const NiftiSpace& space,
                  const std::string& description) {
-  volume = to_standard(space.grid()).inverse().apply(std::move(volume));
-  require(volume.extent == space.extent, file.string(), ": a volume of ", show(volume.extent),
-          " does not fit a grid of ", show(space.extent));
-  const auto* type = std::ranges::find(voxel_types, &decode<Voxel>, &VoxelType::decode);
-  Bytes bytes = encode_nifti_header(
-      {.space = space, .datatype = type->code, .description = description}, 8 * sizeof(Voxel));
-  const auto values = std::as_bytes(std::span(volume.values));
-  bytes.insert(bytes.end(), values.begin(), values.end());
-  write_atomically(file, Deflater().gzip(bytes));
+  const VoxelType* type =
+      voxel_type_named(concat(std::is_integral_v<Voxel> ? "uint" : "float", 8 * sizeof(Voxel)));
+  Bytes bytes = encode_nifti_header({.space = space,
+                                     .channels = static_cast<int>(channels.size()),
+                                     .datatype = type->nifti_code,
+                                     .description = description},
+                                    8 * sizeof(Voxel));
+  bytes.reserve(bytes.size() + channels.size() * voxels(space.extent) * sizeof(Voxel));
+  for (Volume<Voxel>& channel : channels) {
+    const Volume<Voxel> turned = to_standard(space.grid()).inverse().apply(std::move(channel));
+    require(turned.extent == space.extent, file.string(), ": a volume of ", show(turned.extent),
+            " does not fit a grid of ", show(space.extent));
+    const auto values = std::as_bytes(std::span(turned.values));
+    bytes.insert(bytes.end(), values.begin(), values.end());
+  }
+  if (lower_case(file.extension().string()) != ".nii") bytes = Deflater().gzip(bytes);
+  write_atomically(file, bytes);
 }
 
-template void write_nifti(const Path&, Volume<std::uint8_t>, const NiftiSpace&, const std::string&);
-template void write_nifti(const Path&, Volume<std::uint16_t>, const NiftiSpace&,
+template void write_nifti(const Path&, std::vector<Volume<std::uint8_t>>, const NiftiSpace&,
                           const std::string&);
-template void write_nifti(const Path&, Volume<float>, const NiftiSpace&, const std::string&);
+template void write_nifti(const Path&, std::vector<Volume<std::uint16_t>>, const NiftiSpace&,
+                          const std::string&);
+template void write_nifti(const Path&, std::vector<Volume<float>>, const NiftiSpace&,
+                          const std::string&);
 
 }  // namespace voxtrain

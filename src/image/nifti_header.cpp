@@ -38,25 +38,6 @@ std::string text_at(std::span<const std::byte> bytes, std::size_t offset, std::s
   return text.substr(0, text.find('\0'));
 }
 
-void set_shape(NiftiHeader& header, const std::vector<std::int64_t>& sizes, const Path& file) {
-  double count = 1;
-  std::vector<std::int64_t> beyond_space;
-  for (std::size_t i = 0; i < sizes.size(); ++i) {
-    require(sizes[i] > 0 && sizes[i] <= std::numeric_limits<std::int16_t>::max(), file.string(),
-            ": its shape is ", join(sizes, "x"),
-            ", and each side must be from 1 to 32767; export it again");
-    count *= static_cast<double>(sizes[i]);
-    if (i >= 3 && sizes[i] > 1) beyond_space.push_back(sizes[i]);
-  }
-  require(sizes.size() >= 3 && beyond_space.size() <= 1, file.string(), ": its shape is ",
-          join(sizes, "x"), "; give a 3-D volume, or a 4-D one whose last axis is channels");
-  require(count <= static_cast<double>(max_scan_voxels), file.string(), ": its shape is ",
-          join(sizes, "x"), ", over the limit of ", max_scan_voxels, " voxels; crop or split it");
-  header.space.extent = {static_cast<int>(sizes[2]), static_cast<int>(sizes[1]),
-                         static_cast<int>(sizes[0])};
-  header.channels = beyond_space.empty() ? 1 : static_cast<int>(beyond_space.front());
-}
-
 template <class Version>
 NiftiHeader parse(std::span<const std::byte> bytes, bool swapped, const Path& file) {
   const auto field = [&]<class Type>(Type /*tag*/, std::size_t offset, std::size_t index = 0) {
@@ -66,11 +47,15 @@ NiftiHeader parse(std::span<const std::byte> bytes, bool swapped, const Path& fi
     for (std::size_t i = 0; i < values.size(); ++i)
       values[i] = field(typename Version::Real{}, offset, i);
   };
-  require(text_at(bytes, Version::magic, 3).starts_with("n+"), file.string(),
-          ": is not a single-file NIfTI; convert it to .nii or .nii.gz");
+  const std::string magic = text_at(bytes, Version::magic, 2);
+  const bool is_paired =
+      lower_case(file.filename().string()).find(".hdr") != std::string::npos && magic != "n+";
+  require(magic == "n+" || is_paired, file.string(),
+          ": has the header of a pair of files; name them .hdr and .img");
 
   NiftiHeader header{.datatype = field(std::int16_t{}, Version::datatype),
-                     .swapped = swapped,
+                     .coding = {.swapped = swapped},
+                     .is_paired = is_paired,
                      .description = text_at(bytes, Version::description, description_bytes)};
   const std::int64_t rank = field(typename Version::Size{}, Version::dim);
   require(rank >= 1 && rank <= 7, file.string(), ": its header gives ", rank,
@@ -78,34 +63,35 @@ NiftiHeader parse(std::span<const std::byte> bytes, bool swapped, const Path& fi
   std::vector<std::int64_t> sizes(rank);
   for (std::size_t i = 0; i < sizes.size(); ++i)
     sizes[i] = field(typename Version::Size{}, Version::dim, i + 1);
-  set_shape(header, sizes, file);
+  const ScanShape shape = shape_from(sizes, file.string());
+  header.space.extent = shape.extent;
+  header.channels = shape.channels;
 
   const auto offset = static_cast<double>(field(typename Version::Offset{}, Version::vox_offset));
   require(offset >= 0 && offset < 0x1p31, file.string(), ": its header puts the voxels at byte ",
           offset, "; export it again");
   const std::size_t header_bytes = std::is_same_v<Version, Version1> ? NiftiHeader::version_1_bytes
                                                                      : NiftiHeader::version_2_bytes;
-  header.data_offset =
-      static_cast<std::int64_t>(std::max(offset, static_cast<double>(header_bytes + 4)));
+  header.data_offset = static_cast<std::int64_t>(
+      std::max(offset, is_paired ? 0 : static_cast<double>(header_bytes + 4)));
 
   std::array<double, 2> scaling{};
   reals(Version::scaling, scaling);
   if (std::isfinite(scaling[0]) && scaling[0] != 0) {
-    header.slope = scaling[0];
-    header.intercept = std::isfinite(scaling[1]) ? scaling[1] : 0;
+    header.coding.slope = scaling[0];
+    header.coding.intercept = std::isfinite(scaling[1]) ? scaling[1] : 0;
   }
 
   NiftiSpace& space = header.space;
   reals(Version::pixdim, space.pixdim);
+  if (!magic.starts_with('n')) return header;  // Analyze has other fields in these places
   reals(Version::quaternion, space.quaternion);
   reals(Version::srow, space.srow);
   space.qform_code = field(typename Version::Code{}, Version::codes);
   space.sform_code = field(typename Version::Code{}, Version::codes, 1);
   space.units = static_cast<int>(
       static_cast<unsigned>(field(typename Version::Units{}, Version::units)) & 7U);
-  require(
-      space.grid().is_sound(), file.string(),
-      ": its spacing or affine is zero, flat or not a number; export it again with its geometry");
+
   return header;
 }
 
@@ -194,12 +180,14 @@ Bytes encode_nifti_header(const NiftiHeader& header, int bits_per_voxel) {
   const NiftiSpace& space = header.space;
   put(std::int32_t{}, 0, std::array{NiftiHeader::version_1_bytes});
   put(std::int16_t{}, Version1::dim,
-      std::array{3, space.extent[2], space.extent[1], space.extent[0], 1, 1, 1, 1});
+      std::array{header.channels > 1 ? 4 : 3, space.extent[2], space.extent[1], space.extent[0],
+                 header.channels, 1, 1, 1});
   put(std::int16_t{}, Version1::datatype, std::array{header.datatype});
   put(std::int16_t{}, Version1::bitpix, std::array{bits_per_voxel});
   put(float{}, Version1::pixdim, space.pixdim);
+  put(float{}, Version1::pixdim + sizeof(float) * space.pixdim.size(), std::array{1, 1, 1, 1});
   put(float{}, Version1::vox_offset, std::array{bytes.size()});
-  put(float{}, Version1::scaling, std::array{header.slope, header.intercept});
+  put(float{}, Version1::scaling, std::array{header.coding.slope, header.coding.intercept});
   put(std::uint8_t{}, Version1::units, std::array{space.units});
   put(char{}, Version1::description, header.description.substr(0, description_bytes - 1));
   put(std::int16_t{}, Version1::codes, std::array{space.qform_code, space.sform_code});

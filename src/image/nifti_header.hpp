@@ -5,6 +5,7 @@
 #include <span>
 
 #include "voxtrain/image/nifti.hpp"
+#include "voxtrain/image/voxel_types.hpp"
 
 namespace voxtrain {
 
@@ -16,9 +17,8 @@ struct NiftiHeader {
   int channels = 1;
   int datatype = 0;
   std::int64_t data_offset = 0;
-  double slope = 1;
-  double intercept = 0;
-  bool swapped = false;
+  VoxelCoding coding;
+  bool is_paired = false;  ///< its voxels are in a file of their own
   std::string description;
 };
 
@@ -27,13 +27,5 @@ NiftiHeader parse_nifti_header(std::span<const std::byte> bytes, const Path& fil
 
 /// A NIfTI-1 header, padded to where the voxels start.
 Bytes encode_nifti_header(const NiftiHeader& header, int bits_per_voxel);
-
-template <class Value>
-Value load_value(const std::byte* bytes, bool swapped) {
-  std::array<std::byte, sizeof(Value)> copy{};
-  std::memcpy(copy.data(), bytes, sizeof(Value));
-  if (swapped) std::ranges::reverse(copy);
-  return std::bit_cast<Value>(copy);
-}
 
 }  // namespace voxtrain

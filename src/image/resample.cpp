@@ -45,6 +45,24 @@ Volume<float> resample_axis(const Volume<float>& source, int axis, int count, bo
   return result;
 }
 
+template <class Voxel, class InCell>
+Volume<Voxel> regrid(const Grid& from, const Grid& to, Voxel beyond, const InCell& in_cell) {
+  Volume<Voxel> result(to.extent);
+  for_each_position(to.extent, [&](const Extent& at) {
+    const auto position = from.position_of(to.point_at(at));
+    Cell cell{};
+    bool inside = true;
+    for (int axis = 0; axis < 3; ++axis) {
+      const int last = from.extent[axis] - 1;
+      inside = inside && position[axis] >= -0.5 && position[axis] <= last + 0.5;
+      cell[axis] = neighbours_of(static_cast<float>(std::clamp<double>(position[axis], 0, last)));
+      cell[axis].high = std::min(cell[axis].high, last);
+    }
+    result.at(at) = inside ? in_cell(cell) : beyond;
+  });
+  return result;
+}
+
 }  // namespace
 
 GridMap::GridMap(const Extent& extent, const Extent& other) {
@@ -79,6 +97,18 @@ Volume<Label> resample_labels(Volume<Label> labels, const Extent& extent) {
     result.at(at) = vote(map.cell_at(at), [&](const Extent& source) { return labels.at(source); });
   });
   return result;
+}
+
+Volume<float> regrid_image(const Volume<float>& image, const Grid& from, const Grid& to) {
+  return regrid(from, to, std::ranges::min(image.values), [&](const Cell& cell) {
+    return interpolate(cell, [&](const Extent& at) { return image.at(at); });
+  });
+}
+
+Volume<Label> regrid_labels(const Volume<Label>& labels, const Grid& from, const Grid& to) {
+  return regrid(from, to, Label{0}, [&](const Cell& cell) {
+    return vote(cell, [&](const Extent& at) { return labels.at(at); });
+  });
 }
 
 }  // namespace voxtrain

@@ -1,12 +1,11 @@
-#include <algorithm>
 #include <set>
 
 #include "voxtrain/base/log.hpp"
 #include "voxtrain/cluster/folder_lock.hpp"
 #include "voxtrain/cluster/launcher.hpp"
+#include "voxtrain/image/nifti.hpp"
 #include "voxtrain/infer/folders.hpp"
-#include "voxtrain/infer/predictor.hpp"
-#include "voxtrain/ingest/cases.hpp"
+#include "voxtrain/infer/score_files.hpp"
 
 namespace voxtrain {
 namespace {
@@ -25,68 +24,55 @@ std::vector<CaseFiles> cases_to_predict(const PredictOptions& options, int chann
         ": has none of the run's validation cases; give the folder that the store was packed from");
   }
   for (const CaseFiles& files : cases) {
-    std::error_code absent;
-    require(!std::filesystem::equivalent(output_of(options, files), files.images.front(), absent),
-            files.images.front().string(),
-            ": would be replaced by its own prediction; choose another output folder");
+    for (const Path& own : {files.images.front(), files.mask}) {
+      std::error_code absent;
+      require(!std::filesystem::equivalent(output_of(options, files), own, absent), own.string(),
+              ": would be replaced by its own prediction; choose another output folder");
+    }
   }
   return cases;
 }
 
-template <class Voxel>
-void write_mask(const Path& file, const Volume<Label>& classes, const DataPlan& plan,
-                const NiftiSpace& space, const std::string& stamp) {
-  Volume<Voxel> mask(classes.extent);
-  std::ranges::transform(classes.values, mask.values.begin(),
-                         [&](Label index) { return static_cast<Voxel>(plan.labels[index].value); });
-  write_nifti(file, std::move(mask), space, stamp);
+void write_mask(const Path& file, ValueMask mask, const DataPlan& plan, const NiftiSpace& space,
+                const std::string& stamp) {
+  if (plan.labels.back().value > 255) return write_nifti(file, std::move(mask), space, stamp);
+  Volume<std::uint8_t> narrow(mask.extent);
+  std::ranges::copy(std::exchange(mask.values, {}), narrow.values.begin());
+  write_nifti(file, std::move(narrow), space, stamp);
 }
 
 class FolderPredictor {
  public:
-  FolderPredictor(Cluster& cluster, Device& device, const Model& model,
+  FolderPredictor(Cluster& cluster, Device& device, std::span<const Model> models,
                   const PredictOptions& options)
       : cluster_(cluster),
-        plan_(model.plan),
+        plan_(models.front().plan),
         options_(options),
-        model_checksum_(model.checksum()),
-        predictor_(device, model, options.precision, options.mirror) {}
+        predictor_(device, models, options.predictor) {
+    for (const Model& model : models) models_checksum_ += model.checksum();
+    models_checksum_ = checksum(options.keep_largest, models_checksum_);
+  }
 
   void predict(const CaseFiles& files) {
     if (!keep_going()) {
       ++counts.left;
       return;
     }
-    Scan scan = read_images(files, plan_.network.input_channels, warnings);
-    const Path output = output_of(options_, files);
-    const std::string stamp = stamp_for(scan);
-    if (peek_nifti(output).description == stamp) {
-      ++counts.kept;
-      return;
+    Scan scan = read_images(files, plan_.network.input_channels, options_.regrid, warnings);
+    if (plan_.network.classifies()) {
+      const PackedCase prepared = prepare_image(std::move(scan), files.images.front(), plan_);
+      std::ranges::copy(predictor_.classify(view_of(prepared)),
+                        std::back_inserter(table.probabilities));
+      table.cases.push_back(files.name);
+      ++counts.written;
+    } else {
+      segment(files, std::move(scan));
     }
-    require(options_.overwrite || !std::filesystem::exists(output), output.string(),
-            ": exists, and is not this model's prediction of this scan; choose another folder, or "
-            "give --overwrite");
-
-    const NiftiSpace space = scan.space;
-    const PackedCase prepared = prepare_image(std::move(scan), files.images.front(), plan_);
-    const auto read_image = [&](const Box& box, Half* image) {
-      copy_channels(prepared.image, prepared.geometry.extent, box, image);
-    };
-    const auto classes =
-        predictor_.predict(prepared.geometry, read_image, [this] { return keep_going(); });
-    if (!classes) {
-      ++counts.left;
-      return;
-    }
-    const auto write =
-        plan_.labels.back().value <= 255 ? write_mask<std::uint8_t> : write_mask<std::uint16_t>;
-    write(output, *classes, plan_, space, stamp);
-    ++counts.written;
   }
 
   PredictCounts counts;
   Warnings warnings;
+  ClassScores table;
 
  private:
   bool keep_going() {
@@ -94,40 +80,105 @@ class FolderPredictor {
     return stop_signal() == 0;
   }
 
+  PreparedCase view_of(const PackedCase& prepared) {
+    return {prepared.geometry.extent,
+            [&prepared](const Box& box, Half* image) {
+              copy_channels(prepared.image, prepared.geometry.extent, box, image);
+            },
+            [this] { return keep_going(); }};
+  }
+
+  void segment(const CaseFiles& files, Scan scan) {
+    const Path mask_file = output_of(options_, files);
+    const Path maps_file = options_.output / "probabilities" / mask_file.filename();
+    const std::string stamp = stamp_for(scan);
+    const auto is_done = [&](const Path& file) {
+      if (peek_nifti(file).description == stamp) return true;
+      require(options_.overwrite || !std::filesystem::exists(file), file.string(),
+              ": exists, and is not this model's prediction of this scan; choose another folder, "
+              "or give --overwrite");
+      return false;
+    };
+    const bool has_maps = !options_.predictor.keeps_probabilities || is_done(maps_file);
+    if (is_done(mask_file) && has_maps) {
+      ++counts.kept;
+      return;
+    }
+    const NiftiSpace space = scan.space;
+    const PackedCase prepared = prepare_image(std::move(scan), files.images.front(), plan_);
+    std::optional<Segmented> result = predictor_.segment(prepared.geometry, view_of(prepared));
+    if (!result) {
+      ++counts.left;
+      return;
+    }
+    if (!has_maps) {
+      make_folder(maps_file.parent_path());
+      write_nifti(maps_file, std::move(result->probabilities), space, stamp);
+    }
+    keep_largest_components(result->mask, options_.keep_largest);
+    write_mask(mask_file, std::move(result->mask), plan_, space, stamp);
+    ++counts.written;
+  }
+
   /// Goes in the header, so that a rerun can tell its own finished work from any other file.
   [[nodiscard]] std::string stamp_for(const Scan& scan) const {
     std::uint32_t content = checksum(scan.grid.steps, checksum(scan.grid.origin));
     for (const Volume<float>& channel : scan.channels) content = checksum(channel.values, content);
-    return concat("voxtrain model ", std::hex, model_checksum_, " scan ", content, " mirror ",
-                  show_axes(options_.mirror),
-                  options_.precision == DType::bf16 ? " bf16" : " fp32");
+    return concat("voxtrain model ", std::hex, models_checksum_, " scan ", content, " mirror ",
+                  show_axes(options_.predictor.mirror),
+                  options_.predictor.precision == DType::bf16 ? " bf16" : " fp32");
   }
 
   Cluster& cluster_;
   const DataPlan& plan_;
   const PredictOptions& options_;
-  std::uint32_t model_checksum_;
+  std::uint32_t models_checksum_ = 0;
   Predictor predictor_;
 };
 
+/// A table may always grow, as it does after a pause or once a bad scan is mended.
+void write_table(const Path& file, const ClassScores& table, bool overwrite) {
+  const std::string text = csv_of(table);
+  if (std::filesystem::exists(file) && !overwrite) {
+    const std::vector<std::string> lines = split(text, '\n');
+    const std::set now(lines.begin(), lines.end());
+    require(std::ranges::all_of(split(read_text(file), '\n'),
+                                [&](const std::string& line) { return now.contains(line); }),
+            file.string(),
+            ": exists, and has other predictions than these; choose another folder, or give "
+            "--overwrite");
+  }
+  write_atomically(file, text);
+}
+
 }  // namespace
 
-PredictCounts predict_folder(Cluster& cluster, Device& device, const Model& model,
+PredictCounts predict_folder(Cluster& cluster, Device& device, std::span<const Model> models,
                              const PredictOptions& options) {
+  const DataPlan& plan = models.front().plan;
   std::vector<CaseFiles> cases;
   std::optional<FolderLock> lock;
   cluster.on_root([&] {
-    cases = cases_to_predict(options, model.plan.network.input_channels);
+    cases = cases_to_predict(options, plan.network.input_channels);
     lock.emplace(options.output);
   });
-  share_cases(cluster, cases);
+  cases = gather_cases(cluster, cases);
 
-  FolderPredictor predictor(cluster, device, model, options);
-  std::vector<std::string> problems = visit_cases(
+  FolderPredictor predictor(cluster, device, models, options);
+  const std::vector<std::string> problems = visit_cases(
       cluster, "predicting", cases, [&](std::size_t index) { predictor.predict(cases[index]); });
   for (const std::string& warning : cluster.gather(predictor.warnings)) warn(warning);
   std::array totals{predictor.counts.written, predictor.counts.kept, predictor.counts.left};
   cluster.sum(totals);
+
+  ClassScores table{.cases = cluster.gather(predictor.table.cases),
+                    .probabilities = cluster.gather(predictor.table.probabilities)};
+  for (const LabelPlan& label : plan.labels) table.classes.push_back(label.name);
+  const Path table_file = options.output / class_table_name;
+  cluster.on_root([&] {
+    if (!table.cases.empty() && (totals[2] == 0 || !std::filesystem::exists(table_file)))
+      write_table(table_file, table, options.overwrite);
+  });
   require<SharedError>(problems.empty(), options.input.string(), ": ", totals[0] + totals[1],
                        " of ", cases.size(), " cases are predicted, but there ",
                        problems.size() == 1 ? "is " : "are ", list_problems(problems));

@@ -1,7 +1,7 @@
 #include "voxtrain/ingest/folds.hpp"
 
 #include <algorithm>
-#include <numeric>
+#include <set>
 
 #include "voxtrain/base/log.hpp"
 #include "voxtrain/base/random.hpp"
@@ -9,32 +9,82 @@
 namespace voxtrain {
 namespace {
 
-void deal_five_folds(StoreIndex& index) {
-  index.folds = 5;
-  std::vector<std::pair<std::uint64_t, std::size_t>> order;
-  for (const std::string& name : index.names)
-    order.emplace_back(Random(0).fork(name).bits(), order.size());
-  std::ranges::sort(order);
-  for (std::size_t turn = 0; turn < order.size(); ++turn) {
-    CaseRow& row = index.rows[order[turn].second];
-    row.validates_in = 1U << (turn % 5);
-    row.trains_in = 0b11111U & ~row.validates_in;
+using Cases = std::vector<const CaseFiles*>;
+
+struct Group {
+  std::string name;
+  std::vector<std::size_t> rows;
+};
+
+/// A case with no group is one of its own.
+std::vector<Group> groups_of(const Cases& cases) {
+  std::vector<Group> groups;
+  std::map<std::string, std::size_t> places;
+  for (std::size_t row = 0; row < cases.size(); ++row) {
+    const std::string& group = cases[row]->group;
+    const std::size_t place =
+        group.empty() ? groups.size() : places.emplace(group, groups.size()).first->second;
+    if (place == groups.size()) groups.push_back({group.empty() ? cases[row]->name : group});
+    groups[place].rows.push_back(row);
+  }
+  return groups;
+}
+
+void hold_out(StoreIndex& index, const Group& group, std::optional<int> fold) {
+  for (const std::size_t row : group.rows) {
+    index.rows[row].validates_in = fold ? 1U << static_cast<unsigned>(*fold) : 0;
+    index.rows[row].trains_in =
+        (~0U >> static_cast<unsigned>(max_folds - index.folds)) & ~index.rows[row].validates_in;
   }
 }
 
+/// Largest first, each group goes to the fold that has the least share of its classes so far.
+void deal_five_folds(StoreIndex& index, std::vector<Group> groups) {
+  index.folds = 5;
+  std::vector<std::tuple<std::int64_t, std::uint64_t, const Group*>> order;
+  for (const Group& group : groups)
+    order.emplace_back(-std::ssize(group.rows), Random(0).fork(group.name).bits(), &group);
+  std::ranges::sort(order);
+  const auto class_of = [&](std::size_t row) {
+    return index.classes.empty() ? 0 : index.classes[row];
+  };
+  std::array<double, 256> totals{};
+  for (std::size_t row = 0; row < index.rows.size(); ++row) ++totals[class_of(row)];
+  std::array<std::array<int, 256>, 5> counts{};
+  std::array<std::size_t, 5> sizes{};
+  for (const auto& entry : order) {
+    const Group& group = *std::get<const Group*>(entry);
+    const int fold = std::ranges::min({0, 1, 2, 3, 4}, {}, [&](int candidate) {
+      double share = 0;
+      for (const std::size_t row : group.rows)
+        share += counts[candidate][class_of(row)] / std::pow(totals[class_of(row)], 2);
+      return std::pair(share, sizes[candidate]);
+    });
+    for (const std::size_t row : group.rows) ++counts[fold][class_of(row)];
+    sizes[fold] += group.rows.size();
+    hold_out(index, group, fold);
+  }
+}
+
+void follow_column(StoreIndex& index, const Cases& cases) {
+  for (const CaseFiles* files : cases)
+    index.folds = std::max(index.folds, files->fold.value_or(0) + 1);
+  for (std::size_t row = 0; row < cases.size(); ++row)
+    hold_out(index, {.rows = {row}}, cases[row]->fold);
+}
+
 void follow_splits(StoreIndex& index, const std::vector<FoldSplit>& splits, const Path& file) {
+  std::map<std::string_view, CaseRow*> rows;
+  for (std::size_t i = 0; i < index.rows.size(); ++i) rows[index.names[i]] = &index.rows[i];
+  for (const std::string_view problem : index.skipped)
+    rows.emplace(problem.substr(0, problem.find(": ")), nullptr);
   const auto mark = [&](const std::vector<std::string>& names, std::uint32_t CaseRow::* folds) {
     for (const std::string& name : names) {
-      const auto found = std::ranges::lower_bound(index.names, name);
-      if (found != index.names.end() && *found == name) {
-        index.rows[found - index.names.begin()].*folds |= 1U << static_cast<unsigned>(index.folds);
-        continue;
-      }
-      const bool was_skipped = std::ranges::any_of(index.skipped, [&](const std::string& problem) {
-        return problem.starts_with(name + ": ");
-      });
-      require(was_skipped, file.string(), ": names the case ", name,
+      const auto found = rows.find(name);
+      require(found != rows.end(), file.string(), ": names the case ", name,
               ", which is not in the dataset; correct or remove the file");
+      if (found->second != nullptr)
+        found->second->*folds |= 1U << static_cast<unsigned>(index.folds);
     }
   };
   for (const FoldSplit& split : splits) {
@@ -54,11 +104,33 @@ void follow_splits(StoreIndex& index, const std::vector<FoldSplit>& splits, cons
          ", which only --fold all will use");
 }
 
+void check_groups(const StoreIndex& index, const std::vector<Group>& groups, const Path& file) {
+  for (const Group& group : groups) {
+    std::uint32_t trains_in = 0;
+    std::uint32_t validates_in = 0;
+    for (const std::size_t row : group.rows) {
+      trains_in |= index.rows[row].trains_in;
+      validates_in |= index.rows[row].validates_in;
+    }
+    require(group.rows.size() == 1 || (trains_in & validates_in) == 0, file.string(),
+            ": puts the group ", group.name,
+            " on both sides of a split; give all of a group's cases the same fold");
+  }
+}
+
 }  // namespace
 
-void assign_folds(StoreIndex& index, const std::vector<FoldSplit>& splits,
-                  const Path& splits_file) {
-  splits.empty() ? deal_five_folds(index) : follow_splits(index, splits, splits_file);
+void assign_folds(StoreIndex& index, const Dataset& dataset, const Cases& cases) {
+  const std::vector<Group> groups = groups_of(cases);
+  if (!dataset.splits.empty()) {
+    follow_splits(index, dataset.splits, dataset.splits_file);
+  } else if (std::ranges::any_of(cases,
+                                 [](const CaseFiles* files) { return files->fold.has_value(); })) {
+    follow_column(index, cases);
+  } else {
+    deal_five_folds(index, groups);
+  }
+  check_groups(index, groups, dataset.splits_file);
 }
 
 }  // namespace voxtrain

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cctype>
 
+#include "description.hpp"
 #include "voxtrain/image/nifti.hpp"
 
 namespace voxtrain {
@@ -12,20 +13,22 @@ std::string channel_suffix(std::size_t channel) {
   return '_' + zero_padded(static_cast<std::int64_t>(channel), 4);
 }
 
-/// "case" for "case_0002".
-std::optional<std::string> without_channel(const std::string& stem) {
-  const std::size_t cut = stem.rfind("_00");
-  const bool numbered = cut != std::string::npos && cut > 0 && cut + 5 == stem.size() &&
-                        std::isdigit(stem[cut + 3]) != 0 && std::isdigit(stem[cut + 4]) != 0;
-  return numbered ? std::optional(stem.substr(0, cut)) : std::nullopt;
-}
-
 /// Takes the files of case `name` out of `images`.
 std::vector<Path> take_channels(std::map<std::string, Path>& images, const std::string& name) {
   std::vector<Path> files;
   while (auto found = images.extract(name + channel_suffix(files.size())))
     files.push_back(found.mapped());
   return files;
+}
+
+/// Whether it is a folder with DICOM images of its own. A DICOMDIR only lists those in other
+/// folders.
+bool is_one_series(const Path& input) {
+  return std::filesystem::is_directory(input) &&
+         std::ranges::any_of(list_folder(input), [](const Path& entry) {
+           return !std::filesystem::is_directory(entry) &&
+                  lower_case(entry.filename().string()) != "dicomdir" && holds_dicom(entry);
+         });
 }
 
 /// Whether `files` are named as nnU-Net names channels. One file of a folder may end in _0001
@@ -45,16 +48,53 @@ bool has_channel_suffixes(const std::map<std::string, Path>& files, int channels
 
 }  // namespace
 
+std::optional<std::string> without_channel(const std::string& stem) {
+  const std::size_t cut = stem.rfind("_00");
+  const bool numbered = cut != std::string::npos && cut > 0 && cut + 5 == stem.size() &&
+                        std::isdigit(stem[cut + 3]) != 0 && std::isdigit(stem[cut + 4]) != 0;
+  return numbered ? std::optional(stem.substr(0, cut)) : std::nullopt;
+}
+
+Path path_from(std::string text, const Path& folder) {
+  std::ranges::replace(text, '\\', '/');
+  // ".." is left alone, since it may follow a link.
+  Path path = folder;
+  for (const Path& part : Path(trimmed(text))) {
+    if (part != "." && !part.empty()) path /= part;
+  }
+  return path;
+}
+
+bool is_case_name(const std::string& name) {
+  constexpr std::size_t longest = 230;  // with its endings, within a file name's 255 bytes
+  return !name.empty() && !name.starts_with('.') && name.size() <= longest &&
+         name.find_first_of(std::string("/\0", 2)) == std::string::npos;
+}
+
+void drop_duplicates(Dataset& dataset, const Path& source) {
+  std::map<std::string, int> counts;
+  for (const CaseFiles& files : dataset.cases) ++counts[files.name];
+  std::erase_if(dataset.cases, [&](const CaseFiles& files) { return counts[files.name] > 1; });
+  for (const auto& [name, count] : counts) {
+    if (count > 1)
+      dataset.problems.push_back(
+          concat(name, ": ", source.string(), " has ", count,
+                 " cases of this name; remove the duplicates, or give each its own name"));
+  }
+}
+
 std::map<std::string, Path> find_volumes(const Path& folder) {
   std::map<std::string, Path> volumes;
   for (const Path& file : list_folder(folder)) {
-    const auto stem = nifti_stem(file);
-    if (!stem) continue;
+    std::optional<std::string> stem = scan_stem(file);
+    if (!stem && std::filesystem::is_directory(file) && holds_dicom(file)) stem = file.filename();
+    if (!stem || is_nifti_voxel_file(file)) continue;  // its header stands for it
     const auto [first, is_new] = volumes.emplace(*stem, file);
     require(is_new, file.string(), ": has the same case name as ",
             first->second.filename().string(), "; remove or rename one of them");
   }
-  require(!volumes.empty(), folder.string(), ": has no .nii or .nii.gz files; check the path");
+  require(!volumes.empty(), folder.string(),
+          ": has no NIfTI, NRRD or MetaImage files, and no folders of DICOM files; check the path");
   return volumes;
 }
 
@@ -73,9 +113,8 @@ void pair_files(const Path& folder, Dataset& dataset) {
                        ".nii.gz is missing; add it, or remove the case's other files")
               : concat(name, ": has ", files.size(), " channel files, but dataset.json names ",
                        channels, "; correct one or the other"));
-      std::erase_if(images, [&, case_name = name](const auto& entry) {
-        return without_channel(entry.first) == case_name;
-      });
+      for (std::size_t channel = 0; channel < 100; ++channel)
+        images.erase(name + channel_suffix(channel));
       continue;
     }
     dataset.cases.push_back({name, files, mask});
@@ -93,16 +132,25 @@ void pair_files(const Path& folder, Dataset& dataset) {
 std::vector<CaseFiles> find_scans(const Path& input, int channels) {
   require(std::filesystem::exists(input), input.string(),
           ": there is no such file or folder; check the path");
+  if (is_manifest(input) && !std::filesystem::is_directory(input)) {
+    Dataset listed;
+    parse_manifest(read_description(input), input, false, listed);
+    require(listed.problems.empty(), input.string(), ": has ", list_problems(listed.problems));
+    return listed.cases;
+  }
   std::map<std::string, Path> files;
+  if (is_one_series(input)) {
+    return {
+        {path_from(std::filesystem::absolute(input).lexically_normal(), {}).filename(), {input}}};
+  }
   if (std::filesystem::is_directory(input)) {
     files = find_volumes(input);
   } else {
-    const std::string stem = nifti_stem(input).value_or("");
-    require(!stem.empty(), input.string(), ": is not a .nii or .nii.gz file; convert it to NIfTI");
+    const std::string stem = scan_stem(input).value_or(input.stem());
     files = {{stem, input}};
     // One channel's file stands for its case.
     if (const auto name = without_channel(stem);
-        name && channels > 1 && peek_nifti(input).channels == 1) {
+        name && channels > 1 && peek_nifti(input).channels <= 1) {
       files = find_volumes(std::filesystem::absolute(input).parent_path());
       std::erase_if(files, [&](const auto& entry) { return without_channel(entry.first) != name; });
     }

@@ -1,7 +1,5 @@
+// How files and names make cases.
 #pragma once
-
-#include <map>
-#include <string>
 
 #include "voxtrain/ingest/dataset.hpp"
 
@@ -10,5 +8,17 @@ namespace voxtrain {
 /// The cases of `imagesTr` and `labelsTr`, with channels in files that end in _0000, _0001 and so
 /// on, or in one file named like the mask. What does not pair up goes to `dataset.problems`.
 void pair_files(const Path& folder, Dataset& dataset);
+
+/// A path as a user wrote it, perhaps on Windows, in a file that lies in `folder`.
+Path path_from(std::string text, const Path& folder);
+
+/// Whether it can name a file and an HDF5 group.
+bool is_case_name(const std::string& name);
+
+/// Moves the cases that share a name to the problems.
+void drop_duplicates(Dataset& dataset, const Path& source);
+
+/// "case" for "case_0002".
+std::optional<std::string> without_channel(const std::string& stem);
 
 }  // namespace voxtrain

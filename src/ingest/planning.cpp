@@ -2,18 +2,11 @@
 #include <cmath>
 #include <numeric>
 
+#include "voxtrain/base/statistics.hpp"
 #include "voxtrain/ingest/survey.hpp"
 
 namespace voxtrain {
 namespace {
-
-template <class Value>
-double quantile(const std::vector<Value>& sorted, double fraction) {
-  const double position = fraction * static_cast<double>(sorted.size() - 1);
-  const auto low = static_cast<std::size_t>(position);
-  return std::lerp(double{sorted[low]}, double{sorted[std::min(low + 1, sorted.size() - 1)]},
-                   position - static_cast<double>(low));
-}
 
 template <class Measure>
 double quantile_of(const Survey& survey, double fraction, const Measure& measure) {
@@ -23,9 +16,11 @@ double quantile_of(const Survey& survey, double fraction, const Measure& measure
   return quantile(values, fraction);
 }
 
-/// The median; but an axis with both much thicker and much fewer slices takes its tenth
-/// percentile, so that the better scans do not lose what little they have along it.
-Spacing plan_spacing(const Survey& survey) {
+}  // namespace
+
+// The median; but an axis with both much thicker and much fewer slices takes its tenth percentile,
+// so that the better scans do not lose what little they have along it.
+Spacing usual_spacing(const Survey& survey) {
   Spacing spacing{};
   Spacing sides{};
   for (int axis = 0; axis < 3; ++axis) {
@@ -45,10 +40,38 @@ Spacing plan_spacing(const Survey& survey) {
   return spacing;
 }
 
+namespace {
+
+/// The extent that `fraction` of the cases stay within, along each axis.
+Extent extent_at(const Survey& survey, double fraction, const Spacing& spacing) {
+  Extent extent{};
+  for (int axis = 0; axis < 3; ++axis) {
+    const double side = quantile_of(survey, fraction, [&](const CaseFacts& facts) {
+      return facts.box.extent[axis] * facts.spacing[axis] / spacing[axis];
+    });
+    extent[axis] = static_cast<int>(std::clamp(std::round(side), 1.0, 0x1p20));
+  }
+  return extent;
+}
+
+/// A classifier's patch holds this share of the scans as they are; the rest are shrunk to fit.
+constexpr double share_that_fits = 0.9;
+
+/// Coarsens the finest axes until a whole scan has no more voxels than a 128³ patch.
+Spacing spacing_for_whole_scans(const Survey& survey, Spacing spacing) {
+  while (voxels(extent_at(survey, share_that_fits, spacing)) > voxels({128, 128, 128})) {
+    const double finest = 1.02 * std::ranges::min(spacing);
+    for (double& step : spacing) step = std::max(step, finest);
+  }
+  return spacing;
+}
+
 ChannelPlan plan_channel(const std::string& name, const std::vector<float>& intensities,
                          bool mostly_zero) {
+  const auto named = normalisation_named(name);
+  if (named && named != Normalisation::clipped) return {name, *named};
   const bool has_range =
-      !intensities.empty() && quantile(intensities, 0.005) < quantile(intensities, 0.995);
+      named && !intensities.empty() && quantile(intensities, 0.005) < quantile(intensities, 0.995);
   if (!has_range) return {name, mostly_zero ? Normalisation::nonzero : Normalisation::per_case};
   const auto count = static_cast<double>(intensities.size());
   const double mean = std::accumulate(intensities.begin(), intensities.end(), 0.0) / count;
@@ -63,9 +86,9 @@ ChannelPlan plan_channel(const std::string& name, const std::vector<float>& inte
 
 DataPlan plan_dataset(const Dataset& dataset, const Survey& survey,
                       const std::optional<Spacing>& spacing) {
-  DataPlan plan{.spacing = spacing.value_or(plan_spacing(survey)),
-                .labels = dataset.labels,
-                .mirror_axes = survey.mirror_axes};
+  DataPlan plan{dataset, spacing.value_or(usual_spacing(survey))};
+  if (dataset.classifies && !spacing) plan.spacing = spacing_for_whole_scans(survey, plan.spacing);
+  plan.mirror_axes = survey.mirror_axes;
 
   // As in skull-stripped MRI, where the zeros would swamp the statistics.
   const bool mostly_zero = quantile_of(survey, 0.5, [](const CaseFacts& facts) {
@@ -73,20 +96,21 @@ DataPlan plan_dataset(const Dataset& dataset, const Survey& survey,
                                     static_cast<double>(voxels(facts.extent));
                            }) < 0.75;
   for (std::size_t i = 0; i < dataset.channels.size(); ++i)
-    plan.channels.push_back(plan_channel(dataset.channels[i], survey.intensities[i], mostly_zero));
+    plan.channels.push_back(plan_channel(survey.channels[i], survey.intensities[i], mostly_zero));
 
-  double total_voxels = static_cast<double>(survey.cases.size());
-  for (int axis = 0; axis < 3; ++axis) {
-    const double side = quantile_of(survey, 0.5, [&](const CaseFacts& facts) {
-      return facts.box.extent[axis] * facts.spacing[axis] / plan.spacing[axis];
-    });
-    plan.median_extent[axis] = static_cast<int>(std::clamp(std::round(side), 1.0, 0x1p20));
-    total_voxels *= plan.median_extent[axis];
+  plan.median_extent = extent_at(survey, 0.5, plan.spacing);
+  DataShape shape{
+      plan.spacing, plan.median_extent, static_cast<int>(plan.channels.size()),
+      static_cast<int>(plan.regions.empty() ? plan.labels.size() : plan.regions.size())};
+  if (dataset.classifies) shape.median_extent = extent_at(survey, share_that_fits, plan.spacing);
+  plan.network = dataset.classifies ? plan_classifier(shape) : plan_network(shape);
+  for (const RegionPlan& region : plan.regions) {
+    std::vector<int>& members = plan.network.regions.emplace_back();
+    for (const int value : region.values) members.push_back(plan.index_of(value));
   }
-  plan.network =
-      plan_network({plan.spacing, plan.median_extent, static_cast<int>(plan.channels.size()),
-                    static_cast<int>(plan.labels.size())});
-  plan.batch_size = plan_batch_size(plan.network, total_voxels);
+  plan.batch_size =
+      plan_batch_size(plan.network, static_cast<double>(survey.cases.size()) *
+                                        static_cast<double>(voxels(plan.median_extent)));
   check_plan(plan.network);
   return plan;
 }

@@ -43,15 +43,36 @@ void z_score(std::vector<float>& values, const Flags& counted) {
   }
 }
 
-/// Up to a few hundred voxels of each class, by reservoir sampling.
-std::vector<ForegroundRow> sample_foreground(const Volume<Label>& mask) {
+void normalise(std::vector<float>& values, const ChannelPlan& plan, const Flags& nonzero) {
+  switch (plan.normalisation) {
+    case Normalisation::clipped:
+      return clip_and_scale(values, plan);
+    case Normalisation::per_case:
+      return z_score(values, {});
+    case Normalisation::nonzero:
+      return z_score(values, nonzero);
+    case Normalisation::unit_range: {
+      const auto [low, high] = std::ranges::minmax(values);
+      return clip_and_scale(
+          values,
+          {.low = low, .high = high, .mean = low, .deviation = std::max(double{high} - low, 1e-8)});
+    }
+    case Normalisation::rgb:
+      return clip_and_scale(values, {.low = 0, .high = 255, .deviation = 255});
+    case Normalisation::none:
+      return;
+  }
+}
+
+/// Up to a few hundred voxels of each class from `first` on, by reservoir sampling.
+std::vector<ForegroundRow> sample_foreground(const Volume<Label>& mask, Label first) {
   constexpr std::int64_t most = 512;
   std::vector<std::vector<ForegroundRow>> kept(max_classes);
   std::vector<std::int64_t> seen(max_classes);
   Random random(0);
   for_each_position(mask.extent, [&](const Extent& at) {
     const Label label = mask.at(at);
-    if (label == 0) return;
+    if (label < first || label == ignored_label) return;
     if (++seen[label] <= most) {
       kept[label].push_back({label, at});
     } else if (const std::int64_t slot = random.below(seen[label]); slot < most) {
@@ -116,11 +137,7 @@ PackedCase prepare_image(Scan scan, const Path& file, const DataPlan& plan) {
   packed.image.resize(voxels(packed.geometry.extent) * scan.channels.size());
   auto next = packed.image.begin();
   for (std::size_t i = 0; i < scan.channels.size(); ++i) {
-    if (plan.channels[i].normalisation == Normalisation::clipped) {
-      clip_and_scale(scan.channels[i].values, plan.channels[i]);
-    } else {
-      z_score(scan.channels[i].values, counted);
-    }
+    normalise(scan.channels[i].values, plan.channels[i], counted);
     const Volume<float> resampled =
         resample_image(std::move(scan.channels[i]), packed.geometry.extent, coarse_axes(spacing));
     next = std::ranges::transform(resampled.values, next, [](float value) {
@@ -130,9 +147,9 @@ PackedCase prepare_image(Scan scan, const Path& file, const DataPlan& plan) {
   return packed;
 }
 
-void add_labels(PackedCase& packed, Volume<Label> labels) {
+void add_labels(PackedCase& packed, Volume<Label> labels, const DataPlan& plan) {
   packed.mask = resample_labels(labels.cropped(packed.geometry.box), packed.geometry.extent);
-  packed.foreground = sample_foreground(packed.mask);
+  packed.foreground = sample_foreground(packed.mask, plan.ignored ? 0 : 1);
   packed.original_mask = std::move(labels);
 }
 

@@ -10,15 +10,27 @@
 namespace voxtrain {
 namespace {
 
+constexpr auto is_foreground = [](Label label) { return label != 0 && label != ignored_label; };
+
 struct Region {
   double voxels = 0;
   Spacing position_sum{};
 };
 
-/// `count` foreground voxels drawn with replacement, so that every case weighs the same.
-std::vector<std::size_t> draw_foreground(const Volume<Label>& labels, std::size_t count,
-                                         Random random) {
-  const std::int64_t total = std::ssize(labels.values) - std::ranges::count(labels.values, 0);
+bool may_be_ct(const std::string& channel_name) {
+  return channel_name.empty() || normalisation_named(channel_name) == Normalisation::clipped;
+}
+
+/// In Hounsfield units, air is -1000, and scanners pad with less. No MRI or PET is near either.
+constexpr float air_is_below = -900;
+constexpr float padding_is_below = -1024;
+
+/// `count` of the voxels that are `wanted`, drawn with replacement, so that every case weighs the
+/// same.
+template <class Voxel, class Wanted>
+std::vector<std::size_t> draw_voxels(const Volume<Voxel>& volume, const Wanted& wanted,
+                                     std::size_t count, Random random) {
+  const std::int64_t total = std::ranges::count_if(volume.values, wanted);
   if (total == 0) return {};
   std::vector<std::size_t> draws(count);
   for (std::size_t& draw : draws) draw = random.below(total);
@@ -26,7 +38,7 @@ std::vector<std::size_t> draw_foreground(const Volume<Label>& labels, std::size_
   // Turn ranks among the foreground into offsets, in one pass.
   auto next = draws.begin();
   for (std::size_t offset = 0, rank = 0; next != draws.end(); ++offset) {
-    if (labels.values[offset] == 0) continue;
+    if (!wanted(volume.values[offset])) continue;
     while (next != draws.end() && *next == rank) *next++ = offset;
     ++rank;
   }
@@ -36,21 +48,24 @@ std::vector<std::size_t> draw_foreground(const Volume<Label>& labels, std::size_
 /// What one rank has found.
 class Surveyor {
  public:
-  explicit Surveyor(const Dataset& dataset) : dataset_(dataset), places_(dataset.labels.size()) {
+  Surveyor(const Dataset& dataset, Regrid regrid)
+      : dataset_(dataset),
+        loader_(dataset, regrid),
+        places_(dataset.labels.size()),
+        with_air_(dataset.channels.size()) {
     found_.intensities.resize(dataset.channels.size());
   }
 
   void visit(std::size_t index) {
     const CaseFiles& files = dataset_.cases[index];
-    const Scan scan = read_images(files, static_cast<int>(dataset_.channels.size()), warnings_);
-    const Volume<Label> labels = read_labels(files, scan.grid, dataset_.labels);
+    const auto [scan, labels] = loader_.load(files);
     std::uint32_t content = checksum(labels.values, checksum(scan.grid.spacing()));
     for (const Volume<float>& channel : scan.channels) content = checksum(channel.values, content);
     found_.cases.push_back(
         {index, scan.grid.extent, nonzero_box(scan), scan.grid.spacing(), content});
     places_.add(labels, scan.grid.spacing());
-    if (std::ranges::any_of(dataset_.channels, is_ct))
-      sample_intensities(scan, labels, Random(0).fork(files.name));
+
+    sample_intensities(scan, labels, Random(0).fork(files.name));
   }
 
   Survey gather(Cluster& cluster, std::vector<std::string> problems) {
@@ -58,29 +73,46 @@ class Surveyor {
     std::ranges::sort(all.cases, {}, &CaseFacts::index);
     all.problems.insert(all.problems.end(), dataset_.problems.begin(), dataset_.problems.end());
     std::ranges::sort(all.problems);
+    cluster.sum(with_air_);
+    all.channels = dataset_.channels;
+    for (std::size_t i = 0; i < all.channels.size(); ++i) {
+      if (all.channels[i].empty())
+        all.channels[i] = 2 * with_air_[i] > std::ssize(all.cases) ? "CT" : concat("channel ", i);
+    }
     for (const std::vector<float>& sample : found_.intensities)
       std::ranges::sort(all.intensities.emplace_back(cluster.gather(sample)));
     cluster.sum(places_.counts());
-    all.mirror_axes = places_.safe_to_mirror();
-    for (const std::string& warning : cluster.gather(warnings_)) warn(warning);
+    // Nothing says whether a scan's class depends on the side.
+    if (!dataset_.classifies) all.mirror_axes = places_.safe_to_mirror();
+    for (const std::string& warning : cluster.gather(loader_.warnings)) warn(warning);
     return all;
   }
 
  private:
   void sample_intensities(const Scan& scan, const Volume<Label>& labels, const Random& random) {
     constexpr std::size_t in_all = 2'000'000;
-    const auto draws = draw_foreground(labels, divide_up(in_all, dataset_.cases.size()), random);
+    const std::size_t count = divide_up(in_all, dataset_.cases.size());
     for (std::size_t channel = 0; channel < scan.channels.size(); ++channel) {
-      if (!is_ct(dataset_.channels[channel])) continue;
+      const Volume<float>& image = scan.channels[channel];
+      if (!may_be_ct(dataset_.channels[channel])) continue;
+      if (dataset_.channels[channel].empty() && std::ranges::min(image.values) >= air_is_below)
+        continue;
+      ++with_air_[channel];
+      const auto draws =
+          dataset_.classifies
+              ? draw_voxels(
+                    image, [](float value) { return value >= padding_is_below; }, count, random)
+              : draw_voxels(labels, is_foreground, count, random);
       for (const std::size_t offset : draws)
-        found_.intensities[channel].push_back(scan.channels[channel].values[offset]);
+        found_.intensities[channel].push_back(image.values[offset]);
     }
   }
 
   const Dataset& dataset_;
+  CaseLoader loader_;
   Survey found_;
   LabelPlaces places_;
-  Warnings warnings_;
+  std::vector<std::int64_t> with_air_;
 };
 
 }  // namespace
@@ -88,7 +120,7 @@ class Surveyor {
 void LabelPlaces::add(const Volume<Label>& labels, const Spacing& spacing) {
   std::vector<Region> regions(classes_);
   for_each_position(labels.extent, [&](const Extent& at) {
-    if (labels.at(at) == 0) return;
+    if (!is_foreground(labels.at(at))) return;
     Region& region = regions[labels.at(at)];
     region.voxels += 1;
     for (int axis = 0; axis < 3; ++axis) region.position_sum[axis] += at[axis];
@@ -122,14 +154,18 @@ AxisSet LabelPlaces::safe_to_mirror() const {
   return safe;
 }
 
-bool is_ct(const std::string& channel_name) {
+std::optional<Normalisation> normalisation_named(const std::string& channel_name) {
   std::string name = lower_case(channel_name);
   std::erase_if(name, [](unsigned char letter) { return std::isalnum(letter) == 0; });
-  return name == "ct";
+  if (name == "ct") return Normalisation::clipped;
+  if (name == "nonorm") return Normalisation::none;
+  if (name == "rescaleto01") return Normalisation::unit_range;
+  if (name == "rgbto01") return Normalisation::rgb;
+  return std::nullopt;
 }
 
-Survey survey_dataset(Cluster& cluster, const Dataset& dataset) {
-  Surveyor surveyor(dataset);
+Survey survey_dataset(Cluster& cluster, const Dataset& dataset, Regrid regrid) {
+  Surveyor surveyor(dataset, regrid);
   return surveyor.gather(cluster, visit_cases(cluster, "checking", dataset.cases,
                                               [&](std::size_t index) { surveyor.visit(index); }));
 }

@@ -5,22 +5,33 @@
 
 namespace voxtrain {
 
-void share_cases(Cluster& cluster, std::vector<CaseFiles>& cases) {
+std::vector<CaseFiles> gather_cases(Cluster& cluster, const std::vector<CaseFiles>& mine) {
+  struct Numbers {
+    std::size_t images;
+    std::uint64_t record_offset;
+    std::int64_t fold;
+  };
   std::vector<std::string> texts;
-  std::vector<std::size_t> image_counts;
-  for (const CaseFiles& files : cases) {
-    texts.insert(texts.end(), {files.name, files.mask.string()});
+  std::vector<Numbers> numbers;
+  for (const CaseFiles& files : mine) {
+    texts.insert(texts.end(), {files.name, files.mask.string(), files.class_name, files.group});
     texts.insert(texts.end(), files.images.begin(), files.images.end());
-    image_counts.push_back(files.images.size());
+    numbers.push_back({files.images.size(), files.record_offset, files.fold.value_or(-1)});
   }
-  cluster.share(texts);
-  cluster.share(image_counts);
-  cases.clear();
+  texts = cluster.gather(texts);
+  std::vector<CaseFiles> all;
   const std::string* next = texts.data();
-  for (const std::size_t count : image_counts) {
-    cases.push_back({next[0], {next + 2, next + 2 + count}, next[1]});
-    next += 2 + count;
+  for (const auto& [images, record_offset, fold] : cluster.gather(numbers)) {
+    all.push_back({next[0],
+                   {next + 4, next + 4 + images},
+                   next[1],
+                   next[2],
+                   next[3],
+                   fold < 0 ? std::nullopt : std::optional(static_cast<int>(fold)),
+                   record_offset});
+    next += 4 + images;
   }
+  return all;
 }
 
 std::vector<std::string> visit_cases(Cluster& cluster, const std::string& task,
@@ -29,7 +40,9 @@ std::vector<std::string> visit_cases(Cluster& cluster, const std::string& task,
   std::vector<std::string> problems;
   cluster.together([&] {
     Progress progress(task, "cases");
-    for (std::int64_t index = cluster.rank(); index < std::ssize(cases); index += cluster.size()) {
+    // A run for each rank, since neighbours may lie in one file.
+    const auto [first, last] = cluster.share_of(std::ssize(cases));
+    for (std::int64_t index = first; index < last; ++index) {
       try {
         visit(index);
       } catch (const WriteError&) {
@@ -38,7 +51,7 @@ std::vector<std::string> visit_cases(Cluster& cluster, const std::string& task,
         problems.push_back(concat(cases[index].name, ": ", error.what()));
       }
       cluster.progress();
-      progress.update(index + cluster.size(), std::ssize(cases));
+      progress.update((index + 1 - first) * cluster.size(), (last - first) * cluster.size());
     }
   });
   problems = cluster.gather(problems);

@@ -6,6 +6,12 @@ namespace voxtrain {
 namespace {
 
 constexpr h5::Format model_format{"voxtrain model", 1};
+constexpr const char* remedy =
+    "copy it again, or remove it and run `voxtrain train` again to rewrite it from the checkpoint";
+
+Model model_in(const h5::File& file, const Path& path) {
+  return {parse_data_plan(file.text("plan"), path.string()), read_weights(file, "parameters")};
+}
 
 }  // namespace
 
@@ -29,10 +35,43 @@ Model read_model(const Path& path) {
   require(std::filesystem::exists(model), path.string(),
           ": has no model.h5, so it is not a run or its training is unfinished; run `voxtrain "
           "train` again to finish it");
-  const h5::File file = h5::File::open(model, model_format,
-                                       "copy it again, or remove it and run `voxtrain train` again "
-                                       "to rewrite it from the checkpoint");
-  return {parse_data_plan(file.text("plan"), model.string()), read_weights(file, "parameters")};
+  return model_in(h5::File::open(model, model_format, remedy), model);
+}
+
+Model model_from(std::span<const std::byte> image, const Path& path) {
+  return model_in(h5::File::from_image(image, path, model_format, remedy), path);
+}
+
+std::vector<Path> list_runs(const std::string& text) {
+  namespace fs = std::filesystem;
+  const auto is_run = [](const Path& folder) {
+    return fs::exists(folder / "model.h5") || fs::exists(folder / "results.h5");
+  };
+  std::vector<Path> runs;
+  std::error_code too_long;
+  if (!fs::exists(text, too_long)) {
+    for (const std::string& part : split(text, ',')) {
+      if (!part.empty()) runs.emplace_back(part);
+    }
+  } else if (fs::is_directory(text) && !is_run(text)) {
+    std::ranges::copy_if(list_folder(text), std::back_inserter(runs), is_run);
+  }
+  if (runs.empty()) runs.emplace_back(text);
+  return runs;
+}
+
+std::vector<Model> read_ensemble(const std::vector<Path>& paths) {
+  std::vector<Model> models;
+  for (const Path& path : paths) {
+    const DataPlan& plan = models.emplace_back(read_model(path)).plan;
+    const DataPlan& first = models.front().plan;
+    require(plan.spacing == first.spacing && plan.channels == first.channels &&
+                plan.network.classifies() == first.network.classifies() &&
+                static_cast<const Labelling&>(plan) == first,
+            path.string(), ": has another spacing, other channels or other labels than ",
+            paths.front().string(), "; make an ensemble of runs on one store");
+  }
+  return models;
 }
 
 }  // namespace voxtrain

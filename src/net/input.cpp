@@ -32,4 +32,21 @@ Tensor input_from_crops(Graph& graph, Ops& ops, const CropInputs& crops, const E
   return input;
 }
 
+double zoom_to_fit(const Extent& scan, const Extent& patch) {
+  return std::max(
+      {1.0, 1.0 * scan[0] / patch[0], 1.0 * scan[1] / patch[1], 1.0 * scan[2] / patch[2]});
+}
+
+AugmentedBatch::AugmentedBatch(Graph& graph, const NetworkPlan& plan, int samples,
+                               const Extent& largest_crop)
+    : crops(declare_crops(graph, samples, plan.input_channels, largest_crop)) {
+  crops.masks = graph.planes(DType::u8, samples, plan.classifies() ? Extent{1, 1, 1} : largest_crop,
+                             Lifetime::persistent);
+  input = input_from_crops(graph, ops, crops, plan.patch, true);
+  labels = crops.masks;
+  if (plan.classifies()) return;
+  labels = graph.planes(DType::u8, samples, plan.patch, Lifetime::transient);
+  ops.emplace_back(ResampleLabels{crops.masks, crops.geometries, labels});
+}
+
 }  // namespace voxtrain

@@ -58,6 +58,14 @@ NetworkPlan network_around(const Extent& extent, const DataShape& data) {
   return network;
 }
 
+/// Even the smallest scans get a network of two stages.
+Extent with_two_stages(Extent extent, const Spacing& spacing) {
+  if (stages_for(extent, spacing, planned_smallest_side, false).size() < 2) {
+    for (int& length : extent) length = std::max(length, 3 * planned_smallest_side);
+  }
+  return extent;
+}
+
 /// The values that the convolutions of a U-Net put out for one sample.
 double activation_count(const NetworkPlan& network) {
   auto size = static_cast<double>(voxels(network.patch));
@@ -69,10 +77,24 @@ double activation_count(const NetworkPlan& network) {
   return count;
 }
 
+/// Sets the architecture, and how deep each stage is. A residual U-Net's are nnU-Net's.
+void deepen(NetworkPlan& network, Architecture architecture) {
+  constexpr std::array<std::array<int, 4>, 3> blocks{{{2, 2, 2, 2}, {1, 3, 4, 6}, {1, 1, 2, 2}}};
+  network.architecture = architecture;
+  for (std::size_t i = 0; i < network.stages.size(); ++i)
+    network.stages[i].blocks = blocks[static_cast<int>(architecture)][std::min<std::size_t>(i, 3)];
+}
+
 /// For one sample; a little over a 128³ patch's, so that many labels do not shrink that patch.
 constexpr double activation_budget = 4.8e8;
 
 }  // namespace
+
+std::optional<Architecture> architecture_named(const std::string& name) {
+  const auto* found = std::ranges::find(architecture_names, name);
+  if (found == architecture_names.end()) return std::nullopt;
+  return static_cast<Architecture>(found - architecture_names.begin());
+}
 
 Extent total_stride(const std::vector<Stage>& stages) {
   Extent total{1, 1, 1};
@@ -91,11 +113,7 @@ NetworkPlan plan_network(const DataShape& data) {
         std::min<double>({side / data.spacing[axis], 1.0 * data.median_extent[axis], longest_side});
     extent[axis] = std::max(static_cast<int>(std::lround(wanted)), 1);
   }
-  // Even the smallest scans get a network of two stages.
-  if (stages_for(extent, data.spacing, planned_smallest_side, false).size() < 2) {
-    for (int& length : extent) length = std::max(length, 3 * planned_smallest_side);
-  }
-
+  extent = with_two_stages(extent, data.spacing);
   NetworkPlan network = network_around(extent, data);
   while (activation_count(network) > activation_budget) {
     // Shorten the axis along which the patch sees the most of a case.
@@ -108,6 +126,14 @@ NetworkPlan plan_network(const DataShape& data) {
   return network;
 }
 
+NetworkPlan plan_classifier(const DataShape& data) {
+  NetworkPlan network = network_around(with_two_stages(data.median_extent, data.spacing), data);
+  // One label a scan supports fewer weights than one a voxel.
+  for (Stage& stage : network.stages) stage.channels /= 2;
+  deepen(network, Architecture::resnet);
+  return network;
+}
+
 int plan_batch_size(const NetworkPlan& network, double dataset_voxels) {
   const double by_memory = 2 * activation_budget / activation_count(network);
   const double by_data = 0.05 * dataset_voxels / static_cast<double>(voxels(network.patch));
@@ -116,6 +142,12 @@ int plan_batch_size(const NetworkPlan& network, double dataset_voxels) {
 
 NetworkPlan with_overrides(NetworkPlan network, const Spacing& spacing,
                            const NetworkOverrides& overrides) {
+  const NetworkPlan planned = network;
+  const Architecture architecture = overrides.architecture.value_or(planned.architecture);
+  require<UsageError>((architecture == Architecture::resnet) == planned.classifies(), "--model ",
+                      architecture_names[static_cast<int>(architecture)],
+                      planned.classifies() ? ": the store has a class for each scan; give resnet"
+                                           : ": the store has masks; give unet or resunet");
   if (overrides.patch && *overrides.patch != network.patch) {
     network.patch = *overrides.patch;
     network.stages = stages_for(network.patch, spacing, planned_smallest_side, true);
@@ -130,8 +162,15 @@ NetworkPlan with_overrides(NetworkPlan network, const Spacing& spacing,
       " stages; give fewer --channels, or a larger --patch-size whose sides are multiples of ",
       1 << std::min<std::size_t>(wanted - 1, 12));
   network.stages.resize(wanted);
-  for (std::size_t i = 0; i < overrides.channels.size(); ++i)
-    network.stages[i].channels = overrides.channels[i];
+  for (std::size_t i = 0; i < wanted; ++i) {
+    if (!overrides.channels.empty()) {
+      network.stages[i].channels = overrides.channels[i];
+    } else if (i < planned.stages.size() || planned.classifies()) {
+      network.stages[i].channels = planned.stages[std::min(i, planned.stages.size() - 1)].channels;
+    }
+  }
+  if (network.stages != planned.stages || architecture != planned.architecture)
+    deepen(network, architecture);
   check_plan(network);
   return network;
 }
@@ -140,8 +179,13 @@ void check_plan(const NetworkPlan& network) {
   const auto within = [](int low, int high) {
     return [=](int value) { return value >= low && value <= high; };
   };
-  require(within(2, max_classes)(network.classes), "a network needs from 2 to ", max_classes,
-          " classes, not ", network.classes);
+  require(within(network.regions.empty() ? 2 : 1, max_classes)(network.classes),
+          "a network needs from 2 to ", max_classes, " classes, not ", network.classes);
+  for (const std::vector<int>& region : network.regions) {
+    require(std::ssize(network.regions) == network.classes &&
+                std::ranges::all_of(region, within(0, max_classes - 1)),
+            "a network's regions do not match its outputs");
+  }
   require(within(1, max_channels)(network.input_channels), "a network needs from 1 to ",
           max_channels, " input channels");
   require(within(2, 16)(static_cast<int>(network.stages.size())),
@@ -149,6 +193,7 @@ void check_plan(const NetworkPlan& network) {
   for (const Stage& stage : network.stages) {
     require(within(1, max_channels / 2)(stage.channels), "a stage needs from 1 to ",
             max_channels / 2, " channels, not ", stage.channels, "; change --channels");
+    require(within(1, 64)(stage.blocks), "a stage has ", stage.blocks, " blocks");
     require(std::ranges::all_of(stage.stride, within(1, 2)) &&
                 std::ranges::all_of(stage.kernel, [](int side) { return side == 1 || side == 3; }),
             "a stage has kernel ", show(stage.kernel), " and stride ", show(stage.stride));
@@ -169,7 +214,8 @@ std::vector<int> channels_of(const NetworkPlan& network) {
 }
 
 std::string show(const NetworkPlan& network) {
-  return concat("patch ", show(network.patch), ", channels ", join(channels_of(network), ","));
+  return concat(architecture_names[static_cast<int>(network.architecture)], ", patch ",
+                show(network.patch), ", channels ", join(channels_of(network), ","));
 }
 
 }  // namespace voxtrain

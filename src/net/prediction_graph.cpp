@@ -1,23 +1,23 @@
 #include "voxtrain/net/prediction_graph.hpp"
 
 #include "voxtrain/graph/samples.hpp"
-#include "voxtrain/net/unet.hpp"
+#include "voxtrain/net/network.hpp"
 
 namespace voxtrain {
 
-PredictionGraph::PredictionGraph(const NetworkPlan& plan, ActivationFormat format, int rows,
-                                 int columns)
+PredictionGraph::PredictionGraph(const NetworkPlan& plan, ActivationFormat format,
+                                 const Extent& largest_crop, int area)
     : graph(format),
       parameters(graph),
-      crop(declare_crops(graph, 1, plan.input_channels, plan.patch)),
-      placement(graph.records<WindowPlacement>(1)),
-      canvas(graph.planes(DType::f32, plan.patch[0], {plan.classes, rows, columns},
-                          Lifetime::persistent)) {
+      crop(declare_crops(graph, 1, plan.input_channels, largest_crop)),
+      placement(graph.records<WindowPlacement>(1)) {
   Ops ops;
   const Tensor input = input_from_crops(graph, ops, crop, plan.patch, false);
   Layers layers(graph, parameters, ops);
-  const Tensor logits = unet(layers, plan, input, false).front();
-  ops.emplace_back(AccumulateWindow{logits, placement, canvas});
+  const Tensor logits = build_network(layers, plan, input, false).front();
+  canvas =
+      graph.planes(DType::f32, logits.extent[0], {plan.classes, 1, area}, Lifetime::persistent);
+  ops.emplace_back(AccumulateWindow{logits, placement, canvas, !plan.regions.empty()});
   window = graph.add_program(std::move(ops));
 }
 

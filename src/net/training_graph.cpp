@@ -4,20 +4,26 @@
 #include <cmath>
 
 #include "voxtrain/graph/backward.hpp"
-#include "voxtrain/graph/executable.hpp"
-#include "voxtrain/net/unet.hpp"
+#include "voxtrain/graph/samples.hpp"
+#include "voxtrain/net/network.hpp"
 
 namespace voxtrain {
 namespace {
 
 /// Each coarser output counts half as much, and the step's loss is the mean over the global batch.
-void append_losses(Graph& graph, Ops& ops, const TrainingGraph& step, int global_batch) {
+void append_losses(Graph& graph, Ops& ops, const TrainingGraph& step, const StepSpec& spec) {
   const float total = 2 - std::ldexp(2.0F, -static_cast<int>(step.logits.size()));
-  float weight = 1 / (total * static_cast<float>(global_batch));
+  float weight = 1 / (total * static_cast<float>(spec.global_batch));
   for (const Tensor& logits : step.logits) {
-    const Tensor sums =
-        graph.array(DType::f32, logits.batch * logits.channels * 2, Lifetime::transient);
-    ops.emplace_back(SegmentationLoss{{logits, step.labels, sums, weight}, step.state.loss});
+    const int pairs = logits.channels + (step.members.exists() ? 1 : 0);
+    const Segmentation loss{logits, step.labels,
+                            graph.array(DType::f32, logits.batch * pairs * 2, Lifetime::transient),
+                            weight, spec.network.classifies() ? 0.0F : 1.0F};
+    if (step.members.exists()) {
+      ops.emplace_back(RegionLoss{{loss, step.members}, step.state.loss});
+    } else {
+      ops.emplace_back(SegmentationLoss{loss, step.state.loss});
+    }
     weight /= 2;
   }
 }
@@ -26,14 +32,6 @@ Ops joined(std::initializer_list<Ops> parts) {
   Ops ops;
   for (const Ops& part : parts) ops.insert(ops.end(), part.begin(), part.end());
   return ops;
-}
-
-std::size_t step_memory(const StepSpec& spec, Device& device, std::size_t limit) {
-  const TrainingGraph step(spec, device.traits());
-  // The next micro-batch arrives on the device while this one is in use.
-  const std::size_t next_batch =
-      spec.largest_crop ? step.crops.images.bytes() + step.label_crops.bytes() : 0;
-  return memory_needed(device, step.graph, limit) + next_batch;
 }
 
 /// Shortens the patch's longest side until the step fits.
@@ -56,21 +54,28 @@ TrainingGraph::TrainingGraph(const StepSpec& spec, const DeviceTraits& device)
   const NetworkPlan& plan = spec.network;
   Ops augment;
   if (spec.largest_crop) {
-    crops = declare_crops(graph, spec.micro_batch, plan.input_channels, *spec.largest_crop);
-    label_crops =
-        graph.planes(DType::u8, spec.micro_batch, *spec.largest_crop, Lifetime::persistent);
-    input = input_from_crops(graph, augment, crops, plan.patch, true);
-    labels = graph.planes(DType::u8, spec.micro_batch, plan.patch, Lifetime::transient);
-    augment.emplace_back(ResampleLabels{label_crops, crops.geometries, labels});
+    const AugmentedBatch batch(graph, plan, spec.micro_batch, *spec.largest_crop);
+    crops = batch.crops;
+    augment = batch.ops;
+    input = batch.input;
+    labels = batch.labels;
   } else {
     input = graph.activation(spec.micro_batch, plan.patch, plan.input_channels);
     graph.keep(input);
-    labels = graph.planes(DType::u8, spec.micro_batch, plan.patch, Lifetime::persistent);
+    labels = graph.planes(DType::u8, spec.micro_batch,
+                          plan.classifies() ? Extent{1, 1, 1} : plan.patch, Lifetime::persistent);
+  }
+  if (!plan.regions.empty()) {
+    members = graph.array(DType::u8, max_classes * plan.classes, Lifetime::persistent);
+    member_table.resize(members.elements());
+    for (int region = 0; region < plan.classes; ++region) {
+      for (const int label : plan.regions[region]) member_table[label * plan.classes + region] = 1;
+    }
   }
 
   Ops forward;
   Layers layers(graph, parameters, forward);
-  logits = unet(layers, plan, input, true);
+  logits = build_network(layers, plan, input, true);
 
   // The loss lies just before the gradients, so the last bucket sums it over the ranks too.
   constexpr int loss_room = 64;
@@ -87,7 +92,7 @@ TrainingGraph::TrainingGraph(const StepSpec& spec, const DeviceTraits& device)
            .loss = reduced.slice(0, 1),
            .learning_rate = floats(1),
            .report = floats(sizeof(StepReport) / sizeof(float))};
-  append_losses(graph, forward, *this, spec.global_batch);
+  append_losses(graph, forward, *this, spec);
 
   Gradients gradients{{state.parameters.buffer, state.gradients}};
   const Ops backward = differentiate(graph, forward, gradients, input);
@@ -103,6 +108,18 @@ TrainingGraph::TrainingGraph(const StepSpec& spec, const DeviceTraits& device)
                         ? add_program(with_all_reduces(backward, reduced, device.bucket_bytes))
                         : accumulate;
   update = graph.add_program({state});
+}
+
+void TrainingGraph::write_constants(Executable& executable) const {
+  if (members.exists()) executable.write(members, member_table);
+}
+
+std::size_t step_memory(const StepSpec& spec, Device& device, std::size_t limit) {
+  const TrainingGraph step(spec, device.traits());
+  // The next micro-batch arrives on the device while this one is in use.
+  const std::size_t next_batch =
+      spec.largest_crop ? step.crops.images.bytes() + step.crops.masks.bytes() : 0;
+  return memory_needed(device, step.graph, limit) + next_batch;
 }
 
 int fit_micro_batch(StepSpec spec, int samples, int most, Device& device) {

@@ -6,16 +6,29 @@
 namespace voxtrain {
 namespace {
 
-/// Calls `visit(offset in the volume, offset in the chunk, length)` for each row of a chunk.
+/// Calls `visit(offset in the box, offset in the chunk, length)` for each row that the two share.
 template <class Visit>
-void for_each_row(const ChunkGrid& grid, std::int64_t index, std::int64_t channels,
+void for_each_row(const ChunkGrid& grid, std::int64_t index, const Box& box, std::int64_t channels,
                   const Visit& visit) {
-  const Box box = grid.box(index);
+  const Box chunk = grid.box(index);
+  Extent shared{};
+  Extent in_box{};
+  Extent in_chunk{};
+  for (int axis = 0; axis < 3; ++axis) {
+    const int first = std::max(chunk.start[axis], box.start[axis]);
+    shared[axis] =
+        std::min(chunk.start[axis] + chunk.extent[axis], box.start[axis] + box.extent[axis]) -
+        first;
+    in_box[axis] = first - box.start[axis];
+    in_chunk[axis] = first - chunk.start[axis];
+  }
   for (std::int64_t channel = 0; channel < channels; ++channel) {
-    for_each_position({box.extent[0], box.extent[1], 1}, [&](const Extent& row) {
-      const Extent at{box.start[0] + row[0], box.start[1] + row[1], box.start[2]};
-      visit(channel * voxels(grid.extent()) + offset_of(at, grid.extent()),
-            channel * voxels(grid.chunk()) + offset_of(row, grid.chunk()), box.extent[2]);
+    const std::int64_t box_start = channel * voxels(box.extent) + offset_of(in_box, box.extent);
+    const std::int64_t chunk_start =
+        channel * voxels(grid.chunk()) + offset_of(in_chunk, grid.chunk());
+    for_each_position({shared[0], shared[1], 1}, [&](const Extent& row) {
+      visit(box_start + offset_of(row, box.extent), chunk_start + offset_of(row, grid.chunk()),
+            shared[2]);
     });
   }
 }
@@ -38,13 +51,27 @@ Box ChunkGrid::box(std::int64_t index) const {
   return box;
 }
 
+std::vector<std::int64_t> ChunkGrid::chunks_under(const Box& box) const {
+  Extent first{};
+  Extent counts{};
+  for (int axis = 0; axis < 3; ++axis) {
+    first[axis] = box.start[axis] / chunk_[axis];
+    counts[axis] = divide_up(box.start[axis] + box.extent[axis], chunk_[axis]) - first[axis];
+  }
+  std::vector<std::int64_t> chunks;
+  for_each_position(counts, [&](const Extent& at) {
+    chunks.push_back(offset_of(first, counts_) + offset_of(at, counts_));
+  });
+  return chunks;
+}
+
 template <class Voxel>
 Bytes encode_chunk(Deflater& deflater, const ChunkGrid& grid, std::int64_t index,
                    std::span<const Voxel> volume) {
   const std::int64_t channels = std::ssize(volume) / voxels(grid.extent());
   const std::int64_t count = channels * voxels(grid.chunk());
   Bytes shuffled(count * sizeof(Voxel));
-  for_each_row(grid, index, channels,
+  for_each_row(grid, index, {.extent = grid.extent()}, channels,
                [&](std::int64_t in_volume, std::int64_t in_chunk, std::size_t length) {
                  const auto* from = reinterpret_cast<const std::byte*>(&volume[in_volume]);
                  std::byte* to = &shuffled[in_chunk];
@@ -57,29 +84,24 @@ Bytes encode_chunk(Deflater& deflater, const ChunkGrid& grid, std::int64_t index
 }
 
 template <class Voxel>
-bool decode_chunk(Inflater& inflater, const ChunkGrid& grid, std::int64_t index,
-                  std::span<const std::byte> encoded, std::span<Voxel> volume) {
-  const std::int64_t channels = std::ssize(volume) / voxels(grid.extent());
-  const std::int64_t count = channels * voxels(grid.chunk());
-  Bytes shuffled(count * sizeof(Voxel));
-  if (!inflater.zlib(encoded, shuffled)) return false;
-  for_each_row(grid, index, channels,
-               [&](std::int64_t in_volume, std::int64_t in_chunk, std::size_t length) {
+void copy_from_chunk(const ChunkGrid& grid, std::int64_t index, const Bytes& shuffled,
+                     const Box& box, Voxel* into) {
+  const std::int64_t count = shuffled.size() / sizeof(Voxel);
+  for_each_row(grid, index, box, count / voxels(grid.chunk()),
+               [&](std::int64_t in_box, std::int64_t in_chunk, std::size_t length) {
                  const std::byte* from = &shuffled[in_chunk];
-                 auto* to = reinterpret_cast<std::byte*>(&volume[in_volume]);
+                 auto* to = reinterpret_cast<std::byte*>(into + in_box);
+                 const std::int64_t stride = count;  // a copy, which the stores cannot alias
                  for (std::size_t x = 0; x < length; ++x) {
                    for (std::size_t byte = 0; byte < sizeof(Voxel); ++byte)
-                     to[x * sizeof(Voxel) + byte] = from[byte * count + x];
+                     to[x * sizeof(Voxel) + byte] = from[byte * stride + x];
                  }
                });
-  return true;
 }
 
 template Bytes encode_chunk(Deflater&, const ChunkGrid&, std::int64_t, std::span<const Half>);
 template Bytes encode_chunk(Deflater&, const ChunkGrid&, std::int64_t, std::span<const Label>);
-template bool decode_chunk(Inflater&, const ChunkGrid&, std::int64_t, std::span<const std::byte>,
-                           std::span<Half>);
-template bool decode_chunk(Inflater&, const ChunkGrid&, std::int64_t, std::span<const std::byte>,
-                           std::span<Label>);
+template void copy_from_chunk(const ChunkGrid&, std::int64_t, const Bytes&, const Box&, Half*);
+template void copy_from_chunk(const ChunkGrid&, std::int64_t, const Bytes&, const Box&, Label*);
 
 }  // namespace voxtrain

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "voxtrain/base/files.hpp"
+#include "voxtrain/store/chunks.hpp"
 
 namespace voxtrain {
 namespace {
@@ -10,32 +11,76 @@ namespace {
 constexpr h5::Format index_format{"voxtrain store index", 1};
 constexpr const char* remedy = "copy the store again, or pack it anew";
 
-bool is_sound(const CaseRow& row) {
+bool is_sound(const CaseRow& row, const StoreIndex& index) {
   const auto& [original_extent, box, extent, spacing] = row.geometry;
-  bool sound = row.shard >= 0;
+  bool sound = row.shard >= 0 && row.shard <= index.rows.back().shard;
   for (int axis = 0; axis < 3; ++axis) {
     sound = sound && extent[axis] > 0 && box.start[axis] >= 0 && box.extent[axis] > 0 &&
             box.extent[axis] <= original_extent[axis] - box.start[axis];
   }
-  return sound;
+  if (!sound) return false;
+  const std::int64_t chunks = ChunkGrid(extent).count();
+  return std::cmp_equal(row.chunks_count, index.has_masks()
+                                              ? 2 * chunks + ChunkGrid(original_extent).count()
+                                              : chunks);
+}
+
+[[noreturn]] void fail_as_unfinished(const Path& store) {
+  fail(store.string(),
+       ": has no index.h5, so it is not a store or its packing is unfinished; run `voxtrain pack` "
+       "again to finish it");
 }
 
 void check_finished(const Path& store) {
   require(std::filesystem::is_directory(store), store.string(),
           ": there is no such store; make one with `voxtrain pack DATASET ", store.string(), '`');
-  if (std::filesystem::exists(index_path(store))) return;
+  if (std::filesystem::exists(store / index_name)) return;
   require(!std::filesystem::exists(store / "dataset.json"), store.string(),
           ": is a dataset, not a store; make one from it with `voxtrain pack`");
-  fail(store.string(),
-       ": has no index.h5, so it is not a store or its packing is unfinished; run `voxtrain pack` "
-       "again to finish it");
+  fail_as_unfinished(store);
+}
+
+StoreIndex read_from_disk(Cluster& cluster, const Path& store) {
+  const auto read = [&](h5::File::Access access) {
+    return StoreIndex::read_from(h5::File::open(store / index_name, index_format, remedy, access),
+                                 store);
+  };
+  // A failure inside a collective read could leave ranks waiting, so one rank tries it first.
+  cluster.on_root([&] {
+    check_finished(store);
+    read(h5::File::Access::serial);
+  });
+  cluster.together([&] {
+    require(cluster.node_rank() > 0 || std::filesystem::exists(store / index_name), store.string(),
+            ": cannot be seen from ", cluster.host_of(cluster.rank()),
+            "; put the store on a file system that all nodes share");
+  });
+  return read(h5::File::Access::collective);
+}
+
+StoreIndex read_from_bucket(Cluster& cluster, const Path& store, Storage& storage) {
+  const Bytes image = cluster.from_root([&] {
+    std::optional<Bytes> fetched = storage.fetch(index_name);
+    if (!fetched) fail_as_unfinished(store);
+    return std::move(*fetched);
+  });
+  return cluster.together([&] {
+    return StoreIndex::read_from(
+        h5::File::from_image(image, store / index_name, index_format, remedy), store);
+  });
 }
 
 }  // namespace
 
 std::int64_t StoreIndex::case_bytes(std::size_t index) const {
   return voxels(rows[index].geometry.extent) *
-         static_cast<std::int64_t>(plan.channels.size() * sizeof(Half) + 1);
+         static_cast<std::int64_t>(plan.channels.size() * sizeof(Half) + (has_masks() ? 1 : 0));
+}
+
+std::int64_t StoreIndex::total_bytes() const {
+  std::int64_t total = 0;
+  for (std::size_t i = 0; i < rows.size(); ++i) total += case_bytes(i);
+  return total;
 }
 
 void StoreIndex::write_to(h5::File& file) const {
@@ -44,6 +89,8 @@ void StoreIndex::write_to(h5::File& file) const {
   file.set_integer("folds", folds);
   file.write("names", names, {.description = "The name of each case"});
   file.write("rows", rows, {.description = "Each case's geometry, folds, shard and tables"});
+  if (!has_masks())
+    file.write("classes", classes, {.description = "Each case's index into the plan's labels"});
   file.write("skipped", skipped, {.description = "Cases that were left out, and why"});
 }
 
@@ -55,8 +102,12 @@ StoreIndex StoreIndex::read_from(const h5::File& file, const Path& folder) {
                    .names = file.read_texts("names"),
                    .rows = file.read<CaseRow>("rows"),
                    .skipped = file.read_texts("skipped")};
+  if (!index.has_masks()) index.classes = file.read<std::uint8_t>("classes");
   if (index.rows.empty() || index.rows.size() != index.names.size() ||
-      !std::ranges::all_of(index.rows, is_sound)) {
+      index.classes.size() != (index.has_masks() ? 0 : index.rows.size()) ||
+      std::ranges::any_of(index.classes,
+                          [&](std::size_t label) { return label >= index.plan.labels.size(); }) ||
+      !std::ranges::all_of(index.rows, [&](const CaseRow& row) { return is_sound(row, index); })) {
     file.fail_as_damaged("its table of cases makes no sense");
   }
   return index;
@@ -72,34 +123,20 @@ std::string describe(const StoreIndex& index) {
                 '\n', describe(index.plan));
 }
 
-Path index_path(const Path& store) { return store / "index.h5"; }
-
-Path shard_path(const Path& store, int shard) {
-  return store / concat("shard-", zero_padded(shard, 5), ".h5");
-}
+std::string shard_name(int shard) { return concat("shard-", zero_padded(shard, 5), ".h5"); }
 
 void write_index(const StoreIndex& index) {
   h5::File file = h5::File::in_memory(index_format);
   index.write_to(file);
-  write_atomically(index_path(index.folder), file.take_image());
+  index.storage->put(index_name, file.take_image());
 }
 
 StoreIndex read_index(Cluster& cluster, const Path& store) {
-  const auto read = [&](h5::File::Access access) {
-    return StoreIndex::read_from(h5::File::open(index_path(store), index_format, remedy, access),
-                                 store);
-  };
-  // A failure inside a collective read could leave ranks waiting, so one rank tries it first.
-  cluster.on_root([&] {
-    check_finished(store);
-    read(h5::File::Access::serial);
-  });
-  cluster.together([&] {
-    require(cluster.node_rank() > 0 || std::filesystem::exists(index_path(store)), store.string(),
-            ": cannot be seen from ", cluster.host_of(cluster.rank()),
-            "; put the store on a file system that all nodes share");
-  });
-  return read(h5::File::Access::collective);
+  auto storage = cluster.together([&] { return open_storage(store, cluster.deadline()); });
+  StoreIndex index = is_remote(store) ? read_from_bucket(cluster, store, *storage)
+                                      : read_from_disk(cluster, store);
+  index.storage = std::move(storage);
+  return index;
 }
 
 }  // namespace voxtrain

@@ -24,7 +24,10 @@ std::vector<std::size_t> lay_out(const StoreIndex& index) {
 class ResidentCases final : public CaseSource {
  public:
   ResidentCases(Cluster& cluster, const StoreIndex& index, std::vector<std::size_t> starts)
-      : index_(index), starts_(std::move(starts)), memory_(cluster, starts_.back()) {
+      : index_(index),
+        stream_(stream_cases(index)),
+        starts_(std::move(starts)),
+        memory_(cluster, starts_.back()) {
     // Ranks take turns node by node, and each reads an equal run of bytes, so that what a node
     // has read is one range and a rank opens few shards.
     std::vector<int> first_turn(cluster.node_count() + 1);
@@ -43,17 +46,22 @@ class ResidentCases final : public CaseSource {
     memory_.exchange(bounds);
   }
 
-  void read_image(std::size_t index, const Box& box, Half* image) const override {
-    copy_channels(place_of(index).image, index_.rows[index].geometry.extent, box, image);
+  void read(const Crop& crop, Half* image, Label* mask) const override {
+    const Place place = place_of(crop.case_index);
+    const Extent& extent = index_.rows[crop.case_index].geometry.extent;
+    if (image != nullptr) copy_channels(place.image, extent, crop.box, image);
+    if (mask != nullptr) copy_channels(place.mask, extent, crop.box, mask);
   }
 
-  void read_mask(std::size_t index, const Box& box, Label* mask) const override {
-    copy_channels(place_of(index).mask, index_.rows[index].geometry.extent, box, mask);
+  [[nodiscard]] std::vector<ForegroundRow> foreground(std::size_t index) const override {
+    const std::span rows = place_of(index).foreground;
+    return {rows.begin(), rows.end()};
   }
 
-  [[nodiscard]] std::span<const ForegroundRow> foreground(std::size_t index) const override {
-    return place_of(index).foreground;
+  [[nodiscard]] Volume<Label> original_mask(std::size_t index) const override {
+    return stream_->original_mask(index);
   }
+  [[nodiscard]] Traffic traffic() const override { return stream_->traffic(); }
 
  private:
   struct Place {
@@ -69,7 +77,10 @@ class ResidentCases final : public CaseSource {
                                row.foreground_count);
     const std::span image(reinterpret_cast<Half*>(foreground.data() + foreground.size()),
                           count * index_.plan.channels.size());
-    return {foreground, image, {reinterpret_cast<Label*>(image.data() + image.size()), count}};
+    return {
+        foreground,
+        image,
+        {reinterpret_cast<Label*>(image.data() + image.size()), index_.has_masks() ? count : 0}};
   }
 
   void read_cases(Cluster& cluster, std::size_t first, std::size_t last) {
@@ -77,7 +88,13 @@ class ResidentCases final : public CaseSource {
     Progress progress("loading", "cases");
     for (std::size_t index = first; index < last; ++index) {
       const Place place = place_of(index);
-      reader.read(index, place.image, place.mask, place.foreground);
+      if (is_remote(index_.folder)) {
+        stream_->read({index, {.extent = index_.rows[index].geometry.extent}}, place.image.data(),
+                      place.mask.empty() ? nullptr : place.mask.data());
+        std::ranges::copy(stream_->foreground(index), place.foreground.begin());
+      } else {
+        reader.read(index, place.image, place.mask, place.foreground);
+      }
       cluster.progress();
       const auto done = static_cast<std::int64_t>(index + 1 - first);
       progress.update(done * cluster.size(),
@@ -86,6 +103,7 @@ class ResidentCases final : public CaseSource {
   }
 
   const StoreIndex& index_;
+  std::unique_ptr<CaseSource> stream_;
   std::vector<std::size_t> starts_;
   NodeMemory memory_;
 };
@@ -100,7 +118,7 @@ std::unique_ptr<CaseSource> load_resident(Cluster& cluster, const StoreIndex& in
     require(static_cast<std::int64_t>(starts.back()) <= room, index.folder.string(), ": needs ",
             show_bytes(starts.back()), " of memory and /dev/shm on each node, but ",
             cluster.host_of(cluster.rank()), " has ", show_bytes(room),
-            "; give the job more, or pack with a coarser --spacing");
+            "; give --load streamed, or give the job more");
   });
   return std::make_unique<ResidentCases>(cluster, index, std::move(starts));
 }

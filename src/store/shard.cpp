@@ -22,15 +22,13 @@ h5::Dims dims_of(std::size_t channel, const Extent& extent) {
 }  // namespace
 
 ShardWriter::ShardWriter(const StoreIndex& store, int shard)
-    : shard_(shard),
-      path_(shard_path(store.folder, shard)),
+    : store_(store),
+      shard_(shard),
+      draft_(store.storage->draft(shard_name(shard))),
       own_{.identity = store.identity, .plan = store.plan, .folds = store.folds},
-      file_(h5::File::create(draft_of(path_), shard_format)) {}
+      file_(h5::File::create(draft_, shard_format)) {}
 
-ShardWriter::~ShardWriter() {
-  std::error_code ignored;
-  std::filesystem::remove(draft_of(path_), ignored);
-}
+ShardWriter::~ShardWriter() { remove_quietly(draft_); }
 
 template <class Voxel>
 void ShardWriter::write_volume(const std::string& name, std::span<const Voxel> volume,
@@ -50,20 +48,26 @@ void ShardWriter::write_volume(const std::string& name, std::span<const Voxel> v
   }
   const std::vector<h5::ChunkPlace> places = chunks.places();
   require(std::ranges::equal(rows, places, {}, &ChunkRow::bytes, &h5::ChunkPlace::bytes),
-          path_.string(), ": HDF5 lists other chunks than were written");
+          draft_.string(), ": HDF5 lists other chunks than were written");
   for (std::size_t i = 0; i < rows.size(); ++i)
     table.push_back({places[i].offset, rows[i].bytes, rows[i].checksum});
 }
 
-void ShardWriter::add(const std::string& name, CaseRow row, const PackedCase& packed) {
+void ShardWriter::add(std::size_t index, const PackedCase& packed) {
+  const std::string& name = store_.names[index];
+  CaseRow row = store_.rows[index];
   std::vector<ChunkRow> chunks;
   write_volume<Half>(dataset_of(name, "image"), packed.image, packed.geometry.extent,
                      "Resampled and normalised: channel, z, y, x", chunks);
-  write_volume<Label>(dataset_of(name, "mask"), packed.mask.values, packed.geometry.extent,
-                      "Resampled; indices into the plan's labels", chunks);
-  write_volume<Label>(dataset_of(name, "original_mask"), packed.original_mask.values,
-                      packed.geometry.original_extent,
-                      "On the scan's own voxels; indices into the plan's labels", chunks);
+  if (store_.has_masks()) {
+    write_volume<Label>(dataset_of(name, "mask"), packed.mask.values, packed.geometry.extent,
+                        "Resampled; indices into the plan's labels", chunks);
+    write_volume<Label>(dataset_of(name, "original_mask"), packed.original_mask.values,
+                        packed.geometry.original_extent,
+                        "On the scan's own voxels; indices into the plan's labels", chunks);
+  } else {
+    own_.classes.push_back(store_.classes[index]);
+  }
   file_.write(
       dataset_of(name, "chunks"), chunks,
       {.description = "Byte range and CRC-32 of each chunk of image, mask and original_mask",
@@ -85,21 +89,26 @@ void ShardWriter::add(const std::string& name, CaseRow row, const PackedCase& pa
 std::vector<CaseRow> ShardWriter::finish() {
   own_.write_to(file_);
   file_.close();
-  publish_draft(path_);
+  store_.storage->publish(shard_name(shard_));
   return own_.rows;
 }
 
-StoreIndex read_shard_index(const Path& store, int shard) {
+StoreIndex read_shard_index(const StoreIndex& store, int shard) {
+  const Path path = store.folder / shard_name(shard);
+  const char* remedy = "remove it and pack again";
   return StoreIndex::read_from(
-      h5::File::open(shard_path(store, shard), shard_format, "remove it and pack again"), store);
+      is_remote(path)
+          ? h5::File::from_image(store.storage->fetch(shard_name(shard)).value_or(Bytes()), path,
+                                 shard_format, remedy)
+          : h5::File::open(path, shard_format, remedy),
+      store.folder);
 }
 
 void CaseReader::seek(std::size_t index) {
   const CaseRow& row = index_.rows[index];
   if (shard_ != row.shard) {
-    const Path path = shard_path(index_.folder, row.shard);
-    const std::string remedy =
-        "copy the store again, or remove this shard and index.h5 and run `voxtrain pack` again";
+    const Path path = index_.folder / shard_name(row.shard);
+    const char* remedy = damaged_shard_remedy;
     file_ = std::make_unique<h5::File>(
         h5::File::open(path, shard_format, remedy, h5::File::Access::parallel));
     require(file_->text("identity") == index_.identity, path.string(),
@@ -109,10 +118,9 @@ void CaseReader::seek(std::size_t index) {
   name_ = index_.names[index];
   chunks_ = file_->read<ChunkRow>(dataset_of(name_, "chunks"));
   foreground_ = file_->read<ForegroundRow>(dataset_of(name_, "foreground"));
-  const auto expected = static_cast<std::size_t>(2 * ChunkGrid(row.geometry.extent).count() +
-                                                 ChunkGrid(row.geometry.original_extent).count());
+
   if (checksum(foreground_, checksum(chunks_)) != row.tables_checksum ||
-      chunks_.size() != expected || foreground_.size() != row.foreground_count) {
+      chunks_.size() != row.chunks_count || foreground_.size() != row.foreground_count) {
     file_->fail_as_damaged(concat("the tables of case ", name_, " fail their checksum"));
   }
 }
@@ -122,13 +130,13 @@ void CaseReader::read_volume(const char* name, const Extent& extent, std::size_t
                              std::span<Voxel> volume) {
   const ChunkGrid grid(extent);
   const h5::RawChunks chunks = file_->open_chunked(dataset_of(name_, name));
+  Bytes shuffled(volume.size_bytes() / voxels(extent) * voxels(grid.chunk()));
   for (std::int64_t index = 0; index < grid.count(); ++index) {
     const ChunkRow& row = chunks_[first_chunk + index];
     const Bytes encoded = chunks.read(dims_of<Voxel>(0, grid.box(index).start), row.bytes);
-    if (checksum(encoded) != row.checksum ||
-        !decode_chunk(inflater_, grid, index, encoded, volume)) {
+    if (checksum(encoded) != row.checksum || !inflater_.zlib(encoded, shuffled))
       file_->fail_as_damaged(concat("the ", name, " of case ", name_, " fails its checksum"));
-    }
+    copy_from_chunk(grid, index, shuffled, {.extent = extent}, volume.data());
   }
 }
 
@@ -137,17 +145,8 @@ void CaseReader::read(std::size_t index, std::span<Half> image, std::span<Label>
   seek(index);
   const Extent& extent = index_.rows[index].geometry.extent;
   read_volume("image", extent, 0, image);
-  read_volume("mask", extent, ChunkGrid(extent).count(), mask);
+  if (index_.has_masks()) read_volume("mask", extent, ChunkGrid(extent).count(), mask);
   std::ranges::copy(foreground_, foreground.begin());
-}
-
-Volume<Label> CaseReader::read_original_mask(std::size_t index) {
-  seek(index);
-  const CaseGeometry& geometry = index_.rows[index].geometry;
-  Volume<Label> mask(geometry.original_extent);
-  read_volume<Label>("original_mask", mask.extent, 2 * ChunkGrid(geometry.extent).count(),
-                     mask.values);
-  return mask;
 }
 
 }  // namespace voxtrain

@@ -1,16 +1,19 @@
 #include "voxtrain/train/background_writer.hpp"
+#include "voxtrain/base/log.hpp"
 
 namespace voxtrain {
 
-void BackgroundWriter::start(std::vector<Job> jobs) {
+void BackgroundWriter::start(std::vector<RunFile> files) {
   collect();
   if (failure_) return;
   since_start_.lap();
-  writing_ = std::async(std::launch::async, [this, queue = std::move(jobs)] {
-    for (const Job& job : queue) {
+  writing_ = std::async(std::launch::async, [this, queue = std::move(files)] {
+    for (const auto& [file, content, previous] : queue) {
       lock_.check_held();
-      write_atomically(job.file, job.content, job.previous);
+      write_atomically(file, content, previous);
+      if (backup_ != nullptr) backup_->mark(file);
     }
+    return backup_ != nullptr ? backup_->catch_up() : std::nullopt;
   });
 }
 
@@ -31,7 +34,10 @@ void BackgroundWriter::finish() {
 
 void BackgroundWriter::collect() {
   try {
-    if (writing_.valid()) writing_.get();
+    if (!writing_.valid()) return;
+    const bool was_behind = std::exchange(backup_failure_, writing_.get()).has_value();
+    if (backup_failure_ && !was_behind)
+      warn("the backup is behind, and will be tried again: ", *backup_failure_);
   } catch (...) {
     failure_ = std::current_exception();
   }

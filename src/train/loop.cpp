@@ -26,16 +26,12 @@ class Loop {
         first_step_(std::ssize(history_)),
         reported_(first_step_),
         start_(history_.empty() ? StepRecord{} : history_.back()),
-        stepper_(job.device, spec, job.run.state.learnt, settings_.seed) {
-    if (first_step_ > 0 && !stepper_.fresh_parameters().empty())
+        spec_(spec) {
+    start_stepper();
+    if (first_step_ > 0 && !stepper_->fresh_parameters().empty())
       warn("starting afresh, since their shapes changed: ",
-           join(stepper_.fresh_parameters(), ", "));
-    job.run.state.learnt = {};
-    stepper_.start_feed(
-        sampler, job.source,
-        {first_step_, share_of_batch(settings_.batch_size, job.cluster.rank(), job.cluster.size())},
-        job.options.loader_threads);
-    note("memory: ", show_bytes(stepper_.planned_bytes()), " a rank, for ",
+           join(stepper_->fresh_parameters(), ", "));
+    note("memory: ", show_bytes(stepper_->planned_bytes()), " a rank, for ",
          counted(spec.micro_batch, "sample"), " at a time");
   }
 
@@ -45,15 +41,17 @@ class Loop {
     Progress progress("training", "samples", fraction_done());
     while (true) {
       const double learning_rate = next_learning_rate();
-      const PhaseSeconds phases = stepper_.step(static_cast<float>(learning_rate));
+      const PhaseSeconds phases = stepper_->step(static_cast<float>(learning_rate));
       const Run::Vote vote = record_step(learning_rate, phases);
 
       const bool is_last = job_.run.is_trained() || vote.stop != Stop::no;
       const std::int64_t every = job_.options.checkpoint_every.steps;
-      const bool checkpoints =
-          is_last || vote.checkpoint_due || (every > 0 && std::ssize(history_) % every == 0);
-      record_reports(stepper_.take_reports(checkpoints));
-      if (checkpoints) checkpoint(is_last);
+      const bool validates =
+          (vote.stop == Stop::no || vote.stop == Stop::stop_after) && is_validation_due(job_);
+      const bool checkpoints = is_last || validates || vote.checkpoint_due ||
+                               (every > 0 && std::ssize(history_) % every == 0);
+      record_reports(stepper_->take_reports(checkpoints));
+      if (checkpoints) checkpoint(is_last, validates);
       job_.run.refresh_results(reported_);
       if (is_last) return finish(vote.stop);
       progress.update(fraction_done(), history_.back().samples - start_.samples, status());
@@ -61,6 +59,16 @@ class Loop {
   }
 
  private:
+  void start_stepper() {
+    stepper_ = std::make_unique<Stepper>(job_.device, spec_, job_.run.state.learnt, settings_.seed);
+    job_.run.state.learnt = {};
+    stepper_->start_feed(
+        sampler_, job_.source,
+        {std::ssize(history_),
+         share_of_batch(settings_.batch_size, job_.cluster.rank(), job_.cluster.size())},
+        job_.loader_threads);
+  }
+
   [[nodiscard]] double fraction_done() const {
     return settings_.length.fraction(std::ssize(history_),
                                      history_.empty() ? 0 : history_.back().seconds);
@@ -84,10 +92,14 @@ class Loop {
       Run::Vote vote;
       PhaseSeconds phases;
       double clock;
+      bool lacks_data;
     };
     phases.all_reduce += last_exchange_seconds_;
     const Stopwatch exchange;
-    const auto ballots = job_.cluster.gather_one(Ballot{job_.run.vote(), phases, clock_.seconds()});
+    const auto ballots = job_.cluster.gather_one(Ballot{job_.run.vote(), phases,
+                                                        clock_.seconds() - validating_seconds_,
+                                                        !stepper_->failure().empty()});
+    if (std::ranges::any_of(ballots, &Ballot::lacks_data)) stop_for_lack_of_data();
     last_exchange_seconds_ = exchange.seconds();
 
     std::vector<Run::Vote> votes;
@@ -105,6 +117,21 @@ class Loop {
     if (agreed.stop == Stop::no && steps_here == job_.options.stop_after_steps)
       agreed.stop = Stop::stop_after;
     return agreed;
+  }
+
+  /// The step that has just been queued was skipped, so the run is as the one before left it.
+  void stop_for_lack_of_data() {
+    std::vector<StepReport> reports = stepper_->take_reports(true);
+    reports.pop_back();
+    record_reports(reports);
+    if (std::ssize(history_) > first_step_) checkpoint(true, false);
+    job_.run.flush();
+    job_.cluster.together([&] {
+      require(stepper_->failure().empty(), stepper_->failure(),
+              history_.empty() ? ""
+                               : concat("\nThe run has a checkpoint after step ", history_.size(),
+                                        "; run the same command again to go on."));
+    });
   }
 
   /// Every rank gets the same reports, since they follow from the summed gradients.
@@ -141,11 +168,26 @@ class Loop {
     return join(names, ", ");
   }
 
-  void checkpoint(bool is_last) {
-    check_replicas(job_.cluster, stepper_.parameters_checksum(), std::ssize(history_));
-    if (is_last || job_.cluster.is_root()) job_.run.state.learnt = stepper_.learnt();
+  void checkpoint(bool is_last, bool validates) {
+    check_replicas(job_.cluster, stepper_->parameters_checksum(), std::ssize(history_));
+    if (is_last || validates || job_.cluster.is_root()) job_.run.state.learnt = stepper_->learnt();
+    if (!validates) {
+      job_.run.save_checkpoint();
+      if (!is_last) job_.run.state.learnt = {};
+      return;
+    }
+    const Stopwatch pause;
+    stepper_.reset();  // the step may fill the device, and prediction needs room
+    try {
+      validate_sample(job_);
+    } catch (const SharedError&) {
+      job_.run.save_checkpoint();
+      job_.run.flush();
+      throw;
+    }
     job_.run.save_checkpoint();
-    if (!is_last) job_.run.state.learnt = {};
+    if (!is_last) start_stepper();
+    validating_seconds_ += pause.seconds();
   }
 
   [[nodiscard]] std::string status() const {
@@ -174,9 +216,11 @@ class Loop {
   std::int64_t first_step_;
   std::int64_t reported_;  ///< steps whose loss has come back from the device
   StepRecord start_;
-  Stepper stepper_;
+  const StepSpec& spec_;
+  std::unique_ptr<Stepper> stepper_;
   Timing timing_;
   Stopwatch clock_;
+  double validating_seconds_ = 0;  ///< which are not training time
   double last_exchange_seconds_ = 0;
   std::optional<double> mean_loss_;
 };

@@ -71,6 +71,8 @@ Recipe make_recipe(const std::string& name, const DataPlan& plan) {
 
 Pace pace_of(const std::string& name, const StoreIndex& store, const Extent& patch) {
   if (name == "nnunet") return {store.plan.batch_size, 0.01, 250'000};
+  if (!store.has_masks())
+    return {8, 1e-3, std::clamp<std::int64_t>(4 * std::ssize(store.rows), 500, 250'000)};
   // About twenty passes over the voxels.
   double patches = 0;
   for (const CaseRow& row : store.rows)

@@ -11,7 +11,7 @@ void check_replicas(Cluster& cluster, std::uint32_t checksum, std::int64_t step)
       all, {}, [&](std::uint32_t candidate) { return std::ranges::count(all, candidate); });
   std::vector<std::string> strays;
   for (int rank = 0; rank < cluster.size(); ++rank) {
-    if (all[rank] != usual) strays.push_back(concat("rank ", rank, " on ", cluster.host_of(rank)));
+    if (all[rank] != usual) strays.push_back(cluster.name_of(rank));
   }
   fail<SharedError>("at step ", step, ", the weights of ", join(strays, ", "),
                     " differ from the others'; check that hardware, and run again to resume from "

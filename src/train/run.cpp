@@ -2,8 +2,10 @@
 
 #include <algorithm>
 
+#include "starting.hpp"
 #include "voxtrain/base/log.hpp"
 #include "voxtrain/cluster/launcher.hpp"
+#include "voxtrain/infer/score_files.hpp"
 
 namespace voxtrain {
 namespace {
@@ -16,103 +18,43 @@ constexpr double allocation_margin = 120;
 
 Run::Run(Cluster& cluster, const TrainOptions& options, const StoreIndex& store, bool on_gpus)
     : cluster_(cluster), options_(options), store_(store), folder_{options.run} {
-  std::string checkpoint;
-  cluster.on_root([&] {
-    if (!std::filesystem::exists(folder_.path)) return;
-    take_lock();
-    checkpoint = choose_checkpoint().string();
+  const Bytes image = cluster.from_root([&] {
+    const std::optional<Checkpoint> found = open_folder();
+    return found ? checkpoint_image(*found) : Bytes();
   });
-  cluster.share(checkpoint);
+  if (image.empty()) state = new_run(cluster, options, store, on_gpus);
   cluster.together([&] {
-    if (checkpoint.empty()) {
-      state.settings = resolve_settings(options.choices, store, cluster.size(), on_gpus);
-    } else {
-      resume_from(checkpoint);
+    if (!image.empty()) {
+      state = checkpoint_from(image, folder_.checkpoint());
+      is_changed_ = apply_choices(state, options, store);
     }
     select_cases();
   });
-  cluster.on_root([&] { was_finished_ = !is_changed_ && is_trained() && has_sound_end(); });
+  cluster.on_root([&] { was_finished_ = !is_changed_ && is_trained() && has_sound_end(folder_); });
   cluster.broadcast(std::as_writable_bytes(std::span(&was_finished_, 1)));
-}
-
-bool Run::has_sound_end() const try {
-  read_model(folder_.model());
-  read_results(folder_.results());
-  return std::filesystem::exists(folder_.summary());
-} catch (const Error&) {
-  return false;
 }
 
 void Run::take_lock() {
   lock_ = std::make_unique<FolderLock>(folder_.path);
-  writer_ = std::make_unique<BackgroundWriter>(*lock_);
+  if (!options_.backup.empty())
+    backup_ = std::make_unique<Backup>(options_.backup, folder_, cluster_.deadline());
+  writer_ = std::make_unique<BackgroundWriter>(*lock_, backup_.get());
 }
 
-Path Run::choose_checkpoint() {
-  std::vector<std::string> faults;
-  for (const Path& file : {folder_.checkpoint(), folder_.previous_checkpoint()}) {
-    if (!std::filesystem::exists(file)) continue;
-    try {
-      state = read_checkpoint(file);
-    } catch (const h5::NewerFormat&) {
-      throw;
-    } catch (const Error& error) {
-      faults.emplace_back(error.what());
-      continue;
-    }
-    if (!faults.empty()) {
-      // Out of the way, or the next checkpoint would push it over the good one.
-      const Path kept = folder_.path / "checkpoint.damaged.h5";
-      std::filesystem::rename(folder_.checkpoint(), kept);
-      warn(faults.front(), "\nit is now ", kept.string(),
-           "; going back to the previous checkpoint, of step ", state.history.size());
-    }
-    return file;
+std::optional<Checkpoint> Run::open_folder() {
+  if (!std::filesystem::exists(folder_.path) && options_.backup.empty()) return std::nullopt;
+  take_lock();
+  if (backup_ && backup_->reconcile()) note("restored the run from ", options_.backup.string());
+  std::optional<Checkpoint> found = find_checkpoint(folder_);
+  // The final validation comes after the last checkpoint.
+  if (found && has_sound_end(folder_)) found->curve = read_results(folder_.results()).curve;
+  if (found) {
+    Curve& curve = found->curve;
+    curve.steps.erase(std::ranges::upper_bound(curve.steps, std::ssize(found->history)),
+                      curve.steps.end());
+    curve.scores.resize(curve.steps.size());
   }
-  if (has_sound_end()) return folder_.results();  // a finished run needs no checkpoint
-  require(
-      faults.empty(), join(faults, "\n"),
-      "\nThere is no sound checkpoint to resume from; to start again, choose another run folder.");
-  for (const Path& file : {folder_.model(), folder_.summary(), index_path(folder_.path)}) {
-    require(!std::filesystem::exists(file), folder_.path.string(), ": holds ",
-            file.filename().string(), " but no checkpoint; choose another run folder");
-  }
-  if (std::filesystem::exists(folder_.results()))
-    read_results(folder_.results());  // refuses another program's file
-  return {};
-}
-
-void Run::resume_from(const Path& checkpoint) {
-  const bool has_weights = checkpoint != folder_.results();
-  if (!has_weights) {
-    Results results = read_results(checkpoint);
-    state = {std::move(results.settings), std::move(results.history)};
-  } else if (!cluster_.is_root()) {
-    state = read_checkpoint(checkpoint);
-  }
-  const Settings wanted = resume_settings(state.settings, options_.choices, store_);
-  const std::vector<std::string> changes = differences(wanted, state.settings);
-  is_changed_ = !changes.empty();
-  if (!is_changed_) return;
-  require(options_.accept_changes, folder_.path.string(), ": was started with other settings:\n  ",
-          join(changes, "\n  "),
-          "\nChoose another run folder, or give --accept-changes to go on from its checkpoint with "
-          "these.");
-  require(has_weights, folder_.path.string(),
-          ": is finished, and has no sound checkpoint to go on from; choose another run folder");
-  warn("going on with changed settings:\n  ", join(changes, "\n  "));
-  const bool has_steps_left =
-      wanted.length.fraction(std::ssize(state.history),
-                             state.history.empty() ? 0 : state.history.back().seconds) < 1;
-  Settings cut_short = state.settings;
-  cut_short.length = wanted.length;
-  require(has_steps_left || differences(wanted, cut_short).empty(), folder_.path.string(),
-          ": has no steps left to train with these changes; give more --steps, or choose another "
-          "run folder");
-  if (wanted.recipe.optimiser.kind != state.settings.recipe.optimiser.kind)
-    state.learnt = {.parameters = std::move(state.learnt.parameters)};
-  state.settings = wanted;
-  state.validation = {};
+  return found;
 }
 
 void Run::select_cases() {
@@ -131,13 +73,17 @@ void Run::begin() {
   cluster_.on_root([&] {
     if (!lock_) {
       take_lock();
-      require(choose_checkpoint().empty(), folder_.path.string(),
+      require(!find_checkpoint(folder_), folder_.path.string(),
               ": another job has just written it; run the command again");
     }
-    std::filesystem::remove(folder_.summary());
+    for (const Path& outdated : {folder_.summary(), folder_.scores(), folder_.report()}) {
+      if (!state.history.empty() && std::filesystem::remove(outdated) && backup_)
+        backup_->mark(outdated);
+    }
     // A run that is being extended must not serve its old model as if it were the new one.
-    if (!is_trained() && std::filesystem::exists(folder_.model()))
-      std::filesystem::rename(folder_.model(), folder_.path / "model.previous.h5");
+    if (is_trained() || !std::filesystem::exists(folder_.model())) return;
+    std::filesystem::rename(folder_.model(), folder_.path / "model.previous.h5");
+    if (backup_) backup_->mark(folder_.model());
   });
   if (is_changed_ && is_trained()) save_checkpoint();  // no step will record the change
   since_checkpoint_.lap();
@@ -153,14 +99,8 @@ Model Run::model() const {
   Model model{store_.plan, state.learnt.parameters};
   model.plan.network = state.settings.network;
   model.plan.mirror_axes = state.settings.recipe.augmentation.mirror;
+  if (findings_) model.plan.keep_largest = findings_->keep_largest;
   return model;
-}
-
-std::vector<std::string> Run::validation_names() const {
-  std::vector<std::string> names(validation_cases_.size());
-  std::ranges::transform(validation_cases_, names.begin(),
-                         [&](std::size_t index) { return store_.names[index]; });
-  return names;
 }
 
 Run::Vote Run::vote() {
@@ -195,9 +135,9 @@ std::string Run::reason(Vote::Stop stop) {
   return stop == Vote::Stop::allocation ? "near the end of the allocation" : "as asked";
 }
 
-void Run::write(const std::function<std::vector<BackgroundWriter::Job>()>& make_jobs) {
+void Run::write(const std::function<std::vector<RunFile>()>& make_files) {
   flush();
-  cluster_.on_root([&] { writer_->start(make_jobs()); });
+  cluster_.on_root([&] { writer_->start(make_files()); });
 }
 
 void Run::check_disk() const {
@@ -219,48 +159,72 @@ void Run::flush() {
   });
 }
 
-BackgroundWriter::Job Run::results_job(const History& history, const Scores* scores) {
+void Run::close() {
+  flush();
+  cluster_.on_root([&] {
+    if (const auto& failure = writer_->backup_failure())
+      fail(*failure, "\nThe run is safe in ", folder_.path.string(),
+           ", but its backup is behind; run the same command again.");
+  });
+}
+
+std::vector<RunFile> Run::results_files(std::size_t complete_steps, bool is_final) {
   since_results_.lap();
-  return {folder_.results(),
-          results_image(state.settings, options_.provenance, history, validation_names(), scores)};
+  Results results{state.settings,
+                  options_.provenance,
+                  {state.history.data(), state.history.data() + complete_steps},
+                  {},
+                  state.curve,
+                  findings_,
+                  is_final};
+  for (const std::size_t index : validation_cases_)
+    results.validation_cases.push_back(store_.names[index]);
+  std::vector<RunFile> files{{folder_.results(), results_image(results)}};
+  if (options_.on_results)
+    std::ranges::move(options_.on_results(results), std::back_inserter(files));
+  if (is_final && findings_)
+    files.push_back({folder_.scores(), bytes_of(csv_of(findings_->scores))});
+  if (is_final) files.push_back({folder_.summary(), bytes_of(summary_text(results))});
+  return files;
 }
 
 void Run::save_checkpoint() {
   write([&] {
-    std::vector<BackgroundWriter::Job> jobs;
-    jobs.push_back({folder_.checkpoint(), checkpoint_image(state), folder_.previous_checkpoint()});
-    jobs.push_back(results_job(state.history, nullptr));
-    return jobs;
+    std::vector<RunFile> files = results_files(state.history.size());
+    files.insert(files.begin(),
+                 {folder_.checkpoint(), checkpoint_image(state), folder_.previous_checkpoint()});
+    return files;
   });
   since_checkpoint_.lap();
 }
 
 void Run::refresh_results(std::size_t complete_steps) {
-  if (!cluster_.is_root() || since_results_.seconds() < results_interval || writer_->is_busy())
-    return;
-  writer_->start(
-      {results_job(History(state.history.data(), state.history.data() + complete_steps), nullptr)});
+  if (cluster_.is_root() && since_results_.seconds() >= results_interval && !writer_->is_busy())
+    writer_->start(results_files(complete_steps));
 }
 
 void Run::save_results(std::size_t complete_steps) {
-  write([&] {
-    return std::vector{
-        results_job(History(state.history.data(), state.history.data() + complete_steps), nullptr)};
-  });
+  write([&] { return results_files(complete_steps); });
 }
 
 void Run::save_model() {
-  write(
-      [&] { return std::vector<BackgroundWriter::Job>{{folder_.model(), model_image(model())}}; });
+  write([&] { return std::vector<RunFile>{{folder_.model(), model_image(model())}}; });
 }
 
-void Run::save_end(const Scores* scores) {
-  write([&] {
-    const std::string summary = summary_text(state.history, scores);
-    const auto bytes = std::as_bytes(std::span(summary));
-    return std::vector{results_job(state.history, scores),
-                       {folder_.summary(), {bytes.begin(), bytes.end()}}};
-  });
+void Run::record(double curve_score, Findings findings) {
+  Curve& curve = state.curve;
+  if (curve.steps.empty() || curve.steps.back() != std::ssize(state.history))
+    curve.steps.push_back(std::ssize(state.history));
+  curve.scores.resize(curve.steps.size());
+  curve.scores.back() = curve_score;
+  findings_ = std::move(findings);
+  if (curve.best() + 1 == curve.scores.size())
+    write([&] { return std::vector<RunFile>{{folder_.best(), model_image(model())}}; });
+}
+
+void Run::save_end() {
+  if (findings_ && !findings_->keep_largest.empty()) save_model();
+  write([&] { return results_files(state.history.size(), true); });
 }
 
 }  // namespace voxtrain

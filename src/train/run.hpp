@@ -26,7 +26,7 @@ class Run {
   [[nodiscard]] const std::vector<std::size_t>& validation_cases() const {
     return validation_cases_;
   }
-  [[nodiscard]] std::vector<std::string> validation_names() const;
+  [[nodiscard]] const std::optional<Findings>& findings() const { return findings_; }
 
   /// What ranks agree on between steps. Each says what it sees; rank 0's clock decides.
   struct Vote {
@@ -46,21 +46,24 @@ class Run {
   void refresh_results(std::size_t complete_steps);
   void save_results(std::size_t complete_steps);
   void save_model();
-  void save_end(const Scores* scores);
+  /// Adds a validation to the curve, and saves the model as the best if it is.
+  void record(double curve_score, Findings findings);
+  void save_end();
   /// Waits until all is on disk.
   void flush();
+  /// Also refuses to end well while the backup is behind.
+  void close();
 
   Checkpoint state;
 
  private:
   void take_lock();
   void check_disk() const;
-  [[nodiscard]] bool has_sound_end() const;
-  [[nodiscard]] Path choose_checkpoint();
-  void resume_from(const Path& checkpoint);
+  std::optional<Checkpoint> open_folder();
   void select_cases();
-  void write(const std::function<std::vector<BackgroundWriter::Job>()>& make_jobs);
-  [[nodiscard]] BackgroundWriter::Job results_job(const History& history, const Scores* scores);
+  void write(const std::function<std::vector<RunFile>()>& make_files);
+  [[nodiscard]] std::vector<RunFile> results_files(std::size_t complete_steps,
+                                                   bool is_final = false);
 
   Cluster& cluster_;
   const TrainOptions& options_;
@@ -68,12 +71,14 @@ class Run {
   RunFolder folder_;
   std::vector<std::size_t> training_cases_;
   std::vector<std::size_t> validation_cases_;
+  std::optional<Findings> findings_;  ///< of the latest validation
   bool was_finished_ = false;
   bool is_changed_ = false;
   Stopwatch since_start_;
   Stopwatch since_checkpoint_;
   Stopwatch since_results_;
   std::unique_ptr<FolderLock> lock_;
+  std::unique_ptr<Backup> backup_;
   std::unique_ptr<BackgroundWriter> writer_;
 };
 

@@ -1,37 +1,11 @@
 #include "voxtrain/train/run_files.hpp"
 
-#include <cstddef>
-
+#include "voxtrain/infer/score_files.hpp"
 #include "voxtrain/infer/scores_json.hpp"
 
 namespace voxtrain {
-namespace {
 
-constexpr h5::Format checkpoint_format{"voxtrain checkpoint", 1};
-constexpr h5::Format results_format{"voxtrain results", 1};
-
-void write_scores(h5::File& file, const Scores& scores) {
-  std::vector<std::int32_t> values;
-  std::vector<std::string> names;
-  std::vector<double> means;
-  for (const LabelScore& score : scores.labels) {
-    values.push_back(score.label.value);
-    names.push_back(score.label.name);
-    means.push_back(score.dice);
-  }
-  file.write("validation/label", values, {.description = "The value of each label in the masks"});
-  file.write("validation/label_name", names, {.description = "The name of each label"});
-  file.write("validation/dice", scores.dice,
-             {.dims = {scores.cases.size(), scores.labels.size()},
-              .description =
-                  "By case and label, on the original grid; NaN where neither mask has the label"});
-  file.write("validation/label_dice", means, {.description = "The mean over cases"});
-  file.write("validation/mean_dice", std::vector{scores.mean_dice},
-             {.description = "The mean of label_dice"});
-}
-
-}  // namespace
-
+// A field that an older file lacks keeps its default.
 template <>
 h5::Id h5::type_of<Overlap>() {
   return compound(sizeof(Overlap),
@@ -39,7 +13,113 @@ h5::Id h5::type_of<Overlap>() {
                    {"label", offsetof(Overlap, label), type_of<std::int64_t>},
                    {"both", offsetof(Overlap, both), type_of<std::int64_t>},
                    {"predicted", offsetof(Overlap, predicted), type_of<std::int64_t>},
-                   {"reference", offsetof(Overlap, reference), type_of<std::int64_t>}});
+                   {"reference", offsetof(Overlap, reference), type_of<std::int64_t>},
+                   {"voxel_millilitres", offsetof(Overlap, voxel_millilitres), type_of<double>},
+                   {"hd95", offsetof(Overlap, hd95), type_of<double>},
+                   {"surface_dice", offsetof(Overlap, surface_dice), type_of<double>}});
+}
+
+namespace {
+
+constexpr h5::Format checkpoint_format{"voxtrain checkpoint", 1};
+constexpr h5::Format results_format{"voxtrain results", 1};
+constexpr const char* checkpoint_remedy = "restore it from a copy";
+
+template <class Value>
+std::vector<Value> read_if_there(const h5::File& file, const std::string& name) {
+  return file.has(name) ? file.read<Value>(name) : std::vector<Value>();
+}
+
+void write_curve(h5::File& file, const Curve& curve) {
+  file.write("validation/curve/step", curve.steps,
+             {.description = "After which each validation ran"});
+  file.write("validation/curve/score", curve.scores,
+             {.description = "Mean Dice or AUC, on a fixed sample of the validation cases"});
+}
+
+Curve read_curve(const h5::File& file) {
+  Curve curve{read_if_there<std::int64_t>(file, "validation/curve/step"),
+              read_if_there<double>(file, "validation/curve/score")};
+  if (curve.steps.size() != curve.scores.size())
+    file.fail_as_damaged("its validation curve is ragged");
+  return curve;
+}
+
+Checkpoint checkpoint_in(const h5::File& file, const Path& path) {
+  const auto group = [&](const char* name) {
+    return file.has(name) ? read_weights(file, name) : Weights();
+  };
+  return {
+      .settings = parse_settings(file.text("settings"), path.string()),
+      .history = read_history(file),
+      .learnt = {group("parameters"), group("velocity"), group("squares"), file.integer("updates")},
+      .validation = {file.read<std::int64_t>("validation/done"),
+                     file.read<Overlap>("validation/overlaps"),
+                     read_if_there<Overlap>(file, "validation/cleaned"),
+                     read_if_there<float>(file, "validation/probabilities")},
+      .curve = read_curve(file)};
+}
+
+void write_findings(h5::File& file, const std::string& group, const Findings& findings) {
+  write_scores(file, group, findings.scores);
+  if (findings.pictures.empty()) return;
+  file.write(group + "/keep_largest", findings.keep_largest,
+             {.description = "The labels of which only the largest component is kept"});
+  file.write(group + "/raw_mean_dice", std::vector{findings.raw_score},
+             {.description = "The mean Dice with all components"});
+  std::vector<std::int64_t> cases;
+  std::vector<std::int32_t> sizes;
+  std::vector<std::uint8_t> pixels;
+  for (const Picture& picture : findings.pictures) {
+    cases.push_back(picture.case_index);
+    for (const auto& size : picture.sizes) sizes.insert(sizes.end(), size.begin(), size.end());
+    for (const auto& plane : picture.planes) {
+      for (const Picture::Pixels& layer : plane)
+        pixels.insert(pixels.end(), layer.begin(), layer.end());
+    }
+  }
+  file.write(group + "/pictures/case", cases,
+             {.description = "The best, the median and the worst, as rows of ../case"});
+  file.write(group + "/pictures/size", sizes,
+             {.dims = {cases.size(), 3, 2},
+              .description = "The rows and columns in use, by picture and plane"});
+  file.write(
+      group + "/pictures/pixels", pixels,
+      {.dims = {cases.size(), 3, 3, Picture::side, Picture::side},
+       .description = "By picture; axial, coronal and sagittal; image, prediction and reference"});
+}
+
+std::optional<Findings> read_findings(const h5::File& file, const std::string& group) {
+  std::optional<Scores> scores = read_scores(file, group);
+  if (!scores) return std::nullopt;
+  Findings findings{std::move(*scores)};
+  if (!file.has(group + "/pictures")) return findings;
+  findings.keep_largest = file.read<int>(group + "/keep_largest");
+  findings.raw_score = file.read<double>(group + "/raw_mean_dice").at(0);
+  const auto sizes = file.read<std::int32_t>(group + "/pictures/size");
+  const auto pixels = file.read<std::uint8_t>(group + "/pictures/pixels");
+  for (const std::int64_t row : file.read<std::int64_t>(group + "/pictures/case")) {
+    const std::size_t i = findings.pictures.size();
+    if (sizes.size() < 6 * (i + 1) || pixels.size() < (i + 1) * sizeof(Picture::planes) ||
+        row < 0 || row >= std::ssize(cases_of(findings.scores)) || std::ranges::min(sizes) < 1 ||
+        std::ranges::max(sizes) > Picture::side)
+      file.fail_as_damaged("its pictures make no sense");
+    Picture& picture = findings.pictures.emplace_back();
+    picture.case_index = row;
+    std::memcpy(&picture.sizes, &sizes[6 * i], sizeof picture.sizes);
+    std::memcpy(&picture.planes, &pixels[i * sizeof picture.planes], sizeof picture.planes);
+  }
+  return findings;
+}
+
+}  // namespace
+
+std::size_t Curve::best() const {
+  std::size_t best = 0;
+  for (std::size_t i = 1; i < scores.size(); ++i) {
+    if (scores[i] >= scores[best] || std::isnan(scores[best])) best = i;
+  }
+  return best;
 }
 
 Bytes checkpoint_image(const Checkpoint& checkpoint) {
@@ -52,52 +132,71 @@ Bytes checkpoint_image(const Checkpoint& checkpoint) {
   write_weights(file, "squares", checkpoint.learnt.squares);
   file.write("validation/done", checkpoint.validation.done);
   file.write("validation/overlaps", checkpoint.validation.overlaps);
+  file.write("validation/cleaned", checkpoint.validation.cleaned);
+  file.write("validation/probabilities", checkpoint.validation.probabilities);
+  write_curve(file, checkpoint.curve);
   return file.take_image();
 }
 
 Checkpoint read_checkpoint(const Path& path) {
-  const h5::File file = h5::File::open(path, checkpoint_format, "restore it from a copy");
-  const auto group = [&](const char* name) {
-    return file.has(name) ? read_weights(file, name) : Weights();
-  };
-  return {
-      .settings = parse_settings(file.text("settings"), path.string()),
-      .history = read_history(file),
-      .learnt = {group("parameters"), group("velocity"), group("squares"), file.integer("updates")},
-      .validation = {file.read<std::int64_t>("validation/done"),
-                     file.read<Overlap>("validation/overlaps")}};
+  return checkpoint_in(h5::File::open(path, checkpoint_format, checkpoint_remedy), path);
 }
 
-Bytes results_image(const Settings& settings, const Provenance& provenance, const History& history,
-                    const std::vector<std::string>& validation_cases, const Scores* scores) {
+Checkpoint checkpoint_from(std::span<const std::byte> image, const Path& path) {
+  return checkpoint_in(h5::File::from_image(image, path, checkpoint_format, checkpoint_remedy),
+                       path);
+}
+
+Bytes results_image(const Results& results) {
   h5::File file = h5::File::in_memory(results_format);
-  file.set_text("settings", to_json_text(settings));
-  for (const auto& [name, text] : provenance) file.set_text(name, text);
-  write_history(file, history);
-  file.write("validation/case", validation_cases,
-             {.description = "The cases that the run does not train on"});
-  if (scores != nullptr) write_scores(file, *scores);
+  file.set_text("settings", to_json_text(results.settings));
+  for (const auto& [name, text] : results.provenance) file.set_text(name, text);
+  write_history(file, results.history);
+  write_cases(file, "validation", results.validation_cases);
+  write_curve(file, results.curve);
+  if (results.findings) {
+    if (!results.is_final) write_cases(file, "interim", cases_of(results.findings->scores));
+    write_findings(file, results.is_final ? "validation" : "interim", *results.findings);
+  }
   return file.take_image();
 }
 
 Results read_results(const Path& path) {
   const h5::File file = h5::File::open(
       path, results_format, "run `voxtrain train` again to rewrite it from the checkpoint");
-  Results results{parse_settings(file.text("settings"), path.string()), read_history(file),
-                  file.read_texts("validation/case")};
-  if (file.has("validation/mean_dice"))
-    results.mean_dice = file.read<double>("validation/mean_dice").at(0);
+  Results results{.settings = parse_settings(file.text("settings"), path.string()),
+                  .history = read_history(file),
+                  .validation_cases = file.read_texts("validation/case"),
+                  .curve = read_curve(file),
+                  .findings = read_findings(file, "validation")};
+  results.is_final = results.findings.has_value();
+  if (!results.is_final) results.findings = read_findings(file, "interim");
+  for (const std::string& name : file.attributes()) {
+    const bool is_ours = name == "store" || name == "device" || name == "precision" ||
+                         name == "ranks" || name.ends_with("_version");
+    if (is_ours && name != "format_version") results.provenance[name] = file.text(name);
+  }
   return results;
 }
 
-std::string summary_text(const History& history, const Scores* scores) {
+std::string summary_text(const Results& results) {
   Json summary =
-      scores != nullptr
-          ? json_of(*scores)
+      results.settings.network.classifies()
+          ? Json{{"auc", nullptr},
+                 {"accuracy", nullptr},
+                 {"classes", Json::object()},
+                 {"cases", Json::object()}}
           : Json{{"mean_dice", nullptr}, {"labels", Json::object()}, {"cases", Json::object()}};
-  summary.update({{"steps", history.size()},
-                  {"samples", history.back().samples},
-                  {"seconds", history.back().seconds}});
+  if (results.findings) {
+    summary = json_of(results.findings->scores);
+    if (!results.settings.network.classifies())
+      summary.update({{"keep_largest", results.findings->keep_largest},
+                      {"raw_mean_dice", results.findings->raw_score}});
+    summary["best_step"] = results.curve.steps[results.curve.best()];
+  }
+  summary.update({{"steps", results.history.size()},
+                  {"samples", results.history.back().samples},
+                  {"seconds", results.history.back().seconds}});
   return json_text(summary);
 }
 

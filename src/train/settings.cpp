@@ -1,14 +1,13 @@
 #include "voxtrain/train/settings.hpp"
 
 #include <algorithm>
+#include <bit>
 
 namespace voxtrain {
-namespace {
 
-/// The option, and its value in words.
 std::vector<std::pair<std::string, std::string>> named_values(const Settings& settings) {
   return {{"the store's contents", settings.store_identity},
-          {"the network (--patch-size, --channels)",
+          {"the network (--model, --patch-size, --channels)",
            concat(show(settings.network), ", ", settings.network.input_channels, " in, ",
                   settings.network.classes, " out")},
           {"--recipe", settings.recipe.name},
@@ -20,6 +19,14 @@ std::vector<std::pair<std::string, std::string>> named_values(const Settings& se
           {"--fold", settings.fold == all_folds ? "all" : concat(settings.fold)},
           {"--seed", concat(settings.seed)},
           {"--mirror-axes", show_axes(settings.recipe.augmentation.mirror)}};
+}
+
+namespace {
+
+int first_fold(const StoreIndex& store) {
+  std::uint32_t folds = 0;
+  for (const CaseRow& row : store.rows) folds |= row.validates_in;
+  return folds == 0 ? 0 : std::countr_zero(folds);
 }
 
 /// The choices that stand for themselves, whatever the other settings are.
@@ -46,10 +53,9 @@ double Length::fraction(std::int64_t steps_done, double seconds_done) const {
                   1.0);
 }
 
-Settings resolve_settings(const Choices& choices, const StoreIndex& store, int ranks,
-                          bool on_gpus) {
-  const NetworkPlan network =
-      with_overrides(store.plan.network, store.plan.spacing, choices.network);
+Settings resolve_settings(const Choices& choices, const StoreIndex& store,
+                          const NetworkPlan& planned, int ranks, bool on_gpus) {
+  const NetworkPlan network = with_overrides(planned, store.plan.spacing, choices.network);
   const Recipe recipe = make_recipe(choices.recipe.value_or("fast"), store.plan);
   const Pace own = pace_of(recipe.name, store, network.patch);
   const Pace pace = own.at_batch(choices.batch_size.value_or(
@@ -58,20 +64,19 @@ Settings resolve_settings(const Choices& choices, const StoreIndex& store, int r
                              .recipe = recipe,
                              .length = {.steps = pace.steps},
                              .batch_size = pace.batch,
-                             .learning_rate = pace.learning_rate},
+                             .learning_rate = pace.learning_rate,
+                             .fold = first_fold(store)},
                             choices, store);
 }
 
 Settings resume_settings(const Settings& before, const Choices& choices, const StoreIndex& store) {
   Settings settings = before;
-  if (choices.network.patch || !choices.network.channels.empty()) {
-    NetworkOverrides overrides{choices.network.patch.value_or(before.network.patch),
-                               choices.network.channels};
-    if (overrides.channels.empty()) overrides.channels = channels_of(before.network);
-    const bool same = overrides.patch == before.network.patch &&
-                      overrides.channels == channels_of(before.network);
-    if (!same) settings.network = with_overrides(store.plan.network, store.plan.spacing, overrides);
-  }
+  require(before.network.classifies() == store.plan.network.classifies(), store.folder.string(),
+          ": is for another task than the run; choose another run folder");
+  NetworkOverrides overrides = choices.network;
+  if (overrides.channels.empty()) overrides.channels = channels_of(before.network);
+  settings.network = with_overrides(before.network, store.plan.spacing, overrides);
+  settings.network.regions = store.plan.network.regions;
   settings.network.input_channels = store.plan.network.input_channels;
   settings.network.classes = store.plan.network.classes;
   if (choices.recipe && choices.recipe != before.recipe.name) {

@@ -23,7 +23,8 @@ std::string to_json_text(const Settings& settings) {
                     {"batch_size", settings.batch_size},
                     {"learning_rate", settings.learning_rate},
                     {"fold", settings.fold == all_folds ? Json("all") : Json(settings.fold)},
-                    {"seed", settings.seed}});
+                    {"seed", settings.seed},
+                    {"init_from", settings.init_from}});
 }
 
 Settings parse_settings(const std::string& text, const std::string& source) try {
@@ -35,7 +36,8 @@ Settings parse_settings(const std::string& text, const std::string& source) try 
           .batch_size = json.at("batch_size"),
           .learning_rate = json.at("learning_rate"),
           .fold = json.at("fold") == "all" ? all_folds : json.at("fold").get<int>(),
-          .seed = json.at("seed")};
+          .seed = json.at("seed"),
+          .init_from = json.value("init_from", "")};
 } catch (const std::exception& error) {
   fail(source, ": its settings are damaged (", error.what(), "); restore the file from a copy");
 }

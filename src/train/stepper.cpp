@@ -1,6 +1,7 @@
 #include "voxtrain/train/stepper.hpp"
 
 #include <cstring>
+#include <limits>
 
 #include "voxtrain/base/stopwatch.hpp"
 #include "voxtrain/image/deflate.hpp"
@@ -13,6 +14,7 @@ Stepper::Stepper(Device& device, const StepSpec& spec, const LearntState& learnt
       graph_(spec, device.traits()),
       executable_(device, graph_.graph),
       exposed_seconds_(device.exposed_reduce_seconds()) {
+  graph_.write_constants(executable_);
   const Update& state = graph_.state;
   std::vector<float> flat = graph_.parameters.initial_values(seed);
   fresh_ = take_weights(learnt.parameters, graph_.parameters, flat);
@@ -34,14 +36,24 @@ void Stepper::start_feed(const Sampler& sampler, const CaseSource& source, Feed:
                          int threads) {
   if (position.share.count == 0) return;
   micro_batches_ = position.share.count / graph_.input.batch;
-  feed_ = std::make_unique<Feed>(sampler, source, position, threads, device_, graph_, executable_);
+  feed_ = std::make_unique<Feed>(sampler, source, position, threads, device_, graph_.crops,
+                                 executable_);
+}
+
+double Stepper::upload_next() try {
+  return feed_ && failure_.empty() ? feed_->upload_next() : 0;
+} catch (const FeedError& error) {
+  // The others are waiting for this rank's gradient, and one that is not finite makes all skip.
+  failure_ = error.what();
+  executable_.write(graph_.state.gradients, std::array{std::numeric_limits<float>::quiet_NaN()});
+  return 0;
 }
 
 PhaseSeconds Stepper::step(float learning_rate) {
   const Stopwatch watch;
   PhaseSeconds phases;
   for (int left = micro_batches_; left > 0; --left) {
-    if (feed_) phases.data += feed_->upload_next();
+    phases.data += upload_next();
     executable_.program(left > 1 ? graph_.accumulate : graph_.accumulate_last).run();
   }
 

@@ -57,7 +57,8 @@ std::string Timing::verdict(const std::string& slowest_host, bool even) const {
            "--channels";
   if (waste == phases.data)
     return text +
-           "\nlimited by waiting for data: raise --loader-threads, and give each rank more cores";
+           "\nlimited by waiting for data: raise --loader-threads or --cache-size, add "
+           "--cache-dir, or give each rank more cores";
   if (lag < phases.all_reduce / 2)
     return text +
            "\nlimited by all-reduce: a larger --batch-size would hide it; `voxtrain bench "

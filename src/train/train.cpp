@@ -33,8 +33,8 @@ StepSpec plan_step(const Cluster& cluster, Device& device, const TrainOptions& o
 }
 
 void announce(const Run& run) {
-  const auto& [identity, network, recipe, length, batch_size, learning_rate, fold, seed] =
-      run.state.settings;
+  const auto& [identity, network, recipe, length, batch_size, learning_rate, fold, seed,
+               init_from] = run.state.settings;
   note("network: ", show(network));
   note("recipe: ", recipe.name, ", batch ", batch_size, ", learning rate ", learning_rate, ", ",
        length.steps > 0 ? counted(length.steps, "step") : show_seconds(length.seconds),
@@ -45,17 +45,20 @@ void announce(const Run& run) {
   if (!run.state.history.empty()) note("resuming after step ", run.state.history.size());
 }
 
-TrainOutcome conclude(Run& run, const StoreIndex& store, const Path& folder) {
-  std::optional<Scores> scores;
-  if (!run.validation_cases().empty()) {
-    scores.emplace(run.validation_names(),
-                   std::vector(store.plan.labels.begin() + 1, store.plan.labels.end()),
-                   run.state.validation.overlaps);
+TrainOutcome conclude(Run& run, const RunFolder& folder) {
+  run.save_end();
+  run.close();
+  std::string report;
+  if (const std::optional<Findings>& findings = run.findings()) {
+    report = describe(findings->scores);
+    if (!findings->keep_largest.empty()) {
+      report += concat("that is with only the largest component of label ",
+                       join(findings->keep_largest, ", "), "; with all, it is ",
+                       fixed(findings->raw_score, 4), '\n');
+    }
   }
-  run.save_end(scores ? &*scores : nullptr);
-  run.flush();
-  return {.report = concat(scores ? scores->describe() : "",
-                           "model: ", RunFolder{folder}.model().string(), '\n')};
+  return {.report = concat(report, "model: ", folder.model().string(),
+                           "\nreport: ", folder.report().string(), '\n')};
 }
 
 }  // namespace
@@ -76,26 +79,40 @@ TrainOutcome train(Cluster& cluster, Device& device, const TrainOptions& options
     return cluster.together(
         [&] { return plan_step(cluster, device, options, run.state, sampler); });
   };
-  if (!run.is_trained()) planned_step();
+  const bool on_gpus = device.traits().is_gpu;
+  LoadOptions loading = options.loading;
+  if (on_gpus) loading.seconds_to_spare *= 10;  // a GPU soon repays that
+  if (!run.is_trained()) {
+    const StepSpec first_plan = planned_step();
+    if (!on_gpus)
+      loading.reserved_bytes = static_cast<std::int64_t>(step_memory(first_plan, device, SIZE_MAX));
+  }
   announce(run);
   if (const int spare = cluster.size() - settings.batch_size; spare > 0 && !run.is_trained()) {
     warn("the run's batch leaves ", counted(spare, "rank"),
          " with no sample; to use them, give --batch-size ", cluster.size(), " --accept-changes");
   }
-  const auto source = load_resident(cluster, store);
+  const auto [source, is_streamed] = open_cases(cluster, store, loading);
   const std::optional<StepSpec> spec =
       run.is_trained() ? std::nullopt : std::optional(planned_step());
 
   run.begin();
-  const Job job{cluster, device, options, store, *source, run};
+  const Job job{cluster,
+                device,
+                options,
+                store,
+                *source,
+                options.loader_threads.value_or(
+                    default_loader_threads(store, is_streamed, on_gpus, options.cores)),
+                run};
   Stop stop = spec ? run_steps(job, sampler, *spec) : Stop::no;
   if (stop == Stop::no) {
     run.save_model();
-    stop = validate(job);
+    stop = validate_all(job);
   }
-  if (stop == Stop::no) return conclude(run, store, options.run);
+  if (stop == Stop::no) return conclude(run, {options.run});
 
-  run.flush();
+  run.close();
   const std::string where = run.is_trained()
                                 ? concat("with ", run.state.validation.done.size(), " of ",
                                          run.validation_cases().size(), " cases validated")

@@ -88,9 +88,9 @@ TEST_F(Job, RefusesBadInputOnceAndBeforeAnyWork) {
   refuses(launched(2, {"predict", store, scans, scratch / "run"}), 1, {"has no model.h5"});
   refuses(Words{"env", "SLURM_STEP_NUM_TASKS=4"} + train(0, "run"), 1,
           {"4 tasks", "srun --mpi=pmix"});
-  fs::resize_file(shard_path(store, 3), 4000);
+  fs::resize_file(Path(store) / shard_name(3), 4000);
   refuses(train(2, "run"), 1, {"shard-00003.h5", "damaged"});
-  fs::remove(index_path(store));
+  fs::remove(Path(store) / index_name);
   refuses(train(2, "run"), 1, {"unfinished"});
 }
 

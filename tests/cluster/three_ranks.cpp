@@ -35,8 +35,9 @@ TEST(ThreeRanks, OnTwoNodesEachSeeTheWholeStore) {
   ASSERT_EQ(nodes.node_count(), 2);
   write_phantoms(
       nodes, {.folder = Path(folder) / "scans", .cases = 7, .size = {9, 50, 12}, .channels = 2});
-  pack(nodes,
-       {.dataset = Path(folder) / "scans", .store = Path(folder) / "store", .shard_bytes = 60000});
+  pack(
+      nodes,
+      {.dataset = {Path(folder) / "scans"}, .store = Path(folder) / "store", .shard_bytes = 60000});
   const StoreIndex index = read_index(nodes, Path(folder) / "store");
   const auto source = load_resident(nodes, index);
 
@@ -49,8 +50,7 @@ TEST(ThreeRanks, OnTwoNodesEachSeeTheWholeStore) {
     auto shared_image = image;
     auto shared_mask = mask;
     reader.read(i, image, mask, foreground);
-    source->read_image(i, {.extent = extent}, shared_image.data());
-    source->read_mask(i, {.extent = extent}, shared_mask.data());
+    source->read({i, {.extent = extent}}, shared_image.data(), shared_mask.data());
     EXPECT_EQ(checksum(shared_image), checksum(image));
     EXPECT_EQ(shared_mask, mask);
     EXPECT_EQ(checksum(source->foreground(i)), checksum(foreground));

@@ -2,6 +2,7 @@
 
 #include "support/support.hpp"
 #include "voxtrain/feed/feed.hpp"
+#include "voxtrain/graph/patch_maths.hpp"
 #include "voxtrain/train/recipe.hpp"
 
 namespace voxtrain::testing {
@@ -10,19 +11,15 @@ namespace {
 /// Five cases of 30×90×20, each with one labelled voxel.
 class Sampling : public ::testing::Test, public CaseSource {
  protected:
-  void read_image(std::size_t /*index*/, const Box& /*box*/, Half* /*image*/) const override {
-    FAIL();
+  void read(const Crop& /*crop*/, Half* /*image*/, Label* /*mask*/) const override { FAIL(); }
+  [[nodiscard]] std::vector<ForegroundRow> foreground(std::size_t /*index*/) const override {
+    return {{1, {27, 40, 3}}};
   }
-  void read_mask(std::size_t /*index*/, const Box& /*box*/, Label* /*mask*/) const override {
-    FAIL();
-  }
-  [[nodiscard]] std::span<const ForegroundRow> foreground(std::size_t /*index*/) const override {
-    return labelled;
-  }
+  [[nodiscard]] Volume<Label> original_mask(std::size_t /*index*/) const override { return {}; }
+  [[nodiscard]] Traffic traffic() const override { return {}; }
 
   Extent extent{30, 90, 20};
   Extent patch{8, 16, 24};
-  std::array<ForegroundRow, 1> labelled{{{1, {27, 40, 3}}}};
   StoreIndex index{.plan = {.mirror_axes = {true, false, true}},
                    .rows = std::vector<CaseRow>(5, {.geometry = {.extent = extent}})};
   std::array<ChannelTone, 2> tones;
@@ -41,7 +38,7 @@ TEST_F(Sampling, ForegroundPatchesHoldTheLabelAndUnwarpedOnesReadNoMargin) {
   const Sampler sampler(
       index, {.cases = {0}, .patch = patch, .augmentation = {.foreground = 1, .jitter = 2}});
   for (int step = 0; step < 100; ++step) {
-    const auto [start, size] = sampler.draw(*this, step, 0, tones).crop;
+    const auto [start, size] = sampler.draw(*this, step, 0, tones).crop.box;
     EXPECT_TRUE(contains(size, {27 - start[0], 40 - start[1], 3 - start[2]}));
     EXPECT_LE(voxels(size), 8 * 16 * 20);
   }
@@ -62,13 +59,46 @@ TEST_F(Sampling, EveryCropFitsItsSlotAndHoldsAllThatThePatchSees) {
                              row[1] * which[1] * (patch[1] - 1) +
                              row[2] * (which[2] % 2) * (patch[2] - 1) + row[3];
         const double in_case =
-            std::clamp(point + sample.crop.start[axis], 0.0, extent[axis] - 1.0) -
-            sample.crop.start[axis];
-        ASSERT_TRUE(in_case > -1e-3 && in_case < sample.crop.extent[axis] - 1 + 1e-3);
-        ASSERT_LE(sample.crop.extent[axis], sampler.largest_crop()[axis]);
+            std::clamp(point + sample.crop.box.start[axis], 0.0, extent[axis] - 1.0) -
+            sample.crop.box.start[axis];
+        ASSERT_TRUE(in_case > -1e-3 && in_case < sample.crop.box.extent[axis] - 1 + 1e-3);
+        ASSERT_LE(sample.crop.box.extent[axis], sampler.largest_crop()[axis]);
       });
     }
   }
+}
+
+TEST_F(Sampling, AWarpedCropLeavesOutOnlyWhatThePatchCannotSee) {
+  const Sampler sampler(
+      index, {.cases = {0},
+              .patch = patch,
+              .augmentation = {.rotation = {1, -0.7F, 0.7F}, .scaling = {1, 0.7F, 1.4F}}});
+  int left_out = 0;
+  for (int step = 0; step < 10; ++step) {
+    const Sample sample = sampler.draw(*this, step, 0, tones);
+    const auto is_needed = [&](const Extent& at) {
+      const Extent& start = sample.crop.box.start;
+      return sample.crop.needs({{start[0] + at[0], start[1] + at[1], start[2] + at[2]}, {1, 1, 1}});
+    };
+    for_each_position(patch, [&](const Extent& at) {
+      for (unsigned corner = 0; corner < 8; ++corner)
+        ASSERT_TRUE(is_needed(corner_of(cell_in_crop(sample.geometry, at), corner)));
+    });
+    left_out += is_needed({0, 0, 0}) ? 0 : 1;
+  }
+  EXPECT_GT(left_out, 0);
+}
+
+TEST_F(Sampling, AClassifierSeesEachClassAsOftenAndAllOfEachScan) {
+  index.plan.network.architecture = Architecture::resnet;
+  index.classes = {0, 0, 0, 2, 0};
+  const Sampler sampler(index, {.cases = {0, 1, 2, 3, 4}, .patch = patch, .batch = 4});
+  std::map<std::size_t, int> times;
+  for (int serial = 0; serial < 16; ++serial) ++times[sampler.case_at(serial / 4, serial % 4)];
+  EXPECT_EQ(times, (std::map<std::size_t, int>{{0, 2}, {1, 2}, {2, 2}, {3, 8}, {4, 2}}));
+  const Sample sample = sampler.draw(*this, 0, 0, tones);
+  EXPECT_FLOAT_EQ(sample.geometry.patch_to_crop[1][1], 90.0F / 16);
+  EXPECT_GE(sample.crop.box.extent[1], 86);
 }
 
 TEST_F(Sampling, ChangesComeAtThePublishedRates) {

@@ -3,6 +3,8 @@
 #include <cmath>
 
 #include "support/support.hpp"
+#include "voxtrain/base/random.hpp"
+#include "voxtrain/image/nifti.hpp"
 #include "voxtrain/ingest/cases.hpp"
 #include "voxtrain/ingest/phantoms.hpp"
 #include "voxtrain/ingest/survey.hpp"
@@ -17,18 +19,18 @@ class Pack : public ::testing::Test {
  protected:
   Pack() {
     write_phantoms(cluster(),
-                   {.folder = options.dataset, .cases = 6, .size = extent, .channels = 2});
+                   {.folder = options.dataset.path, .cases = 6, .size = extent, .channels = 2});
   }
 
   [[nodiscard]] Path image(int index, int channel = 0) const {
-    return options.dataset / "imagesTr" /
+    return options.dataset.path / "imagesTr" /
            concat("phantom_00000", index, "_000", channel, ".nii.gz");
   }
   [[nodiscard]] Path mask(int index) const {
-    return options.dataset / "labelsTr" / concat("phantom_00000", index, ".nii.gz");
+    return options.dataset.path / "labelsTr" / concat("phantom_00000", index, ".nii.gz");
   }
   void describe_as(const std::string& json) const {
-    write_atomically(options.dataset / "dataset.json", json);
+    write_atomically(options.dataset.path / "dataset.json", json);
   }
   StoreIndex run() { return pack(cluster(), options); }
   ::testing::AssertionResult is_refused(const std::vector<std::string>& parts) {
@@ -46,7 +48,7 @@ class Pack : public ::testing::Test {
                                     std::size_t channel) {
     const Extent& stored = index.rows[which].geometry.extent;
     std::vector<Half> halves(2 * voxels(stored));
-    load_resident(cluster(), index)->read_image(which, {.extent = stored}, halves.data());
+    load_resident(cluster(), index)->read({which, {.extent = stored}}, halves.data(), nullptr);
     std::vector<float> values(voxels(stored));
     for (std::size_t i = 0; i < values.size(); ++i)
       values[i] = widen(halves[channel * values.size() + i]);
@@ -56,7 +58,7 @@ class Pack : public ::testing::Test {
   Extent extent{10, 52, 12};
   Scratch scratch;
   PackOptions options{
-      .dataset = scratch / "scans", .store = scratch / "store", .shard_bytes = 70000};
+      .dataset = {scratch / "scans"}, .store = scratch / "store", .shard_bytes = 70000};
 };
 
 TEST_F(Pack, ZScoresMriAndClipsCt) {
@@ -84,14 +86,14 @@ TEST_F(Pack, CropsZerosAndResamplesButKeepsTheOriginalMask) {
   const StoreIndex index = run();
   EXPECT_EQ(index.rows[1].geometry.box.start, (Extent{2, 0, 0}));
   EXPECT_EQ(index.rows[1].geometry.extent, (Extent{4, 104, 12}));
-  EXPECT_TRUE(std::ranges::equal(CaseReader(index).read_original_mask(1).values,
+  EXPECT_TRUE(std::ranges::equal(stream_cases(index)->original_mask(1).values,
                                  read_mask(mask(1)).values.values));
 }
 
 TEST_F(Pack, TablesLeadToTheChunksWithoutHdf5) {
   const StoreIndex index = run();
   const CaseRow& row = index.rows[5];
-  const std::string shard = read_text(shard_path(options.store, row.shard));
+  const std::string shard = read_text(options.store / shard_name(row.shard));
   std::vector<ChunkRow> chunks(row.chunks_count);
   shard.copy(reinterpret_cast<char*>(chunks.data()), chunks.size() * sizeof(ChunkRow),
              row.chunks_offset);
@@ -138,7 +140,7 @@ TEST_F(Pack, RoundsNearlyWholeLabelsAndFillsNans) {
   rewrite(mask(0), [](Volume<float>& volume, Grid&) { volume.values[0] = 0.988F; });
   rewrite(image(0), [](Volume<float>& volume, Grid&) { volume.values[1] = std::nanf(""); });
   const StoreIndex index = run();
-  EXPECT_EQ(CaseReader(index).read_original_mask(0).values[0], 1);
+  EXPECT_EQ(stream_cases(index)->original_mask(0).values[0], 1);
   const auto stored = stored_channel(index, 0, 0);
   EXPECT_EQ(stored[1], std::ranges::min(stored));
   rewrite(mask(0), [](Volume<float>& volume, Grid&) { volume.values[0] = 0.5F; });
@@ -160,10 +162,11 @@ TEST_F(Pack, DealsEachCaseToOneFoldOrFollowsTheUsersSplits) {
     EXPECT_EQ(row.trains_in ^ row.validates_in, 0b11111U);
   }
   options.store = scratch / "split";
-  write_atomically(options.dataset / "splits_final.json", R"([{"train": ["nobody"], "val": []}])");
+  write_atomically(options.dataset.path / "splits_final.json",
+                   R"([{"train": ["nobody"], "val": []}])");
   EXPECT_TRUE(is_refused({"splits_final.json", "nobody"}));
   write_atomically(
-      options.dataset / "splits_final.json",
+      options.dataset.path / "splits_final.json",
       R"([{"train": ["phantom_000001"], "val": ["phantom_000004"]}, {"train": ["phantom_000004"], "val": []}])");
   const StoreIndex index = run();
   EXPECT_EQ(index.folds, 2);
@@ -175,28 +178,28 @@ TEST_F(Pack, DealsEachCaseToOneFoldOrFollowsTheUsersSplits) {
 TEST_F(Pack, OverwritesNothing) {
   run();
   EXPECT_TRUE(is_refused({"already a finished store"}));
-  fs::remove(index_path(options.store));
+  fs::remove(options.store / index_name);
   options.spacing = Spacing{2, 2, 2};
   EXPECT_TRUE(is_refused({"shard-00000.h5", "other options"}));
-  options.store = options.dataset;
+  options.store = options.dataset.path;
   EXPECT_TRUE(is_refused({"already holds dataset.json"}));
 }
 
 TEST_F(Pack, KeepsTheFinishedShardsOfAnInterruptedStore) {
   const StoreIndex first = run();
   ASSERT_EQ(first.shard_count(), 3);
-  fs::remove(index_path(options.store));
-  fs::rename(shard_path(options.store, 1), draft_of(shard_path(options.store, 1)));
-  const auto written = fs::last_write_time(shard_path(options.store, 2));
+  fs::remove(options.store / index_name);
+  fs::rename(options.store / shard_name(1), draft_of(options.store / shard_name(1)));
+  const auto written = fs::last_write_time(options.store / shard_name(2));
   EXPECT_TRUE(fails_with([&] { load(); }, {"unfinished", "pack"}));
   EXPECT_EQ(checksum(run().rows), checksum(first.rows));
-  EXPECT_EQ(fs::last_write_time(shard_path(options.store, 2)), written);
+  EXPECT_EQ(fs::last_write_time(options.store / shard_name(2)), written);
   EXPECT_NO_THROW(load());
 }
 
 TEST_F(Pack, ADamagedStoreIsRefusedByShardAndCase) {
   const StoreIndex index = run();
-  const Path shard = shard_path(options.store, 1);
+  const Path shard = options.store / shard_name(1);
   ChunkRow chunk;
   read_text(shard).copy(reinterpret_cast<char*>(&chunk), sizeof chunk, index.rows[3].chunks_offset);
   flip_bit(shard, chunk.offset + 100);
@@ -205,18 +208,119 @@ TEST_F(Pack, ADamagedStoreIsRefusedByShardAndCase) {
   EXPECT_TRUE(fails_with([&] { load(); }, {"shard-00001.h5", "damaged"}));
   fs::remove(shard);
   EXPECT_TRUE(fails_with([&] { load(); }, {"shard-00001.h5", "No such file"}));
-  fs::resize_file(index_path(options.store), 1000);
+  fs::resize_file(options.store / index_name, 1000);
   EXPECT_TRUE(fails_with([&] { load(); }, {"index.h5", "damaged"}));
 }
 
+TEST_F(Pack, NormalisesByTheChannelsName) {
+  describe_as(
+      R"({"channel_names": {"0": "noNorm", "1": "rescale_to_0_1"}, "labels": {"a": 1, "b": 2}})");
+  const StoreIndex index = run();
+  EXPECT_NEAR(stored_channel(index, 0, 0)[7], read_nifti(image(0)).channels[0].values[7], 1);
+  EXPECT_EQ(std::ranges::min(stored_channel(index, 0, 1)), 0);
+  EXPECT_EQ(std::ranges::max(stored_channel(index, 0, 1)), 1);
+}
+
+TEST_F(Pack, KeepsRegionsInTheFilesOrderAndMarksIgnoredVoxels) {
+  const std::string labels =
+      R"("channel_names": {"0": "a", "1": "b"}, "labels": {"background": 0, "whole": [1, 2], "core": 2, "ignore": 3})";
+  describe_as('{' + labels + '}');
+  EXPECT_TRUE(is_refused({"2 regions", "regions_class_order"}));
+  describe_as('{' + labels + R"(, "regions_class_order": [1, 2]})");
+  rewrite(mask(0), [](Volume<float>& volume, Grid&) { volume.values[5] = 3; });
+  run();
+  const StoreIndex index = read_index(cluster(), options.store);
+  EXPECT_EQ(index.plan.regions, (std::vector<RegionPlan>{{"whole", {1, 2}, 1}, {"core", {2}, 2}}));
+  EXPECT_EQ(index.plan.network.classes, 2);
+  EXPECT_EQ(stream_cases(index)->original_mask(0).values[5], ignored_label);
+  EXPECT_EQ(stream_cases(index)->foreground(0).front().label, 0);
+}
+
+TEST_F(Pack, ResamplesAFileOnAnotherGridOnRequest) {
+  const Mask original = read_mask(mask(2));
+  rewrite(mask(2), [](Volume<float>& volume, Grid& grid) {
+    volume = volume.cropped({{0, 1, 0}, {10, 50, 12}});
+    grid = {volume.extent, grid.point_at({0, 1, 0}), grid.steps};
+  });
+  EXPECT_TRUE(is_refused({"10x50x12", "10x52x12", "--resample"}));
+  options.regrid = Regrid::yes;
+  const StoreIndex index = run();
+  EXPECT_TRUE(
+      std::ranges::equal(stream_cases(index)->original_mask(2).values, original.values.values));
+  options.store = scratch / "far";
+  rewrite(image(3, 1), [](Volume<float>&, Grid& grid) { grid.origin[2] += 500; });
+  EXPECT_TRUE(is_refused({"phantom_000003", "do not overlap"}));
+}
+
+TEST_F(Pack, StreamsTheSameBoxesAsItHoldsThroughAnyCache) {
+  const StoreIndex index = run();
+  const auto resident = load_resident(cluster(), index);
+  for (const CacheOptions& caches :
+       {CacheOptions{0}, {30000}, {0, scratch / "small", 20001}, {1 << 20, scratch / "large"}}) {
+    const auto streamed = stream_cases(index, caches);
+    Random random(2);
+    for (int trial = 0; trial < 60; ++trial) {
+      Crop crop{static_cast<std::size_t>(random.below(6))};
+      for (int axis = 0; axis < 3; ++axis) {
+        crop.box.start[axis] = static_cast<int>(random.below(extent[axis]));
+        crop.box.extent[axis] =
+            1 + static_cast<int>(random.below(extent[axis] - crop.box.start[axis]));
+      }
+      const auto contents = [&](const CaseSource& source) {
+        std::vector<Half> halves(2 * voxels(crop.box.extent));
+        std::vector<Label> labels(voxels(crop.box.extent));
+        source.read(crop, halves.data(), labels.data());
+        return std::array{checksum(halves), checksum(labels),
+                          checksum(source.foreground(crop.case_index))};
+      };
+      ASSERT_EQ(contents(*streamed), contents(*resident));
+    }
+  }
+  EXPECT_LE(fs::file_size(list_folder(scratch / "small").at(0)), 20001U);
+}
+
+TEST_F(Pack, StreamingReadsOnlyTheChunksUnderABoxAndEachOnlyOnce) {
+  const StoreIndex index = run();
+  const CacheOptions caches{0, scratch / "cache"};
+  const auto traffic_for = [&](const Extent& size, const CacheOptions& through) {
+    const auto source = stream_cases(index, through);
+    std::vector<Half> halves(2 * voxels(size));
+    source->read({1, {.extent = size}}, halves.data(), nullptr);
+    return source->traffic();
+  };
+  EXPECT_EQ(traffic_for(extent, {}).requests,
+            traffic_for({1, 1, 1}, {}).requests);  // two chunks as one
+  EXPECT_LT(traffic_for({1, 1, 1}, {}).bytes, traffic_for(extent, {}).bytes - 10000);
+  EXPECT_GT(traffic_for(extent, caches).bytes, 0);
+  EXPECT_EQ(traffic_for(extent, caches).bytes, 0);
+  const Path cache = list_folder(scratch / "cache").at(0);
+  write_atomically(cache, std::string(fs::file_size(cache), 'x'));
+  EXPECT_GT(traffic_for(extent, caches).bytes, 0);
+}
+
+TEST_F(Pack, VerifyingListsEveryDamagedCase) {
+  const StoreIndex index = run();
+  EXPECT_NO_THROW(verify_store(cluster(), index));
+  const Path shard = options.store / shard_name(0);
+  std::array<ChunkRow, 6> chunks;
+  read_text(shard).copy(reinterpret_cast<char*>(chunks.data()), sizeof chunks,
+                        index.rows[1].chunks_offset);
+  flip_bit(shard, chunks.back().offset + 3);
+  flip_bit(shard, index.rows[0].foreground_offset);
+  fs::resize_file(options.store / shard_name(2), 100);
+  EXPECT_TRUE(fails_with([&] { verify_store(cluster(), read_index(cluster(), options.store)); },
+                         {"3 faults", "tables of case phantom_000000",
+                          "original mask of case phantom_000001", "shard-00002.h5: is truncated"}));
+}
+
 TEST_F(Pack, ScansToPredictAreGroupedByChannel) {
-  const auto cases = find_scans(options.dataset / "imagesTr", 2);
+  const auto cases = find_scans(options.dataset.path / "imagesTr", 2);
   ASSERT_EQ(cases.size(), 6U);
   EXPECT_EQ(cases[2].name, "phantom_000002");
   EXPECT_EQ(find_scans(image(2), 2).at(0).images, (std::vector{image(2, 0), image(2, 1)}));
   EXPECT_TRUE(
-      fails_with([&] { find_scans(options.dataset / "imagesTr", 1); }, {"needs 1 channel"}));
-  EXPECT_EQ(find_scans(options.dataset / "labelsTr", 1).at(1).name, "phantom_000001");
+      fails_with([&] { find_scans(options.dataset.path / "imagesTr", 1); }, {"needs 1 channel"}));
+  EXPECT_EQ(find_scans(options.dataset.path / "labelsTr", 1).at(1).name, "phantom_000001");
 }
 
 TEST(LabelPlaces, LeftAndRightForbidOnlyThatFlip) {

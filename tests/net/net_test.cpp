@@ -13,7 +13,7 @@ TrainingGraph small_step() {
 }
 
 TEST(Plan, MatchesTheReferenceForHippocampus) {
-  EXPECT_EQ(show(hippocampus()), "patch 40x56x40, channels 32,64,128,256");
+  EXPECT_EQ(show(hippocampus()), "unet, patch 40x56x40, channels 32,64,128,256");
   EXPECT_EQ(plan_batch_size(hippocampus(), 260.0 * 36 * 50 * 35), 9);
 }
 
@@ -43,7 +43,7 @@ TEST(Plan, IsSoundForAnyShape) {
 
 TEST(Plan, TakesOverridesOrSaysWhyNot) {
   EXPECT_EQ(show(with_overrides(hippocampus(), {1, 1, 1}, {Extent{16, 16, 16}, {8, 16, 32, 64}})),
-            "patch 16x16x16, channels 8,16,32,64");
+            "unet, patch 16x16x16, channels 8,16,32,64");
   EXPECT_EQ(with_overrides(hippocampus(), {1, 1, 1}, {Extent{128, 128, 128}}).stages.size(), 6U);
   EXPECT_TRUE(fails_with(
       [] { with_overrides(hippocampus(), {1, 1, 1}, {Extent{15, 15, 15}, {8, 16, 32}}); },

@@ -1,5 +1,6 @@
-// The network's operations; reference_patches.cpp has those around it.
+// The layers and the update; the losses and the operations around the network have their own files.
 #include "reference.hpp"
+#include "voxtrain/graph/samples.hpp"
 
 #include <cmath>
 #include <limits>
@@ -109,15 +110,40 @@ void apply(Reference& memory, const NormAct& op) {
     memory.at(op.moments, 2 * group + 1) = 1 / std::sqrt(variances[group] + 1e-5);
   }
   memory.fill(op.output, [&](int sample, const Extent& at, int channel) {
-    const double value = before_activation(memory, op, sample, at, channel);
-    return value > 0 ? value : 0.01 * value;
+    const double value = before_activation(memory, op, sample, at, channel) +
+                         (op.residual.exists() ? memory.at(op.residual, sample, at, channel) : 0);
+    return value > 0 ? value : op.negative_slope * value;
+  });
+}
+
+void apply(Reference& memory, const ResidualGradient& op) {
+  for (const Tensor& result : {op.residual_gradient, op.gradient}) {
+    memory.fill(result, [&](int sample, const Extent& at, int channel) {
+      return memory.at(op.gradient, sample, at, channel) *
+             (memory.at(op.output, sample, at, channel) > 0 ? 1 : 0.01);
+    });
+  }
+}
+
+void apply(Reference& memory, const Pool& op) {
+  memory.fill(op.means, [&](int sample, const Extent& /*only*/, int channel) {
+    double sum = 0;
+    for_each_position(op.volume.extent,
+                      [&](const Extent& at) { sum += memory.at(op.volume, sample, at, channel); });
+    return sum / static_cast<double>(op.volume.voxels());
+  });
+}
+
+void apply(Reference& memory, const PoolGradient& op) {
+  memory.fill(op.volume, [&](int sample, const Extent& /*any*/, int channel) {
+    return memory.at(op.means, sample, {}, channel) / static_cast<double>(op.volume.voxels());
   });
 }
 
 void apply(Reference& memory, const NormActGradient& op) {
   const auto incoming = [&](int sample, const Extent& at, int channel) {
     return memory.at(op.gradient, sample, at, channel) *
-           (before_activation(memory, op, sample, at, channel) > 0 ? 1 : 0.01);
+           (before_activation(memory, op, sample, at, channel) > 0 ? 1 : op.negative_slope);
   };
   for_each_element(op.input, [&](int sample, const Extent& at, int channel) {
     memory.at(op.shift_gradient, channel) += incoming(sample, at, channel);
@@ -153,52 +179,6 @@ void apply(Reference& memory, const Split& op) {
   });
   memory.fill(op.second, [&](int sample, const Extent& at, int channel) {
     return memory.at(op.joined, sample, at, channel + op.first.channels);
-  });
-}
-
-double is_label(Reference& memory, const Segmentation& op, int sample, Extent at, int label) {
-  for (int axis = 0; axis < 3; ++axis) at[axis] *= op.labels.extent[axis] / op.logits.extent[axis];
-  return memory.at(op.labels, sample, at, 0) == label ? 1 : 0;
-}
-
-double* sums_of(Reference& memory, const Segmentation& op, std::int64_t sample, int label) {
-  return &memory.at(op.sums, 2 * (sample * op.logits.channels + label));
-}
-
-void apply(Reference& memory, const SegmentationLoss& op) {
-  memory.fill(op.sums, [](auto...) { return 0.0; });
-  double loss = 0;
-  for_each_element(op.logits, [&](int sample, const Extent& at, int label) {
-    const double probability = softmax_at(memory, op.logits, sample, at)[label];
-    const double truth = is_label(memory, op, sample, at, label);
-    sums_of(memory, op, sample, label)[0] += probability * truth;
-    sums_of(memory, op, sample, label)[1] += probability + truth;
-    loss -= truth * std::log(probability) / static_cast<double>(op.logits.voxels());
-  });
-  for (int sample = 0; sample < op.logits.batch; ++sample) {
-    for (int label = 1; label < op.logits.channels; ++label) {
-      const double* sums = sums_of(memory, op, sample, label);
-      loss -= (2 * sums[0] + 1e-5) / (sums[1] + 1e-5) / (op.logits.channels - 1);
-    }
-  }
-  memory.at(op.loss, 0) += op.weight * loss;
-}
-
-void apply(Reference& memory, const SegmentationLossGradient& op) {
-  memory.fill(op.gradient, [&](int sample, const Extent& at, int logit) {
-    const std::vector<double> p = softmax_at(memory, op.logits, sample, at);
-    double gradient = (p[logit] - is_label(memory, op, sample, at, logit)) /
-                      static_cast<double>(op.logits.voxels());
-    for (int label = 1; label < op.logits.channels; ++label) {
-      const double* sums = sums_of(memory, op, sample, label);
-      const double below = sums[1] + 1e-5;
-      const double dice_by_p =
-          (2 * is_label(memory, op, sample, at, label) * below - (2 * sums[0] + 1e-5)) /
-          (below * below);
-      gradient -=
-          dice_by_p * p[label] * ((label == logit ? 1 : 0) - p[logit]) / (op.logits.channels - 1);
-    }
-    return op.weight * gradient;
   });
 }
 
@@ -270,16 +250,6 @@ void Reference::run(const Ops& ops) {
     }
     std::visit([this](const auto& known) { apply(*this, known); }, op);
   }
-}
-
-std::vector<double> softmax_at(Reference& memory, const Tensor& logits, int sample,
-                               const Extent& position) {
-  const double* first = &memory.at(logits, sample, position, 0);
-  std::vector<double> probabilities(first, first + logits.channels);
-  for (double& value : probabilities) value = std::exp(value);
-  const double total = std::accumulate(probabilities.begin(), probabilities.end(), 0.0);
-  for (double& value : probabilities) value /= total;
-  return probabilities;
 }
 
 }  // namespace voxtrain::testing

@@ -59,6 +59,10 @@ void for_each_element(const Tensor& tensor, const Visit& visit) {
 std::vector<double> softmax_at(Reference& memory, const Tensor& logits, int sample,
                                const Extent& position);
 
+void apply(Reference& memory, const SegmentationLoss& op);
+void apply(Reference& memory, const SegmentationLossGradient& op);
+void apply(Reference& memory, const RegionLoss& op);
+void apply(Reference& memory, const RegionLossGradient& op);
 void apply(Reference& memory, const ResampleImage& op);
 void apply(Reference& memory, const ResampleLabels& op);
 void apply(Reference& memory, const Blur& op);

@@ -187,7 +187,9 @@ void apply(Reference& memory, const AccumulateWindow& op) {
     if (!contains(window.volume, place)) return;
     const std::int64_t in_slice = offset_of({label, place[1], place[2]}, window.volume);
     memory.at(op.canvas, place[0] % patch[0] * op.canvas.voxels() + in_slice) +=
-        std::exp(exponent) * softmax_at(memory, op.logits, sample, at)[label];
+        std::exp(exponent) * (op.regions
+                                  ? 1 / (1 + std::exp(-memory.at(op.logits, sample, at, label)))
+                                  : softmax_at(memory, op.logits, sample, at)[label]);
   });
 }
 

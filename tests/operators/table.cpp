@@ -26,6 +26,8 @@ void add_convolutions(Table& table) {
   add("conv_stride_2_of_odd_sides", 1, {5, 7, 3}, 5, 3, {3, 3, 3}, {2, 2, 2});
   add("conv_stride_in_plane", 1, {3, 8, 6}, 6, 7, {3, 3, 3}, {1, 2, 2});
   add("conv_pointwise", 2, {3, 4, 5}, 32, 3, {1, 1, 1}, {1, 1, 1});
+  add("conv_pointwise_stride_2", 2, {4, 6, 8}, 8, 16, {1, 1, 1}, {2, 2, 2});
+  add("conv_of_one_voxel", 3, {1, 1, 1}, 64, 2, {1, 1, 1}, {1, 1, 1});
   // Wide enough for the CPU's Winograd kernels; the last takes them through several chunks.
   add("conv_wide_ragged_tiles", 2, {3, 7, 9}, 32, 16, {3, 3, 3}, {1, 1, 1});
   add("conv_wide_flat_kernel", 1, {3, 9, 6}, 16, 32, {1, 3, 3}, {1, 1, 1});
@@ -62,6 +64,17 @@ void add_norms(Table& table) {
   add("instance_norm_wide", 1, {2, 3, 3}, 320, 320, 0);
   add("instance_norm_long_far_from_zero", 1, {21, 23, 25}, 3, 3, 50);
   add("group_norm", 2, {3, 4, 5}, 12, 3, 1);
+  for (const int channels : {5, 16}) {
+    table.push_back({concat("residual_sum_", channels), [=](Trial& t) {
+                       const Tensor skip =
+                           t.layers.norm("s", t.variable(2, {3, 5, 7}, channels), 1);
+                       t.differentiate({t.layers.norm_act("n", t.variable(2, {3, 5, 7}, channels),
+                                                          channels, skip)});
+                     }});
+    table.push_back({concat("pool_", channels), [=](Trial& t) {
+                       t.differentiate({t.layers.pool(t.variable(2, {9, 11, 13}, channels, 1))});
+                     }});
+  }
   for (const int first : {3, 16}) {
     table.push_back({concat("concat_", first, "_and_8"), [=](Trial& t) {
                        const Tensor x = t.variable(2, {3, 5, 7}, first);
@@ -89,6 +102,41 @@ void add_losses(Table& table) {
   add("loss_many_classes_some_absent", 2, {2, 3, 5}, {2, 3, 5}, 19, 11, 2);
   add("loss_no_foreground", 1, {3, 3, 3}, {3, 3, 3}, 3, 1, 1);
   add("loss_confident", 1, {3, 5, 7}, {3, 5, 7}, 3, 3, 40);
+  table.push_back({"class_loss", [](Trial& t) {
+                     const Segmentation loss{
+                         t.variable(5, {1, 1, 1}, 3), t.labels(5, {1, 1, 1}, 3),
+                         t.graph.array(DType::f32, 2 * 5 * 3, Lifetime::transient), 0.2F, 0};
+                     t.loss = t.constant(1, 0.25);
+                     t.forward.emplace_back(SegmentationLoss{loss, *t.loss});
+                     t.differentiate({});
+                   }});
+}
+
+/// Of three samples, the first is wholly labelled, the second in part and the third not at all.
+void add_partial_losses(Table& table) {
+  const auto add = [&](const char* name, bool regions, Extent extent, int outputs,
+                       double deviation) {
+    table.push_back(
+        {name, [=](Trial& t) {
+           const Tensor labels = t.labels(3, {6, 14, 18}, 3);
+           for (std::int64_t i = labels.voxels(); i < labels.elements(); ++i) {
+             if (i >= 2 * labels.voxels() || t.random.chance(0.4F))
+               t.start.at(labels, i) = ignored_label;
+           }
+           const Segmentation loss{
+               t.variable(3, extent, outputs, 0, deviation), labels,
+               t.graph.array(DType::f32, 6 * (outputs + (regions ? 1 : 0)), Lifetime::transient),
+               0.3F};
+           t.loss = t.constant(1, 0.25);
+           t.forward = {SegmentationLoss{loss, *t.loss}};
+           if (regions) t.forward = {RegionLoss{{loss, t.labels(3, {1, 1, outputs}, 2)}, *t.loss}};
+           t.differentiate({});
+         }});
+  };
+  add("loss_with_ignored_voxels", false, {6, 7, 9}, 3, 2);
+  add("region_loss", true, {6, 14, 18}, 3, 2);
+  add("region_loss_one_confident", true, {3, 7, 9}, 1, 20);
+  add("region_loss_many", true, {3, 7, 9}, 11, 1);
 }
 
 void add_updates(Table& table) {
@@ -158,22 +206,24 @@ void add_augmentations(Table& table) {
 
 void add_windows(Table& table) {
   const auto add = [&](const char* name, int classes, Extent patch,
-                       const std::vector<WindowPlacement>& windows) {
-    table.push_back(
-        {name, [=](Trial& t) {
-           const Extent& volume = windows.front().volume;
-           const Tensor canvas =
-               t.noise(t.graph.planes(DType::f32, patch[0], {classes, volume[1] + 1, volume[2]},
-                                      Lifetime::persistent),
-                       0, 0.01);
-           for (const WindowPlacement& window : windows) {
-             t.forward.emplace_back(AccumulateWindow{t.noise(t.graph.activation(1, patch, classes)),
-                                                     t.records(std::vector{window}), canvas});
-           }
-         }});
+                       const std::vector<WindowPlacement>& windows, bool regions = false) {
+    table.push_back({name, [=](Trial& t) {
+                       const Extent& volume = windows.front().volume;
+                       const Tensor canvas = t.noise(
+                           t.graph.planes(DType::f32, patch[0], {classes, volume[1] + 1, volume[2]},
+                                          Lifetime::persistent),
+                           0, 0.01);
+                       for (const WindowPlacement& window : windows) {
+                         t.forward.emplace_back(
+                             AccumulateWindow{t.noise(t.graph.activation(1, patch, classes)),
+                                              t.records(std::vector{window}), canvas, regions});
+                       }
+                     }});
   };
   add("windows_wrap_and_flip", 3, {4, 6, 70},
       {{{9, 8, 75}, {3, 1, 5}, {0, 0, 0}}, {{9, 8, 75}, {3, 2, 0}, {1, 0, 1}}});
+  add("window_of_regions", 3, {4, 4, 6}, {{{5, 5, 9}, {1, 0, 2}, {0, 1, 0}}}, true);
+  add("window_of_a_classifier", 3, {1, 1, 1}, {{{1, 1, 1}}});
   add("window_overhangs", 11, {6, 8, 8}, {{{3, 5, 9}, {-1, -2, 1}, {0, 1, 0}}});
 }
 
@@ -182,8 +232,8 @@ void add_windows(Table& table) {
 const std::vector<OperatorCase>& operator_table() {
   static const Table table = [] {
     Table cases;
-    for (const auto add :
-         {add_convolutions, add_norms, add_losses, add_updates, add_augmentations, add_windows})
+    for (const auto add : {add_convolutions, add_norms, add_losses, add_partial_losses, add_updates,
+                           add_augmentations, add_windows})
       add(cases);
     return cases;
   }();

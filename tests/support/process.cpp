@@ -138,7 +138,8 @@ std::vector<double> Job::losses(const std::string& run_name) const {
     return ::testing::AssertionFailure() << "the histories differ";
   if (read_model(scratch / one).checksum() != read_model(scratch / other).checksum())
     return ::testing::AssertionFailure() << "the weights differ";
-  return ::testing::AssertionResult(ours.mean_dice && ours.mean_dice == theirs.mean_dice)
+  return ::testing::AssertionResult(ours.final_score() &&
+                                    ours.final_score() == theirs.final_score())
          << "the scores differ";
 }
 

@@ -6,20 +6,29 @@
 
 #include "voxtrain/graph/executable.hpp"
 #include "voxtrain/model/weights.hpp"
+#include "voxtrain/net/network.hpp"
 #include "voxtrain/net/training_graph.hpp"
-#include "voxtrain/net/unet.hpp"
 
 namespace voxtrain::testing {
 namespace {
 
-NetworkPlan fixture_plan() {
-  return {.input_channels = 2,
-          .classes = 3,
-          .patch = {8, 16, 24},
-          .stages = {{16, {1, 3, 3}, {1, 1, 1}},
-                     {4, {3, 3, 3}, {1, 2, 2}},
-                     {5, {3, 3, 3}, {2, 2, 2}},
-                     {6, {3, 3, 3}, {2, 2, 2}}}};
+NetworkPlan fixture_plan(Architecture architecture) {
+  NetworkPlan plan{.architecture = architecture,
+                   .input_channels = 2,
+                   .classes = 3,
+                   .patch = {8, 16, 24},
+                   .stages = {{16, {1, 3, 3}, {1, 1, 1}},
+                              {4, {3, 3, 3}, {1, 2, 2}},
+                              {5, {3, 3, 3}, {2, 2, 2}},
+                              {6, {3, 3, 3}, {2, 2, 2}}}};
+  for (std::size_t i = 0; i < plan.stages.size() && architecture != Architecture::unet; ++i)
+    plan.stages[i].blocks = i == 1 ? 2 : 1;
+  if (architecture == Architecture::resunet) plan.regions = {{1, 2}, {2}, {1}};
+  return plan;
+}
+
+std::string in_group_of(const NetworkPlan& plan, const std::string& name) {
+  return concat(architecture_names[static_cast<int>(plan.architecture)], '/', name);
 }
 
 /// The largest difference over the largest expected value.
@@ -41,32 +50,35 @@ std::vector<float> with_pitch(const std::vector<float>& values, std::size_t from
   return result;
 }
 
-void load(Executable& executable, const h5::File& fixture, const Parameters& parameters,
-          const Tensor& input) {
+void load(Executable& executable, const h5::File& fixture, const NetworkPlan& plan,
+          const Parameters& parameters, const Tensor& input) {
   std::vector<float> flat(parameters.flat().elements());
-  EXPECT_TRUE(take_weights(read_weights(fixture, "parameters"), parameters, flat).empty());
+  EXPECT_TRUE(take_weights(read_weights(fixture, in_group_of(plan, "parameters")), parameters, flat)
+                  .empty());
   executable.write(parameters.flat(), flat);
   executable.write(input, with_pitch(fixture.read<float>("images"), input.channels, input.pitch));
 }
 
-void check_outputs(Device& device, const h5::File& fixture) {
+void check_outputs(Device& device, const h5::File& fixture, const NetworkPlan& plan) {
   Graph graph({DType::f32, device.traits().channel_multiple});
   Parameters parameters(graph);
   Ops ops;
   Layers layers(graph, parameters, ops);
-  const Tensor input =
-      graph.like(graph.activation(2, fixture_plan().patch, 2), Lifetime::persistent);
-  const std::vector<Tensor> logits = unet(layers, fixture_plan(), input, true);
+  const Tensor input = graph.like(graph.activation(2, plan.patch, 2), Lifetime::persistent);
+  const std::vector<Tensor> logits = build_network(layers, plan, input, true);
   for (const Tensor& output : logits) graph.keep(output);
   const ProgramId forward = graph.add_program(ops);
 
   Executable executable(device, graph);
-  load(executable, fixture, parameters, input);
+  load(executable, fixture, plan, parameters, input);
   executable.program(forward).run();
-  ASSERT_EQ(logits.size(), fixture.members("logits").size());
+  ASSERT_EQ(logits.size(), fixture.members(in_group_of(plan, "logits")).size());
   for (std::size_t level = 0; level < logits.size(); ++level) {
     const auto ours = with_pitch(executable.read<float>(logits[level]), logits[level].pitch, 3);
-    EXPECT_LT(relative_error(ours, fixture.read<float>(concat("logits/", level))), 1e-4) << level;
+    EXPECT_LT(
+        relative_error(ours, fixture.read<float>(in_group_of(plan, concat("logits/", level)))),
+        1e-4)
+        << level;
   }
 }
 
@@ -76,21 +88,22 @@ void check_gradients(const Weights& ours, const Weights& expected) {
     EXPECT_LT(relative_error(ours.at(name).values, tensor.values), 1e-3) << name;
 }
 
-void check_steps(Device& device, const h5::File& fixture, const std::string& name,
-                 const Optimiser& optimiser) {
+void check_steps(Device& device, const h5::File& fixture, const NetworkPlan& plan,
+                 const std::string& name, const Optimiser& optimiser) {
   const TrainingGraph step(
-      {.network = fixture_plan(), .optimiser = optimiser, .global_batch = 2, .micro_batch = 2},
+      {.network = plan, .optimiser = optimiser, .global_batch = 2, .micro_batch = 2},
       device.traits());
   Executable executable(device, step.graph);
-  load(executable, fixture, step.parameters, step.input);
-  executable.write(step.labels, fixture.read<std::uint8_t>("labels"));
+  load(executable, fixture, plan, step.parameters, step.input);
+  step.write_constants(executable);
+  executable.write(step.labels, fixture.read<std::uint8_t>(in_group_of(plan, "labels")));
   const auto rates = fixture.read<float>("rates");
-  const auto losses = fixture.read<float>("losses/" + name);
+  const auto losses = fixture.read<float>(in_group_of(plan, "losses/" + name));
   for (std::size_t i = 0; i < rates.size(); ++i) {
     executable.program(step.accumulate_last).run();
     if (i == 0)
       check_gradients(to_weights(step.parameters, executable.read<float>(step.state.gradients)),
-                      read_weights(fixture, "gradients"));
+                      read_weights(fixture, in_group_of(plan, "gradients")));
     executable.write(step.state.learning_rate, std::array{rates[i]});
     executable.program(step.update).run();
     EXPECT_NEAR(executable.read<StepReport>(step.state.report).front().loss, losses[i], 1e-4)
@@ -101,11 +114,17 @@ void check_steps(Device& device, const h5::File& fixture, const std::string& nam
 }  // namespace
 
 void check_against_pytorch(Device& device) {
-  const h5::File fixture = h5::File::open(VOXTRAIN_SOURCE "/tests/fixtures/unet.h5",
-                                          {"voxtrain test fixture", 1}, "run make_unet.py");
-  check_outputs(device, fixture);
-  check_steps(device, fixture, "nesterov", {Optimiser::Kind::nesterov, 0.9F, 0, 0.01F, 0.5F});
-  check_steps(device, fixture, "adamw", {Optimiser::Kind::adamw, 0.9F, 0.99F, 0.05F, 0.5F});
+  const h5::File fixture = h5::File::open(VOXTRAIN_SOURCE "/tests/fixtures/networks.h5",
+                                          {"voxtrain test fixture", 1}, "run make_networks.py");
+  for (const Architecture architecture :
+       {Architecture::unet, Architecture::resunet, Architecture::resnet}) {
+    const NetworkPlan plan = fixture_plan(architecture);
+    SCOPED_TRACE(show(plan));
+    check_outputs(device, fixture, plan);
+    check_steps(device, fixture, plan, "nesterov",
+                {Optimiser::Kind::nesterov, 0.9F, 0, 0.01F, 0.5F});
+    check_steps(device, fixture, plan, "adamw", {Optimiser::Kind::adamw, 0.9F, 0.99F, 0.05F, 0.5F});
+  }
 }
 
 }  // namespace voxtrain::testing

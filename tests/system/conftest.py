@@ -5,6 +5,8 @@ import subprocess
 import time
 from pathlib import Path
 
+import nibabel
+import numpy as np
 import pytest
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -19,12 +21,24 @@ os.environ.update(
 )
 
 
-def run(*words, **options):
+def run(*words, status=0, with_errors=False, **options):
     ended = subprocess.run(
         list(map(str, words)), capture_output=True, text=True, timeout=300, check=False, **options
     )
-    assert ended.returncode == 0, ended.stdout + ended.stderr
-    return ended.stdout
+    assert ended.returncode == status, ended.stdout + ended.stderr
+    return ended.stdout + (ended.stderr if with_errors else "")
+
+
+def refused(*words, **options):
+    """All that a command which fails has said."""
+    return run(*words, **{"status": 1, "with_errors": True} | options)
+
+
+def save_scan(path, values, spacing=(1, 1, 1)):
+    """Both are z, y, x, in the orientation that voxtrain holds scans in."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    nibabel.save(nibabel.Nifti1Image(values.T, np.diag([*spacing[::-1], 1])), path)
+    return path
 
 
 def wait_until(condition, describe=str):
@@ -32,6 +46,13 @@ def wait_until(condition, describe=str):
     while not condition():
         assert time.monotonic() < deadline, describe()
         time.sleep(0.05)
+
+
+@pytest.fixture(scope="session")
+def real_scans():
+    if not os.environ.get("VOXTRAIN_TEST_DATA"):
+        pytest.skip("VOXTRAIN_TEST_DATA does not name a folder of real scans")
+    return Path(os.environ["VOXTRAIN_TEST_DATA"])
 
 
 @pytest.fixture(scope="session")

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <filesystem>
 #include <span>
 #include <string>
@@ -15,7 +16,19 @@ using Bytes = std::vector<std::byte>;
 /// What the last failed system call said.
 std::string system_error_text();
 
-std::string read_text(const Path& file);
+/// Refuses a file of more than `most_bytes`.
+std::string read_text(const Path& file, std::size_t most_bytes = SIZE_MAX);
+
+inline Bytes bytes_of(const std::string& text) {
+  const auto bytes = std::as_bytes(std::span(text));
+  return {bytes.begin(), bytes.end()};
+}
+
+/// Refuses a file that exists, unless the user gave --overwrite.
+void check_replaceable(const Path& file, bool overwrite);
+
+/// Removes a file or an empty folder, if it can.
+void remove_quietly(const Path& path);
 
 /// Creates `folder` and its parents.
 void make_folder(const Path& folder);

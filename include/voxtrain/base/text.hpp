@@ -31,6 +31,8 @@ std::string join(const Range& items, std::string_view separator) {
 
 std::vector<std::string> split(std::string_view text, char separator);
 std::string lower_case(std::string_view text);
+/// Without the white space around it, no-break spaces included.
+std::string trimmed(std::string_view text);
 
 std::string fixed(double value, int decimals);
 std::string zero_padded(std::int64_t value, int width);

@@ -50,6 +50,15 @@ class Cluster final : public Collectives {
   [[nodiscard]] bool is_root() const { return rank_ == 0; }
   [[nodiscard]] const std::string& host_of(int rank) const { return hosts_.at(rank); }
 
+  /// "rank 3 on node1"
+  [[nodiscard]] std::string name_of(int rank) const {
+    return concat("rank ", rank, " on ", host_of(rank));
+  }
+  /// This rank's run [first, last) of `count` items.
+  [[nodiscard]] std::pair<std::int64_t, std::int64_t> share_of(std::int64_t count) const {
+    return {count * rank_ / size(), count * (rank_ + 1) / size()};
+  }
+
   [[nodiscard]] int node() const { return nodes_[rank_]; }
   [[nodiscard]] int node_of(int rank) const { return nodes_.at(rank); }
   [[nodiscard]] int node_count() const;
@@ -80,6 +89,15 @@ class Cluster final : public Collectives {
   void barrier();
   void broadcast(std::span<std::byte> bytes) override;
   void sum(std::span<std::int64_t> values);
+
+  /// Like `on_root`, and every rank gets the string or vector that `work` returns.
+  template <class Work>
+  auto from_root(const Work& work) {
+    std::invoke_result_t<Work> result;
+    on_root([&] { result = work(); });
+    share(result);
+    return result;
+  }
 
   /// Rank 0's string or vector replaces the others'.
   template <class Container>

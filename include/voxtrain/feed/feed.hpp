@@ -1,13 +1,12 @@
 #pragma once
 
 #include <condition_variable>
-#include <exception>
 #include <mutex>
 #include <thread>
 
 #include "voxtrain/feed/sampler.hpp"
 #include "voxtrain/graph/executable.hpp"
-#include "voxtrain/net/training_graph.hpp"
+#include "voxtrain/net/input.hpp"
 
 namespace voxtrain {
 
@@ -20,6 +19,15 @@ struct BatchShare {
 /// Shares differ by one at most.
 BatchShare share_of_batch(int batch, int rank, int ranks);
 
+/// Data that could not be read. The device has been sent nothing of it.
+class FeedError : public Error {
+ public:
+  using Error::Error;
+};
+
+/// Loader threads for a rank that has `cores`.
+int default_loader_threads(const StoreIndex& store, bool is_streamed, bool on_gpu, int cores);
+
 /// Threads that fetch this rank's micro-batches ahead of the device, into a ring of staging slots.
 class Feed {
  public:
@@ -29,16 +37,19 @@ class Feed {
   };
 
   Feed(const Sampler& sampler, const CaseSource& source, Position position, int threads,
-       Device& device, const TrainingGraph& step, const Executable& executable);
+       Device& device, const CropInputs& inputs, const Executable& executable);
 
   /// Sends the next micro-batch to the device. Returns the seconds spent waiting for its data.
   double upload_next();
+  /// Of the images and masks that have been sent.
+  [[nodiscard]] std::int64_t crop_bytes() const { return crop_bytes_; }
 
  private:
   struct Slot {
     std::unique_ptr<Staging> staging;
     std::vector<Staging::Piece> pieces;
     std::int64_t holds = -1;  ///< the micro-batch that is ready in it
+    std::string failure;      ///< if it could not be filled
   };
 
   /// One of the step's inputs, and its place in every slot.
@@ -65,7 +76,7 @@ class Feed {
   std::int64_t claimed_ = 0;  ///< micro-batches that a thread has started on
   std::int64_t uploaded_ = 0;
   std::int64_t released_ = 0;  ///< those whose slots may be filled again
-  std::exception_ptr failure_;
+  std::int64_t crop_bytes_ = 0;
   std::vector<std::jthread> threads_;  ///< last, so that they stop first
 };
 

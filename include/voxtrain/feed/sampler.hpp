@@ -1,5 +1,6 @@
 #pragma once
 
+#include <span>
 #include <vector>
 
 #include "voxtrain/feed/augmentation.hpp"
@@ -17,17 +18,18 @@ struct SamplerSpec {
 
 /// What to fetch for a sample, and how the device turns that into a patch.
 struct Sample {
-  std::size_t case_index = 0;
-  Box crop;
+  Crop crop;
   SampleGeometry geometry;
 };
 
 /// A sample is a pure function of the seed, the step and its slot in the global batch, so ranks,
-/// threads and restarts do not change the data. Each epoch visits every case once.
+/// threads and restarts do not change the data. Each epoch visits every case once; but for a
+/// classifier the classes take turns, each with epochs of its own.
 class Sampler {
  public:
-  Sampler(const StoreIndex& index, SamplerSpec spec) : index_(index), spec_(std::move(spec)) {}
+  Sampler(const StoreIndex& index, SamplerSpec spec);
 
+  [[nodiscard]] const StoreIndex& store() const { return index_; }
   [[nodiscard]] std::size_t case_at(std::int64_t step, int slot) const;
   /// Also fills in a tone for each channel.
   [[nodiscard]] Sample draw(const CaseSource& source, std::int64_t step, int slot,
@@ -38,6 +40,7 @@ class Sampler {
  private:
   const StoreIndex& index_;
   SamplerSpec spec_;
+  std::vector<std::vector<std::size_t>> pools_;
 };
 
 }  // namespace voxtrain

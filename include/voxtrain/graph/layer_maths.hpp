@@ -23,12 +23,12 @@ VOXTRAIN_PORTABLE GroupMoments moments_from(double sum, double squares, double c
           static_cast<float>(1 / std::sqrt((variance < 0 ? 0 : variance) + Norm::epsilon))};
 }
 
-VOXTRAIN_PORTABLE float activation_slope(float normalised, float scale, float shift) {
-  return normalised * scale + shift > 0 ? 1.0F : Norm::negative_slope;
+VOXTRAIN_PORTABLE float activation_slope(float value, float negative_slope) {
+  return value > 0 ? 1.0F : negative_slope;
 }
 
-VOXTRAIN_PORTABLE float norm_act(float normalised, float scale, float shift) {
-  return (normalised * scale + shift) * activation_slope(normalised, scale, shift);
+VOXTRAIN_PORTABLE float activated(float value, float negative_slope) {
+  return value * activation_slope(value, negative_slope);
 }
 
 /// `gradient` is with respect to the normalised value; `mean` and `correlation` are the group's
@@ -55,17 +55,51 @@ struct DiceSlope {
   float where_true = 0;  ///< added where the voxel has that label
 };
 
-VOXTRAIN_PORTABLE DiceSlope dice_slope(const DiceSums& sums, int label, int classes) {
-  if (label == 0) return {};
-  const float share =
-      1 / ((sums.volume + Segmentation::smoothing) * static_cast<float>(classes - 1));
+/// `weight` is the class's in the loss.
+VOXTRAIN_PORTABLE DiceSlope dice_slope(const DiceSums& sums, float weight) {
+  const float share = weight / (sums.volume + Segmentation::smoothing);
   return {.everywhere = soft_dice(sums) * share, .where_true = -2 * share};
+}
+
+/// Of one class's Dice; the foreground classes share `weight`.
+VOXTRAIN_PORTABLE float class_weight(int label, int classes, float weight) {
+  return label == 0 ? 0 : weight / static_cast<float>(classes - 1);
+}
+
+/// A sample's voxels that are not ignored, or 1 if there is none. Each adds 2 to the volumes: once
+/// as predicted, and once as true.
+VOXTRAIN_PORTABLE float counted_voxels(const DiceSums* sums, int classes) {
+  double volumes = 0;
+  for (int label = 0; label < classes; ++label) volumes += sums[label].volume;
+  return static_cast<float>(volumes < 2 ? 1 : volumes / 2);
 }
 
 /// `mean_slope` is the mean of the classes' slopes, weighted by their probabilities.
 VOXTRAIN_PORTABLE float logit_gradient(float probability, bool is_true, float slope,
                                        float mean_slope, float per_voxel) {
   return probability * (slope - mean_slope) + (probability - (is_true ? 1.0F : 0.0F)) * per_voxel;
+}
+
+VOXTRAIN_PORTABLE float sigmoid(float logit) { return 1 / (1 + std::exp(-logit)); }
+
+VOXTRAIN_PORTABLE float binary_cross_entropy(float logit, bool is_true) {
+  const float wrong = is_true ? -logit : logit;
+  return (wrong > 0 ? wrong : 0) + std::log(1 + std::exp(-std::abs(logit)));
+}
+
+/// A sample's loss from its `Regions::sums`.
+VOXTRAIN_PORTABLE float region_loss(const DiceSums* sums, int regions) {
+  const auto [cross_entropy, terms] = sums[regions];
+  float dice = 0;
+  for (int region = 0; region < regions; ++region) dice += soft_dice(sums[region]);
+  return cross_entropy / (terms < 1 ? 1 : terms) - dice / static_cast<float>(regions);
+}
+
+VOXTRAIN_PORTABLE float region_logit_gradient(float logit, bool is_true, const DiceSlope& slope,
+                                              float per_term) {
+  const float probability = sigmoid(logit);
+  return (probability - (is_true ? 1.0F : 0.0F)) * per_term +
+         probability * sigmoid(-logit) * (slope.everywhere + (is_true ? slope.where_true : 0));
 }
 
 /// The full-resolution voxel whose label the logits at `voxel` are held to.

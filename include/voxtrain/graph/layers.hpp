@@ -20,7 +20,11 @@ class Layers {
   /// A transposed convolution whose kernel equals its stride.
   Tensor upsample(const std::string& name, const Tensor& input, int channels, const Extent& stride);
   Tensor add_bias(const std::string& name, const Tensor& values);
-  Tensor norm_act(const std::string& name, const Tensor& input, int groups);
+  Tensor norm(const std::string& name, const Tensor& input, int groups);
+  /// `residual`, if given, is added before the activation.
+  Tensor norm_act(const std::string& name, const Tensor& input, int groups,
+                  const Tensor& residual = {});
+  Tensor pool(const Tensor& volume);
   Tensor concat(const Tensor& first, const Tensor& second);
 
  private:

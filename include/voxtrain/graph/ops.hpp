@@ -62,20 +62,33 @@ struct BiasGradient {
 
 struct Norm {
   static constexpr float epsilon = 1e-5F;
-  static constexpr float negative_slope = 0.01F;
+  static constexpr float leak = 0.01F;
   Tensor input;
   Tensor scale;
   Tensor shift;
   Tensor moments;  ///< fp32 [sample][group]{mean, 1 / deviation}, written going forward
   int groups = 1;
+  float negative_slope = leak;  ///< 1 for no activation
 };
 
-/// Group norm, then leaky ReLU.
+/// Group norm, plus the residual if there is one, then leaky ReLU.
 struct NormAct : Norm {
   static constexpr std::string_view name = "norm + activation";
   Tensor output;
 
-  [[nodiscard]] auto tensors() const { return std::array{input, scale, shift, moments, output}; }
+  Tensor residual;
+  [[nodiscard]] auto tensors() const {
+    return std::array{input, scale, shift, moments, output, residual};
+  }
+};
+
+/// Takes a gradient back through the leaky ReLU after a residual sum, to both of its terms.
+struct ResidualGradient {
+  static constexpr std::string_view name = "residual gradient";
+  Tensor output;
+  Tensor gradient;  ///< the output's on entry, the sum's on return
+  Tensor residual_gradient;
+  [[nodiscard]] auto tensors() const { return std::array{output, gradient, residual_gradient}; }
 };
 
 struct NormActGradient : Norm {
@@ -105,7 +118,23 @@ struct Split : ChannelPair {
   static constexpr std::string_view name = "split";
 };
 
-// ---- The loss: per sample, mean cross-entropy minus the mean soft Dice of the foreground classes.
+struct Pooling {
+  Tensor volume;
+  Tensor means;  ///< one voxel
+  [[nodiscard]] auto tensors() const { return std::array{volume, means}; }
+};
+
+/// The mean of each channel over all voxels.
+struct Pool : Pooling {
+  static constexpr std::string_view name = "pool";
+};
+
+struct PoolGradient : Pooling {
+  static constexpr std::string_view name = "pool gradient";
+};
+
+// ---- The loss: per sample, mean cross-entropy minus the mean soft Dice of the foreground classes,
+// over the voxels that are not ignored. A classifier's is that of one voxel, without Dice.
 
 struct Segmentation {
   static constexpr float smoothing = 1e-5F;
@@ -113,6 +142,7 @@ struct Segmentation {
   Tensor labels;  ///< at full resolution; coarser logits are held to every n-th label
   Tensor sums;    ///< fp32 [sample][class]{overlap, predicted + true volume}, written going forward
   float weight = 1;
+  float dice_weight = 1;
 };
 
 /// loss += weight × the sum of the samples' losses
@@ -128,6 +158,24 @@ struct SegmentationLossGradient : Segmentation {
   Tensor gradient;
 
   [[nodiscard]] auto tensors() const { return std::array{logits, labels, sums, gradient}; }
+};
+
+/// The same for regions that may overlap: each has a sigmoid, and none is the background. A
+/// sample's `sums` end with one more pair: its cross-entropy, and how many terms that has.
+struct Regions : Segmentation {
+  Tensor members;  ///< u8 [label][region]: 1 where the label is part of the region
+};
+
+struct RegionLoss : Regions {
+  static constexpr std::string_view name = "region loss";
+  Tensor loss;
+  [[nodiscard]] auto tensors() const { return std::array{logits, labels, sums, members, loss}; }
+};
+
+struct RegionLossGradient : Regions {
+  static constexpr std::string_view name = "region loss gradient";
+  Tensor gradient;
+  [[nodiscard]] auto tensors() const { return std::array{logits, labels, sums, members, gradient}; }
 };
 
 // ---- The end of a step.
@@ -239,17 +287,20 @@ struct AccumulateWindow {
   Tensor logits;
   Tensor placement;  ///< a WindowPlacement
   Tensor canvas;
+  bool regions = false;  ///< a sigmoid for each, instead of the softmax
 
   [[nodiscard]] auto tensors() const { return std::array{logits, placement, canvas}; }
 };
 
 using Op = std::variant<ConvForward, ConvDataGradient, ConvWeightGradient, AddBias, BiasGradient,
-                        NormAct, NormActGradient, Concat, Split, SegmentationLoss,
-                        SegmentationLossGradient, AllReduce, Update, ResampleImage, ResampleLabels,
-                        Blur, LowResolution, Retone, Interleave, AccumulateWindow>;
+                        NormAct, NormActGradient, ResidualGradient, Concat, Split, Pool,
+                        PoolGradient, SegmentationLoss, SegmentationLossGradient, RegionLoss,
+                        RegionLossGradient, AllReduce, Update, ResampleImage, ResampleLabels, Blur,
+                        LowResolution, Retone, Interleave, AccumulateWindow>;
 using Ops = std::vector<Op>;
 
 std::string_view name_of(const Op& op);
+/// Without the optional ones that it lacks.
 std::vector<Tensor> tensors_of(const Op& op);
 
 }  // namespace voxtrain

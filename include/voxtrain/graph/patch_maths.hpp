@@ -108,16 +108,17 @@ VOXTRAIN_PORTABLE float curve_strength(const ChannelTone& tone, Retone::Curve cu
 }
 
 /// A gamma curve's result is in [-1, 1], and `restored` must follow.
+template <class Power>
 VOXTRAIN_PORTABLE float retoned(float value, Retone::Curve curve, float strength,
-                                const PlaneStatistics& plane) {
+                                const PlaneStatistics& plane, const Power& power) {
   if (curve == Retone::Curve::contrast) {
     const float stretched = plane.mean + (value - plane.mean) * strength;
     if (stretched < plane.low) return plane.low;
     return stretched > plane.high ? plane.high : stretched;
   }
   const float range = plane.high - plane.low + 1e-7F;
-  return curve == Retone::Curve::gamma ? std::pow((value - plane.low) / range, strength)
-                                       : -std::pow((plane.high - value) / range, strength);
+  return curve == Retone::Curve::gamma ? power((value - plane.low) / range, strength)
+                                       : -power((plane.high - value) / range, strength);
 }
 
 VOXTRAIN_PORTABLE float restored(float value, const PlaneStatistics& now,

@@ -12,6 +12,8 @@ namespace voxtrain {
 /// Labels are bytes, numbered from 0 for the background.
 using Label = std::uint8_t;
 constexpr int max_classes = 255;
+/// Marks a voxel that nobody labelled, which no loss or score counts.
+constexpr Label ignored_label = 255;
 
 /// Where a patch lies in the crop that was fetched for it.
 struct SampleGeometry {

@@ -36,6 +36,7 @@ struct Tensor {
   int channels = 1;
   int pitch = 1;  ///< Channels stored per voxel. Those past `channels` hold zero.
 
+  [[nodiscard]] bool exists() const { return buffer >= 0; }
   [[nodiscard]] std::int64_t voxels() const { return voxtrain::voxels(extent); }
   [[nodiscard]] std::int64_t elements() const { return batch * voxels() * pitch; }
   [[nodiscard]] std::size_t bytes() const { return elements() * size_of(type); }

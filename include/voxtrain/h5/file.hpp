@@ -104,6 +104,9 @@ class File {
   /// `remedy` ends the message if the file turns out to be damaged.
   static File open(const Path& path, const Format& format, const std::string& remedy,
                    Access access = Access::serial);
+  /// Opens the bytes of a file that messages call `path`.
+  static File from_image(std::span<const std::byte> image, const Path& path, const Format& format,
+                         const std::string& remedy);
   static File create(const Path& path, const Format& format);
   /// A file that is built in memory and taken out with `take_image`.
   static File in_memory(const Format& format);
@@ -143,10 +146,9 @@ class File {
   // Attributes of the root group.
   void set_text(const std::string& name, const std::string& text);
   void set_integer(const std::string& name, std::int64_t value);
-  void set_number(const std::string& name, double value);
   [[nodiscard]] std::string text(const std::string& name) const;
   [[nodiscard]] std::int64_t integer(const std::string& name) const;
-  [[nodiscard]] double number(const std::string& name) const;
+  [[nodiscard]] std::vector<std::string> attributes() const;
 
   /// For a reader that finds the contents wrong.
   [[noreturn]] void fail_as_damaged(const std::string& cause) const;
@@ -162,7 +164,7 @@ class File {
   void write_values(const std::string& name, const Id& type, const void* values, std::size_t count,
                     DatasetOptions options);
   void read_values(const std::string& name, const Id& type, void* values) const;
-  void read_scalar(const std::string& name, const Id& type, void* value) const;
+  void check_format(const Path& path, const Format& format) const;
 
   /// The message for a failure, with "{}" where its cause goes.
   std::string context_;

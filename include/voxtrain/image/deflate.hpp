@@ -26,6 +26,7 @@ class Inflater {
   Inflater();
   /// False unless `encoded` is sound and fills `bytes` exactly.
   [[nodiscard]] bool zlib(std::span<const std::byte> encoded, std::span<std::byte> bytes);
+  [[nodiscard]] bool gzip(std::span<const std::byte> encoded, std::span<std::byte> bytes);
 
  private:
   Handle<libdeflate_decompressor*, libdeflate_free_decompressor> state_;

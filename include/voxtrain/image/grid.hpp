@@ -3,6 +3,7 @@
 #pragma once
 
 #include <array>
+#include <cmath>
 #include <string>
 
 #include "voxtrain/image/volume.hpp"
@@ -12,6 +13,20 @@ namespace voxtrain {
 /// Millimetres to the right, anterior and superior.
 using Point = std::array<double, 3>;
 
+inline Point operator-(const Point& a, const Point& b) {
+  return {a[0] - b[0], a[1] - b[1], a[2] - b[2]};
+}
+inline Point operator*(double factor, const Point& a) {
+  return {factor * a[0], factor * a[1], factor * a[2]};
+}
+inline double dot(const Point& a, const Point& b) {
+  return a[0] * b[0] + a[1] * b[1] + a[2] * b[2];
+}
+inline double length(const Point& a) { return std::hypot(a[0], a[1], a[2]); }
+inline Point cross(const Point& a, const Point& b) {
+  return {a[1] * b[2] - a[2] * b[1], a[2] * b[0] - a[0] * b[2], a[0] * b[1] - a[1] * b[0]};
+}
+
 struct Grid {
   Extent extent{};
   Point origin{};                ///< of the first voxel's centre
@@ -19,6 +34,10 @@ struct Grid {
 
   [[nodiscard]] Spacing spacing() const;
   [[nodiscard]] Point point_at(const Extent& position) const;
+  /// The opposite: z, y and x in voxels.
+  [[nodiscard]] std::array<double, 3> position_of(const Point& point) const;
+  /// Whether the box around this grid, in the other's voxels, meets the other.
+  [[nodiscard]] bool overlaps(const Grid& other) const;
   /// Whether the steps are finite and span a volume.
   [[nodiscard]] bool is_sound() const;
   /// Whether the two are nowhere more than `slack` voxels apart. The default allows for rounding.

@@ -1,9 +1,9 @@
-// A volume on another number of voxels that covers the same space.
+// A volume on other voxels.
 #pragma once
 
 #include "voxtrain/base/trilinear.hpp"
 #include "voxtrain/graph/samples.hpp"
-#include "voxtrain/image/volume.hpp"
+#include "voxtrain/image/grid.hpp"
 
 namespace voxtrain {
 
@@ -28,5 +28,10 @@ Volume<float> resample_image(Volume<float> image, const Extent& extent, const Ax
 
 /// Each voxel takes the label with the greatest trilinear weight.
 Volume<Label> resample_labels(Volume<Label> labels, const Extent& extent);
+
+// From one grid to any other, trilinearly in world space. Beyond the first, an image has its least
+// value, and a mask is background.
+Volume<float> regrid_image(const Volume<float>& image, const Grid& from, const Grid& to);
+Volume<Label> regrid_labels(const Volume<Label>& labels, const Grid& from, const Grid& to);
 
 }  // namespace voxtrain

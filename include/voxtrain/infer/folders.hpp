@@ -1,21 +1,24 @@
-// Prediction and scoring over folders of NIfTI files. The ranks share the cases; both are
-// collective.
+// Prediction and scoring over users' files. The ranks share the cases; both are collective.
 #pragma once
 
 #include <optional>
 
-#include "voxtrain/cluster/cluster.hpp"
-#include "voxtrain/graph/device.hpp"
+#include "voxtrain/infer/predictor.hpp"
 #include "voxtrain/infer/scores.hpp"
-#include "voxtrain/model/model.hpp"
+#include "voxtrain/ingest/cases.hpp"
 
 namespace voxtrain {
+
+/// Where a classifier's predictions go, in the output folder.
+constexpr const char* class_table_name = "predictions.csv";
+constexpr double default_surface_tolerance = 1;
 
 struct PredictOptions {
   Path input;
   Path output;
-  DType precision = DType::f32;
-  AxisSet mirror{};
+  PredictorOptions predictor;
+  Regrid regrid = Regrid::no;
+  std::vector<int> keep_largest;  ///< label values
   bool overwrite = false;
   /// If given, the only cases to predict.
   std::optional<std::vector<std::string>> cases;
@@ -23,16 +26,23 @@ struct PredictOptions {
 
 struct PredictCounts {
   std::int64_t written = 0;
-  std::int64_t kept = 0;  ///< already predicted, from the same voxels with the same model
+  std::int64_t kept = 0;  ///< already predicted, from the same voxels with the same models
   std::int64_t left = 0;  ///< because a signal came
 };
 
 /// A bad case does not stop the others; all are listed in one error at the end.
-PredictCounts predict_folder(Cluster& cluster, Device& device, const Model& model,
+PredictCounts predict_folder(Cluster& cluster, Device& device, std::span<const Model> models,
                              const PredictOptions& options);
 
-/// Masks are paired by name. With `skip_missing`, a reference need not have a prediction.
-Scores evaluate_folders(Cluster& cluster, const Path& predictions, const Path& references,
-                        bool skip_missing);
+struct EvaluateOptions {
+  Path predictions;  ///< a folder of masks, or a classifier's table or its folder
+  Path references;   ///< a folder of masks, or a manifest
+  Path description;  ///< a dataset.json, for names, regions and the ignore label
+  double tolerance = default_surface_tolerance;
+  bool skip_missing = false;  ///< a reference need not have a prediction
+};
+
+/// Cases are paired by name.
+Scores evaluate(Cluster& cluster, const EvaluateOptions& options);
 
 }  // namespace voxtrain

@@ -1,21 +1,35 @@
 #pragma once
 
 #include <span>
+#include <vector>
 
 #include "voxtrain/image/resample.hpp"
+#include "voxtrain/infer/sweeper.hpp"
 #include "voxtrain/store/records.hpp"
 
 namespace voxtrain {
 
+/// Label values, as users' files have them.
+using ValueMask = Volume<std::uint16_t>;
+
+/// A case's prediction, on the scan's own grid.
+struct Segmented {
+  ValueMask mask;
+  std::vector<Volume<float>> probabilities;  ///< of each class or region, if they were asked for
+};
+
 /// Takes probabilities back to a scan's own grid by trilinear interpolation, and keeps the most
-/// likely class. It holds two slices of them at a time.
+/// likely class, or the last region that is more likely than not. It holds two slices at a time.
 class MaskBuilder {
  public:
-  MaskBuilder(const CaseGeometry& geometry, int classes);
+  MaskBuilder(const CaseGeometry& geometry, const Labelling& labelling, bool keeps_probabilities);
 
-  /// The next slice of the resampled case, as [class][y][x]; a voxel's scores need not sum to 1.
-  void add_slice(std::span<const float> scores);
-  Volume<Label> finish() && { return std::move(mask_); }
+  /// Each band but the first starts with the last row of the one before.
+  void start(const Band& band);
+  /// The band's next slice of the resampled case, as [class][y][x].
+  void add_slice(std::span<const float> probabilities);
+
+  Segmented finish() && { return std::move(result_); }
 
  private:
   struct Slice {
@@ -23,15 +37,25 @@ class MaskBuilder {
     std::vector<Label> winners;
   };
 
-  [[nodiscard]] Label class_in(const Cell& cell) const;
+  void find_winners(Slice& slice) const;
+  [[nodiscard]] std::int64_t offset_in_slice(const Extent& at) const;
+  [[nodiscard]] float probability_in(const Cell& cell, int output) const;
+  [[nodiscard]] Label winner_in(const Cell& cell) const;
+  void write_row(int z, int y);
 
   CaseGeometry geometry_;
-  int classes_;
+  bool has_regions_;
+  std::vector<std::uint16_t> values_;  ///< of each winner: a class, or none and then each region
+  int outputs_;
   GridMap map_;
+  Band band_;
   std::array<Slice, 2> slices_;  ///< by the parity of z
   int added_ = 0;
   int written_ = 0;
-  Volume<Label> mask_;
+  Segmented result_;
 };
+
+/// Refuses what a network that has diverged gives.
+void check_finite(std::span<const float> probabilities);
 
 }  // namespace voxtrain

@@ -1,49 +1,39 @@
 #pragma once
 
-#include <functional>
-#include <memory>
+#include <optional>
+#include <span>
+#include <vector>
 
-#include "voxtrain/graph/device.hpp"
-#include "voxtrain/graph/samples.hpp"
-#include "voxtrain/image/volume.hpp"
-#include "voxtrain/model/model.hpp"
-#include "voxtrain/store/records.hpp"
+#include "voxtrain/infer/mask_builder.hpp"
 
 namespace voxtrain {
 
-/// Where windows start along an axis: evenly spread and overlapping by at least half, or one that
-/// is centred on a shorter volume.
-std::vector<int> window_starts(int length, int patch);
+struct PredictorOptions {
+  DType precision = DType::f32;
+  AxisSet mirror{};
+  bool keeps_probabilities = false;
+  /// For the sums of all models on the device. A case that needs more is taken in bands, which
+  /// costs some windows twice and changes no result.
+  std::optional<std::size_t> canvas_bytes;
+};
 
-/// Sliding-window prediction with Gaussian weights. The device holds one patch's depth of
-/// probabilities; finished slices leave it and go straight to the scan's own grid.
+/// The mean of some models' probabilities. They must have the same spacing, channels and labels.
 class Predictor {
  public:
-  /// Fills [channel][z][y][x] with a box of the prepared image.
-  using ReadImage = std::function<void(const Box&, Half*)>;
-  /// Called between windows; false abandons the case.
-  using KeepGoing = std::function<bool()>;
+  Predictor(Device& device, std::span<const Model> models, const PredictorOptions& options);
 
-  /// Each window is averaged over all flips along the `mirror` axes.
-  Predictor(Device& device, const Model& model, DType precision, const AxisSet& mirror);
-  Predictor(const Predictor&) = delete;
-  Predictor& operator=(const Predictor&) = delete;
-  ~Predictor();
-
-  /// Class indices on the case's original grid.
-  std::optional<Volume<Label>> predict(const CaseGeometry& geometry, const ReadImage& read_image,
-                                       const KeepGoing& keep_going);
+  /// Nothing if it was abandoned.
+  std::optional<Segmented> segment(const CaseGeometry& geometry, const PreparedCase& scan);
+  /// Each class's probability.
+  std::vector<float> classify(const PreparedCase& scan);
 
  private:
-  struct Session;
-  void make_room_for(const Extent& extent);
-  void add_window(const Extent& extent, const Extent& start, const ReadImage& read_image);
+  [[nodiscard]] std::vector<Band> bands_for(const Extent& extent) const;
 
-  Device& device_;
-  const Model& model_;
-  DType precision_;
-  AxisSet mirror_;
-  std::unique_ptr<Session> session_;
+  const DataPlan& plan_;
+  bool keeps_probabilities_;
+  std::size_t canvas_bytes_;
+  std::vector<Sweeper> sweepers_;
 };
 
 }  // namespace voxtrain

@@ -1,65 +1,124 @@
+// Scores over many cases, as papers report them.
 #pragma once
 
-#include <cstdint>
-#include <map>
 #include <string>
+#include <variant>
 #include <vector>
 
-#include "voxtrain/store/data_plan.hpp"
+#include "voxtrain/base/statistics.hpp"
+#include "voxtrain/infer/measure.hpp"
 
 namespace voxtrain {
 
-/// Voxel counts for one label of one case. A label in neither mask has no record.
-struct Overlap {
-  std::int64_t case_index = 0;
-  std::int64_t label = 0;
-  std::int64_t both = 0;
-  std::int64_t predicted = 0;
-  std::int64_t reference = 0;
-
-  [[nodiscard]] double dice() const {
-    return 2.0 * static_cast<double>(both) / static_cast<double>(predicted + reference);
-  }
+struct Metric {
+  const char* key;
+  const char* title;
+  const char* units;
+  int decimals;
 };
 
-/// Appends a record for each label but 0.
-template <class Voxel>
-void count_overlaps(std::int64_t case_index, const std::vector<Voxel>& predicted,
-                    const std::vector<Voxel>& reference, std::vector<Overlap>& overlaps) {
-  std::vector<Overlap> counts(std::size_t{1} << (8 * sizeof(Voxel)));
-  for (std::size_t i = 0; i < predicted.size(); ++i) {
-    if (predicted[i] == 0 && reference[i] == 0) continue;
-    ++counts[predicted[i]].predicted;
-    ++counts[reference[i]].reference;
-    counts[reference[i]].both += predicted[i] == reference[i] ? 1 : 0;
+/// Of masks, by case and label.
+struct MaskScores {
+  enum Index : std::uint8_t { dice, iou, hd95, surface_dice, predicted_volume, reference_volume };
+  static constexpr std::array<Metric, 6> metrics{
+      {{"dice", "Dice", "", 4},
+       {"iou", "IoU", "", 4},
+       {"hd95", "HD95", "mm", 2},
+       {"surface_dice", "Surface Dice", "", 4},
+       {"predicted_volume", "Predicted volume", "mL", 2},
+       {"reference_volume", "Reference volume", "mL", 2}}};
+
+  struct Label {
+    std::string key;  ///< its value, or a region's values: "1,2"
+    std::string name;
+    int value = 0;  ///< that a prediction gives it
+
+    bool operator==(const Label&) const = default;
+  };
+
+  /// Means over the cases that have a score, and their means over the labels.
+  struct Summary {
+    std::array<std::vector<Estimate>, metrics.size()> by_label;
+    std::array<Estimate, metrics.size()> overall;
+  };
+
+  struct Counts {
+    int cases = 0;            ///< that have the label in either mask
+    int absent = 0;           ///< from both
+    int false_positives = 0;  ///< only the prediction has it; these score 0, and have no HD95
+    int missed = 0;           ///< only the reference has it; likewise
+  };
+
+  /// `overlaps` refer to `cases` by position.
+  static MaskScores of(std::vector<std::string> cases, const std::vector<RegionPlan>& regions,
+                       const std::vector<Overlap>& overlaps, double tolerance);
+
+  [[nodiscard]] double at(std::size_t metric, std::size_t row, std::size_t column) const {
+    return values[metric][row * labels.size() + column];
   }
-  for (std::int64_t label = 1; label < std::ssize(counts); ++label) {
-    const Overlap& count = counts[label];
-    if (count.predicted + count.reference > 0)
-      overlaps.push_back({case_index, label, count.both, count.predicted, count.reference});
-  }
-}
-
-struct LabelScore {
-  LabelPlan label;
-  double dice = 0;  ///< the mean over the cases that have it in either mask; NaN if none does
-  int cases = 0;
-  int absent = 0;           ///< from both masks
-  int false_positives = 0;  ///< cases where only the prediction has it; they score 0
-};
-
-struct Scores {
-  /// `overlaps` refer to `case_names` by position and to `label_plans` by value.
-  Scores(std::vector<std::string> case_names, const std::vector<LabelPlan>& label_plans,
-         const std::vector<Overlap>& overlaps);
-
-  /// A table for a person.
-  [[nodiscard]] std::string describe() const;
+  [[nodiscard]] double label_dice(std::size_t column) const;
+  [[nodiscard]] double case_dice(std::size_t row) const;
+  [[nodiscard]] Counts counts(std::size_t column) const;
+  [[nodiscard]] Summary summary() const;
 
   std::vector<std::string> cases;
-  std::vector<LabelScore> labels;
-  std::vector<double> dice;  ///< [case][label]; NaN where the label is absent from both masks
-  double mean_dice = 0;      ///< over the labels that have a score
+  std::vector<Label> labels;
+  std::array<std::vector<double>, metrics.size()> values;  ///< [case][label]; NaN for no score
+  double tolerance = no_score;                             ///< of surface Dice, in millimetres
 };
+
+/// Of a classifier, whose answer is the most likely class.
+struct ClassScores {
+  enum Index : std::uint8_t { auc, sensitivity, specificity };
+  static constexpr std::array<Metric, 3> metrics{{{"auc", "AUC", "", 4},
+                                                  {"sensitivity", "Sensitivity", "", 4},
+                                                  {"specificity", "Specificity", "", 4}}};
+
+  /// Each class against the rest. Overall scores are those of the second of two classes, and the
+  /// means over more.
+  struct Summary {
+    std::array<std::vector<Estimate>, metrics.size()> by_class;
+    std::array<Estimate, metrics.size()> overall;
+    Estimate accuracy;
+  };
+
+  struct RocPoint {
+    double false_positives = 0;  ///< as rates
+    double true_positives = 0;
+  };
+
+  [[nodiscard]] int predicted(std::size_t row) const;
+  /// [true class][predicted class]
+  [[nodiscard]] std::vector<std::int64_t> confusion() const;
+  /// Empty unless some cases are of that class and some are not.
+  [[nodiscard]] std::vector<RocPoint> roc(int label) const;
+  [[nodiscard]] Summary summary() const;
+
+  std::vector<std::string> cases;
+  std::vector<std::string> classes;
+  std::vector<std::int32_t> truth;
+  std::vector<float> probabilities;  ///< [case][class]
+};
+
+using Scores = std::variant<MaskScores, ClassScores>;
+
+/// The one number by which models are compared: mean Dice, or AUC.
+double headline(const Scores& scores);
+const char* headline_name(bool classifies);
+
+/// A table for a person.
+std::string describe(const Scores& scores);
+
+/// "0.8912 (0.8801 to 0.9013)", or "none"
+std::string show(const Estimate& estimate, int decimals);
+
+/// Adds the cases of `more`, which must have the same labels or classes.
+void pool(Scores& all, const Scores& more);
+
+// The two kinds' parts of the above.
+double headline_of(const MaskScores& scores);
+double headline_of(const ClassScores& scores);
+std::string table_of(const MaskScores& scores);
+std::string table_of(const ClassScores& scores);
 
 }  // namespace voxtrain

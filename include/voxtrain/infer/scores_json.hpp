@@ -5,7 +5,7 @@
 
 namespace voxtrain {
 
-/// `mean_dice`, then `labels` by value and `cases` by name. A missing score is null.
+/// The overall scores, then `labels` or `classes`, and `cases` by name. A missing score is null.
 Json json_of(const Scores& scores);
 
 }  // namespace voxtrain

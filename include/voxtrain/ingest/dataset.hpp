@@ -1,7 +1,10 @@
 // Which files make up a dataset's cases.
 #pragma once
 
+#include <functional>
 #include <map>
+#include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -10,10 +13,17 @@
 
 namespace voxtrain {
 
+/// Of a manifest, a dataset.json or a splits file.
+constexpr std::size_t max_description_bytes = std::size_t{256} << 20U;
+
 struct CaseFiles {
   std::string name;
   std::vector<Path> images;  ///< a file per channel, or one with them all
   Path mask;
+  std::string class_name;
+  std::string group;  ///< cases of one group stay on one side of every split
+  std::optional<int> fold;
+  std::uint64_t record_offset = 0;  ///< in a TFRecord file
 };
 
 struct FoldSplit {
@@ -21,26 +31,46 @@ struct FoldSplit {
   std::vector<std::string> validation;
 };
 
-struct Dataset {
-  std::vector<std::string> channels;
-  std::vector<LabelPlan> labels;  ///< by value, from the background on
-  std::vector<CaseFiles> cases;   ///< by name
-  std::vector<FoldSplit> splits;  ///< the user's, if any
+struct RecordLayout;
+
+struct Dataset : Labelling {
+  std::vector<std::string> channels;  ///< a name is empty if the user gave none
+  bool classifies = false;            ///< then the labels are the classes
+  std::vector<CaseFiles> cases;       ///< by name, but TFRecords in their files' order
+  std::vector<FoldSplit> splits;      ///< the user's, if any
+  Path splits_file;
+  std::shared_ptr<const RecordLayout> records;  ///< if the cases are TFRecords
   /// Cases that cannot be put together from the files, each as "name: cause; remedy".
   std::vector<std::string> problems;
 };
 
-/// A Decathlon or an nnU-Net folder. Collective: only rank 0 touches the file system.
-Dataset read_dataset(Cluster& cluster, const Path& folder);
+struct DatasetOptions {
+  Path path;         ///< a Decathlon or nnU-Net folder, or a manifest
+  Path description;  ///< a dataset.json to use instead of the folder's, or for a manifest
+  std::vector<std::string> channels;
+};
 
-/// The scans in a file or folder, for a model of `channels` channels. They have no masks.
+/// Collective. Only rank 0 lists folders.
+Dataset read_dataset(Cluster& cluster, const DatasetOptions& options);
+
+/// What a dataset.json says of labels.
+Labelling read_labelling(const Path& description);
+
+/// Whether it is named as a table is: .csv, .tsv or .txt.
+bool is_manifest(const Path& path);
+
+/// Adds a manifest's cases to `dataset`, and its bad rows to the problems. With `needs_truth`, it
+/// must give masks or classes. `text` is UTF-8.
+void parse_manifest(const std::string& text, const Path& file, bool needs_truth, Dataset& dataset);
+
+/// The scans of a file, a folder or a manifest, for a model of `channels` channels.
 std::vector<CaseFiles> find_scans(const Path& input, int channels);
 
-/// The NIfTI files of a folder, by case name.
+/// The scans in a folder, by case name: its files, and its folders of DICOM files.
 std::map<std::string, Path> find_volumes(const Path& folder);
 
-/// Rank 0's cases replace the others'.
-void share_cases(Cluster& cluster, std::vector<CaseFiles>& cases);
+/// Every rank's cases, end to end.
+std::vector<CaseFiles> gather_cases(Cluster& cluster, const std::vector<CaseFiles>& mine);
 
 /// Collective. The ranks share the calls of `visit(index)`, and an Error in one does not stop the
 /// rest. Returns all of them, each as "name: message".

@@ -5,8 +5,10 @@
 
 namespace voxtrain {
 
-/// Sets the fold count and each row's folds: from the user's splits if there are any, and
-/// otherwise five folds of nearly equal size that depend only on the cases' names.
-void assign_folds(StoreIndex& index, const std::vector<FoldSplit>& splits, const Path& splits_file);
+/// Sets the fold count and each row's folds: the user's if there are any, and otherwise five of
+/// nearly equal size, which keep groups together and share out each class. They depend only on the
+/// cases' names, groups and classes. `cases` are those of the index.
+void assign_folds(StoreIndex& index, const Dataset& dataset,
+                  const std::vector<const CaseFiles*>& cases);
 
 }  // namespace voxtrain

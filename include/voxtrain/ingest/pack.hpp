@@ -2,14 +2,15 @@
 
 #include <optional>
 
-#include "voxtrain/store/index.hpp"
+#include "voxtrain/ingest/cases.hpp"
 
 namespace voxtrain {
 
 struct PackOptions {
-  Path dataset;
-  Path store;
+  DatasetOptions dataset;
+  Path store;  ///< a folder, or the URL of a bucket
   bool skip_bad = false;
+  Regrid regrid = Regrid::no;
   std::optional<std::int64_t> shard_bytes;  ///< before compression
   std::optional<Spacing> spacing;
 };

@@ -34,15 +34,21 @@ class LabelPlaces {
 struct Survey {
   std::vector<CaseFacts> cases;  ///< the good ones, in order
   std::vector<std::string> problems;
+  /// The dataset's names; a channel that had none is called CT if most cases have air in it.
+  std::vector<std::string> channels;
   /// For each CT channel, a sorted sample of the foreground's intensities.
   std::vector<std::vector<float>> intensities;
   AxisSet mirror_axes{};
 };
 
-bool is_ct(const std::string& channel_name);
+/// As in nnU-Net, a channel's name may ask for one.
+std::optional<Normalisation> normalisation_named(const std::string& channel_name);
 
 /// Collective. The result does not depend on the number of ranks.
-Survey survey_dataset(Cluster& cluster, const Dataset& dataset);
+Survey survey_dataset(Cluster& cluster, const Dataset& dataset, Regrid regrid);
+
+/// The spacing that most cases have, or nearly.
+Spacing usual_spacing(const Survey& survey);
 
 /// `spacing` is the user's choice, if any.
 DataPlan plan_dataset(const Dataset& dataset, const Survey& survey,

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <vector>
 #include "voxtrain/model/weights.hpp"
 #include "voxtrain/store/data_plan.hpp"
 
@@ -20,5 +21,13 @@ Bytes model_image(const Model& model);
 
 /// `path` is a run folder or a model file.
 Model read_model(const Path& path);
+Model model_from(std::span<const std::byte> image, const Path& path);
+
+/// The runs or models that a user named: one, several with commas between them, or a folder whose
+/// folders are runs.
+std::vector<Path> list_runs(const std::string& text);
+
+/// Refuses models that do not prepare a scan alike, or do not predict the same things.
+std::vector<Model> read_ensemble(const std::vector<Path>& paths);
 
 }  // namespace voxtrain

@@ -1,6 +1,7 @@
 // The shape of a network, and the rules that derive it from the data.
 #pragma once
 
+#include <cstdint>
 #include <optional>
 #include <vector>
 
@@ -8,19 +9,34 @@
 
 namespace voxtrain {
 
+enum class Architecture : std::uint8_t {
+  unet,
+  resunet,  ///< a U-Net with a residual encoder
+  resnet,   ///< that encoder alone, which classifies whole scans
+};
+constexpr std::array<const char*, 3> architecture_names{"unet", "resunet", "resnet"};
+
+std::optional<Architecture> architecture_named(const std::string& name);
+
 struct Stage {
   int channels = 0;
   Extent kernel{3, 3, 3};
   Extent stride{1, 1, 1};  ///< on the way in
+  int blocks = 2;          ///< of the encoder: convolutions, or residual pairs of them
 
   bool operator==(const Stage&) const = default;
 };
 
 struct NetworkPlan {
+  Architecture architecture = Architecture::unet;
   int input_channels = 1;
-  int classes = 2;  ///< with the background
+  int classes = 2;  ///< its outputs: the classes with the background, or the regions
   Extent patch{};
   std::vector<Stage> stages;
+  /// If the outputs are regions that may overlap, the labels that make up each.
+  std::vector<std::vector<int>> regions;
+
+  [[nodiscard]] bool classifies() const { return architecture == Architecture::resnet; }
 
   bool operator==(const NetworkPlan&) const = default;
 };
@@ -36,6 +52,9 @@ struct DataShape {
 /// The largest patch, up to the median case, whose activations stay within those of a 128³ one.
 NetworkPlan plan_network(const DataShape& data);
 
+/// A classifier whose patch holds a scan of the data's extent.
+NetworkPlan plan_classifier(const DataShape& data);
+
 /// The batch that fills the same budget, but covers at most a twentieth of the data.
 int plan_batch_size(const NetworkPlan& network, double dataset_voxels);
 
@@ -43,6 +62,7 @@ int plan_batch_size(const NetworkPlan& network, double dataset_voxels);
 struct NetworkOverrides {
   std::optional<Extent> patch;
   std::vector<int> channels;
+  std::optional<Architecture> architecture;
 };
 
 NetworkPlan with_overrides(NetworkPlan network, const Spacing& spacing,
@@ -56,7 +76,7 @@ Extent total_stride(const std::vector<Stage>& stages);
 /// Refuses a plan that no network can be built from.
 void check_plan(const NetworkPlan& network);
 
-/// "patch 40x56x40, channels 32,64,128,256"
+/// "unet, patch 40x56x40, channels 32,64,128,256"
 std::string show(const NetworkPlan& network);
 
 }  // namespace voxtrain

@@ -7,8 +7,9 @@ namespace voxtrain {
 
 /// One sliding window as data: from its crop to its share of the canvas.
 struct PredictionGraph {
-  /// The canvas has room for slices of `rows` × `columns` voxels, or any of no greater area.
-  PredictionGraph(const NetworkPlan& plan, ActivationFormat format, int rows, int columns);
+  /// The canvas has room for slices of `area` voxels. A classifier's is a single voxel.
+  PredictionGraph(const NetworkPlan& plan, ActivationFormat format, const Extent& largest_crop,
+                  int area);
 
   Graph graph;
   Parameters parameters;

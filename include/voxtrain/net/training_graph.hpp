@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "voxtrain/graph/device.hpp"
+#include "voxtrain/graph/executable.hpp"
 #include "voxtrain/graph/parameters.hpp"
 #include "voxtrain/net/input.hpp"
 
@@ -26,12 +26,16 @@ struct StepSpec {
 struct TrainingGraph {
   TrainingGraph(const StepSpec& spec, const DeviceTraits& device);
 
+  /// Writes what stays the same in every step.
+  void write_constants(Executable& executable) const;
+
   Graph graph;
   Parameters parameters;
   CropInputs crops;
-  Tensor label_crops;
   Tensor input;
   Tensor labels;
+  Tensor members;  ///< of the regions, if there are any
+  std::vector<std::uint8_t> member_table;
   std::vector<Tensor> logits;
   Update state;
 
@@ -39,6 +43,9 @@ struct TrainingGraph {
   ProgramId accumulate_last = 0;
   ProgramId update = 0;
 };
+
+/// What a step takes of the device's memory; see `memory_needed` for `limit`.
+std::size_t step_memory(const StepSpec& spec, Device& device, std::size_t limit);
 
 /// The largest micro-batch that divides `samples`, is no more than `most` and fits the device.
 /// If not even one sample fits, the error gives the size and a patch that would.

@@ -1,25 +1,72 @@
 #pragma once
 
+#include <functional>
 #include <memory>
-#include <span>
+#include <optional>
+#include <vector>
 
 #include "voxtrain/graph/samples.hpp"
+#include "voxtrain/image/volume.hpp"
 #include "voxtrain/store/index.hpp"
 
 namespace voxtrain {
 
-/// A store's voxels, for any number of threads. Each box lies inside its case.
+/// A box inside a case.
+struct Crop {
+  std::size_t case_index = 0;
+  Box box;
+  /// If given, a part of the case for which it is false need not be filled in.
+  std::function<bool(const Box&)> needs;
+};
+
+/// What has been read from the store itself, past any cache.
+struct Traffic {
+  std::int64_t requests = 0;
+  std::int64_t bytes = 0;
+};
+
+/// A store's voxels, for any number of threads.
 class CaseSource {
  public:
   virtual ~CaseSource() = default;
 
-  /// Fills [channel][z][y][x].
-  virtual void read_image(std::size_t index, const Box& box, Half* image) const = 0;
-  virtual void read_mask(std::size_t index, const Box& box, Label* mask) const = 0;
-  [[nodiscard]] virtual std::span<const ForegroundRow> foreground(std::size_t index) const = 0;
+  /// Fills [channel][z][y][x] and [z][y][x]. Either may be null.
+  virtual void read(const Crop& crop, Half* image, Label* mask) const = 0;
+  [[nodiscard]] virtual std::vector<ForegroundRow> foreground(std::size_t index) const = 0;
+  [[nodiscard]] virtual Volume<Label> original_mask(std::size_t index) const = 0;
+  [[nodiscard]] virtual Traffic traffic() const = 0;
 };
+
+struct CacheOptions {
+  std::optional<std::int64_t> memory_bytes;  ///< for each rank
+  Path folder;
+  std::optional<std::int64_t> folder_bytes;
+};
+
+/// Fetches only the chunks that each call needs, checking their checksums.
+std::unique_ptr<CaseSource> stream_cases(const StoreIndex& index, const CacheOptions& caches = {});
 
 /// Collective. Each case is read once in the whole job, and each node holds one copy of them all.
 std::unique_ptr<CaseSource> load_resident(Cluster& cluster, const StoreIndex& index);
+
+enum class Loading : std::uint8_t { automatic, resident, streamed };
+
+struct LoadOptions {
+  Loading loading = Loading::automatic;
+  CacheOptions caches;
+  double seconds_to_spare = 3;      ///< for loading, when the choice is automatic
+  std::int64_t reserved_bytes = 0;  ///< of memory, that this rank will need for other things
+};
+
+struct OpenedCases {
+  std::unique_ptr<CaseSource> source;
+  bool is_streamed = false;
+};
+
+/// Collective. Prints what it chose.
+OpenedCases open_cases(Cluster& cluster, const StoreIndex& index, const LoadOptions& options);
+
+/// Collective. Reads every chunk, and lists all the damaged cases in one error.
+void verify_store(Cluster& cluster, const StoreIndex& index);
 
 }  // namespace voxtrain

@@ -18,6 +18,8 @@ class ChunkGrid {
   [[nodiscard]] std::int64_t count() const { return voxels(counts_); }
   /// The part of the volume in chunk `index`.
   [[nodiscard]] Box box(std::int64_t index) const;
+  /// The chunks that `box` touches.
+  [[nodiscard]] std::vector<std::int64_t> chunks_under(const Box& box) const;
 
  private:
   Extent extent_;
@@ -30,9 +32,9 @@ template <class Voxel>
 Bytes encode_chunk(Deflater& deflater, const ChunkGrid& grid, std::int64_t index,
                    std::span<const Voxel> volume);
 
-/// Fills the chunk's part of `volume`. False if `encoded` is not such a chunk.
+/// Copies what an inflated chunk has of `box` to `into`, which holds just that box of each channel.
 template <class Voxel>
-[[nodiscard]] bool decode_chunk(Inflater& inflater, const ChunkGrid& grid, std::int64_t index,
-                                std::span<const std::byte> encoded, std::span<Voxel> volume);
+void copy_from_chunk(const ChunkGrid& grid, std::int64_t index, const Bytes& shuffled,
+                     const Box& box, Voxel* into);
 
 }  // namespace voxtrain

@@ -4,27 +4,34 @@
 #include <vector>
 
 #include "voxtrain/cluster/cluster.hpp"
+#include "voxtrain/image/deflate.hpp"
 #include "voxtrain/store/data_plan.hpp"
 #include "voxtrain/store/records.hpp"
+#include "voxtrain/store/storage.hpp"
 
 namespace voxtrain {
 
 /// What `index.h5` says of a store. It is written last, so a store without one is unfinished.
 /// A shard says the same of its own cases.
 struct StoreIndex {
-  Path folder;
+  Path folder;  ///< or the URL of a bucket
+  std::shared_ptr<Storage> storage;
   /// Differs if the cases' voxels, their names, the folds or the plan differ.
   std::string identity;
   DataPlan plan;
   int folds = 0;
   std::vector<std::string> names;
   std::vector<CaseRow> rows;
+  /// In a store for classification, each case's index into the plan's labels.
+  std::vector<std::uint8_t> classes;
   /// Why each case that `--skip-bad` left out was bad.
   std::vector<std::string> skipped;
 
   [[nodiscard]] int shard_count() const { return rows.back().shard + 1; }
+  [[nodiscard]] bool has_masks() const { return !plan.network.classifies(); }
   /// Of a case's image and mask, decoded.
   [[nodiscard]] std::int64_t case_bytes(std::size_t index) const;
+  [[nodiscard]] std::int64_t total_bytes() const;
 
   void write_to(h5::File& file) const;
   static StoreIndex read_from(const h5::File& file, const Path& folder);
@@ -33,12 +40,14 @@ struct StoreIndex {
 /// A few lines for a person.
 std::string describe(const StoreIndex& index);
 
-Path index_path(const Path& store);
-Path shard_path(const Path& store, int shard);
+constexpr const char* index_name = "index.h5";
+std::string shard_name(int shard);
+constexpr const char* damaged_shard_remedy =
+    "copy the store again, or remove this shard and index.h5 and run `voxtrain pack` again";
 
 void write_index(const StoreIndex& index);
 
-/// Collective.
+/// Collective. An index in a bucket is fetched once, and shared.
 StoreIndex read_index(Cluster& cluster, const Path& store);
 
 }  // namespace voxtrain

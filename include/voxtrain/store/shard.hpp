@@ -22,14 +22,13 @@ struct PackedCase {
 /// The shard takes its name only when it is finished.
 class ShardWriter {
  public:
-  /// `store` gives the folder, identity, plan and fold count.
   ShardWriter(const StoreIndex& store, int shard);
   ShardWriter(const ShardWriter&) = delete;
   ShardWriter& operator=(const ShardWriter&) = delete;
   ~ShardWriter();
 
-  /// `row` gives the case's folds.
-  void add(const std::string& name, CaseRow row, const PackedCase& packed);
+  /// Case `index` of the store, whose row gives its folds.
+  void add(std::size_t index, const PackedCase& packed);
   /// Returns the rows of the cases.
   std::vector<CaseRow> finish();
 
@@ -38,15 +37,16 @@ class ShardWriter {
   void write_volume(const std::string& name, std::span<const Voxel> volume, const Extent& extent,
                     const char* description, std::vector<ChunkRow>& table);
 
+  const StoreIndex& store_;
   int shard_;
-  Path path_;
+  Path draft_;
   StoreIndex own_;
   h5::File file_;
   Deflater deflater_;
 };
 
 /// What a shard says of itself.
-StoreIndex read_shard_index(const Path& store, int shard);
+StoreIndex read_shard_index(const StoreIndex& store, int shard);
 
 /// Reads cases through parallel HDF5, checking every checksum. It keeps one shard open.
 class CaseReader {
@@ -55,7 +55,6 @@ class CaseReader {
 
   void read(std::size_t index, std::span<Half> image, std::span<Label> mask,
             std::span<ForegroundRow> foreground);
-  Volume<Label> read_original_mask(std::size_t index);
 
  private:
   /// Opens the case's shard and reads its tables.

@@ -1,27 +1,23 @@
 #pragma once
 
+#include <exception>
 #include <future>
 #include <vector>
 
-#include "voxtrain/base/files.hpp"
 #include "voxtrain/base/stopwatch.hpp"
 #include "voxtrain/cluster/folder_lock.hpp"
+#include "voxtrain/train/backup.hpp"
 
 namespace voxtrain {
 
 /// Writes, syncs and renames files on another thread, so that training does not wait for the disk.
+/// Then it brings the backup up to date, if there is one; if that fails, it only warns.
 class BackgroundWriter {
  public:
-  struct Job {
-    Path file;
-    Bytes content;
-    Path previous;  ///< where to keep what the file held, if anywhere
-  };
+  BackgroundWriter(const FolderLock& lock, Backup* backup) : lock_(lock), backup_(backup) {}
 
-  explicit BackgroundWriter(const FolderLock& lock) : lock_(lock) {}
-
-  /// Waits for earlier jobs first. Jobs are done in order, and a failure stops those after it.
-  void start(std::vector<Job> jobs);
+  /// Waits for earlier files first. They are written in order, and a failure stops those after it.
+  void start(std::vector<RunFile> files);
   [[nodiscard]] bool is_busy() const;
   /// Zero if it is not busy.
   [[nodiscard]] double busy_seconds() const { return is_busy() ? since_start_.seconds() : 0; }
@@ -29,14 +25,18 @@ class BackgroundWriter {
   [[nodiscard]] bool has_failed();
   /// Waits, and throws if any write has failed.
   void finish();
+  /// After `finish`: why the backup is behind, if it is.
+  [[nodiscard]] const std::optional<std::string>& backup_failure() const { return backup_failure_; }
 
  private:
   void collect();
 
   const FolderLock& lock_;
+  Backup* backup_;
   Stopwatch since_start_;
-  std::future<void> writing_;
+  std::future<std::optional<std::string>> writing_;
   std::exception_ptr failure_;
+  std::optional<std::string> backup_failure_;
 };
 
 }  // namespace voxtrain

@@ -1,8 +1,10 @@
 // The files of a run folder. Each is built in memory, and replaces its predecessor whole.
 #pragma once
 
+#include <map>
 #include <optional>
 
+#include "voxtrain/infer/picture.hpp"
 #include "voxtrain/infer/scores.hpp"
 #include "voxtrain/model/weights.hpp"
 #include "voxtrain/train/history.hpp"
@@ -13,12 +15,26 @@ namespace voxtrain {
 struct RunFolder {
   Path path;
 
+  [[nodiscard]] std::string name() const {
+    return std::filesystem::absolute(results()).lexically_normal().parent_path().filename();
+  }
   [[nodiscard]] Path checkpoint() const { return path / "checkpoint.h5"; }
   [[nodiscard]] Path previous_checkpoint() const { return path / "checkpoint.previous.h5"; }
   [[nodiscard]] Path results() const { return path / "results.h5"; }
   [[nodiscard]] Path model() const { return path / "model.h5"; }
+  [[nodiscard]] Path best() const { return path / "best.h5"; }
+  [[nodiscard]] Path scores() const { return path / "scores.csv"; }
+  [[nodiscard]] Path report() const { return path / "report.html"; }
+  [[nodiscard]] Path events() const { return path / "tensorboard"; }
   /// Written last, so it marks a finished run.
   [[nodiscard]] Path summary() const { return path / "summary.json"; }
+};
+
+/// A file on its way to a run folder.
+struct RunFile {
+  Path file;
+  Bytes content;
+  Path previous;  ///< where to keep what the file held, if anywhere
 };
 
 /// What the optimiser has learnt. Empty at the start of a run.
@@ -31,8 +47,20 @@ struct LearntState {
 
 /// The validation cases that have been scored so far.
 struct ValidationState {
-  std::vector<std::int64_t> done;  ///< positions among the fold's cases
+  std::vector<std::int64_t> done;  ///< positions among the cases
   std::vector<Overlap> overlaps;
+  /// The same with only each label's largest component, for the cases where that is different.
+  std::vector<Overlap> cleaned;
+  std::vector<float> probabilities;  ///< a classifier's, in the order of `done`
+};
+
+/// The score of one fixed sample of the validation cases, as training goes on.
+struct Curve {
+  std::vector<std::int64_t> steps;
+  std::vector<double> scores;
+
+  /// Of the highest score, or the later of two that tie. It must not be empty.
+  [[nodiscard]] std::size_t best() const;
 };
 
 /// Everything needed to resume but the data. A sample is a function of its step, so there is no
@@ -42,26 +70,42 @@ struct Checkpoint {
   History history;
   LearntState learnt;
   ValidationState validation;
+  Curve curve;
 };
 
 Bytes checkpoint_image(const Checkpoint& checkpoint);
 Checkpoint read_checkpoint(const Path& path);
+Checkpoint checkpoint_from(std::span<const std::byte> image, const Path& path);
 
 /// How a run was started and on what, as text by name.
 using Provenance = std::map<std::string, std::string>;
 
-Bytes results_image(const Settings& settings, const Provenance& provenance, const History& history,
-                    const std::vector<std::string>& validation_cases, const Scores* scores);
+/// What one validation found.
+struct Findings {
+  Scores scores;
+  std::vector<Picture> pictures;  ///< of the best, the median and the worst case
+  std::vector<int> keep_largest;  ///< the labels whose scores are for their largest component
+  double raw_score = no_score;    ///< the headline without that
+};
 
 struct Results {
   Settings settings;
+  Provenance provenance;
   History history;
   std::vector<std::string> validation_cases;
-  std::optional<double> mean_dice;
+  Curve curve;
+  /// Of the final validation if `is_final`, and otherwise of the latest point of the curve.
+  std::optional<Findings> findings;
+  bool is_final = false;
+
+  [[nodiscard]] std::optional<double> final_score() const {
+    return is_final && findings ? std::optional(headline(findings->scores)) : std::nullopt;
+  }
 };
 
+Bytes results_image(const Results& results);
 Results read_results(const Path& path);
 
-std::string summary_text(const History& history, const Scores* scores);
+std::string summary_text(const Results& results);
 
 }  // namespace voxtrain

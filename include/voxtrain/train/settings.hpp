@@ -40,14 +40,19 @@ struct Settings {
   double learning_rate = 0;
   int fold = 0;
   std::uint64_t seed = 0;
+  std::string init_from;  ///< only for the record
 };
 
 /// With no batch size chosen, the recipe's grows until each GPU has two samples, or each CPU rank
-/// one.
-Settings resolve_settings(const Choices& choices, const StoreIndex& store, int ranks, bool on_gpus);
+/// one. With no fold chosen, it is the first that holds out any case.
+Settings resolve_settings(const Choices& choices, const StoreIndex& store,
+                          const NetworkPlan& planned, int ranks, bool on_gpus);
 
 /// `before`, changed by the choices that were made.
 Settings resume_settings(const Settings& before, const Choices& choices, const StoreIndex& store);
+
+/// Each option, and its value in words.
+std::vector<std::pair<std::string, std::string>> named_values(const Settings& settings);
 
 /// Each as "--steps: 200, was 100".
 std::vector<std::string> differences(const Settings& now, const Settings& before);

@@ -3,6 +3,7 @@
 #include <array>
 
 #include "voxtrain/feed/feed.hpp"
+#include "voxtrain/net/training_graph.hpp"
 #include "voxtrain/train/run_files.hpp"
 
 namespace voxtrain {
@@ -19,6 +20,8 @@ class Stepper {
 
   /// Queues a step. The times are those that the host saw since the last one.
   PhaseSeconds step(float learning_rate);
+  /// Why a step's data could not be read, if so. That step changes nothing on any rank.
+  [[nodiscard]] const std::string& failure() const { return failure_; }
 
   /// The reports that are due, oldest first. The newest stay on the device unless `all` are
   /// wanted, so that the host does not wait for the step it has just queued.
@@ -37,6 +40,7 @@ class Stepper {
     std::unique_ptr<Staging> report;
   };
 
+  double upload_next();
   void receive_until(std::int64_t steps);
 
   static constexpr int steps_in_flight = 2;
@@ -46,6 +50,7 @@ class Stepper {
   std::vector<std::string> fresh_;
   std::array<Mailbox, steps_in_flight + 1> mailboxes_;
   std::unique_ptr<Feed> feed_;
+  std::string failure_;
   int micro_batches_ = 1;
   std::int64_t queued_ = 0;
   std::int64_t received_ = 0;

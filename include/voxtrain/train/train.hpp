@@ -1,8 +1,10 @@
 #pragma once
 
+#include <functional>
 #include <optional>
 
 #include "voxtrain/graph/device.hpp"
+#include "voxtrain/store/case_source.hpp"
 #include "voxtrain/train/run_files.hpp"
 
 namespace voxtrain {
@@ -11,15 +13,25 @@ namespace voxtrain {
 struct TrainOptions {
   Path store;
   Path run;
+  Path backup;
+  Path init_from;  ///< a run or a model; it matters only until the first checkpoint
   Choices choices;
   bool accept_changes = false;
   DType precision = DType::f32;
   std::optional<int> micro_batch;
-  int loader_threads = 1;
+  LoadOptions loading;
+  std::optional<int> loader_threads;
+  int cores = 1;
   Length checkpoint_every{.seconds = 600};
+  /// Without it, after each fifth of the schedule where that costs little. Zero is never.
+  std::optional<Length> validate_every;
+  double surface_tolerance = 1;
+  bool keeps_all_components = false;
   std::optional<std::int64_t> stop_after_steps;
   std::optional<double> stop_after_seconds;
   Provenance provenance;
+  /// Called on rank 0 whenever results.h5 is written. It may add files to be written after it.
+  std::function<std::vector<RunFile>(const Results&)> on_results;
 };
 
 struct TrainOutcome {

@@ -3,6 +3,7 @@
 
 #include "kernels.hpp"
 #include "parallel.hpp"
+#include "vector_maths.hpp"
 #include "voxtrain/graph/patch_maths.hpp"
 
 namespace voxtrain::cpu {
@@ -57,12 +58,20 @@ void coarsen(const ChannelTone& tone, const Extent& extent, const float* from, f
   for (int x = 0; x < extent[2]; ++x)
     along_x[x] = coarse_neighbours(x, extent[2], tone.resolution[2]);
   for_each_row(extent, [&](int z, int y, std::int64_t row) {
-    Cell cell{coarse_neighbours(z, extent[0], tone.resolution[0]),
-              coarse_neighbours(y, extent[1], tone.resolution[1])};
+    const Cell cell{coarse_neighbours(z, extent[0], tone.resolution[0]),
+                    coarse_neighbours(y, extent[1], tone.resolution[1])};
+    // The four rows around this one are blended first, which leaves a line to interpolate along.
+    thread_local std::vector<float> blended;
+    blended.assign(extent[2], 0);
+    float* line = blended.data();
+    for (unsigned corner = 0; corner < 8; corner += 2) {
+      const float* source = from + offset_of(corner_of(cell, corner), extent);
+      const float weight = weight_of(cell, corner);
+      for (int x = 0; x < extent[2]; ++x) line[x] += weight * source[x];
+    }
     for (int x = 0; x < extent[2]; ++x) {
-      cell[2] = along_x[x];
-      to[row + x] =
-          interpolate(cell, [&](const Extent& at) { return from[offset_of(at, extent)]; });
+      const auto [low, high, fraction] = along_x[x];
+      to[row + x] = line[low] + fraction * (line[high] - line[low]);
     }
   });
 }
@@ -107,41 +116,6 @@ void transform(float* values, std::int64_t count, const Change& change) {
 
 }  // namespace
 
-Kernel make_kernel(const ResampleImage& op) {
-  return {.run = [op](const Memory& memory) {
-    const int channels = op.planes.batch / op.crops.batch;
-    const Extent& patch = op.planes.extent;
-    for_each_plane(op, memory, [&](int plane, float* values, const ChannelTone& tone) {
-      const int sample = plane / channels;
-      const SampleGeometry geometry = memory.at<SampleGeometry>(op.geometries)[sample];
-      const Half* crop = memory.at<Half>(op.crops) +
-                         sample * (op.crops.elements() / op.crops.batch) +
-                         plane % channels * voxels(geometry.crop);
-      for_each_row(patch, [&](int z, int y, std::int64_t row) {
-        for (int x = 0; x < patch[2]; ++x) {
-          values[row + x] =
-              with_noise_and_brightness(resampled_value(crop, geometry, {z, y, x}), tone, row + x);
-        }
-      });
-    });
-  }};
-}
-
-Kernel make_kernel(const ResampleLabels& op) {
-  return {.run = [op](const Memory& memory) {
-    const Extent& patch = op.labels.extent;
-    for (int sample = 0; sample < op.labels.batch; ++sample) {
-      const SampleGeometry geometry = memory.at<SampleGeometry>(op.geometries)[sample];
-      const Label* crop = memory.at<Label>(op.crops) + sample * op.crops.voxels();
-      Label* labels = memory.at<Label>(op.labels) + sample * op.labels.voxels();
-      for_each_row(patch, [&](int z, int y, std::int64_t row) {
-        for (int x = 0; x < patch[2]; ++x)
-          labels[row + x] = resampled_label(crop, geometry, {z, y, x});
-      });
-    }
-  }};
-}
-
 Kernel make_kernel(const Blur& op) {
   WorkspaceLayout workspace;
   const auto first_pass = workspace.reserve<float>(op.planes.voxels());
@@ -178,10 +152,17 @@ Kernel make_kernel(const Retone& op) {
               const float strength = curve_strength(tone, op.curve);
               if (strength == 1) return;
               const PlaneStatistics before = measure(values, count, blocks.in(memory));
-              transform(values, count, [=, curve = op.curve](float value) {
-                return retoned(value, curve, strength, before);
-              });
-              if (op.curve == Retone::Curve::contrast) return;
+              const auto bend = [&]<Retone::Curve curve>() {
+                transform(values, count, [=](float value) {
+                  return retoned(value, curve, strength, before, [](float base, float exponent) {
+                    return power_of_fraction(base, exponent);
+                  });
+                });
+              };
+              using enum Retone::Curve;
+              if (op.curve == contrast) return bend.template operator()<contrast>();
+              op.curve == gamma ? bend.template operator()<gamma>()
+                                : bend.template operator()<inverted_gamma>();
               const PlaneStatistics now = measure(values, count, blocks.in(memory));
               transform(values, count, [=](float value) { return restored(value, now, before); });
             });

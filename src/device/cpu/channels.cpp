@@ -30,6 +30,33 @@ void bias_gradient(const BiasGradient& op, const Memory& memory, ChannelSums* su
   }
 }
 
+template <class T>
+void pool(const Pool& op, const Memory& memory, ChannelSums* sums, int sample) {
+  const Rows rows(op.volume);
+  const T* values = memory.at<T>(op.volume) + sample * rows.elements();
+  rows.sum(sums, [values](std::int64_t element, int /*lane*/) {
+    return SumPair{widen(values[element])};
+  });
+  for (int channel = 0; channel < op.means.channels; ++channel) {
+    memory.at<T>(op.means)[sample * op.means.channels + channel] = narrow<T>(
+        static_cast<float>(sums[channel].first / static_cast<double>(op.volume.voxels())));
+  }
+}
+
+template <class T>
+void spread(const PoolGradient& op, const Memory& memory, ChannelSums* /*scratch*/, int sample) {
+  const Rows rows(op.volume);
+  T* gradient = memory.at<T>(op.volume) + sample * rows.elements();
+  Lanes share;
+  rows.fill(share, [&](int channel) {
+    return widen(memory.at<T>(op.means)[sample * op.means.channels + channel]) /
+           static_cast<float>(op.volume.voxels());
+  });
+  rows.for_each([gradient, &share](std::int64_t element, int lane) {
+    gradient[element] = narrow<T>(share[lane]);
+  });
+}
+
 /// Calls `copy(place in the joined tensor, place in a part, bytes)` for both parts of each voxel.
 template <class Copy>
 Kernel over_pair(const ChannelPair& op, Copy copy) {
@@ -74,6 +101,15 @@ Kernel make_kernel(const BiasGradient& op) {
   return sample_by_sample(
       op, op.gradient,
       op.gradient.type == DType::bf16 ? bias_gradient<Bf16> : bias_gradient<float>);
+}
+
+Kernel make_kernel(const Pool& op) {
+  return sample_by_sample(op, op.volume, op.volume.type == DType::bf16 ? pool<Bf16> : pool<float>);
+}
+
+Kernel make_kernel(const PoolGradient& op) {
+  return sample_by_sample(op, op.volume,
+                          op.volume.type == DType::bf16 ? spread<Bf16> : spread<float>);
 }
 
 Kernel make_kernel(const Concat& op) {

@@ -7,7 +7,8 @@ namespace {
 
 /// One sample's constants, spread along a row.
 struct NormLanes {
-  NormLanes(const Norm& op, const Memory& memory, const Rows& rows, int sample) {
+  NormLanes(const Norm& op, const Memory& memory, const Rows& rows, int sample)
+      : negative_slope(op.negative_slope) {
     const GroupMoments* moments =
         memory.at<GroupMoments>(op.moments) + std::int64_t{sample} * op.groups;
     const int group_size = op.input.channels / op.groups;
@@ -21,14 +22,18 @@ struct NormLanes {
   [[nodiscard]] float normalised(float value, int lane) const {
     return (value - mean[lane]) * inverse_deviation[lane];
   }
+  [[nodiscard]] float scaled(float normalised, int lane) const {
+    return normalised * scale[lane] + shift[lane];
+  }
   [[nodiscard]] float slope(float normalised, int lane) const {
-    return activation_slope(normalised, scale[lane], shift[lane]);
+    return activation_slope(scaled(normalised, lane), negative_slope);
   }
 
   Lanes mean;
   Lanes inverse_deviation;
   Lanes scale;
   Lanes shift;
+  float negative_slope;
 };
 
 /// Replaces the first `groups` channels' sums by the groups' sums.
@@ -67,9 +72,33 @@ void forward(const NormAct& op, const Memory& memory, ChannelSums* sums, int sam
   }
 
   const NormLanes lanes(op, memory, rows, sample);
-  rows.for_each([input, output, &lanes](std::int64_t element, int lane) {
-    const float normalised = lanes.normalised(widen(input[element]), lane);
-    output[element] = narrow<T>(norm_act(normalised, lanes.scale[lane], lanes.shift[lane]));
+  const auto write = [&](auto residual_at) {
+    rows.for_each([input, output, residual_at, &lanes](std::int64_t element, int lane) {
+      const float scaled = lanes.scaled(lanes.normalised(widen(input[element]), lane), lane);
+      output[element] = narrow<T>(activated(scaled + residual_at(element), lanes.negative_slope));
+    });
+  };
+  if (op.residual.exists()) {
+    const T* residual = memory.at<T>(op.residual) + sample * rows.elements();
+    write([residual](std::int64_t element) { return widen(residual[element]); });
+  } else {
+    write([](std::int64_t /*element*/) { return -0.0F; });  // adding this is no operation
+  }
+}
+
+template <class T>
+void through_residual(const ResidualGradient& op, const Memory& memory) {
+  const T* output = memory.at<T>(op.output);
+  T* gradient = memory.at<T>(op.gradient);
+  T* copy = memory.at<T>(op.residual_gradient);
+  parallel_blocks(op.output.elements(), block_elements, [=](std::int64_t first, std::int64_t last) {
+    VOXTRAIN_INDEPENDENT
+    for (std::int64_t i = first; i < last; ++i) {
+      const T value =
+          narrow<T>(widen(gradient[i]) * activation_slope(widen(output[i]), Norm::leak));
+      gradient[i] = value;
+      copy[i] = value;
+    }
   });
 }
 
@@ -122,6 +151,11 @@ Kernel make_kernel(const NormAct& op) {
 Kernel make_kernel(const NormActGradient& op) {
   return sample_by_sample(op, op.input,
                           op.input.type == DType::bf16 ? backward<Bf16> : backward<float>);
+}
+
+Kernel make_kernel(const ResidualGradient& op) {
+  const auto run = op.output.type == DType::bf16 ? through_residual<Bf16> : through_residual<float>;
+  return {.run = [=](const Memory& memory) { run(op, memory); }};
 }
 
 }  // namespace voxtrain::cpu

@@ -6,6 +6,7 @@
 
 #include "kernels.hpp"
 #include "parallel.hpp"
+#include "vector_maths.hpp"
 #include "voxtrain/graph/layer_maths.hpp"
 #include "voxtrain/graph/patch_maths.hpp"
 
@@ -18,23 +19,10 @@ constexpr std::int64_t block_voxels = 64 * std::int64_t{strip_voxels};
 template <class T>
 using StripOf = std::array<T, strip_voxels>;
 
-/// e^x for x ≤ 0, to two parts in ten million, in a form that vectorises. NaN stays NaN.
-inline float exp_of_negative(float x) {
-  x = x < -80.0F ? -80.0F : x;
-  constexpr float rounder = 0x1.8p23F;  // adding it leaves the nearest integer in the low bits
-  const float shifted = x * std::numbers::log2e_v<float> + rounder;
-  const float twos = shifted - rounder;
-  // NOLINTNEXTLINE(modernize-use-std-numbers)
-  const float rest = (x - twos * 0.693359375F) + twos * 2.12194440e-4F;  // ln 2, in two parts
-  float series = 1;
-  VOXTRAIN_UNROLL
-  for (int term = 7; term > 0; --term) series = 1 + series * rest * (1 / static_cast<float>(term));
-  return series * same_bits<float>((same_bits<std::uint32_t>(shifted) + 127U) << 23U);
-}
-
 /// The softmax of up to 64 consecutive voxels, transposed so that vectors run across voxels.
 struct Strip {
-  Strip(const Tensor& logits, const Memory& memory, std::int64_t first_voxel, int voxel_count)
+  Strip(const Tensor& logits, const Memory& memory, std::int64_t first_voxel, int voxel_count,
+        bool sigmoids = false)
       : count(voxel_count) {
     const int classes = logits.channels;
     largest.fill(-std::numeric_limits<float>::infinity());
@@ -45,7 +33,9 @@ struct Strip {
       for (int i = 0; i < count; ++i) values[i] = logit(logits, memory, first_voxel + i, label);
       for (int i = 0; i < strip_voxels; ++i)
         largest[i] = values[i] > largest[i] ? values[i] : largest[i];
+      if (sigmoids) std::ranges::transform(values, values.begin(), sigmoid);
     }
+    if (sigmoids) return;
     for (int label = 0; label < classes; ++label) {
       for (int i = 0; i < strip_voxels; ++i) {
         probabilities[label][i] = exp_of_negative(probabilities[label][i] - largest[i]);
@@ -76,11 +66,16 @@ void for_each_strip(const Segmentation& op, const Memory& memory, int sample, st
   const Label* labels = memory.at<Label>(op.labels) + sample * op.labels.voxels();
   for (std::int64_t voxel = first; voxel < last; voxel += strip_voxels) {
     const std::int64_t in_batch = sample * op.logits.voxels() + voxel;
-    const Strip strip(op.logits, memory, in_batch,
-                      static_cast<int>(std::min<std::int64_t>(strip_voxels, last - voxel)));
+    Strip strip(op.logits, memory, in_batch,
+                static_cast<int>(std::min<std::int64_t>(strip_voxels, last - voxel)));
     StripOf<int> truth{};
     for (int i = 0; i < strip.count; ++i)
       truth[i] = labels[label_voxel(voxel + i, op.logits.extent, op.labels.extent)];
+    for (int i = 0; i < strip.count; ++i) {
+      // With no probability and no true class, an ignored voxel adds nothing to any sum.
+      for (int label = 0; truth[i] == ignored_label && label < op.logits.channels; ++label)
+        strip.probabilities[label][i] = 0;
+    }
     body(strip, truth, in_batch);
   }
 }
@@ -104,6 +99,7 @@ void add_loss(const SegmentationLoss& op, const Memory& memory, ClassSums* scrat
                      double totals = 1;
                      float shortfall = 0;
                      for (int i = 0; i < strip.count; ++i) {
+                       if (truth[i] == ignored_label) continue;
                        totals *= strip.total[i];
                        shortfall +=
                            strip.largest[i] - Strip::logit(op.logits, memory, voxel + i, truth[i]);
@@ -125,7 +121,8 @@ void add_loss(const SegmentationLoss& op, const Memory& memory, ClassSums* scrat
   });
 
   DiceSums* dice_sums = memory.at<DiceSums>(op.sums) + std::int64_t{sample} * classes;
-  double loss = 0;
+  double cross_entropy = 0;
+  double dice = 0;
   for (int label = 0; label < classes; ++label) {
     ClassSums total;
     for (std::int64_t block = 0; block < divide_up(count, block_voxels); ++block) {
@@ -134,21 +131,21 @@ void add_loss(const SegmentationLoss& op, const Memory& memory, ClassSums* scrat
                total.cross_entropy + part.cross_entropy};
     }
     dice_sums[label] = {static_cast<float>(total.overlap), static_cast<float>(total.volume)};
-    loss += total.cross_entropy / static_cast<double>(count);
-    if (label > 0) loss -= double{soft_dice(dice_sums[label])} / (classes - 1);
+    cross_entropy += total.cross_entropy;
+    dice += soft_dice(dice_sums[label]) * class_weight(label, classes, op.dice_weight);
   }
-  *memory.at<float>(op.loss) += op.weight * static_cast<float>(loss);
+  *memory.at<float>(op.loss) +=
+      op.weight * static_cast<float>(cross_entropy / counted_voxels(dice_sums, classes) - dice);
 }
 
 template <class T>
 void write_gradient(const SegmentationLossGradient& op, const Memory& memory, int sample) {
   const int classes = op.logits.channels;
   std::array<DiceSlope, max_classes> slopes;
-  for (int label = 0; label < classes; ++label) {
-    slopes[label] =
-        dice_slope(memory.at<DiceSums>(op.sums)[sample * classes + label], label, classes);
-  }
-  const float per_voxel = 1 / static_cast<float>(op.logits.voxels());
+  const DiceSums* sums = memory.at<DiceSums>(op.sums) + std::int64_t{sample} * classes;
+  for (int label = 0; label < classes; ++label)
+    slopes[label] = dice_slope(sums[label], class_weight(label, classes, op.dice_weight));
+  const float per_voxel = 1 / counted_voxels(sums, classes);
   T* gradient = memory.at<T>(op.gradient);
   parallel_blocks(op.logits.voxels(), block_voxels, [&](std::int64_t first, std::int64_t last) {
     for_each_strip(
@@ -184,7 +181,8 @@ void accumulate_row(const AccumulateWindow& op, const Memory& memory,
   const auto [z, y, x0] = position_of(row * patch[2], patch);
   const float row_weight = window_weight(z, patch[0]) * window_weight(y, patch[1]);
   for (int x = x0; x < patch[2]; x += strip_voxels) {
-    const Strip strip(op.logits, memory, row * patch[2] + x, std::min(strip_voxels, patch[2] - x));
+    const Strip strip(op.logits, memory, row * patch[2] + x, std::min(strip_voxels, patch[2] - x),
+                      op.regions);
     for (int i = 0; i < strip.count; ++i) {
       const Extent at = position_in_volume(window, patch, {z, y, x + i});
       if (!contains(window.volume, at)) continue;

@@ -179,7 +179,9 @@ struct RetonePass {
     } else if constexpr (pass == Pass::change) {
       const PlaneStatistics original = Tally::of_plane(before, planes.count);
       for_each_item(planes.count, [&](std::int64_t voxel) {
-        tally.add(values[voxel] = retoned(values[voxel], curve, strength, original));
+        tally.add(values[voxel] =
+                      retoned(values[voxel], curve, strength, original,
+                              [](float base, float exponent) { return std::pow(base, exponent); }));
       });
       tally.put(after);
     } else {

@@ -46,6 +46,36 @@ struct AddChannelTotals {
   float* totals;
 };
 
+/// A block for each channel of each sample, the padding's too.
+template <class T>
+struct WriteMeans {
+  __device__ void operator()() const {
+    const double total = partial.total(job_index(), block_index()).first;
+    if (thread_index() == 0)
+      means[job_index() * block_count() + block_index()] =
+          narrow<T>(static_cast<float>(total / voxels));
+  }
+
+  PartialSums partial;
+  double voxels;
+  T* means;
+};
+
+template <class T>
+struct SpreadMeans {
+  __device__ void operator()() const {
+    const Pack<T> incoming = means.at(0, volume.own_pack());
+    const Pack<T> share = make_pack<T>(
+        [&](int lane) { return widen(incoming.lanes[lane]) / static_cast<float>(volume.voxels); });
+    volume.walk(
+        [](std::int64_t /*voxel*/) { return 0; },
+        [&](std::int64_t voxel, int /*nothing*/) { volume.at(voxel, volume.own_pack()) = share; });
+  }
+
+  Packed<T> volume;
+  Packed<T> means;
+};
+
 /// The target's channels are those of `first` and then `second`, less `skipped` at the start.
 template <class T>
 struct GatherChannels {
@@ -137,6 +167,28 @@ Kernel make_kernel(const BiasGradient& op, const Launcher& launcher) {
                    AddChannelTotals{sums.in(memory), op.gradient.batch,
                                     memory.at<float>(op.bias_gradient)});
           }};
+}
+
+Kernel make_kernel(const Pool& op, const Launcher& launcher) {
+  WorkspaceLayout workspace;
+  const PartialSumsPlan sums(launcher, op.volume, workspace);
+  return {workspace.bytes(), [=](const Memory& memory) {
+            walk_with<SumChannels>(launcher, memory, op.volume, sums.in(memory));
+            with_activation_type(op.means.type, [&]<class T>(T) {
+              launch(launcher, op.means.pitch, op.means.batch,
+                     WriteMeans<T>{sums.in(memory), static_cast<double>(op.volume.voxels()),
+                                   memory.at<T>(op.means)});
+            });
+          }};
+}
+
+Kernel make_kernel(const PoolGradient& op, const Launcher& launcher) {
+  return {.run = [=](const Memory& memory) {
+    with_activation_type(op.means.type, [&]<class T>(T) {
+      launch(launcher, walking_blocks(launcher, op.volume), op.volume.batch,
+             SpreadMeans<T>{{memory, op.volume}, {memory, op.means}});
+    });
+  }};
 }
 
 Kernel make_kernel(const Concat& op, const Launcher& launcher) {

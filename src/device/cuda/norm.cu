@@ -14,7 +14,8 @@ struct NormOperands {
         moments(memory.at<GroupMoments>(op.moments)),
         groups(op.groups),
         group_size(op.input.channels / op.groups),
-        centre(offset_of(centre_of(op.input.extent), op.input.extent)) {}
+        centre(offset_of(centre_of(op.input.extent), op.input.extent)),
+        negative_slope(op.negative_slope) {}
 
   /// Among all samples' groups.
   __device__ int group_of(int channel) const { return job_index() * groups + channel / group_size; }
@@ -32,6 +33,7 @@ struct NormOperands {
   int groups;
   int group_size;
   std::int64_t centre;
+  float negative_slope;
 };
 
 /// One thread's constants.
@@ -48,6 +50,9 @@ struct NormLanes {
   template <class T>
   __device__ float normalised(const Pack<T>& input, int lane) const {
     return (widen(input.lanes[lane]) - mean[lane]) * inverse_deviation[lane];
+  }
+  __device__ float scaled(float normalised, int lane) const {
+    return normalised * scale[lane] + shift[lane];
   }
 
   Lanes mean;
@@ -96,7 +101,7 @@ struct Normalise {
     const NormLanes lanes(norm);
     norm.input.walk([&](std::int64_t voxel, const Pack<T>& input) {
       output.at(voxel, output.own_pack()) = make_pack<T>([&](int lane) {
-        return norm_act(lanes.normalised(input, lane), lanes.scale[lane], lanes.shift[lane]);
+        return activated(lanes.scaled(lanes.normalised(input, lane), lane), norm.negative_slope);
       });
     });
   }
@@ -105,27 +110,70 @@ struct Normalise {
   Packed<T> output;
 };
 
+/// Calls `use(voxel, the pack of first, that of second)` for this thread's voxels.
+template <class T, class Use>
+__device__ void walk_both(const Packed<T>& first, const Packed<T>& second, const Use& use) {
+  struct Loaded {
+    Pack<T> first;
+    Pack<T> second;
+  };
+  const int pack = first.own_pack();
+  first.walk(
+      [&](std::int64_t voxel) { return Loaded{first.at(voxel, pack), second.at(voxel, pack)}; },
+      [&](std::int64_t voxel, const Loaded& loaded) { use(voxel, loaded.first, loaded.second); });
+}
+
+template <class T>
+struct NormaliseAndAdd {
+  __device__ void operator()() const {
+    const NormLanes lanes(norm);
+    walk_both(norm.input, residual,
+              [&](std::int64_t voxel, const Pack<T>& input, const Pack<T>& added) {
+                output.at(voxel, output.own_pack()) = make_pack<T>([&](int lane) {
+                  return activated(
+                      lanes.scaled(lanes.normalised(input, lane), lane) + widen(added.lanes[lane]),
+                      norm.negative_slope);
+                });
+              });
+  }
+
+  NormOperands<T> norm;
+  Packed<T> output;
+  Packed<T> residual;
+};
+
+template <class T>
+struct ThroughResidual {
+  __device__ void operator()() const {
+    walk_both(output, gradient,
+              [&](std::int64_t voxel, const Pack<T>& value, const Pack<T>& incoming) {
+                const Pack<T> outgoing = make_pack<T>([&](int lane) {
+                  return widen(incoming.lanes[lane]) *
+                         activation_slope(widen(value.lanes[lane]), Norm::leak);
+                });
+                gradient.at(voxel, output.own_pack()) = outgoing;
+                copy.at(voxel, output.own_pack()) = outgoing;
+              });
+  }
+
+  Packed<T> output;
+  Packed<T> gradient;
+  Packed<T> copy;
+};
+
 /// Calls `use(voxel, normalised input, gradient before the activation)`, each a function of the
 /// lane.
 template <class T, class Use>
 __device__ void walk_backward(const NormOperands<T>& norm, const NormLanes& lanes,
                               const Packed<T>& gradient, const Use& use) {
-  struct Loaded {
-    Pack<T> input;
-    Pack<T> gradient;
-  };
-  const int pack = gradient.own_pack();
-  gradient.walk(
-      [&](std::int64_t voxel) {
-        return Loaded{norm.input.at(voxel, pack), gradient.at(voxel, pack)};
-      },
-      [&](std::int64_t voxel, const Loaded& loaded) {
-        const auto normalised = [&](int lane) { return lanes.normalised(loaded.input, lane); };
-        use(voxel, normalised, [&](int lane) {
-          return widen(loaded.gradient.lanes[lane]) *
-                 activation_slope(normalised(lane), lanes.scale[lane], lanes.shift[lane]);
-        });
-      });
+  walk_both(norm.input, gradient,
+            [&](std::int64_t voxel, const Pack<T>& input, const Pack<T>& incoming) {
+              const auto normalised = [&](int lane) { return lanes.normalised(input, lane); };
+              use(voxel, normalised, [&](int lane) {
+                return widen(incoming.lanes[lane]) *
+                       activation_slope(lanes.scaled(normalised(lane), lane), norm.negative_slope);
+              });
+            });
 }
 
 template <class T>
@@ -213,7 +261,13 @@ Kernel forward(const NormAct& op, const Launcher& launcher) {
             const NormOperands<T> norm(op, memory);
             launch(launcher, sums.blocks, op.input.batch, SumInput<T>{norm, sums.in(memory)});
             launch(launcher, op.groups, op.input.batch, FindMoments<T>{norm, sums.in(memory)});
-            launch(launcher, sums.blocks, op.input.batch, Normalise<T>{norm, {memory, op.output}});
+            if (op.residual.exists()) {
+              launch(launcher, sums.blocks, op.input.batch,
+                     NormaliseAndAdd<T>{norm, {memory, op.output}, {memory, op.residual}});
+            } else {
+              launch(launcher, sums.blocks, op.input.batch,
+                     Normalise<T>{norm, {memory, op.output}});
+            }
           }};
 }
 
@@ -245,6 +299,16 @@ Kernel make_kernel(const NormAct& op, const Launcher& launcher) {
 Kernel make_kernel(const NormActGradient& op, const Launcher& launcher) {
   return op.input.type == DType::bf16 ? backward<Bf16>(op, launcher)
                                       : backward<float>(op, launcher);
+}
+
+Kernel make_kernel(const ResidualGradient& op, const Launcher& launcher) {
+  return {.run = [=](const Memory& memory) {
+    with_activation_type(op.output.type, [&]<class T>(T) {
+      launch(launcher, walking_blocks(launcher, op.output), op.output.batch,
+             ThroughResidual<T>{
+                 {memory, op.output}, {memory, op.gradient}, {memory, op.residual_gradient}});
+    });
+  }};
 }
 
 }  // namespace voxtrain::cuda

@@ -1,24 +1,12 @@
 // The operations that take a softmax over the classes: the loss, and sliding-window accumulation.
 #include <limits>
 
-#include "packs.cuh"
+#include "logits.cuh"
 #include "voxtrain/graph/layer_maths.hpp"
 #include "voxtrain/graph/patch_maths.hpp"
 
 namespace voxtrain::cuda {
 namespace {
-
-/// Calls `body(label, logit)` for each class of a voxel.
-template <class T, class Body>
-__device__ void for_each_logit(const Packed<T>& logits, std::int64_t voxel, const Body& body) {
-  for (int index = 0; index < logits.packs; ++index) {
-    const Pack<T> pack = logits.at(voxel, index);
-    for_each_lane([&](int lane) {
-      const int label = index * pack_channels + lane;
-      if (label < logits.channels) body(label, widen(pack.lanes[lane]));
-    });
-  }
-}
 
 /// One voxel's softmax. Its logits are read again for each pass, from the L1 cache.
 struct Softmax {
@@ -42,29 +30,6 @@ struct Softmax {
   float inverse_total;
 };
 
-template <class T>
-struct LossOperands {
-  LossOperands(const Segmentation& op, const Memory& memory)
-      : logits(memory, op.logits),
-        labels(memory.at<Label>(op.labels)),
-        sums(memory.at<DiceSums>(op.sums)),
-        logit_extent(op.logits.extent),
-        label_extent(op.labels.extent),
-        weight(op.weight) {}
-
-  __device__ int label_at(std::int64_t voxel) const {
-    return labels[job_index() * voxels(label_extent) +
-                  label_voxel(voxel, logit_extent, label_extent)];
-  }
-
-  Packed<T> logits;
-  const Label* labels;
-  DiceSums* sums;
-  Extent logit_extent;
-  Extent label_extent;
-  float weight;
-};
-
 /// A thread for each voxel. The softmaxes are kept, so that the classes' sums can be taken pack by
 /// pack.
 template <class T>
@@ -74,8 +39,9 @@ struct SumCrossEntropy {
     for_each_item(loss.logits.voxels, [&](std::int64_t voxel) {
       const Softmax softmax = softmaxes[job_index() * loss.logits.voxels + voxel] =
           Softmax::of(loss.logits, voxel);
-      sum += softmax.largest - loss.logits.value(voxel, loss.label_at(voxel)) -
-             std::log(softmax.inverse_total);
+      const int truth = loss.label_at(voxel);
+      if (truth != ignored_label)
+        sum += softmax.largest - loss.logits.value(voxel, truth) - std::log(softmax.inverse_total);
     });
     const double total = block_reduce(sum);
     if (thread_index() == 0) block_sums[job_index() * block_count() + block_index()] = total;
@@ -94,6 +60,7 @@ struct SumOverlaps {
     loss.logits.walk([&](std::int64_t voxel, const Pack<T>& logits) {
       const Softmax softmax = softmaxes[job_index() * loss.logits.voxels + voxel];
       const int truth = loss.label_at(voxel);
+      if (truth == ignored_label) return;
       for_each_lane([&](int lane) {
         const float probability = first + lane < loss.logits.channels
                                       ? softmax.probability(widen(logits.lanes[lane]))
@@ -110,31 +77,19 @@ struct SumOverlaps {
   PartialSums partial;
 };
 
-/// A block for each class of each sample.
-struct FindDiceSums {
-  __device__ void operator()() const {
-    const SumPair total = partial.total(job_index(), block_index());
-    if (thread_index() == 0)
-      sums[job_index() * block_count() + block_index()] = {static_cast<float>(total.first),
-                                                           static_cast<float>(total.second)};
-  }
-
-  PartialSums partial;
-  DiceSums* sums;
-};
-
 /// One block.
 template <class T>
 struct AddLoss {
   __device__ void operator()() const {
     const int classes = loss.logits.channels;
-    const double cross_entropy =
-        block_total(samples * blocks, [&](int i) { return block_sums[i]; }) /
-        static_cast<double>(loss.logits.voxels);
-    const double dice =
-        block_total(samples * classes,
-                    [&](int i) { return i % classes == 0 ? 0 : soft_dice(loss.sums[i]); }) /
-        (classes - 1);
+    double cross_entropy = 0;
+    for (int sample = 0; sample < samples; ++sample) {
+      cross_entropy += block_total(blocks, [&](int i) { return block_sums[sample * blocks + i]; }) /
+                       counted_voxels(loss.sums + sample * classes, classes);
+    }
+    const double dice = block_total(samples * classes, [&](int i) {
+      return soft_dice(loss.sums[i]) * class_weight(i % classes, classes, loss.dice_weight);
+    });
     if (thread_index() == 0) *total += loss.weight * static_cast<float>(cross_entropy - dice);
   }
 
@@ -145,23 +100,17 @@ struct AddLoss {
   float* total;
 };
 
-__device__ DiceSlope* shared_slopes() {
-  __shared__ float slopes[2 * block_threads];
-  return reinterpret_cast<DiceSlope*>(slopes);
-}
-
 template <class T>
 struct WriteLogitGradient {
   __device__ void operator()() const {
-    static_assert(max_classes <= block_threads);
     const int classes = loss.logits.channels;
     DiceSlope* slopes = shared_slopes();
+    const DiceSums* sums = loss.sums + job_index() * classes;
     if (thread_index() < classes)
       slopes[thread_index()] =
-          dice_slope(loss.sums[job_index() * classes + thread_index()], thread_index(), classes);
+          dice_slope(sums[thread_index()], class_weight(thread_index(), classes, loss.dice_weight));
     __syncthreads();
-
-    const float per_voxel = 1 / static_cast<float>(gradient.voxels);
+    const float per_voxel = 1 / counted_voxels(sums, classes);
     for_each_item(gradient.voxels, [&](std::int64_t voxel) {
       const Softmax softmax = Softmax::of(loss.logits, voxel);
       const int truth = loss.label_at(voxel);
@@ -176,7 +125,7 @@ struct WriteLogitGradient {
         const Pack<T> logits = loss.logits.at(voxel, index);
         gradient.at(voxel, index) = make_pack<T>([&](int lane) {
           const int label = index * pack_channels + lane;
-          if (label >= classes) return 0.0F;
+          if (label >= classes || truth == ignored_label) return 0.0F;
           return loss.weight * logit_gradient(softmax.probability(widen(logits.lanes[lane])),
                                               label == truth, slope(label), mean_slope, per_voxel);
         });
@@ -203,7 +152,7 @@ struct AddWindow {
       float* scores = canvas + place[0] % patch[0] * slice_floats +
                       offset_of({0, place[1], place[2]}, window.volume);
       for_each_logit(logits, voxel, [&](int label, float logit) {
-        scores[label * area] += weight * softmax.probability(logit);
+        scores[label * area] += weight * (regions ? sigmoid(logit) : softmax.probability(logit));
       });
     });
   }
@@ -213,6 +162,7 @@ struct AddWindow {
   const WindowPlacement* placement;
   float* canvas;
   std::int64_t slice_floats;
+  bool regions;
 };
 
 template <class T>
@@ -230,7 +180,8 @@ Kernel loss_kernel(const SegmentationLoss& op, const Launcher& launcher) {
                SumCrossEntropy<T>{loss, softmaxes.in(memory), block_sums.in(memory)});
         launch(launcher, sums.blocks, samples,
                SumOverlaps<T>{loss, softmaxes.in(memory), sums.in(memory)});
-        launch(launcher, op.logits.channels, samples, FindDiceSums{sums.in(memory), loss.sums});
+        launch(launcher, op.logits.channels, samples,
+               FindDiceSums{sums.in(memory), loss.sums, op.logits.channels});
         launch(launcher, 1, 1,
                AddLoss<T>{loss, block_sums.in(memory), samples, blocks, memory.at<float>(op.loss)});
       }};
@@ -252,7 +203,8 @@ Kernel window_kernel(const AccumulateWindow& op, const Launcher& launcher) {
                         op.logits.extent,
                         memory.at<WindowPlacement>(op.placement),
                         memory.at<float>(op.canvas),
-                        op.canvas.voxels()});
+                        op.canvas.voxels(),
+                        op.regions});
   }};
 }
 

@@ -10,15 +10,10 @@ namespace {
 
 std::map<std::string, cuda::ConvProblem> convolutions_of_the_reference_networks(DType type) {
   std::map<std::string, cuda::ConvProblem> problems;
-  for (const auto& [data, batch] : {std::pair{DataShape{{1, 1, 1}, {36, 50, 35}, 1, 3}, 2},
-                                    {{{1, 1, 1}, {36, 50, 35}, 1, 3}, 9},
-                                    {{{3.27, 0.977, 0.977}, {52, 155, 150}, 1, 2}, 2},
-                                    {{{1, 1, 1}, {128, 128, 128}, 4, 4}, 2}}) {
-    const TrainingGraph step({.network = plan_network(data),
-                              .precision = type,
-                              .global_batch = batch,
-                              .micro_batch = batch},
-                             {.channel_multiple = 8});
+  const auto add = [&](const NetworkPlan& network, int batch) {
+    const TrainingGraph step(
+        {.network = network, .precision = type, .global_batch = batch, .micro_batch = batch},
+        {.channel_multiple = 8});
     for (const Op& op : step.graph.programs()[step.accumulate]) {
       std::visit(
           [&](const auto& known) {
@@ -27,7 +22,18 @@ std::map<std::string, cuda::ConvProblem> convolutions_of_the_reference_networks(
           },
           op);
     }
+  };
+  for (const auto& [data, batch] : {std::pair{DataShape{{1, 1, 1}, {36, 50, 35}, 1, 3}, 2},
+                                    {{{1, 1, 1}, {36, 50, 35}, 1, 3}, 9},
+                                    {{{3.27, 0.977, 0.977}, {52, 155, 150}, 1, 2}, 2},
+                                    {{{1, 1, 1}, {128, 128, 128}, 4, 4}, 2}}) {
+    add(plan_network(data), batch);
   }
+  for (const NetworkPlan& network :
+       {plan_classifier({{1, 1, 1}, {128, 128, 128}}),
+        with_overrides(plan_network({{1, 1, 1}, {128, 128, 128}}), {1, 1, 1},
+                       {.architecture = Architecture::resunet})})
+    add(network, 2);
   return problems;
 }
 

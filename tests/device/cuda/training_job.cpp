@@ -28,8 +28,8 @@ TEST_F(CudaJob, TwoRanksMatchTheCpuCapturedOrNot) {
   ASSERT_TRUE(ends(run(train_on_gpus(2, "direct", {"--no-capture"})), 0));
   EXPECT_TRUE(have_close_losses("cpu", "captured", 1e-4));
   EXPECT_TRUE(are_identical("captured", "direct"));
-  EXPECT_NEAR(read_results(folder("captured").results()).mean_dice.value_or(-1),
-              read_results(folder("cpu").results()).mean_dice.value_or(1), 1e-3);
+  EXPECT_NEAR(read_results(folder("captured").results()).final_score().value_or(-1),
+              read_results(folder("cpu").results()).final_score().value_or(1), 1e-3);
 }
 
 TEST_F(CudaJob, ACheckpointMovesBetweenTheDevices) {

@@ -72,7 +72,7 @@ WholeSteps steps_on_device(Device& device, DType precision) {
     batch->upload(std::array{piece(offsetof(Batch, geometries), step.crops.geometries),
                              piece(offsetof(Batch, tones), step.crops.tones),
                              piece(offsetof(Batch, image), step.crops.images),
-                             piece(offsetof(Batch, labels), step.label_crops)});
+                             piece(offsetof(Batch, labels), step.crops.masks)});
     executable.program(step.accumulate_last).run();
     rate->upload(std::array{piece(0, step.state.learning_rate)});
     executable.program(step.update).run();
@@ -108,7 +108,7 @@ WholeSteps steps_in_reference(const DeviceTraits& traits, DType precision) {
     put_records(step.crops.tones, batch.tones);
     std::ranges::transform(batch.image, memory.buffer_of(step.crops.images).begin(),
                            [](Half value) { return widen(value); });
-    std::ranges::copy(batch.labels, memory.buffer_of(step.label_crops).begin());
+    std::ranges::copy(batch.labels, memory.buffer_of(step.crops.masks).begin());
     memory.at(step.state.learning_rate, 0) = rates[i];
     memory.run(step.graph.programs()[step.accumulate_last]);
     memory.run(step.graph.programs()[step.update]);

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <cstdint>
+
+#include "voxtrain/base/files.hpp"
+#include "voxtrain/base/handle.hpp"
+
+struct gzFile_s;
+
+namespace voxtrain {
+
+/// Reads a file, through gzip if it has that signature.
+class FileStream {
+ public:
+  explicit FileStream(const Path& file);
+
+  [[nodiscard]] const Path& file() const { return file_; }
+  /// Lengthens `bytes` to `size`, or as far as the file goes. It grows as data arrives, so a header
+  /// that promises more than the file holds costs nothing.
+  void extend(Bytes& bytes, std::size_t size);
+  /// Going back in a gzip stream means reading it again from the start.
+  void seek(std::uint64_t offset);
+  /// Reads to the end, where gzip's checksum is.
+  void verify();
+
+ private:
+  static int close(gzFile_s* stream);
+
+  Path file_;
+  bool is_cut_ = false;
+  Handle<gzFile_s*, close> stream_;
+};
+
+}  // namespace voxtrain

@@ -1,0 +1,66 @@
+// Scans in any format that we read.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "voxtrain/base/files.hpp"
+#include "voxtrain/image/grid.hpp"
+
+namespace voxtrain {
+
+/// Over all channels of a file.
+constexpr std::int64_t max_scan_voxels = std::int64_t{1} << 32U;
+
+/// The NIfTI header fields that place a file's voxels. A prediction copies them unchanged.
+struct NiftiSpace {
+  Extent extent{};
+  std::array<double, 4> pixdim{1, 1, 1, 1};
+  std::array<double, 6> quaternion{};  ///< b, c, d, then the offset
+  std::array<double, 12> srow{};
+  int qform_code = 0;
+  int sform_code = 0;
+  int units = 2;  ///< millimetres
+
+  /// In the file's own axis order: from the sform if it is set, else the qform, else pixdim.
+  [[nodiscard]] Grid grid() const;
+  [[nodiscard]] bool forms_disagree() const;
+  static NiftiSpace of(const Grid& grid);
+};
+
+/// A file's voxels in our orientation, scaled to their real values.
+struct Scan {
+  Scan() = default;
+  /// Without channels, so far. `source` names the file in an error.
+  Scan(const NiftiSpace& file_space, std::string_view type, const std::string& source);
+
+  /// `channel` is in the file's own orientation.
+  void add(Volume<float> channel);
+
+  NiftiSpace space;
+  Grid grid;
+  std::vector<Volume<float>> channels;
+  std::string voxel_type;
+};
+
+struct ScanShape {
+  Extent extent{};
+  int channels = 1;
+};
+
+/// Checks a file's `sizes`, which are fastest first, against the limits.
+ScanShape shape_from(const std::vector<std::int64_t>& sizes, const std::string& source);
+
+/// "case" for "case.NII.GZ", "case.nrrd" and the like; nothing for other names.
+std::optional<std::string> scan_stem(const Path& file);
+
+/// Whether it starts as a DICOM file does, or is a folder with such a file somewhere inside.
+bool holds_dicom(const Path& path);
+
+/// A file, by its ending; or a folder of DICOM files; or one of those files, for its whole series.
+Scan read_scan(const Path& path);
+
+std::string itk_version();
+
+}  // namespace voxtrain

@@ -1,0 +1,178 @@
+#include "voxtrain/base/table.hpp"
+
+#include <iconv.h>
+
+#include <algorithm>
+#include <cmath>
+#include <iomanip>
+#include <optional>
+
+#include "voxtrain/base/error.hpp"
+#include "voxtrain/base/handle.hpp"
+
+namespace voxtrain {
+namespace {
+
+std::optional<std::string> converted(std::string_view bytes, const char* encoding) {
+  iconv_t opened = ::iconv_open("UTF-8", encoding);
+  require(reinterpret_cast<std::intptr_t>(opened) != -1, "this system cannot read ", encoding,
+          " text; save it as UTF-8");
+  const Handle<iconv_t, ::iconv_close> converter(opened);
+  std::string text(3 * bytes.size(), '\0');
+  char* from = const_cast<char*>(bytes.data());  // it only reads
+  char* to = text.data();
+  std::size_t left = bytes.size();
+  std::size_t room = text.size();
+  if (left > 0 && ::iconv(opened, &from, &left, &to, &room) == static_cast<std::size_t>(-1))
+    return std::nullopt;
+  text.resize(text.size() - room);
+  return text;
+}
+
+/// Reads rows as RFC 4180 writes them, with any line ending.
+class RowReader {
+ public:
+  RowReader(std::string_view text, char separator) : rest_(text), separator_(separator) {}
+
+  [[nodiscard]] bool has_more() const { return !rest_.empty(); }
+
+  Row next() {
+    Row row;
+    do {
+      row.push_back(trimmed(cell()));
+    } while (skip(separator_));
+    skip('\r');
+    skip('\n');
+    ++line;
+    return row;
+  }
+
+  int line = 1;
+  bool ended_in_quotes = false;
+
+ private:
+  bool skip(char wanted) {
+    if (!rest_.starts_with(wanted)) return false;
+    rest_.remove_prefix(1);
+    return true;
+  }
+
+  std::string_view take_until(std::string_view stops) {
+    const std::string_view taken = rest_.substr(0, rest_.find_first_of(stops));
+    rest_.remove_prefix(taken.size());
+    return taken;
+  }
+
+  std::string cell() {
+    while (skip(' ')) continue;
+    std::string text;
+    for (bool quoted = skip('"'); quoted;) {
+      const std::string_view part = take_until("\"");
+      line += static_cast<int>(std::ranges::count(part, '\n'));
+      text += part;
+      ended_in_quotes = !skip('"');
+      quoted = skip('"');
+      if (quoted) text += '"';
+    }
+    return text += take_until(std::string{separator_, '\r', '\n'});
+  }
+
+  std::string_view rest_;
+  char separator_;
+};
+
+std::string column_name(const std::string& cell) {
+  std::string name = lower_case(cell);
+  std::ranges::replace_if(name, [](char letter) { return letter == ' ' || letter == '-'; }, '_');
+  return name;
+}
+
+Table read_rows(RowReader& reader, const Row& header, const Path& file) {
+  Table table{header, header};
+  std::ranges::transform(header, table.header.begin(), column_name);
+  while (reader.has_more()) {
+    const int line = reader.line;
+    Row row = reader.next();
+    require(!reader.ended_in_quotes, file.string(), ": line ", line,
+            " opens a quote that is never closed; close it");
+    while (!row.empty() && row.back().empty()) row.pop_back();
+    if (row.empty()) continue;
+    require(row.size() <= table.header.size(), file.string(), ": line ", line, " has ", row.size(),
+            " cells under a header of ", table.header.size(),
+            "; put quotes around cells that hold the separator");
+    row.resize(table.header.size());
+    table.rows.push_back(std::move(row));
+    table.lines.push_back(line);
+    constexpr std::size_t most_cells = 50'000'000;
+    require(table.rows.size() * table.header.size() <= most_cells, file.string(), ": has over ",
+            most_cells, " cells; remove the columns that are not needed");
+  }
+  return table;
+}
+
+bool looks_like_a_formula(std::string_view text) {
+  const std::size_t first = text.find_first_not_of("' ");
+  return first != std::string_view::npos &&
+         std::string_view("=+-@\t\r").find(text[first]) != std::string_view::npos;
+}
+
+}  // namespace
+
+std::string as_utf8(std::string_view bytes, const Path& file) {
+  std::optional<std::string> text;
+  if (bytes.starts_with("\xFF\xFE") || (bytes.size() > 1 && bytes[1] == '\0')) {
+    text = converted(bytes, "UTF-16LE");
+  } else if (bytes.starts_with("\xFE\xFF") || bytes.starts_with('\0')) {
+    text = converted(bytes, "UTF-16BE");
+  } else if (text = converted(bytes, "UTF-8"); !text) {
+    text = converted(bytes, "WINDOWS-1252");
+  }
+  if (!text || text->find('\0') != std::string::npos)
+    fail(file.string(), ": is not text; save it as plain text in UTF-8");
+  constexpr std::string_view byte_order_mark = "\xEF\xBB\xBF";
+  while (text->starts_with(byte_order_mark)) text->erase(0, byte_order_mark.size());
+  return *text;
+}
+
+int Table::column(const std::string& name) const {
+  const auto found = std::ranges::find(header, name);
+  return found == header.end() ? -1 : static_cast<int>(found - header.begin());
+}
+
+Table parse_table(std::string_view text, const Path& file,
+                  const std::function<bool(const std::string&)>& marks_header,
+                  const std::string& wanted) {
+  constexpr int most_lines_above = 100;
+  // The separator is the one that cuts the header into the most cells.
+  std::optional<RowReader> best;
+  Row header;
+  for (const char separator : {',', ';', '\t'}) {
+    for (RowReader reader(text, separator); reader.has_more() && reader.line <= most_lines_above;) {
+      Row row = reader.next();
+      if (std::ranges::none_of(row, marks_header, column_name) || row.size() <= header.size())
+        continue;
+      header = std::move(row);
+      best = reader;
+      if (header.size() > 1) break;  // a single cell may be only a title
+    }
+  }
+  if (!best)
+    fail(file.string(), ": has no header with a column named ", wanted, "; add one above the rows");
+  return read_rows(*best, header, file);
+}
+
+std::string csv_text(const std::string& text) {
+  std::string cell = looks_like_a_formula(text) ? '\'' + text : text;
+  if (cell.find_first_of(",;\"\t\r\n") == std::string::npos) return cell;
+  return concat(std::quoted(cell, '"', '"'));
+}
+
+std::string from_csv_text(const std::string& cell) {
+  return cell.starts_with('\'') && looks_like_a_formula(cell) ? cell.substr(1) : cell;
+}
+
+std::string csv_number(double value) {
+  return std::isfinite(value) ? concat(std::setprecision(9), value) : "";
+}
+
+}  // namespace voxtrain

@@ -1,0 +1,99 @@
+#include "compute.hpp"
+#include "loading.hpp"
+#include "voxtrain/base/host.hpp"
+#include "voxtrain/feed/feed_benchmark.hpp"
+#include "voxtrain/store/json.hpp"
+#include "voxtrain/train/recipe.hpp"
+
+#include <numeric>
+
+namespace voxtrain {
+namespace {
+
+Outcome run(const Arguments& arguments, Cluster& cluster) {
+  const std::string recipe = arguments.choice("recipe", {"fast", "nnunet"}).value_or("nnunet");
+  const auto patch = arguments.extent("patch-size");
+  const auto mirror = arguments.axes("mirror-axes");
+  const LoadOptions loading = load_options_from(arguments);
+  const auto loader_threads = loader_threads_from(arguments);
+  FeedTrial trial{.samples = arguments.count("samples").value_or(200),
+                  .augments = !arguments.flag("fetch-only")};
+  const bool as_json = arguments.flag("json");
+  if (patch && voxels(*patch) > voxels({512, 512, 512}))
+    arguments.reject("patch-size", "at most 512x512x512 voxels");
+
+  const StoreIndex store = read_index(cluster, arguments.operands()[0]);
+  const Compute compute = choose_compute(arguments, cluster);
+  trial.network = store.plan.network;
+  trial.network.patch = patch.value_or(trial.network.patch);
+  trial.precision = compute.precision;
+  SamplerSpec spec{.cases = std::vector<std::size_t>(store.rows.size()),
+                   .patch = trial.network.patch,
+                   .augmentation = make_recipe(recipe, store.plan).augmentation,
+                   .batch = cluster.size()};
+  std::iota(spec.cases.begin(), spec.cases.end(), 0);
+  spec.augmentation.mirror = mirror.value_or(spec.augmentation.mirror);
+  const Sampler sampler(store, spec);
+  const auto [source, is_streamed] = open_cases(cluster, store, loading);
+  // Where nothing else runs, the loaders have all the cores, as they do beside a GPU.
+  trial.loader_threads = loader_threads.value_or(
+      default_loader_threads(store, is_streamed, compute.device->traits().is_gpu || !trial.augments,
+                             compute.threads + (trial.augments ? 0 : 1)));
+
+  FeedTiming total;
+  for (const FeedTiming& timing : cluster.gather_one(cluster.together([&, cases = source.get()] {
+         return time_feed(cluster, *compute.device, sampler, *cases, trial);
+       }))) {
+    total = {std::max(total.seconds, timing.seconds),
+             {total.traffic.requests + timing.traffic.requests,
+              total.traffic.bytes + timing.traffic.bytes},
+             total.crop_bytes + timing.crop_bytes};
+  }
+  const double samples = 1.0 * trial.samples * cluster.size();
+  const double patch_bytes = static_cast<double>(store.case_bytes(0)) /
+                             static_cast<double>(voxels(store.rows[0].geometry.extent)) *
+                             static_cast<double>(voxels(spec.patch));
+  const double read_per_used = static_cast<double>(total.traffic.bytes) / samples / patch_bytes;
+  const std::int64_t peak = std::ranges::max(cluster.gather_one(peak_resident_memory()));
+  if (!as_json) {
+    return {concat(
+        trial.augments ? "fetched and augmented " : "fetched ", fixed(samples / total.seconds, 1),
+        " patches of ", show(spec.patch), " a second, with ", show_bytes(peak),
+        " at most in a rank\n",
+        is_streamed
+            ? concat("read ", fixed(read_per_used, 2), " bytes for each byte of a patch, in ",
+                     fixed(static_cast<double>(total.traffic.requests) / samples, 1),
+                     " requests a patch\n")
+            : "")};
+  }
+  return {json_text({{"samples_per_second", samples / total.seconds},
+                     {"peak_rss_mib", peak / (1 << 20)},
+                     {"load", is_streamed ? "streamed" : "resident"},
+                     {"patch", spec.patch},
+                     {"ranks", cluster.size()},
+                     {"threads", compute.threads},
+                     {"loader_threads", trial.loader_threads},
+                     {"requests", total.traffic.requests},
+                     {"bytes_read", total.traffic.bytes},
+                     {"crop_bytes", total.crop_bytes},
+                     {"bytes_read_per_byte_used", read_per_used}})};
+}
+
+}  // namespace
+
+Command bench_feed_command() {
+  const Options options{{"patch-size", "ZxYxX", "instead of the planned patch"},
+                        {"recipe", "NAME", "whose augmentation to use (nnunet)"},
+                        {"mirror-axes", "AXES", "instead of the recipe's"},
+                        {"samples", "N", "for each rank (200)"},
+                        {"fetch-only", "", "leave out augmentation, which a GPU does itself"},
+                        json_option};
+  return {"bench feed",
+          "STORE",
+          "Time fetching and augmenting patches",
+          "voxtrain bench feed s3://scans/liver --patch-size 128 --fetch-only",
+          options + load_options() + compute_options(),
+          run};
+}
+
+}  // namespace voxtrain

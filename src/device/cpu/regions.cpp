@@ -1,0 +1,98 @@
+// The loss of overlapping regions.
+#include "kernels.hpp"
+#include "parallel.hpp"
+#include "voxtrain/graph/layer_maths.hpp"
+#include "voxtrain/graph/samples.hpp"
+
+namespace voxtrain::cpu {
+namespace {
+
+constexpr std::int64_t block_voxels = 1024;
+
+/// Calls `body(element of the logits, region, whether the voxel is in it)` over [first, last) of a
+/// sample, but for the ignored voxels.
+template <class Body>
+void for_each_term(const Regions& op, const Memory& memory, int sample, std::int64_t first,
+                   std::int64_t last, const Body& body) {
+  const int regions = op.logits.channels;
+  const Label* labels = memory.at<Label>(op.labels) + sample * op.labels.voxels();
+  for (std::int64_t voxel = first; voxel < last; ++voxel) {
+    const Label label = labels[label_voxel(voxel, op.logits.extent, op.labels.extent)];
+    if (label == ignored_label) continue;
+    const auto* members = memory.at<std::uint8_t>(op.members) + label * regions;
+    for (int region = 0; region < regions; ++region)
+      body((sample * op.logits.voxels() + voxel) * regions + region, region, members[region] != 0);
+  }
+}
+
+template <class T>
+void add_loss(const RegionLoss& op, const Memory& memory, DiceSums* scratch, int sample) {
+  const int regions = op.logits.channels;
+  parallel_blocks(op.logits.voxels(), block_voxels, [&](std::int64_t first, std::int64_t last) {
+    DiceSums* sums = scratch + first / block_voxels * (regions + 1);
+    std::fill_n(sums, regions + 1, DiceSums{});
+    for_each_term(op, memory, sample, first, last,
+                  [&](std::int64_t element, int region, bool is_true) {
+                    const float logit = widen(memory.at<T>(op.logits)[element]);
+                    const float probability = sigmoid(logit);
+                    sums[region].overlap += is_true ? probability : 0;
+                    sums[region].volume += is_true ? probability + 1 : probability;
+                    sums[regions].overlap += binary_cross_entropy(logit, is_true);
+                    sums[regions].volume += 1;
+                  });
+  });
+  DiceSums* totals = memory.at<DiceSums>(op.sums) + sample * (regions + 1);
+  for (int entry = 0; entry <= regions; ++entry) {
+    double overlap = 0;
+    double volume = 0;
+    for (std::int64_t block = 0; block < divide_up(op.logits.voxels(), block_voxels); ++block) {
+      overlap += scratch[block * (regions + 1) + entry].overlap;
+      volume += scratch[block * (regions + 1) + entry].volume;
+    }
+    totals[entry] = {static_cast<float>(overlap), static_cast<float>(volume)};
+  }
+  *memory.at<float>(op.loss) += op.weight * region_loss(totals, regions);
+}
+
+template <class T>
+void write_gradient(const RegionLossGradient& op, const Memory& memory, int sample) {
+  const int regions = op.logits.channels;
+  const DiceSums* sums = memory.at<DiceSums>(op.sums) + sample * (regions + 1);
+  std::array<DiceSlope, max_classes> slopes;
+  for (int region = 0; region < regions; ++region)
+    slopes[region] = dice_slope(sums[region], 1 / static_cast<float>(regions));
+  const float per_term = 1 / sums[regions].volume;
+  T* gradient = memory.at<T>(op.gradient);
+  parallel_blocks(op.logits.voxels(), block_voxels, [&](std::int64_t first, std::int64_t last) {
+    std::fill_n(gradient + (sample * op.logits.voxels() + first) * regions,
+                (last - first) * regions, T{});
+    for_each_term(
+        op, memory, sample, first, last, [&](std::int64_t element, int region, bool is_true) {
+          const float logit = widen(memory.at<T>(op.logits)[element]);
+          gradient[element] = narrow<T>(
+              op.weight * region_logit_gradient(logit, is_true, slopes[region], per_term));
+        });
+  });
+}
+
+}  // namespace
+
+Kernel make_kernel(const RegionLoss& op) {
+  WorkspaceLayout workspace;
+  const auto sums = workspace.reserve<DiceSums>(divide_up(op.logits.voxels(), block_voxels) *
+                                                (op.logits.channels + 1));
+  const auto add = op.logits.type == DType::bf16 ? add_loss<Bf16> : add_loss<float>;
+  return {workspace.bytes(), [=](const Memory& memory) {
+            for (int sample = 0; sample < op.logits.batch; ++sample)
+              add(op, memory, sums.in(memory), sample);
+          }};
+}
+
+Kernel make_kernel(const RegionLossGradient& op) {
+  const auto write = op.logits.type == DType::bf16 ? write_gradient<Bf16> : write_gradient<float>;
+  return {.run = [=](const Memory& memory) {
+    for (int sample = 0; sample < op.logits.batch; ++sample) write(op, memory, sample);
+  }};
+}
+
+}  // namespace voxtrain::cpu

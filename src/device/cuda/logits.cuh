@@ -1,0 +1,68 @@
+// What the kernels of both losses share.
+#pragma once
+
+#include "packs.cuh"
+#include "voxtrain/graph/layer_maths.hpp"
+#include "voxtrain/graph/samples.hpp"
+
+namespace voxtrain::cuda {
+
+/// Calls `body(label, logit)` for each class of a voxel.
+template <class T, class Body>
+__device__ void for_each_logit(const Packed<T>& logits, std::int64_t voxel, const Body& body) {
+  for (int index = 0; index < logits.packs; ++index) {
+    const Pack<T> pack = logits.at(voxel, index);
+    for_each_lane([&](int lane) {
+      const int label = index * pack_channels + lane;
+      if (label < logits.channels) body(label, widen(pack.lanes[lane]));
+    });
+  }
+}
+
+template <class T>
+struct LossOperands {
+  LossOperands(const Segmentation& op, const Memory& memory)
+      : logits(memory, op.logits),
+        labels(memory.at<Label>(op.labels)),
+        sums(memory.at<DiceSums>(op.sums)),
+        logit_extent(op.logits.extent),
+        label_extent(op.labels.extent),
+        weight(op.weight),
+        dice_weight(op.dice_weight) {}
+
+  __device__ int label_at(std::int64_t voxel) const {
+    return labels[job_index() * voxels(label_extent) +
+                  label_voxel(voxel, logit_extent, label_extent)];
+  }
+
+  Packed<T> logits;
+  const Label* labels;
+  DiceSums* sums;
+  Extent logit_extent;
+  Extent label_extent;
+  float weight;
+  float dice_weight;
+};
+
+/// A block for each class of each sample.
+struct FindDiceSums {
+  __device__ void operator()() const {
+    const SumPair total = partial.total(job_index(), block_index());
+    if (thread_index() == 0)
+      sums[job_index() * per_sample + block_index()] = {static_cast<float>(total.first),
+                                                        static_cast<float>(total.second)};
+  }
+
+  PartialSums partial;
+  DiceSums* sums;
+  int per_sample;
+};
+
+/// Room for a slope of each class.
+static __device__ inline DiceSlope* shared_slopes() {
+  static_assert(max_classes <= block_threads);
+  __shared__ float slopes[2 * block_threads];
+  return reinterpret_cast<DiceSlope*>(slopes);
+}
+
+}  // namespace voxtrain::cuda

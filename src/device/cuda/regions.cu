@@ -1,0 +1,136 @@
+// The loss of overlapping regions.
+#include "logits.cuh"
+
+namespace voxtrain::cuda {
+namespace {
+
+template <class T>
+struct RegionOperands : LossOperands<T> {
+  RegionOperands(const Regions& op, const Memory& memory)
+      : LossOperands<T>(op, memory),
+        members(memory.at<std::uint8_t>(op.members)),
+        regions(op.logits.channels) {}
+
+  __device__ bool holds(int region, int label) const {
+    return members[label * regions + region] != 0;
+  }
+  __device__ DiceSums* sums_of(int sample) const { return this->sums + sample * (regions + 1); }
+
+  const std::uint8_t* members;
+  int regions;
+};
+
+template <class T>
+struct SumRegions {
+  __device__ void operator()() const {
+    const int first = loss.logits.own_pack() * pack_channels;
+    LaneSums sums;
+    float cross_entropy = 0;
+    float terms = 0;
+    loss.logits.walk([&](std::int64_t voxel, const Pack<T>& logits) {
+      const int label = loss.label_at(voxel);
+      for_each_lane([&](int lane) {
+        if (label == ignored_label || first + lane >= loss.regions) return;
+        const float logit = widen(logits.lanes[lane]);
+        const float probability = sigmoid(logit);
+        const bool is_true = loss.holds(first + lane, label);
+        sums.first[lane] += is_true ? probability : 0;
+        sums.second[lane] += is_true ? probability + 1 : probability;
+        cross_entropy += binary_cross_entropy(logit, is_true);
+        terms += 1;
+      });
+    });
+    partial.put(sums);
+    const SumPair total{block_reduce(cross_entropy), block_reduce(terms)};
+    if (thread_index() == 0) block_sums[job_index() * block_count() + block_index()] = total;
+  }
+
+  RegionOperands<T> loss;
+  PartialSums partial;
+  SumPair* block_sums;
+};
+
+/// One block.
+template <class T>
+struct AddRegionLoss {
+  __device__ void operator()() const {
+    for (int sample = 0; sample < samples; ++sample) {
+      const SumPair* parts = block_sums + sample * blocks;
+      const double cross_entropy = block_total(blocks, [&](int i) { return parts[i].first; });
+      const double terms = block_total(blocks, [&](int i) { return parts[i].second; });
+      if (thread_index() != 0) continue;
+      loss.sums_of(sample)[loss.regions] = {static_cast<float>(cross_entropy),
+                                            static_cast<float>(terms)};
+      *total += loss.weight * region_loss(loss.sums_of(sample), loss.regions);
+    }
+  }
+
+  RegionOperands<T> loss;
+  const SumPair* block_sums;
+  int samples;
+  int blocks;
+  float* total;
+};
+
+template <class T>
+struct WriteRegionGradient {
+  __device__ void operator()() const {
+    const DiceSums* sums = loss.sums_of(job_index());
+    DiceSlope* slopes = shared_slopes();
+    if (thread_index() < loss.regions)
+      slopes[thread_index()] =
+          dice_slope(sums[thread_index()], 1 / static_cast<float>(loss.regions));
+    __syncthreads();
+    const float per_term = 1 / sums[loss.regions].volume;
+    const int first = gradient.own_pack() * pack_channels;
+    loss.logits.walk([&](std::int64_t voxel, const Pack<T>& logits) {
+      const int label = loss.label_at(voxel);
+      gradient.at(voxel, gradient.own_pack()) = make_pack<T>([&](int lane) {
+        const int region = first + lane;
+        if (label == ignored_label || region >= loss.regions) return 0.0F;
+        return loss.weight * region_logit_gradient(widen(logits.lanes[lane]),
+                                                   loss.holds(region, label), slopes[region],
+                                                   per_term);
+      });
+    });
+  }
+
+  RegionOperands<T> loss;
+  Packed<T> gradient;
+};
+
+template <class T>
+Kernel region_loss_kernel(const RegionLoss& op, const Launcher& launcher) {
+  const int samples = op.logits.batch;
+  WorkspaceLayout workspace;
+  const PartialSumsPlan sums(launcher, op.logits, workspace);
+  const auto block_sums = workspace.reserve<SumPair>(std::size_t{1} * samples * sums.blocks);
+  return {workspace.bytes(), [=](const Memory& memory) {
+            const RegionOperands<T> loss(op, memory);
+            launch(launcher, sums.blocks, samples,
+                   SumRegions<T>{loss, sums.in(memory), block_sums.in(memory)});
+            launch(launcher, loss.regions, samples,
+                   FindDiceSums{sums.in(memory), loss.sums, loss.regions + 1});
+            launch(launcher, 1, 1,
+                   AddRegionLoss<T>{loss, block_sums.in(memory), samples, sums.blocks,
+                                    memory.at<float>(op.loss)});
+          }};
+}
+
+}  // namespace
+
+Kernel make_kernel(const RegionLoss& op, const Launcher& launcher) {
+  return op.logits.type == DType::bf16 ? region_loss_kernel<Bf16>(op, launcher)
+                                       : region_loss_kernel<float>(op, launcher);
+}
+
+Kernel make_kernel(const RegionLossGradient& op, const Launcher& launcher) {
+  return {.run = [=](const Memory& memory) {
+    with_activation_type(op.logits.type, [&]<class T>(T) {
+      launch(launcher, walking_blocks(launcher, op.logits), op.logits.batch,
+             WriteRegionGradient<T>{{op, memory}, {memory, op.gradient}});
+    });
+  }};
+}
+
+}  // namespace voxtrain::cuda

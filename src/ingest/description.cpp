@@ -1,0 +1,240 @@
+#include "description.hpp"
+
+#include <cmath>
+#include <set>
+
+#include "layout.hpp"
+#include "tfrecords.hpp"
+#include "voxtrain/base/table.hpp"
+#include "voxtrain/graph/samples.hpp"
+#include "voxtrain/graph/tensor.hpp"
+#include "voxtrain/image/voxel_types.hpp"
+#include "voxtrain/store/json.hpp"
+#include "voxtrain/store/records.hpp"
+
+namespace voxtrain {
+namespace {
+
+/// Keeping keys in order takes time in proportion to the square of their number, so the long lists
+/// of cases are read apart, as this.
+using UnorderedJson = nlohmann::json;
+
+/// Calls `read(json)`, and puts the file's name before any complaint. `json` lacks the lists of
+/// cases.
+template <class Read>
+void read_json(const std::string& text, const Path& file, const Read& read) {
+  static constexpr int deepest = 32;
+  try {
+    read(Json::parse(text, [](int depth, Json::parse_event_t event, const Json& value) {
+      require(depth <= deepest, "it is nested over ", deepest, " deep; remove what is not needed");
+      return depth != 1 || event != Json::parse_event_t::key ||
+             (value != "training" && value != "dataset" && value != "test");
+    }));
+  } catch (const Json::exception& error) {
+    const std::string cause = error.what();
+    fail(file.string(), ": ", cause.substr(cause.find("] ") + 2), "; correct the file");
+  } catch (const Error& error) {
+    fail(file.string(), ": ", error.what());
+  }
+}
+
+std::vector<std::string> channels_from(const Json& json) {
+  const Json names = json.value("channel_names", json.value("modality", Json()));
+  require(names.is_object() && !names.empty(),
+          R"(it names no channels; add "channel_names": {"0": "CT"} or the like)");
+  require(names.size() <= max_channels, "it names ", names.size(), " channels; give at most ",
+          max_channels);
+  std::vector<std::string> channels(names.size());
+  std::set<std::int64_t> seen;
+  for (const auto& [key, name] : names.items()) {
+    const std::int64_t channel = parse_integer(trimmed(key)).value_or(-1);
+    require(channel >= 0 && channel < std::ssize(channels) && seen.insert(channel).second,
+            "it has a channel \"", key, "\"; number the channels from 0, without gaps");
+    channels[channel] = trimmed(name.get<std::string>());
+  }
+  return channels;
+}
+
+int label_value(const std::string& name, const Json& entry) {
+  const std::string text = entry.is_string() ? trimmed(entry.get<std::string>()) : entry.dump();
+  const double value = parse_number(text).value_or(-1);
+  require(value >= 0 && value <= max_label_value && value == std::floor(value), "label \"", name,
+          "\" has the value ", text, "; give it a whole number from 0 to ", max_label_value);
+  return static_cast<int>(value);
+}
+
+/// The Decathlon maps values to names, and nnU-Net names to a value or to several.
+RegionPlan entry_from(const std::string& key, const Json& entry) {
+  if (entry.is_string() && parse_integer(trimmed(key)))
+    return {trimmed(entry.get<std::string>()), {label_value(entry, key)}};
+  RegionPlan region{trimmed(key)};
+  for (const Json& value : entry.is_array() ? entry : Json::array({entry}))
+    region.values.push_back(label_value(key, value));
+  require(!region.values.empty(), "label \"", key, "\" has no value; give it one");
+  return region;
+}
+
+/// In the file's order, which is the order in which they are painted.
+std::vector<RegionPlan> regions_from(std::vector<RegionPlan> entries, const Json& order) {
+  std::erase_if(entries, [](const RegionPlan& entry) { return entry.values == std::vector{0}; });
+  require(order.is_array() && order.size() == entries.size(), "it has ",
+          counted(std::ssize(entries), "region"),
+          R"(; add "regions_class_order", with the value that a prediction is to give each)");
+  for (std::size_t i = 0; i < entries.size(); ++i)
+    entries[i].painted = label_value("regions_class_order", order[i]);
+  return entries;
+}
+
+Labelling labelling_from(const Json& json) {
+  const Json listed = json.value("labels", Json());
+  require(listed.is_object(),
+          R"(it names no labels; add "labels": {"background": 0, "tumour": 1} or the like)");
+  Labelling labelling;
+  std::vector<RegionPlan> entries;
+  for (const auto& [key, value] : listed.items()) {
+    RegionPlan entry = entry_from(key, value);
+    if (entry.name != "ignore") {
+      entries.push_back(std::move(entry));
+      continue;
+    }
+    require(entry.values.size() == 1, "its ignore label has several values; give it one");
+    labelling.ignored = entry.values.front();
+  }
+  const bool has_regions =
+      std::ranges::any_of(entries, [](const RegionPlan& entry) { return entry.values.size() > 1; });
+  if (has_regions)
+    labelling.regions = regions_from(entries, json.value("regions_class_order", Json()));
+
+  std::map<int, std::string> names;
+  for (const RegionPlan& entry : entries) {
+    if (entry.values.size() > 1) continue;
+    const auto [first, is_new] = names.emplace(entry.values.front(), entry.name);
+    require(is_new || has_regions, "labels \"", first->second, "\" and \"", entry.name,
+            "\" have the same value; give each its own");
+  }
+  names.emplace(0, "background");
+  for (const RegionPlan& region : labelling.regions) {
+    for (const int value : region.values) names.emplace(value, concat(value));
+    names.emplace(region.painted, concat(region.painted));
+  }
+  for (const auto& [value, name] : names) labelling.labels.push_back({name, value});
+  require(names.size() >= 2 && std::max(names.size(), labelling.regions.size()) <= max_classes,
+          "it has ", std::max(names.size() - 1, labelling.regions.size()),
+          " labels beside the background; give from 1 to ", max_classes - 1);
+  require(!names.contains(labelling.ignored.value_or(-1)),
+          "its ignore label has the value of another; give it its own");
+  return labelling;
+}
+
+/// The Decathlon lists its cases, and so may nnU-Net, under another key.
+std::vector<CaseFiles> listed_cases(const UnorderedJson& json, const Path& folder) {
+  const auto path_of = [&](const UnorderedJson& entry) {
+    return path_from(entry.get<std::string>(), folder);
+  };
+  std::vector<CaseFiles> cases;
+  for (const UnorderedJson& entry : json.value("training", UnorderedJson::array())) {
+    const Path image = path_of(entry.at("image"));
+    cases.push_back(
+        {scan_stem(image).value_or(image.stem().string()), {image}, path_of(entry.at("label"))});
+  }
+  if (const auto by_name = json.find("dataset"); by_name != json.end() && by_name->is_object()) {
+    for (const auto& [name, entry] : by_name->items()) {
+      cases.push_back({name, {}, path_of(entry.at("label"))});
+      for (const UnorderedJson& image : entry.at("images"))
+        cases.back().images.push_back(path_of(image));
+    }
+  }
+  std::ranges::stable_sort(cases, {}, &CaseFiles::name);
+  for (std::size_t i = 0; i < cases.size(); ++i) {
+    const std::string& name = cases[i].name;
+    require(i == 0 || name != cases[i - 1].name, "it lists case ", name,
+            " twice; remove or rename one");
+    require(is_case_name(name) && !cases[i].images.empty(), "case \"", name,
+            "\" needs a name without '/', and an image");
+  }
+  return cases;
+}
+
+/// The name of a feature, or a list of numbers or of such names.
+std::vector<RecordLayout::Number> numbers_from(const Json& json) {
+  std::vector<RecordLayout::Number> numbers;
+  for (const Json& entry : json.is_array() ? json : Json::array({json})) {
+    if (!entry.is_null())
+      numbers.push_back(entry.is_string() ? RecordLayout::Number(entry.get<std::string>())
+                                          : entry.get<double>());
+  }
+  return numbers;
+}
+
+RecordLayout layout_from(const Json& json) {
+  const std::vector<std::string> keys{"files",     "image", "image_type", "mask",
+                                      "mask_type", "class", "shape",      "spacing",
+                                      "axes",      "case",  "group"};
+  for (const auto& [key, value] : json.items()) {
+    require(std::ranges::count(keys, key) > 0, R"("tfrecords" has the unknown key ")", key,
+            "\"; did you mean \"", nearest_word(key, keys).value_or("image"), "\"?");
+  }
+  const RecordLayout layout{.files = json.value("files", "*.tfrec*"),
+                            .image = {json.at("image"), json.value("image_type", "")},
+                            .mask = {json.value("mask", ""), json.value("mask_type", "")},
+                            .class_feature = json.value("class", ""),
+                            .case_feature = json.value("case", ""),
+                            .group_feature = json.value("group", ""),
+                            .shape = numbers_from(json.value("shape", Json())),
+                            .spacing = numbers_from(json.value("spacing", Json::array({1, 1, 1}))),
+                            .axes = json.value("axes", "zyx")};
+  require(layout.mask.feature.empty() != layout.class_feature.empty(),
+          R"("tfrecords" must name either a "mask" or a "class" feature)");
+  require(std::ranges::is_permutation(layout.axes, std::string_view("zyx")),
+          R"("axes" must be an order of z, y and x, such as "zyx")");
+  for (const std::string& type : {layout.image.type, layout.mask.type})
+    require(type.empty() || voxel_type_named(type) != nullptr, '"', type,
+            "\" is not a voxel type; give uint8, int16, float32 or the like");
+  return layout;
+}
+
+}  // namespace
+
+std::string read_description(const Path& file) {
+  return as_utf8(read_text(file, max_description_bytes), file);
+}
+
+void parse_description(const std::string& text, const Path& file, Dataset& dataset) {
+  read_json(text, file, [&](const Json& json) {
+    require(json.is_object(), "it must be a JSON object with channels and labels");
+    dataset.channels = channels_from(json);
+    if (json.contains("tfrecords")) {
+      dataset.records = std::make_shared<RecordLayout>(layout_from(json.at("tfrecords")));
+      dataset.classifies = !dataset.records->class_feature.empty();
+    }
+    if (!dataset.classifies || json.contains("labels"))
+      static_cast<Labelling&>(dataset) = labelling_from(json);
+    dataset.cases = listed_cases(UnorderedJson::parse(text), file.parent_path());
+  });
+}
+
+Labelling read_labelling(const Path& description) {
+  Labelling labelling;
+  read_json(read_description(description), description,
+            [&](const Json& json) { labelling = labelling_from(json); });
+  return labelling;
+}
+
+std::vector<FoldSplit> parse_splits(const std::string& text, const Path& file) {
+  std::vector<FoldSplit> splits;
+  read_json(text, file, [&](const Json& json) {
+    require(json.is_array() && !json.empty() && json.size() <= max_folds,
+            "it must be a list of from 1 to ", max_folds,
+            R"( folds, each {"train": [...], "val": [...]})");
+    for (const Json& fold : json) splits.push_back({fold.at("train"), fold.at("val")});
+  });
+  return splits;
+}
+
+Spacing parse_spacing(const std::string& text, const Path& file) {
+  Spacing spacing{};
+  read_json(text, file, [&](const Json& json) { spacing = json.at("spacing"); });
+  return spacing;
+}
+
+}  // namespace voxtrain

@@ -1,0 +1,130 @@
+#include <set>
+
+#include "layout.hpp"
+#include "voxtrain/base/table.hpp"
+#include "voxtrain/image/scan.hpp"
+#include "voxtrain/store/records.hpp"
+
+namespace voxtrain {
+namespace {
+
+/// 2 for "image_2" and "image_0002".
+std::optional<std::int64_t> channel_of(const std::string& column) {
+  return column.starts_with("image_") ? parse_integer(column.substr(6)) : std::nullopt;
+}
+
+struct Columns {
+  Columns(const Table& table, const Path& file, bool needs_truth)
+      : name(table.column("case")),
+        mask(table.column("mask")),
+        class_name(table.column("class")),
+        group(table.column("group")),
+        fold(table.column("fold")) {
+    std::multimap<std::int64_t, int> by_channel;
+    for (int column = 0; column < std::ssize(table.header); ++column) {
+      const std::string& title = table.header[column];
+      if (title == "image" || channel_of(title))
+        by_channel.emplace(channel_of(title).value_or(0), column);
+      const bool is_ours = std::ranges::count(std::array{name, mask, class_name, group, fold},
+                                              table.column(title)) > 0;
+      require(!is_ours || table.column(title) == column, file.string(), ": has two columns named ",
+              title, "; remove or rename one");
+    }
+    for (const auto& [channel, column] : by_channel) {
+      require(channel == std::ssize(images), file.string(), ": its column ", table.header[column],
+              " is out of turn; give one column named image, or image_0, image_1 and so on");
+      images.push_back(column);
+    }
+    require(!needs_truth || (mask < 0) != (class_name < 0), file.string(), ": its columns are ",
+            join(table.header, ", "),
+            "; give either one named mask, to segment, or one named class, to classify");
+  }
+
+  int name;
+  int mask;
+  int class_name;
+  int group;
+  int fold;
+  std::vector<int> images;
+};
+
+/// Files are named for their cases, unless that makes two alike, as with p1/ct.nii and p2/ct.nii;
+/// then the folders on the way count too.
+void name_cases(std::vector<CaseFiles>& cases, const Path& folder) {
+  const auto name_of = [&](const CaseFiles& files, bool with_folders) {
+    const Path& image = files.images.front();
+    std::string name = scan_stem(image).value_or(image.filename().string());
+    if (!with_folders) return name;
+    std::vector<std::string> parts;
+    for (const Path& part :
+         image.parent_path().lexically_proximate(folder.empty() ? "." : folder).relative_path()) {
+      if (part != "." && part != "..") parts.push_back(part.string());
+    }
+    parts.push_back(name);
+    return join(parts, "_");
+  };
+  std::set<std::string> short_names;
+  const bool clash = std::ranges::any_of(cases, [&](const CaseFiles& files) {
+    return files.name.empty() && !short_names.insert(name_of(files, false)).second;
+  });
+  for (CaseFiles& files : cases) {
+    if (files.name.empty()) files.name = name_of(files, clash);
+  }
+}
+
+CaseFiles case_from(const Row& row, const Columns& columns, const Path& folder, bool needs_truth) {
+  const auto cell = [&](int column) { return column < 0 ? std::string() : row[column]; };
+  CaseFiles files{.name = cell(columns.name),
+                  .class_name = cell(columns.class_name),
+                  .group = cell(columns.group)};
+  require(files.name.empty() || is_case_name(files.name),
+          "its case cannot name a file; give a name without '/'");
+  for (const int column : columns.images) {
+    require(!row[column].empty(), "an image is missing; fill it in, or remove the row");
+    files.images.push_back(path_from(row[column], folder));
+  }
+  if (!cell(columns.mask).empty()) files.mask = path_from(cell(columns.mask), folder);
+  if (!needs_truth) return files;
+  require(!files.mask.empty() || !files.class_name.empty(), "its ",
+          columns.mask < 0 ? "class" : "mask", " is missing; fill it in, or remove the row");
+  if (const std::string text = cell(columns.fold); !text.empty()) {
+    const double fold = parse_number(text).value_or(-1);
+    require(fold >= 0 && fold < max_folds && fold == static_cast<int>(fold), "its fold is ", text,
+            "; give a whole number from 0 to ", max_folds - 1,
+            ", or nothing for a case that always trains");
+    files.fold = static_cast<int>(fold);
+  }
+  return files;
+}
+
+}  // namespace
+
+bool is_manifest(const Path& path) {
+  const std::string ending = lower_case(path.extension().string());
+  return ending == ".csv" || ending == ".tsv" || ending == ".txt";
+}
+
+void parse_manifest(const std::string& text, const Path& file, bool needs_truth, Dataset& dataset) {
+  const Table table = parse_table(
+      text, file, [](const std::string& title) { return title == "image" || channel_of(title); },
+      "image or image_0");
+  const Columns columns(table, file, needs_truth);
+  require(!table.rows.empty(), file.string(),
+          ": has no rows under its header; add one for each case");
+  dataset.classifies = columns.class_name >= 0;
+  dataset.splits_file = file;
+  for (std::size_t i = 0; i < table.rows.size(); ++i) {
+    try {
+      dataset.cases.push_back(case_from(table.rows[i], columns, file.parent_path(), needs_truth));
+    } catch (const Error& error) {
+      const std::string name = columns.name < 0 ? "" : table.rows[i][columns.name];
+      dataset.problems.push_back(concat(name, name.empty() ? "" : ": ", file.string(), ", line ",
+                                        table.lines[i], ": ", error.what()));
+    }
+  }
+  name_cases(dataset.cases, file.parent_path());
+  std::ranges::stable_sort(dataset.cases, {}, &CaseFiles::name);
+  drop_duplicates(dataset, file);
+}
+
+}  // namespace voxtrain

@@ -1,0 +1,205 @@
+// The network's own forward operations, each as ONNX nodes.
+#include "voxtrain/model/onnx.hpp"
+
+#include "onnx.pb.h"
+#include "voxtrain/net/network.hpp"
+#include "voxtrain/store/json.hpp"
+
+namespace voxtrain {
+namespace {
+
+void set(onnx::Node& node, const char* name, const Extent& values, int times = 1) {
+  onnx::Attribute& attribute = *node.add_attribute();
+  attribute.set_name(name);
+  attribute.set_kind(onnx::Attribute::INTS);
+  for (int i = 0; i < times; ++i) attribute.mutable_integers()->Add(values.begin(), values.end());
+}
+
+void set(onnx::Node& node, const char* name, float value) {
+  onnx::Attribute& attribute = *node.add_attribute();
+  attribute.set_name(name);
+  attribute.set_kind(onnx::Attribute::FLOAT);
+  attribute.set_number(value);
+}
+
+class Translator {
+ public:
+  Translator(onnx::Graph& graph, const Parameters& parameters, const Weights& weights,
+             const Tensor& input)
+      : graph_(graph),
+        parameters_(parameters),
+        weights_(weights),
+        names_{{input.buffer, "image"}} {}
+
+  void operator()(const ConvForward& op) { convolve("Conv", op, op.input, op.output); }
+  void operator()(const ConvDataGradient& op) {
+    convolve("ConvTranspose", op, op.output, op.input);
+  }
+
+  /// A bias always follows a convolution, and ONNX has it as a part of that.
+  void operator()(const AddBias& op) { last().add_input(parameter(op.bias)); }
+
+  void operator()(const NormAct& op) {
+    if (op.groups == op.input.channels) {
+      set(add("InstanceNormalization",
+              {name_of(op.input), parameter(op.scale), parameter(op.shift)}),
+          "epsilon", Norm::epsilon);
+    } else {
+      group_norm(op);
+    }
+    if (op.residual.exists()) add("Add", {result(), name_of(op.residual)});
+    if (op.negative_slope != 1) set(add("LeakyRelu", {result()}), "alpha", op.negative_slope);
+    names_[op.output.buffer] = result();
+  }
+
+  void operator()(const Concat& op) {
+    onnx::Attribute& axis = *add("Concat", {name_of(op.first), name_of(op.second)}).add_attribute();
+    axis.set_name("axis");
+    axis.set_kind(onnx::Attribute::INT);
+    axis.set_integer(1);
+    names_[op.joined.buffer] = result();
+  }
+
+  void operator()(const Pool& op) {
+    names_[op.means.buffer] = add("GlobalAveragePool", {name_of(op.volume)}).output(0);
+  }
+
+  void operator()(const auto& op) { fail(op.name, " has no form in ONNX"); }
+
+  void finish(bool classifies) {
+    if (classifies) add("Flatten", {result()});
+    last().set_output(0, "logits");
+  }
+
+ private:
+  onnx::Node& last() { return *graph_.mutable_node(graph_.node_size() - 1); }
+  std::string result() { return last().output(0); }
+  [[nodiscard]] std::string name_of(const Tensor& activation) const {
+    return names_.at(activation.buffer);
+  }
+
+  onnx::Node& add(const std::string& operation, std::initializer_list<std::string> inputs) {
+    onnx::Node& node = *graph_.add_node();
+    node.set_operation(operation);
+    node.set_name(operation + '_' + std::to_string(graph_.node_size()));
+    for (const std::string& input : inputs) node.add_input(input);
+    node.add_output(node.name() + "_output");
+    return node;
+  }
+
+  template <class Value>
+  std::string constant(const std::string& name, const h5::Dims& dims,
+                       const std::vector<Value>& values) {
+    onnx::Constant& constant = *graph_.add_constant();
+    constant.set_name(name);
+    constant.set_element(std::is_same_v<Value, float> ? onnx::FLOAT32 : onnx::INT64);
+    constant.mutable_dims()->Add(dims.begin(), dims.end());
+    constant.set_content(
+        std::string(reinterpret_cast<const char*>(values.data()), values.size() * sizeof(Value)));
+    return name;
+  }
+
+  std::string parameter(const Tensor& values, const h5::Dims& dims = {}) {
+    const std::string& name =
+        std::ranges::find(parameters_.list(), values.offset, [](const Parameter& known) {
+          return known.values.offset;
+        })->name;
+    const NamedTensor& tensor = weights_.at(name);
+    return constant(name, dims.empty() ? tensor.dims : dims, tensor.values);
+  }
+
+  void convolve(const char* operation, const Convolution& op, const Tensor& from,
+                const Tensor& to) {
+    onnx::Node& node = add(operation, {name_of(from), parameter(op.weights)});
+    set(node, "kernel_shape", op.weights.extent);
+    set(node, "strides", op.stride);
+    set(node, "pads", op.padding, 2);
+    names_[to.buffer] = result();
+  }
+
+  /// As an instance norm of the groups, which more runtimes take than ONNX's own operator.
+  void group_norm(const NormAct& op) {
+    const std::string input = name_of(op.input);
+    const h5::Dims groups{static_cast<std::uint64_t>(op.groups)};
+    const h5::Dims channels{static_cast<std::uint64_t>(op.input.channels), 1, 1, 1};
+    const std::string shape = add("Shape", {input}).output(0);
+    add("Reshape",
+        {input, constant(input + "_grouped", {3}, std::vector<std::int64_t>{0, op.groups, -1})});
+    set(add("InstanceNormalization",
+            {result(), constant(input + "_ones", groups, std::vector(op.groups, 1.0F)),
+             constant(input + "_zeros", groups, std::vector(op.groups, 0.0F))}),
+        "epsilon", Norm::epsilon);
+    add("Reshape", {result(), shape});
+    add("Mul", {result(), parameter(op.scale, channels)});
+    add("Add", {result(), parameter(op.shift, channels)});
+  }
+
+  onnx::Graph& graph_;
+  const Parameters& parameters_;
+  const Weights& weights_;
+  std::map<int, std::string> names_;
+};
+
+void declare(onnx::Port& port, const char* name, int channels, bool is_volume) {
+  port.set_name(name);
+  onnx::Port::TensorType& type = *port.mutable_type()->mutable_tensor();
+  type.set_element(onnx::FLOAT32);
+  type.mutable_shape()->add_side()->set_name("batch");
+  type.mutable_shape()->add_side()->set_size(channels);
+  for (const char* axis : {"z", "y", "x"}) {
+    if (is_volume) type.mutable_shape()->add_side()->set_name(axis);
+  }
+}
+
+void add_metadata(onnx::Model& file, const DataPlan& plan) {
+  const Json all = json_of(plan);
+  const Json entries{{"spacing", all.at("spacing")},
+                     {"orientation", "z to superior, y to anterior, x to the patient's right"},
+                     {"normalisation", all.at("channels")},
+                     {"labels", all.at("labels")},
+                     {"regions", all.value("regions", Json::array())},
+                     {"activation", plan.regions.empty() ? "softmax" : "sigmoid"},
+                     {"patch", plan.network.patch},
+                     {"size_multiple", total_stride(plan.network.stages)},
+                     {"plan", all}};
+  for (const auto& [key, value] : entries.items()) {
+    onnx::Model::Property& property = *file.add_property();
+    property.set_key(key);
+    property.set_value(value.is_string() ? value.get<std::string>() : value.dump());
+  }
+}
+
+}  // namespace
+
+std::string onnx_image(const Model& model) {
+  const NetworkPlan& plan = model.plan.network;
+  Graph graph({});
+  Parameters parameters(graph);
+  Ops ops;
+  Layers layers(graph, parameters, ops);
+  const Tensor input = graph.activation(1, plan.patch, plan.input_channels);
+  build_network(layers, plan, input, false);
+  std::vector<float> flat(parameters.flat().elements());
+  const auto missing = take_weights(model.weights, parameters, flat);
+  require(missing.empty(), "the model lacks ", join(missing, ", "),
+          ", which its plan needs; restore it from a copy");
+
+  onnx::Model file;
+  file.set_ir_version(8);
+  file.set_producer("voxtrain");
+  file.add_operator_set()->set_version(17);
+  onnx::Graph& network = *file.mutable_graph();
+  network.set_name(architecture_names[static_cast<int>(plan.architecture)]);
+  declare(*network.add_input(), "image", plan.input_channels, true);
+  declare(*network.add_output(), "logits", plan.classes, !plan.classifies());
+  Translator translator(network, parameters, model.weights, input);
+  for (const Op& op : ops) std::visit(translator, op);
+  translator.finish(plan.classifies());
+  add_metadata(file, model.plan);
+  std::string bytes;
+  require(file.SerializeToString(&bytes),
+          "the model is over the 2 GiB that one ONNX file holds; train a narrower one");
+  return bytes;
+}
+
+}  // namespace voxtrain

@@ -1,0 +1,91 @@
+// The three networks, from the same blocks. A norm would cancel a bias, so only the layers that
+// none follows have one.
+#include "voxtrain/net/network.hpp"
+
+#include <numeric>
+
+namespace voxtrain {
+namespace {
+
+constexpr Extent one{1, 1, 1};
+
+class Builder {
+ public:
+  Builder(Layers& layers, const NetworkPlan& plan) : layers_(layers), plan_(plan) {}
+
+  /// The output of each stage.
+  std::vector<Tensor> encode(Tensor x) {
+    if (is_residual()) x = block("stem", x, plan_.stages.front(), one);
+    std::vector<Tensor> outputs;
+    for (const Stage& stage : plan_.stages) {
+      for (int i = 0; i < stage.blocks; ++i) {
+        const std::string name = concat("encoder.", outputs.size(), '.', i);
+        const Extent& stride = i == 0 ? stage.stride : one;
+        x = is_residual() ? residual_block(name, x, stage, stride) : block(name, x, stage, stride);
+      }
+      outputs.push_back(x);
+    }
+    return outputs;
+  }
+
+  std::vector<Tensor> decode(const std::vector<Tensor>& skips, bool deep_supervision) {
+    const auto depth = static_cast<int>(skips.size());
+    std::vector<Tensor> logits;
+    Tensor x = skips.back();
+    for (int level = depth - 2; level >= 0; --level) {
+      const Stage& stage = plan_.stages[level];
+      const std::string name = concat("decoder.", level);
+      x = layers_.upsample(name + ".up", x, stage.channels, plan_.stages[level + 1].stride);
+      x = layers_.concat(layers_.add_bias(name + ".up", x), skips[level]);
+      x = block(name + ".0", x, stage, one);
+      if (!is_residual()) x = block(name + ".1", x, stage, one);
+      if (level == 0 || (deep_supervision && level < depth - 2))
+        logits.insert(logits.begin(), head(concat("head.", level), x));
+    }
+    return logits;
+  }
+
+  Tensor head(const std::string& name, const Tensor& x) {
+    return layers_.add_bias(name, layers_.convolve(name, x, plan_.classes, one));
+  }
+
+ private:
+  [[nodiscard]] bool is_residual() const { return plan_.architecture != Architecture::unet; }
+
+  /// Instance norm would take each channel's mean out, and that is all that a classifier pools.
+  [[nodiscard]] int groups(const Stage& stage) const {
+    return plan_.classifies() ? std::gcd(stage.channels, 4) : stage.channels;
+  }
+
+  /// Convolution, norm and leaky ReLU.
+  Tensor block(const std::string& name, const Tensor& x, const Stage& stage, const Extent& stride,
+               const Tensor& residual = {}) {
+    const Tensor y = layers_.convolve(name + ".conv", x, stage.channels, stage.kernel, stride);
+    return layers_.norm_act(name + ".norm", y, groups(stage), residual);
+  }
+
+  Tensor residual_block(const std::string& name, const Tensor& x, const Stage& stage,
+                        const Extent& stride) {
+    Tensor skip = x;
+    if (stride != one || x.channels != stage.channels) {
+      skip = layers_.convolve(name + ".skip.conv", x, stage.channels, one, stride);
+      skip = layers_.norm(name + ".skip.norm", skip, groups(stage));
+    }
+    return block(name + ".1", block(name + ".0", x, stage, stride), stage, one, skip);
+  }
+
+  Layers& layers_;
+  const NetworkPlan& plan_;
+};
+
+}  // namespace
+
+std::vector<Tensor> build_network(Layers& layers, const NetworkPlan& plan, const Tensor& input,
+                                  bool deep_supervision) {
+  Builder builder(layers, plan);
+  const std::vector<Tensor> features = builder.encode(input);
+  if (plan.classifies()) return {builder.head("head.0", layers.pool(features.back()))};
+  return builder.decode(features, deep_supervision);
+}
+
+}  // namespace voxtrain

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "voxtrain/infer/picture.hpp"
+
+namespace voxtrain {
+
+/// Text that stays text in an element or in a quoted attribute.
+std::string escaped(const std::string& text);
+
+/// `rows` are markup; the first is the header.
+std::string html_table(const std::vector<std::vector<std::string>>& rows,
+                       const std::string& css_class = "");
+
+using Colour = std::array<std::uint8_t, 3>;
+/// The first few can be told apart with any colour vision.
+Colour colour_of(std::size_t index);
+/// "#rrggbb"
+std::string css_colour(std::size_t index);
+/// A dot of that colour, and the text.
+std::string legend_entry(std::size_t index, const std::string& text);
+
+struct Series {
+  std::vector<std::array<double, 2>> points;
+  std::size_t colour = 0;
+  bool has_markers = false;
+};
+
+struct Chart {
+  std::string title;
+  std::string across;
+  std::vector<Series> series;
+  bool is_unit_square = false;
+};
+
+/// A figure with an SVG. Points that are not finite are left out.
+std::string chart_figure(const Chart& chart);
+
+/// An image element with one plane as an embedded PNG: the prediction is tinted, and the reference
+/// is outlined.
+std::string overlay_image(const Picture& picture, int plane);
+
+}  // namespace voxtrain

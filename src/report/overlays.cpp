@@ -1,0 +1,64 @@
+#include <png.h>
+
+#include <boost/archive/iterators/base64_from_binary.hpp>
+#include <boost/archive/iterators/transform_width.hpp>
+
+#include "html.hpp"
+
+namespace voxtrain {
+namespace {
+
+std::string png_of(const std::vector<Colour>& pixels, int rows, int columns) {
+  png_image image{.version = PNG_IMAGE_VERSION,
+                  .width = static_cast<png_uint_32>(columns),
+                  .height = static_cast<png_uint_32>(rows),
+                  .format = PNG_FORMAT_RGB};
+  png_alloc_size_t size = PNG_IMAGE_PNG_SIZE_MAX(image);
+  std::string bytes(size, '\0');
+  const bool written =
+      png_image_write_to_memory(&image, bytes.data(), &size, 0, pixels.data(), 0, nullptr) != 0;
+  require(written, "libpng failed: ", image.message);
+  bytes.resize(size);
+  return bytes;
+}
+
+std::string base64_of(const std::string& bytes) {
+  namespace iterators = boost::archive::iterators;
+  using Encoder =
+      iterators::base64_from_binary<iterators::transform_width<std::string::const_iterator, 6, 8>>;
+  return std::string(Encoder(bytes.begin()), Encoder(bytes.end())) +
+         std::string((3 - bytes.size() % 3) % 3, '=');
+}
+
+}  // namespace
+
+std::string overlay_image(const Picture& picture, int plane) {
+  const auto [rows, columns] = picture.sizes[plane];
+  const auto at = [&, last = std::array{rows - 1, columns - 1}](Picture::Layer layer, int row,
+                                                                int column) {
+    return picture.planes[plane][layer][std::clamp(row, 0, last[0]) * Picture::side +
+                                        std::clamp(column, 0, last[1])];
+  };
+  std::vector<Colour> pixels;
+  for (int row = 0; row < rows; ++row) {
+    for (int column = 0; column < columns; ++column) {
+      Colour& pixel = pixels.emplace_back();
+      pixel.fill(at(Picture::image, row, column));
+      if (const int label = at(Picture::predicted, row, column); label > 0)
+        std::ranges::transform(pixel, colour_of(label - 1), pixel.begin(),
+                               [](int grey, int tint) { return (3 * grey + 2 * tint) / 5; });
+      const int truth = at(Picture::reference, row, column);
+      if (truth > 0 && (at(Picture::reference, row - 1, column) != truth ||
+                        at(Picture::reference, row + 1, column) != truth ||
+                        at(Picture::reference, row, column - 1) != truth ||
+                        at(Picture::reference, row, column + 1) != truth))
+        std::ranges::transform(colour_of(truth - 1), pixel.begin(),
+                               [](int tint) { return (tint + 255) / 2; });
+    }
+  }
+  return concat("<img alt='", std::array{"axial", "coronal", "sagittal"}[plane], "' width='",
+                3 * columns / 2, "' src='data:image/png;base64,",
+                base64_of(png_of(pixels, rows, columns)), "'>");
+}
+
+}  // namespace voxtrain
