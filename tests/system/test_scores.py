@@ -289,6 +289,7 @@ def test_mirroring_never_swaps_left_and_right(tmp_path):
     def paint(image, mask, _):
         mask[5:11, 5:11, 1:6], mask[5:11, 5:11, 10:15] = 1, 2
         image += mask > 0
+        image[:, :, 7:9] -= 1  # the midline, which alone tells the two apart
 
     blocks_dataset(tmp_path, paint, {"left": 1, "right": 2})
     log = run(
