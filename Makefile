@@ -47,7 +47,7 @@ bench: program $(BUILD)/peers/.installed $(BUILD)/dali/.installed ## time us bes
 	@$(IN_ENV) $(BUILD)/peers/bin/python bench/compare.py all --dali $(BUILD)/dali/bin/python $${DATA:+--data "$$DATA"}
 
 test: all ## run the tests that need only the build
-	@$(IN_ENV) $(CTEST) --test-dir $(BUILD)
+	@$(IN_ENV) $(CTEST) --test-dir $(BUILD) -j 2
 
 test-all: test $(BUILD)/tools/.installed ## also those that need Python or servers
 	@$(IN_ENV) $(BUILD)/tools/bin/pytest -ra tests/system

@@ -48,6 +48,12 @@ progress_of() {
 # unchanged. It counts at the start, so it also sees the restarts that Slurm makes by itself.
 count_idle_starts() {
   local record=$1/.job-progress now before='' idle=0
+  if [[ $1 == *://* ]]; then
+    # What a bucket holds cannot be seen from here, so only the starts are counted.
+    ((${SLURM_RESTART_COUNT:-0} < 10 * MOST_IDLE_STARTS)) && return
+    say "giving up after $SLURM_RESTART_COUNT starts; see the errors above, or ask for more time"
+    return 1
+  fi
   now=$(progress_of "$1" | cksum | tr ' ' -)
   mkdir -p -- "$1"
   if ((${SLURM_RESTART_COUNT:-0} > 0)) && [[ -f $record ]]; then read -r before idle <"$record" || true; fi

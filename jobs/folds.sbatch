@@ -13,4 +13,11 @@ VOXTRAIN_JOBS=${VOXTRAIN_JOBS:-$(squeue -h -j "$SLURM_JOB_ID" -o %o | sed -n '1s
 
 need_words 2 "jobs/submit folds STORE RUNS [OPTION...]" "$@"
 run=$2/fold-$SLURM_ARRAY_TASK_ID
-run_to_the_end "$run" train "$1" "$run" --fold "$SLURM_ARRAY_TASK_ID" "${@:3}"
+options=() previous=''
+for word in "${@:3}"; do
+  # Each fold needs a backup of its own.
+  [[ $previous != --backup-to && $word != --backup-to=* ]] || word=${word%/}/fold-$SLURM_ARRAY_TASK_ID
+  options+=("$word")
+  previous=$word
+done
+run_to_the_end "$run" train "$1" "$run" --fold "$SLURM_ARRAY_TASK_ID" "${options[@]}"

@@ -103,7 +103,10 @@ def labelling_of(dataset: Json) -> Json:
     return labelling
 
 
-def convert(weights: Arrays, arguments: Json, orientation: str, output: Path) -> None:
+def convert(
+    weights: Arrays, arguments: Json, orientation: str, output: Path, mirrored: tuple[int, ...] = ()
+) -> None:
+    """`mirrored` are the network's axes that its training flipped, along which either way will do."""
     plans, dataset = arguments["plans"], arguments["dataset_json"]
     configuration = configuration_of(plans, arguments["configuration"])
     layers = layers_of(configuration)
@@ -112,7 +115,16 @@ def convert(weights: Arrays, arguments: Json, orientation: str, output: Path) ->
     if len(orientation) != 3 or sorted(in_files) != [0, 1, 2]:
         raise ValueError(f"{orientation} is not an orientation; give one such as RAS or LPS")
     axes = [plans["transpose_backward"][axis] for axis in in_files]
-    backwards = tuple(2 + axis for axis, end in enumerate("IPL") if end in orientation)
+    backwards = tuple(
+        2 + axis
+        for axis, end in enumerate("IPL")
+        if end in orientation and axes[axis] not in mirrored
+    )
+    if backwards:
+        print(
+            "warning: its filters are reversed, which is not exact; fine-tune it before use",
+            file=sys.stderr,
+        )
 
     def ours(triple: list[Any]) -> list[Any]:
         return [triple[axis] for axis in axes]
@@ -163,7 +175,8 @@ def main() -> None:
     try:
         saved = importlib.import_module("torch").load(args.checkpoint, "cpu", weights_only=False)
         weights = {name: value.float().numpy() for name, value in saved["network_weights"].items()}
-        convert(weights, saved["init_args"], args.orientation.upper(), args.output)
+        mirrored = saved.get("inference_allowed_mirroring_axes") or ()
+        convert(weights, saved["init_args"], args.orientation.upper(), args.output, mirrored)
     except KeyError as error:
         sys.exit(f"{args.checkpoint}: it has no {error}; give a checkpoint that nnU-Net v2 wrote")
     except (OSError, ValueError) as error:

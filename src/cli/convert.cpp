@@ -1,5 +1,4 @@
 #include "command.hpp"
-#include "voxtrain/base/log.hpp"
 #include "voxtrain/image/nifti.hpp"
 #include "voxtrain/ingest/cases.hpp"
 
@@ -16,7 +15,7 @@ Outcome run(const Arguments& arguments, Cluster& cluster) {
     check_replaceable(output, overwrite);
     Warnings warnings;
     Scan scan = read_images({.images = {arguments.operands()[0]}}, 0, Regrid::no, warnings);
-    for (const std::string& warning : warnings) warn(warning);
+    warn_of_each(warnings);
     if (output.has_parent_path()) make_folder(output.parent_path());
     write_nifti(output, std::move(scan.channels), NiftiSpace::of(scan.grid));
     return concat("wrote ", output.string(), ": ", show(scan.grid), '\n');

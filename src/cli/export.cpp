@@ -17,8 +17,8 @@ Outcome run(const Arguments& arguments, Cluster& cluster) {
     if (file.has_parent_path()) make_folder(file.parent_path());
     write_atomically(file, bytes);
     return concat("wrote ", file.string(), ": it takes scans at ", show(model.plan.spacing),
-                  ", with sides that are multiples of ",
-                  show(total_stride(model.plan.network.stages)), '\n');
+                  ", and was trained on ", show(model.plan.network.patch),
+                  " voxels; its metadata say how to prepare them\n");
   })};
 }
 

@@ -2,7 +2,7 @@
 #include <cmath>
 
 #include "command.hpp"
-#include "voxtrain/image/scan.hpp"
+#include "voxtrain/ingest/cases.hpp"
 #include "voxtrain/model/model.hpp"
 #include "voxtrain/store/case_source.hpp"
 #include "voxtrain/store/json.hpp"
@@ -18,7 +18,9 @@ struct Description {
 };
 
 Description describe_scan(const Path& file) {
-  const Scan scan = read_scan(file);
+  Warnings warnings;
+  const Scan scan = read_placed(file, warnings);
+  warn_of_each(warnings);
   float low = std::numeric_limits<float>::quiet_NaN();
   float high = low;
   std::int64_t not_finite = 0;

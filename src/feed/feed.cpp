@@ -10,6 +10,19 @@ BatchShare share_of_batch(int batch, int rank, int ranks) {
   return {first_of(rank), first_of(rank + 1) - first_of(rank)};
 }
 
+namespace {
+
+/// Beside one for each thread: that being uploaded, and one that is ready.
+constexpr int spare_slots = 2;
+
+}  // namespace
+
+std::int64_t feed_bytes(const Sampler& sampler, int samples, int threads) {
+  const auto voxel_bytes = static_cast<std::int64_t>(
+      sampler.store().plan.channels.size() * sizeof(Half) + sizeof(Label));
+  return voxels(sampler.largest_crop()) * voxel_bytes * samples * (threads + spare_slots);
+}
+
 int default_loader_threads(const StoreIndex& store, bool is_streamed, bool on_gpu, int cores) {
   const int busy = on_gpu ? std::clamp(cores - 1, 1, is_streamed ? 12 : 4) : 1;
   if (!is_streamed) return busy;
@@ -19,7 +32,7 @@ int default_loader_threads(const StoreIndex& store, bool is_streamed, bool on_gp
 
 Feed::Feed(const Sampler& sampler, const CaseSource& source, Position position, int threads,
            Device& device, const CropInputs& inputs, const Executable& executable)
-    : sampler_(sampler), source_(source), position_(position), ring_(threads + 2) {
+    : sampler_(sampler), source_(source), position_(position), ring_(threads + spare_slots) {
   WorkspaceLayout layout;
   const auto place = [&](const Tensor& tensor) {
     return Input{tensor, layout.reserve<std::byte>(tensor.bytes()).offset,

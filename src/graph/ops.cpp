@@ -6,6 +6,17 @@ std::string_view name_of(const Op& op) {
   return std::visit([](const auto& known) { return known.name; }, op);
 }
 
+double flops_of(const Op& op) {
+  return std::visit(
+      []<class Known>(const Known& known) {
+        if constexpr (std::is_base_of_v<Convolution, Known>) {
+          return 2.0 * known.output.batch * known.output.voxels() * known.weights.elements();
+        }
+        return 0.0;
+      },
+      op);
+}
+
 std::vector<Tensor> tensors_of(const Op& op) {
   return std::visit(
       [](const auto& known) {

@@ -25,6 +25,8 @@ struct DicomSlice {
 struct DicomFile {
   std::vector<DicomSlice> slices;  ///< none if it is not a DICOM image that has a place
   std::string obstacle;            ///< why it has none, if it is an image all the same
+  std::string series;
+  bool is_volume = false;  ///< although it has that obstacle
 };
 
 DicomFile read_dicom_header(const Path& file);
@@ -36,7 +38,5 @@ struct DicomPixels {
 };
 
 DicomPixels read_dicom_pixels(const Path& file);
-
-bool has_dicom_signature(const Path& file);
 
 }  // namespace voxtrain

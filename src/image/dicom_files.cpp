@@ -141,23 +141,36 @@ void silence_gdcm() {
   gdcm::Trace::ErrorOff();
 }
 
-}  // namespace
+enum class Signature : std::uint8_t { none, possible, certain };
 
-bool has_dicom_signature(const Path& file) {
+Signature signature_of(const Path& file) {
+  std::ifstream stream(file, std::ios::binary);
+  if (!stream)
+    fail(file.string(), ": cannot be read (", system_error_text(), "); check its permissions");
   std::string start(132, '\0');
-  std::ifstream(file, std::ios::binary).read(start.data(), std::ssize(start));
-  // Old files have no preamble, and start with a tag of group 2 or 8.
-  return start.ends_with("DICM") ||
-         ((start[0] == 2 || start[0] == 8) && start[1] == 0 && start[3] == 0 && start[7] == 0);
+  stream.read(start.data(), std::ssize(start));
+  if (start.ends_with("DICM")) return Signature::certain;
+  // Old files have no preamble, and start with one of the first tags of group 2 or 8.
+  const bool is_tag = (start[0] == 2 || start[0] == 8) && start[1] == 0 && start[2] >= 0 &&
+                      start[2] <= 0x20 && start[3] == 0;
+  const bool is_typed = std::isupper(static_cast<unsigned char>(start[4])) != 0 &&
+                        std::isupper(static_cast<unsigned char>(start[5])) != 0;
+  return is_tag && (is_typed || start.compare(5, 3, "\0\0\0", 3) == 0) ? Signature::possible
+                                                                       : Signature::none;
 }
+
+}  // namespace
 
 DicomFile read_dicom_header(const Path& file) try {
   silence_gdcm();
-  if (!has_dicom_signature(file)) return {};
+  const Signature signature = signature_of(file);
+  if (signature == Signature::none) return {};
   gdcm::Reader reader;
   reader.SetFileName(file.c_str());
-  if (!reader.ReadUpToTag(gdcm_tag(Tag::pixel_data), {gdcm_tag(Tag::pixel_data)}))
-    fail_as_damaged(file);
+  if (!reader.ReadUpToTag(gdcm_tag(Tag::pixel_data), {gdcm_tag(Tag::pixel_data)})) {
+    if (signature == Signature::certain) fail_as_damaged(file);
+    return {};
+  }
   const gdcm::DataSet& tags = reader.GetFile().GetDataSet();
   const std::string modality = text_in(tags, Tag::modality);
   const std::string kind = text_in(tags, Tag::image_type);
@@ -176,7 +189,8 @@ DicomFile read_dicom_header(const Path& file) try {
   }
   if (modality == "SEG" || modality == "RTDOSE")
     return {.obstacle = concat("a DICOM ", modality, " object")};
-  if (kind.find("MOSAIC") != std::string::npos) return {.obstacle = "a mosaic of slices"};
+  if (kind.find("MOSAIC") != std::string::npos)
+    return {{}, "a mosaic of slices", slice.series, true};
   if (short_in(tags, Tag::samples_per_pixel) > 1) return {.obstacle = "in colour"};
 
   const std::int64_t frames =
@@ -184,14 +198,16 @@ DicomFile read_dicom_header(const Path& file) try {
   const auto shared = items_in(tags, Tag::shared_groups);
   const auto own = items_in(tags, Tag::per_frame_groups);
   if (frames > 1 && std::ssize(own) != frames)
-    return {.obstacle = "of several frames that have no positions"};
+    return {{}, "of several frames that have no positions", slice.series, true};
   DicomFile found;
   for (; slice.frame < frames; ++slice.frame) {
     FrameTags frame{file, tags};
     if (!shared.empty()) frame.groups.push_back(shared.data());
     if (!own.empty()) frame.groups.push_back(&own[slice.frame]);
     if (!place(slice, frame))
-      return {.obstacle = "without a position, an orientation or a pixel spacing"};
+      return {{},
+              "without a position, an orientation or a pixel spacing",
+              kind.starts_with("ORIGINAL") ? slice.series : ""};
     found.slices.push_back(slice);
   }
   check_length(reader, frames, file);

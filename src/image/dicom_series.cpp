@@ -3,6 +3,7 @@
 #include <cmath>
 #include <numbers>
 #include <numeric>
+#include <set>
 
 #include "dicom.hpp"
 #include "voxtrain/base/error.hpp"
@@ -47,31 +48,70 @@ std::string describe(const Stack& stack) {
                 stack.front().is_localizer ? " (a localizer)" : "");
 }
 
-Stack find_stack(const Path& path) {
-  const bool is_folder = std::filesystem::is_directory(path);
-  const DicomFile named = is_folder ? DicomFile() : read_dicom_header(path);
-  std::string obstacle = named.obstacle;
-  std::vector<Stack> stacks;
-  const auto add = [&](const Path& file) {
+/// All that a folder holds, or that belongs with one of its files.
+struct Contents {
+  explicit Contents(const Path& path) {
+    const auto visit = [this](const Path& file) {
+      add(file);
+      return false;
+    };
+    if (std::filesystem::is_directory(path)) {
+      any_file(path, deepest_folder, visit);
+      return;
+    }
+    const DicomFile named = read_dicom_header(path);
+    if (named.slices.size() != 1) {
+      add(path);
+      return;
+    }
+    any_file(std::filesystem::absolute(path).parent_path(), 0, visit);
+    std::erase_if(stacks, [&](const Stack& stack) {
+      return !belong_together(stack.front(), named.slices.front());
+    });
+    std::erase_if(unusable, [&](const auto& entry) {
+      return entry.second.series != named.slices.front().series;
+    });
+  }
+
+  void add(const Path& file) {
     DicomFile found = read_dicom_header(file);
-    if (!found.obstacle.empty()) obstacle = found.obstacle;
+    if (std::filesystem::is_empty(file)) empty_files.push_back(file);
     for (DicomSlice& slice : found.slices) {
-      if (!is_folder && slice.series != named.slices.front().series) continue;
       const auto stack = std::ranges::find_if(
           stacks, [&](const Stack& known) { return belong_together(known.front(), slice); });
       (stack == stacks.end() ? stacks.emplace_back() : *stack).push_back(std::move(slice));
     }
-    return false;
-  };
-  if (is_folder) {
-    any_file(path, deepest_folder, add);
-  } else if (named.slices.size() > 1) {
-    add(path);
-  } else if (!named.slices.empty()) {
-    any_file(std::filesystem::absolute(path).parent_path(), 0, add);
+    if (!found.obstacle.empty()) unusable.emplace_back(file, std::move(found));
   }
-  require(!stacks.empty() || obstacle.empty(), path.string(), ": its DICOM images are ", obstacle,
-          "; convert them to NIfTI with another tool");
+
+  /// A slice that is lost from either end leaves no gap to notice.
+  void check_complete(const Stack& stack) const {
+    for (const auto& [file, found] : unusable) {
+      require(!found.is_volume, file.string(), ": is a DICOM image ",
+              found.obstacle.starts_with("a ") ? "that is " : "", found.obstacle,
+              ", beside another series; put the one you want in a folder of its own, or give one "
+              "of its files");
+      require(found.series.empty() || found.series != stack.front().series, file.string(),
+              ": is a slice ", found.obstacle, "; export the series again");
+    }
+    const Path& sound = stack.front().file;
+    for (const Path& file : empty_files) {
+      require(file.parent_path() != sound.parent_path() || file.extension() != sound.extension(),
+              file.string(), ": is empty; copy it again, or remove it if it is no slice");
+    }
+  }
+
+  std::vector<Stack> stacks;
+  std::vector<std::pair<Path, DicomFile>> unusable;
+  std::vector<Path> empty_files;
+};
+
+Stack find_stack(const Path& path) {
+  Contents contents(path);
+  std::vector<Stack>& stacks = contents.stacks;
+  if (stacks.empty() && !contents.unusable.empty())
+    fail(path.string(), ": its DICOM images are ", contents.unusable.back().second.obstacle,
+         "; convert them to NIfTI with another tool");
   require(!stacks.empty(), path.string(),
           ": is not a scan in a format that voxtrain reads; give NIfTI, NRRD, MetaImage or a "
           "folder of DICOM images");
@@ -83,7 +123,10 @@ Stack find_stack(const Path& path) {
   if (std::ranges::any_of(stacks, is_volume))
     std::erase_if(
         stacks, [](const Stack& stack) { return stack.size() == 1 || stack.front().is_localizer; });
-  if (stacks.size() == 1) return std::move(stacks.front());
+  if (stacks.size() == 1) {
+    contents.check_complete(stacks.front());
+    return std::move(stacks.front());
+  }
   std::vector<std::string> found;
   for (const Stack& stack : std::span(stacks).first(std::min<std::size_t>(stacks.size(), 8)))
     found.push_back(describe(stack));
@@ -109,8 +152,7 @@ Grid grid_of(Stack& stack, const Path& path) {
           ", as several time points, echoes or copies would; keep one slice for each position");
 
   const DicomSlice& first = stack.front();
-  const Point step =
-      1.0 / static_cast<double>(gaps.size()) * (stack.back().position - first.position);
+  Point step = 1.0 / static_cast<double>(gaps.size()) * (stack.back().position - first.position);
   const double degrees =
       std::atan2(length(cross(step, normal)), dot(step, normal)) * 180 / std::numbers::pi;
   require(degrees < 0.5, path.string(), ": has a gantry tilt of ", fixed(degrees, 1),
@@ -125,6 +167,9 @@ Grid grid_of(Stack& stack, const Path& path) {
         fixed(std::ranges::min(gaps), 2), " to ", fixed(std::ranges::max(gaps), 2),
         " mm; add the missing slices, or resample the series with a converter such as dcm2niix");
   }
+  // Other programs refuse an affine with any shear, so what is only rounding is taken out.
+  if (length(cross(step, normal)) * static_cast<double>(gaps.size()) < 0.01)
+    step = dot(step, normal) * normal;
   return {shape_from({first.columns, first.rows, std::ssize(stack)}, path.string()).extent,
           first.position,
           {step, first.down_column, first.along_row}};
@@ -133,9 +178,17 @@ Grid grid_of(Stack& stack, const Path& path) {
 }  // namespace
 
 bool holds_dicom(const Path& path) {
+  const auto is_image = [](const Path& file) {
+    try {
+      const DicomFile found = read_dicom_header(file);
+      return !found.slices.empty() || found.is_volume;
+    } catch (const Error&) {
+      return true;  // reading it will say what is wrong
+    }
+  };
   return std::filesystem::is_directory(path)
-             ? any_file(path, deepest_folder, has_dicom_signature)
-             : std::filesystem::is_regular_file(path) && has_dicom_signature(path);
+             ? any_file(path, deepest_folder, is_image)
+             : std::filesystem::is_regular_file(path) && is_image(path);
 }
 
 Scan read_dicom(const Path& path) {

@@ -135,7 +135,10 @@ Grid qform_grid(const NiftiSpace& space) {
 
 }  // namespace
 
-Grid NiftiSpace::grid() const { return sform_code > 0 ? sform_grid(*this) : qform_grid(*this); }
+Grid NiftiSpace::grid() const {
+  return sform_code > 0 && (qform_code <= 0 || sform_grid(*this).is_sound()) ? sform_grid(*this)
+                                                                             : qform_grid(*this);
+}
 
 bool NiftiSpace::forms_disagree() const {
   if (qform_code <= 0 || sform_code <= 0) return false;

@@ -11,7 +11,8 @@ using CasesByName = std::map<std::string, CaseFiles>;
 CasesByName find_references(const Path& references) {
   CasesByName cases;
   if (is_manifest(references)) {
-    for (CaseFiles& files : find_scans(references, 0)) cases[files.name] = files;
+    for (CaseFiles& files : read_manifest(references, ManifestUse::scoring))
+      cases[files.name] = files;
   } else {
     for (const auto& [name, file] : find_volumes(references))
       cases[name] = {.name = name, .mask = file};
@@ -111,7 +112,12 @@ ClassScores evaluate_classes(const Path& file, const EvaluateOptions& options) {
     }
   }
   for (const CaseFiles& files : pair_up(scores.cases, options)) {
-    const auto found = std::ranges::find(scores.classes, files.class_name);
+    auto found = std::ranges::find(scores.classes, files.class_name);
+    // The manifest may have the numbers that a dataset.json gave names to.
+    const std::int64_t number = parse_integer(files.class_name).value_or(-1);
+    if (found == scores.classes.end() && !parse_number(scores.classes.front()) && number >= 0 &&
+        number < std::ssize(scores.classes))
+      found = scores.classes.begin() + number;
     require(found != scores.classes.end(), options.references.string(), ": the class of ",
             files.name, " is \"", files.class_name, "\", and the model's are ",
             join(scores.classes, ", "), "; give a manifest with those in a column named class");

@@ -1,3 +1,4 @@
+#include <iomanip>
 #include <set>
 
 #include "voxtrain/base/log.hpp"
@@ -41,6 +42,20 @@ void write_mask(const Path& file, ValueMask mask, const DataPlan& plan, const Ni
   write_nifti(file, std::move(narrow), space, stamp);
 }
 
+/// Beside a classifier's table: each row's probabilities after its stamp, as a mask's header has
+/// one.
+Path stamps_file(const PredictOptions& options) { return options.output / ".predictions.stamps"; }
+
+std::map<std::string, std::vector<float>> parse_stamps(const std::string& text) {
+  std::map<std::string, std::vector<float>> known;
+  for (const std::string& line : split(text, '\n')) {
+    const std::vector<std::string> parts = split(line, '\t');
+    for (std::size_t i = 1; i < parts.size(); ++i)
+      known[parts[0]].push_back(static_cast<float>(parse_number(parts[i]).value_or(0)));
+  }
+  return known;
+}
+
 class FolderPredictor {
  public:
   FolderPredictor(Cluster& cluster, Device& device, std::span<const Model> models,
@@ -59,20 +74,14 @@ class FolderPredictor {
       return;
     }
     Scan scan = read_images(files, plan_.network.input_channels, options_.regrid, warnings);
-    if (plan_.network.classifies()) {
-      const PackedCase prepared = prepare_image(std::move(scan), files.images.front(), plan_);
-      std::ranges::copy(predictor_.classify(view_of(prepared)),
-                        std::back_inserter(table.probabilities));
-      table.cases.push_back(files.name);
-      ++counts.written;
-    } else {
-      segment(files, std::move(scan));
-    }
+    plan_.network.classifies() ? classify(files, std::move(scan)) : segment(files, std::move(scan));
   }
 
   PredictCounts counts;
   Warnings warnings;
   ClassScores table;
+  std::map<std::string, std::vector<float>> earlier;  ///< probabilities, by stamp
+  std::vector<std::string> stamps;
 
  private:
   bool keep_going() {
@@ -86,6 +95,22 @@ class FolderPredictor {
               copy_channels(prepared.image, prepared.geometry.extent, box, image);
             },
             [this] { return keep_going(); }};
+  }
+
+  void classify(const CaseFiles& files, Scan scan) {
+    const std::string stamp = concat(stamp_for(scan), " case ", checksum(files.name));
+    std::vector<float>& probabilities = earlier[stamp];
+    const bool is_known = std::ssize(probabilities) == plan_.network.classes;
+    if (!is_known)
+      probabilities =
+          predictor_.classify(view_of(prepare_image(std::move(scan), files.images.front(), plan_)));
+    ++(is_known ? counts.kept : counts.written);
+    table.cases.push_back(files.name);
+    stamps.push_back(stamp);
+    for (const float probability : probabilities) {
+      table.probabilities.push_back(probability);
+      stamps.back() += concat('\t', std::setprecision(9), probability);
+    }
   }
 
   void segment(const CaseFiles& files, Scan scan) {
@@ -136,7 +161,7 @@ class FolderPredictor {
   Predictor predictor_;
 };
 
-/// A table may always grow, as it does after a pause or once a bad scan is mended.
+/// A table may always grow, as it does once a bad scan is mended.
 void write_table(const Path& file, const ClassScores& table, bool overwrite) {
   const std::string text = csv_of(table);
   if (std::filesystem::exists(file) && !overwrite) {
@@ -165,19 +190,26 @@ PredictCounts predict_folder(Cluster& cluster, Device& device, std::span<const M
   cases = gather_cases(cluster, cases);
 
   FolderPredictor predictor(cluster, device, models, options);
+  const std::string stamped = cluster.from_root([&] {
+    return std::filesystem::exists(stamps_file(options)) ? read_text(stamps_file(options)) : "";
+  });
+  predictor.earlier = parse_stamps(stamped);
   const std::vector<std::string> problems = visit_cases(
       cluster, "predicting", cases, [&](std::size_t index) { predictor.predict(cases[index]); });
-  for (const std::string& warning : cluster.gather(predictor.warnings)) warn(warning);
+  warn_of_each(cluster.gather(predictor.warnings));
   std::array totals{predictor.counts.written, predictor.counts.kept, predictor.counts.left};
   cluster.sum(totals);
 
   ClassScores table{.cases = cluster.gather(predictor.table.cases),
                     .probabilities = cluster.gather(predictor.table.probabilities)};
   for (const LabelPlan& label : plan.labels) table.classes.push_back(label.name);
-  const Path table_file = options.output / class_table_name;
+  const std::vector<std::string> stamps = cluster.gather(predictor.stamps);
   cluster.on_root([&] {
-    if (!table.cases.empty() && (totals[2] == 0 || !std::filesystem::exists(table_file)))
-      write_table(table_file, table, options.overwrite);
+    if (stamps.empty()) return;
+    std::set lines(stamps.begin(), stamps.end());
+    for (const std::string& line : split(stamped, '\n')) lines.insert(line);
+    write_atomically(stamps_file(options), join(lines, "\n"));
+    if (totals[2] == 0) write_table(options.output / class_table_name, table, options.overwrite);
   });
   require<SharedError>(problems.empty(), options.input.string(), ": ", totals[0] + totals[1],
                        " of ", cases.size(), " cases are predicted, but there ",

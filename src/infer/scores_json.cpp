@@ -55,6 +55,7 @@ Json json_from(const ClassScores& scores) {
   for (std::size_t metric = 0; metric < metrics.size(); ++metric)
     put(json, metrics[metric].key, summary.overall[metric]);
   put(json, "accuracy", summary.accuracy);
+  if (count == 2) json["positive_class"] = scores.classes.back();
   for (std::size_t label = 0; label < count; ++label) {
     json["confusion"].push_back(
         std::vector(&confusion[label * count], &confusion[label * count] + count));

@@ -6,6 +6,7 @@
 #include "layout.hpp"
 #include "tfrecords.hpp"
 #include "voxtrain/base/log.hpp"
+#include "voxtrain/graph/samples.hpp"
 #include "voxtrain/ingest/cases.hpp"
 
 namespace voxtrain {
@@ -38,9 +39,18 @@ void discover_labels(Cluster& cluster, const Path& manifest, Dataset& dataset) {
   std::vector<std::int64_t> seen(max_label_value + 1);
   visit_cases(cluster, "finding labels", dataset.cases, [&](std::size_t index) {
     const Mask mask = read_mask(dataset.cases[index].mask);
-    for (const std::uint16_t value : mask.values.values) seen[value] = 1;
+    std::vector<bool> has(seen.size());
+    for (const std::uint16_t value : mask.values.values) has[value] = true;
+    const auto count = std::ranges::count(has, true);
+    if (count > max_classes)
+      return;  // an image, which the survey reports for its undeclared labels
+    for (std::size_t value = 1; value < seen.size(); ++value) seen[value] += has[value] ? 1 : 0;
+    if (count > 2) ++seen[0];  // which so counts the masks with several labels
   });
   cluster.sum(seen);
+  if (seen[0] == 0 && seen[1] > 0 && seen[255] > 0)
+    warn(manifest.string(), ": ", counted(seen[1], "mask"), " have only the label 1, and ",
+         seen[255], " only 255; they are trained as two labels");
   dataset.labels = {{"background", 0}};
   for (int value = 1; value <= max_label_value; ++value) {
     if (seen[value] > 0) dataset.labels.push_back({concat("label ", value), value});
@@ -50,7 +60,16 @@ void discover_labels(Cluster& cluster, const Path& manifest, Dataset& dataset) {
                        "; check that the mask column names masks");
 }
 
-/// In the order of their numbers if all are numbers, and otherwise of their names.
+bool sounds_negative(const std::string& name) {
+  constexpr std::array words{"no",      "none",    "false", "negative", "neg",    "normal",
+                             "healthy", "control", "cn",    "hc",       "benign", "absent"};
+  const std::string text = lower_case(name);
+  return std::ranges::count(words, text.substr(0, text.find_first_of(" _-"))) > 0 ||
+         text.starts_with("non");
+}
+
+/// In the order that dataset.json gives, or of their numbers, or of their names. But one that
+/// sounds negative comes first, since the second of two is the one that sensitivity is of.
 void list_classes(const Path& source, Dataset& dataset) {
   std::set<std::string> found;
   for (CaseFiles& files : dataset.cases) {
@@ -63,6 +82,7 @@ void list_classes(const Path& source, Dataset& dataset) {
           " different classes; give from 2 to ", max_classes,
           dataset.problems.empty() ? "" : ". It has " + list_problems(dataset.problems));
   std::vector names(found.begin(), found.end());
+  std::ranges::stable_partition(names, sounds_negative);
   std::ranges::stable_sort(names, {}, [&](const std::string& name) {
     const auto named = std::ranges::find(dataset.labels, name, &LabelPlan::name);
     return named != dataset.labels.end() ? std::optional<double>(named->value) : parse_number(name);
@@ -70,7 +90,10 @@ void list_classes(const Path& source, Dataset& dataset) {
   static_cast<Labelling&>(dataset) = {};
   std::map<std::string, std::string> spellings;
   for (const std::string& name : names) {
-    const auto [first, is_new] = spellings.emplace(lower_case(name), name);
+    const auto [first, is_new] =
+        spellings.emplace(parse_number(name) ? concat(std::hexfloat, parse_number(name).value_or(0))
+                                             : lower_case(name),
+                          name);
     require(is_new, source.string(), ": has both the classes ", first->second, " and ", name,
             "; spell each class one way");
     dataset.labels.push_back({name, static_cast<int>(dataset.labels.size())});
@@ -125,7 +148,7 @@ Dataset read_dataset(Cluster& cluster, const DatasetOptions& options) {
     dataset.cases.clear();
     dataset.records.reset();
     read_shared(cluster, options.path, [&](const std::string& text) {
-      parse_manifest(text, options.path, true, dataset);
+      parse_manifest(text, options.path, ManifestUse::packing, dataset);
     });
     if (dataset.channels.empty()) count_channels(cluster, dataset);
     if (!dataset.classifies && dataset.labels.empty())

@@ -5,6 +5,7 @@
 
 #include "layout.hpp"
 #include "tfrecords.hpp"
+#include "voxtrain/base/host.hpp"
 #include "voxtrain/base/table.hpp"
 #include "voxtrain/graph/samples.hpp"
 #include "voxtrain/graph/tensor.hpp"
@@ -126,16 +127,34 @@ Labelling labelling_from(const Json& json) {
   return labelling;
 }
 
+/// nnU-Net lets a path start with a variable, as in $nnUNet_raw/x or ${nnUNet_raw}/x.
+std::string expanded(const std::string& path) {
+  if (!path.starts_with('$')) return path;
+  const std::size_t end = std::min(path.find_first_of("/\\"), path.size());
+  std::string name = path.substr(1, end - 1);
+  std::erase_if(name, [](char letter) { return letter == '{' || letter == '}'; });
+  const auto value = environment(name.c_str());
+  if (!value) fail("the path ", path, " needs the variable ", name, "; set it");
+  return *value + path.substr(end);
+}
+
 /// The Decathlon lists its cases, and so may nnU-Net, under another key.
 std::vector<CaseFiles> listed_cases(const UnorderedJson& json, const Path& folder) {
   const auto path_of = [&](const UnorderedJson& entry) {
-    return path_from(entry.get<std::string>(), folder);
+    return path_from(expanded(entry.get<std::string>()), folder);
   };
   std::vector<CaseFiles> cases;
-  for (const UnorderedJson& entry : json.value("training", UnorderedJson::array())) {
-    const Path image = path_of(entry.at("image"));
-    cases.push_back(
-        {scan_stem(image).value_or(image.stem().string()), {image}, path_of(entry.at("label"))});
+  // To nnU-Net's second version, which has these keys, such a list is a leftover.
+  const bool is_second =
+      json.contains("file_ending") || json.value("dataset", UnorderedJson()).is_object();
+  for (const UnorderedJson& entry :
+       is_second ? UnorderedJson::array() : json.value("training", UnorderedJson::array())) {
+    CaseFiles& files = cases.emplace_back(CaseFiles{.mask = path_of(entry.at("label"))});
+    for (const UnorderedJson& image : entry.at("image"))
+      files.images.push_back(path_of(image));  // one, or a list
+    const Path& named =
+        entry.at("image").is_array() || files.images.empty() ? files.mask : files.images.front();
+    files.name = scan_stem(named).value_or(named.stem().string());
   }
   if (const auto by_name = json.find("dataset"); by_name != json.end() && by_name->is_object()) {
     for (const auto& [name, entry] : by_name->items()) {
@@ -203,6 +222,7 @@ void parse_description(const std::string& text, const Path& file, Dataset& datas
   read_json(text, file, [&](const Json& json) {
     require(json.is_object(), "it must be a JSON object with channels and labels");
     dataset.channels = channels_from(json);
+    dataset.file_ending = json.value("file_ending", "");
     if (json.contains("tfrecords")) {
       dataset.records = std::make_shared<RecordLayout>(layout_from(json.at("tfrecords")));
       dataset.classifies = !dataset.records->class_feature.empty();

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 #include <cctype>
+#include <set>
 
-#include "description.hpp"
 #include "voxtrain/image/nifti.hpp"
 
 namespace voxtrain {
@@ -21,13 +21,11 @@ std::vector<Path> take_channels(std::map<std::string, Path>& images, const std::
   return files;
 }
 
-/// Whether it is a folder with DICOM images of its own. A DICOMDIR only lists those in other
-/// folders.
+/// Whether it is a folder with DICOM images of its own.
 bool is_one_series(const Path& input) {
   return std::filesystem::is_directory(input) &&
          std::ranges::any_of(list_folder(input), [](const Path& entry) {
-           return !std::filesystem::is_directory(entry) &&
-                  lower_case(entry.filename().string()) != "dicomdir" && holds_dicom(entry);
+           return !std::filesystem::is_directory(entry) && holds_dicom(entry);
          });
 }
 
@@ -83,15 +81,23 @@ void drop_duplicates(Dataset& dataset, const Path& source) {
   }
 }
 
-std::map<std::string, Path> find_volumes(const Path& folder) {
+std::map<std::string, Path> find_volumes(const Path& folder, Dataset* dataset) {
   std::map<std::string, Path> volumes;
+  const auto is_preferred = [&](const std::string& stem, const Path& file) {
+    return dataset != nullptr && file.filename() == stem + dataset->file_ending;
+  };
   for (const Path& file : list_folder(folder)) {
     std::optional<std::string> stem = scan_stem(file);
     if (!stem && std::filesystem::is_directory(file) && holds_dicom(file)) stem = file.filename();
     if (!stem || is_nifti_voxel_file(file)) continue;  // its header stands for it
     const auto [first, is_new] = volumes.emplace(*stem, file);
-    require(is_new, file.string(), ": has the same case name as ",
-            first->second.filename().string(), "; remove or rename one of them");
+    if (is_preferred(*stem, file)) first->second = file;
+    if (is_new || is_preferred(*stem, first->second)) continue;
+    const std::string clash =
+        concat(file.string(), ": has the same case name as ", first->second.filename().string(),
+               "; remove or rename one of them");
+    if (dataset == nullptr) fail(clash);
+    dataset->problems.push_back(without_channel(*stem).value_or(*stem) + ": " + clash);
   }
   require(!volumes.empty(), folder.string(),
           ": has no NIfTI, NRRD or MetaImage files, and no folders of DICOM files; check the path");
@@ -99,9 +105,13 @@ std::map<std::string, Path> find_volumes(const Path& folder) {
 }
 
 void pair_files(const Path& folder, Dataset& dataset) {
-  std::map<std::string, Path> images = find_volumes(folder / "imagesTr");
+  std::map<std::string, Path> images = find_volumes(folder / "imagesTr", &dataset);
+  const std::map<std::string, Path> masks = find_volumes(folder / "labelsTr", &dataset);
+  std::set<std::string> ambiguous;
+  for (const std::string& problem : dataset.problems)
+    ambiguous.insert(problem.substr(0, problem.find(": ")));
   const std::size_t channels = dataset.channels.size();
-  for (const auto& [name, mask] : find_volumes(folder / "labelsTr")) {
+  for (const auto& [name, mask] : masks) {
     std::vector<Path> files;
     if (auto whole = images.extract(name)) {
       files = {whole.mapped()};
@@ -117,7 +127,8 @@ void pair_files(const Path& folder, Dataset& dataset) {
         images.erase(name + channel_suffix(channel));
       continue;
     }
-    dataset.cases.push_back({name, files, mask});
+    if (!ambiguous.contains(name) && !ambiguous.contains(without_channel(name).value_or(name)))
+      dataset.cases.push_back({name, files, mask});
   }
   std::map<std::string, Path> unpaired;
   for (const auto& [stem, file] : images)
@@ -132,12 +143,8 @@ void pair_files(const Path& folder, Dataset& dataset) {
 std::vector<CaseFiles> find_scans(const Path& input, int channels) {
   require(std::filesystem::exists(input), input.string(),
           ": there is no such file or folder; check the path");
-  if (is_manifest(input) && !std::filesystem::is_directory(input)) {
-    Dataset listed;
-    parse_manifest(read_description(input), input, false, listed);
-    require(listed.problems.empty(), input.string(), ": has ", list_problems(listed.problems));
-    return listed.cases;
-  }
+  if (is_manifest(input) && !std::filesystem::is_directory(input))
+    return read_manifest(input, ManifestUse::predicting);
   std::map<std::string, Path> files;
   if (is_one_series(input)) {
     return {

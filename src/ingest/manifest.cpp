@@ -1,5 +1,6 @@
 #include <set>
 
+#include "description.hpp"
 #include "layout.hpp"
 #include "voxtrain/base/table.hpp"
 #include "voxtrain/image/scan.hpp"
@@ -13,8 +14,16 @@ std::optional<std::int64_t> channel_of(const std::string& column) {
   return column.starts_with("image_") ? parse_integer(column.substr(6)) : std::nullopt;
 }
 
+/// What R, pandas and spreadsheets write for an empty cell.
+std::string unless_missing(const std::string& cell) {
+  return std::ranges::count(std::array{"na", "n/a", "#n/a", "nan", "null", "<na>"},
+                            lower_case(cell)) > 0
+             ? ""
+             : cell;
+}
+
 struct Columns {
-  Columns(const Table& table, const Path& file, bool needs_truth)
+  Columns(const Table& table, const Path& file, ManifestUse use)
       : name(table.column("case")),
         mask(table.column("mask")),
         class_name(table.column("class")),
@@ -35,8 +44,10 @@ struct Columns {
               " is out of turn; give one column named image, or image_0, image_1 and so on");
       images.push_back(column);
     }
-    require(!needs_truth || (mask < 0) != (class_name < 0), file.string(), ": its columns are ",
-            join(table.header, ", "),
+    require(!images.empty() || name >= 0, file.string(),
+            ": has no column named case or image; add one");
+    require(use == ManifestUse::predicting || (mask < 0) != (class_name < 0), file.string(),
+            ": its columns are ", join(table.header, ", "),
             "; give either one named mask, to segment, or one named class, to classify");
   }
 
@@ -72,11 +83,13 @@ void name_cases(std::vector<CaseFiles>& cases, const Path& folder) {
   }
 }
 
-CaseFiles case_from(const Row& row, const Columns& columns, const Path& folder, bool needs_truth) {
+CaseFiles case_from(const Row& row, const Columns& columns, const Path& folder, ManifestUse use) {
   const auto cell = [&](int column) { return column < 0 ? std::string() : row[column]; };
   CaseFiles files{.name = cell(columns.name),
-                  .class_name = cell(columns.class_name),
-                  .group = cell(columns.group)};
+                  .class_name = unless_missing(cell(columns.class_name)),
+                  .group = unless_missing(cell(columns.group))};
+  require(!files.name.empty() || !columns.images.empty(),
+          "its case is missing; fill it in, or remove the row");
   require(files.name.empty() || is_case_name(files.name),
           "its case cannot name a file; give a name without '/'");
   for (const int column : columns.images) {
@@ -84,10 +97,10 @@ CaseFiles case_from(const Row& row, const Columns& columns, const Path& folder, 
     files.images.push_back(path_from(row[column], folder));
   }
   if (!cell(columns.mask).empty()) files.mask = path_from(cell(columns.mask), folder);
-  if (!needs_truth) return files;
+  if (use == ManifestUse::predicting) return files;
   require(!files.mask.empty() || !files.class_name.empty(), "its ",
           columns.mask < 0 ? "class" : "mask", " is missing; fill it in, or remove the row");
-  if (const std::string text = cell(columns.fold); !text.empty()) {
+  if (const std::string text = unless_missing(cell(columns.fold)); !text.empty()) {
     const double fold = parse_number(text).value_or(-1);
     require(fold >= 0 && fold < max_folds && fold == static_cast<int>(fold), "its fold is ", text,
             "; give a whole number from 0 to ", max_folds - 1,
@@ -104,18 +117,21 @@ bool is_manifest(const Path& path) {
   return ending == ".csv" || ending == ".tsv" || ending == ".txt";
 }
 
-void parse_manifest(const std::string& text, const Path& file, bool needs_truth, Dataset& dataset) {
+void parse_manifest(const std::string& text, const Path& file, ManifestUse use, Dataset& dataset) {
+  const auto marks_header = [&](const std::string& title) {
+    return title == "image" || channel_of(title) ||
+           (use == ManifestUse::scoring && title == "case");
+  };
   const Table table = parse_table(
-      text, file, [](const std::string& title) { return title == "image" || channel_of(title); },
-      "image or image_0");
-  const Columns columns(table, file, needs_truth);
+      text, file, marks_header, use == ManifestUse::scoring ? "case or image" : "image or image_0");
+  const Columns columns(table, file, use);
   require(!table.rows.empty(), file.string(),
           ": has no rows under its header; add one for each case");
   dataset.classifies = columns.class_name >= 0;
   dataset.splits_file = file;
   for (std::size_t i = 0; i < table.rows.size(); ++i) {
     try {
-      dataset.cases.push_back(case_from(table.rows[i], columns, file.parent_path(), needs_truth));
+      dataset.cases.push_back(case_from(table.rows[i], columns, file.parent_path(), use));
     } catch (const Error& error) {
       const std::string name = columns.name < 0 ? "" : table.rows[i][columns.name];
       dataset.problems.push_back(concat(name, name.empty() ? "" : ": ", file.string(), ", line ",
@@ -125,6 +141,13 @@ void parse_manifest(const std::string& text, const Path& file, bool needs_truth,
   name_cases(dataset.cases, file.parent_path());
   std::ranges::stable_sort(dataset.cases, {}, &CaseFiles::name);
   drop_duplicates(dataset, file);
+}
+
+std::vector<CaseFiles> read_manifest(const Path& file, ManifestUse use) {
+  Dataset listed;
+  parse_manifest(read_description(file), file, use, listed);
+  require(listed.problems.empty(), file.string(), ": has ", list_problems(listed.problems));
+  return listed.cases;
 }
 
 }  // namespace voxtrain

@@ -220,6 +220,17 @@ StoreIndex pack(Cluster& cluster, const PackOptions& options) {
   index.rows = Packer(cluster, dataset, survey, index, options.regrid)
                    .write_shards({finished.begin(), finished.end()});
   cluster.on_root([&] { write_index(index); });
+  cluster.together([&] {
+    for (int shard = cluster.rank(); is_remote(index.folder) && shard < index.shard_count();
+         shard += cluster.size()) {
+      try {
+        storage->remove(shard_note_name(shard));
+      } catch (const Error&) {
+        return;  // they do no harm, and the right to write need not include that to delete
+      }
+      cluster.progress();
+    }
+  });
   return index;
 }
 

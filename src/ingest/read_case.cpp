@@ -5,6 +5,7 @@
 #include "description.hpp"
 #include "layout.hpp"
 #include "tfrecords.hpp"
+#include "voxtrain/base/log.hpp"
 #include "voxtrain/image/resample.hpp"
 #include "voxtrain/ingest/cases.hpp"
 
@@ -24,24 +25,6 @@ void fill_non_finite(Scan& scan, const Path& file, Warnings& warnings) {
     warnings.push_back(concat(file.string(), ": NaN or infinite in ", counted(count, "voxel"),
                               ", which took its least value, ", least));
   }
-}
-
-/// A TIFF file's spacing is in CASE.json beside it.
-Scan read_placed(const Path& file) {
-  Scan scan = read_scan(file);
-  if (!lower_case(file.extension().string()).starts_with(".tif")) return scan;
-  const std::string stem = file.stem().string();
-  Path beside = file.parent_path() / (stem + ".json");
-  if (!std::filesystem::exists(beside))
-    beside.replace_filename(without_channel(stem).value_or(stem) + ".json");
-  const auto [z, y, x] = std::filesystem::exists(beside)
-                             ? parse_spacing(read_description(beside), beside)
-                             : Spacing{1, 1, 1};
-  Scan placed(
-      NiftiSpace::of({.extent = scan.grid.extent, .steps = {{{0, 0, z}, {0, -y, 0}, {-x, 0, 0}}}}),
-      scan.voxel_type, beside.string());
-  placed.channels = std::move(scan.channels);
-  return placed;
 }
 
 void check_channels(const Scan& scan, int channels, const Path& file) {
@@ -88,6 +71,39 @@ bool is_off_grid(const Path& file, const Grid& grid, const Path& other, const Gr
 
 }  // namespace
 
+void warn_of_each(const Warnings& warnings) {
+  constexpr std::size_t most = 20;
+  for (const std::string& warning : std::span(warnings).first(std::min(warnings.size(), most)))
+    warn(warning);
+  if (warnings.size() > most) warn("and ", warnings.size() - most, " more like these");
+}
+
+Scan read_placed(const Path& file, Warnings& warnings) {
+  Scan scan = read_scan(file);
+  if (scan.space.forms_disagree())
+    warnings.push_back(file.string() +
+                       ": its qform and sform disagree; the sform is used, unless it is flat");
+  if (scan.space.sform_code <= 0 && scan.space.qform_code <= 0)
+    warnings.push_back(file.string() +
+                       ": does not say how it lies in the patient; it is taken to be RAS");
+  if (!lower_case(file.extension().string()).starts_with(".tif")) return scan;
+  const std::string stem = file.stem().string();
+  Path beside = file.parent_path() / (stem + ".json");
+  if (!std::filesystem::exists(beside))
+    beside.replace_filename(without_channel(stem).value_or(stem) + ".json");
+  const bool has_spacing = std::filesystem::exists(beside);
+  if (!has_spacing)
+    warnings.push_back(concat(file.string(), ": has no ", beside.filename().string(),
+                              " beside it; its spacing is taken to be 1 mm"));
+  const auto [z, y, x] =
+      has_spacing ? parse_spacing(read_description(beside), beside) : Spacing{1, 1, 1};
+  Scan placed(
+      NiftiSpace::of({.extent = scan.grid.extent, .steps = {{{0, 0, z}, {0, -y, 0}, {-x, 0, 0}}}}),
+      scan.voxel_type, beside.string());
+  placed.channels = std::move(scan.channels);
+  return placed;
+}
+
 void check_same_grid(const Path& file, const Grid& grid, const Path& other, const Grid& other_grid,
                      const char* remedy) {
   if (!grid.matches(other_grid))
@@ -98,9 +114,7 @@ void check_same_grid(const Path& file, const Grid& grid, const Path& other, cons
 Scan read_images(const CaseFiles& files, int channels, Regrid regrid, Warnings& warnings) {
   Scan all;
   for (const Path& file : files.images) {
-    Scan scan = read_placed(file);
-    if (scan.space.forms_disagree())
-      warnings.push_back(file.string() + ": its qform and sform disagree; the sform is used");
+    Scan scan = read_placed(file, warnings);
     fill_non_finite(scan, file, warnings);
     if (all.channels.empty()) {
       all = std::move(scan);
@@ -116,7 +130,10 @@ Scan read_images(const CaseFiles& files, int channels, Regrid regrid, Warnings& 
   return all;
 }
 
-Mask read_mask(const Path& file) { return mask_from(read_placed(file), file); }
+Mask read_mask(const Path& file) {
+  Warnings as_for_its_image;
+  return mask_from(read_placed(file, as_for_its_image), file);
+}
 
 Volume<Label> label_indices(const Mask& mask, const Labelling& labelling, const Path& file) {
   constexpr int undeclared = -1;

@@ -21,8 +21,16 @@ bool may_be_ct(const std::string& channel_name) {
   return channel_name.empty() || normalisation_named(channel_name) == Normalisation::clipped;
 }
 
-/// In Hounsfield units, air is -1000, and scanners pad with less. No MRI or PET is near either.
-constexpr float air_is_below = -900;
+/// In Hounsfield units, air is -1000. Another image may reach that, but has no heap of voxels
+/// there.
+bool has_air(const Volume<float>& image) {
+  const auto near = [&](float centre) {
+    return std::ranges::count_if(image.values,
+                                 [=](float value) { return std::abs(value - centre) <= 50; });
+  };
+  return near(-1000) > std::max(std::ssize(image.values) / 200, 3 * near(-500));
+}
+
 constexpr float padding_is_below = -1024;
 
 /// `count` of the voxels that are `wanted`, drawn with replacement, so that every case weighs the
@@ -76,15 +84,18 @@ class Surveyor {
     cluster.sum(with_air_);
     all.channels = dataset_.channels;
     for (std::size_t i = 0; i < all.channels.size(); ++i) {
-      if (all.channels[i].empty())
-        all.channels[i] = 2 * with_air_[i] > std::ssize(all.cases) ? "CT" : concat("channel ", i);
+      if (!all.channels[i].empty()) continue;
+      all.channels[i] = 2 * with_air_[i] > std::ssize(all.cases) ? "CT" : concat("channel ", i);
+      if (all.channels[i] == "CT")
+        note("channel ", i,
+             " has air at -1000, so it is taken for CT; --channel-names says otherwise");
     }
     for (const std::vector<float>& sample : found_.intensities)
       std::ranges::sort(all.intensities.emplace_back(cluster.gather(sample)));
     cluster.sum(places_.counts());
     // Nothing says whether a scan's class depends on the side.
     if (!dataset_.classifies) all.mirror_axes = places_.safe_to_mirror();
-    for (const std::string& warning : cluster.gather(loader_.warnings)) warn(warning);
+    warn_of_each(cluster.gather(loader_.warnings));
     return all;
   }
 
@@ -95,8 +106,7 @@ class Surveyor {
     for (std::size_t channel = 0; channel < scan.channels.size(); ++channel) {
       const Volume<float>& image = scan.channels[channel];
       if (!may_be_ct(dataset_.channels[channel])) continue;
-      if (dataset_.channels[channel].empty() && std::ranges::min(image.values) >= air_is_below)
-        continue;
+      if (dataset_.channels[channel].empty() && !has_air(image)) continue;
       ++with_air_[channel];
       const auto draws =
           dataset_.classifies
@@ -126,6 +136,12 @@ void LabelPlaces::add(const Volume<Label>& labels, const Spacing& spacing) {
     for (int axis = 0; axis < 3; ++axis) region.position_sum[axis] += at[axis];
   });
   for (std::size_t i = 1; i < classes_; ++i) {
+    if (regions[i].voxels == 0) continue;
+    const double side =
+        (regions[i].position_sum[2] / regions[i].voxels + 0.5) / labels.extent[2] - 0.5;
+    std::int64_t* sides = &counts_[classes_ * classes_ * per_pair + 3 * i];
+    ++sides[0];
+    if (std::abs(side) > 0.05) ++sides[side > 0 ? 1 : 2];
     for (std::size_t j = 1; j < i; ++j) {
       const Region& a = regions[i];
       const Region& b = regions[j];
@@ -146,11 +162,19 @@ void LabelPlaces::add(const Volume<Label>& labels, const Spacing& spacing) {
 
 AxisSet LabelPlaces::safe_to_mirror() const {
   AxisSet safe{true, true, true};
-  for (std::size_t pair = 0; pair < counts_.size(); pair += per_pair) {
+  for (std::size_t pair = 0; pair < classes_ * classes_ * per_pair; pair += per_pair) {
     for (std::size_t order = 0; order < 6; ++order) {
       if (10 * counts_[pair + 1 + order] > 7 * counts_[pair]) safe[order / 2] = false;
     }
   }
+  // Such as a left and a right tumour, which no case need have together.
+  const auto one_keeps_to = [&](std::size_t side) {
+    for (std::size_t first = classes_ * classes_ * per_pair; first < counts_.size(); first += 3) {
+      if (10 * counts_[first + side] > 9 * counts_[first]) return true;
+    }
+    return false;
+  };
+  if (one_keeps_to(1) && one_keeps_to(2)) safe[2] = false;
   return safe;
 }
 

@@ -155,6 +155,12 @@ void add_metadata(onnx::Model& file, const DataPlan& plan) {
   const Json all = json_of(plan);
   const Json entries{{"spacing", all.at("spacing")},
                      {"orientation", "z to superior, y to anterior, x to the patient's right"},
+                     {"preparation", std::string("turn to the orientation; cut to the box that is "
+                                                 "not zero; normalise; resample to the spacing; ") +
+                                         (plan.network.classifies()
+                                              ? "shrink evenly if larger than the patch; centre in "
+                                                "exactly the patch, padded with zeros"
+                                              : "slide the patch over it, padded with zeros")},
                      {"normalisation", all.at("channels")},
                      {"labels", all.at("labels")},
                      {"regions", all.value("regions", Json::array())},

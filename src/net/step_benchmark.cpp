@@ -27,17 +27,6 @@ void write_random_batch(Executable& executable, const TrainingGraph& step, int c
   executable.write(step.labels, labels);
 }
 
-double flops_of(const Op& op) {
-  return std::visit(
-      []<class Known>(const Known& known) {
-        if constexpr (std::is_base_of_v<Convolution, Known>) {
-          return 2.0 * known.output.batch * known.output.voxels() * known.weights.elements();
-        }
-        return 0.0;
-      },
-      op);
-}
-
 }  // namespace
 
 double StepTiming::profiled_seconds() const {

@@ -34,6 +34,11 @@ void EventLog::open() {
   file_.open(folder_ / concat("events.out.tfevents.", fixed(first.wall_time(), 3), ending),
              std::ios::binary);
   file_ << framed(first.SerializeAsString());
+  // A TensorBoard that is open then forgets the steps that it has read.
+  constexpr int started = 1;
+  first.clear_file_version();
+  first.mutable_session()->set_status(started);
+  file_ << framed(first.SerializeAsString());
 }
 
 void EventLog::add(const Results& results) try {

@@ -8,12 +8,22 @@
 
 namespace voxtrain {
 
+namespace {
+
+std::uint64_t bytes_on_disk(const Path& file) {
+  struct stat status{};
+  return ::stat(file.c_str(), &status) == 0 ? status.st_blocks * 512 : 0;
+}
+
+}  // namespace
+
 DiskCache::DiskCache(const Path& folder, std::optional<std::int64_t> capacity,
                      const StoreIndex& store)
     : shard_starts_(store.shard_count() + 1) {
   make_folder(folder);
-  const Path path = folder / concat("voxtrain-", ::getuid(), '-', std::hex,
-                                    checksum(store.rows, checksum(store.identity)), ".cache");
+  const std::string prefix = concat("voxtrain-", ::getuid(), '-');
+  const Path path =
+      folder / concat(prefix, std::hex, checksum(store.rows, checksum(store.identity)), ".cache");
   const auto check = [&](bool succeeded) {
     if (!succeeded)
       fail(path.string(), ": cannot be written (", system_error_text(),
@@ -30,7 +40,12 @@ DiskCache::DiskCache(const Path& folder, std::optional<std::int64_t> capacity,
 
   // A power of two, so that ranks and later jobs come to the same size, and find each other's
   // bytes.
-  const std::uint64_t room = std::filesystem::space(folder).available + status.st_blocks * 512;
+  std::vector<Path> caches = list_folder(folder);
+  std::erase_if(caches, [&](const Path& file) {
+    return !file.filename().string().starts_with(prefix) || file.extension() != ".cache";
+  });
+  std::uint64_t room = std::filesystem::space(folder).available;
+  for (const Path& file : caches) room += bytes_on_disk(file);
   capacity_ = capacity ? *capacity : std::bit_floor(room / 2 + 1);
   if (static_cast<std::uint64_t>(status.st_size) > capacity_)
     check(::ftruncate(raw, static_cast<off_t>(capacity_)) == 0);
@@ -43,6 +58,12 @@ DiskCache::DiskCache(const Path& folder, std::optional<std::int64_t> capacity,
                                    row.foreground_count * sizeof(ForegroundRow);
   }
   std::partial_sum(shard_starts_.begin(), shard_starts_.end(), shard_starts_.begin());
+
+  // Other stores keep what this one leaves. A job that still has one of them open loses nothing.
+  std::uint64_t used = shard_starts_.back();
+  for (const Path& file : caches) {
+    if (file != path && (used += bytes_on_disk(file)) > capacity_) remove_quietly(file);
+  }
 }
 
 template <class Byte, class Transfer>

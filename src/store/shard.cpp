@@ -89,19 +89,26 @@ void ShardWriter::add(std::size_t index, const PackedCase& packed) {
 std::vector<CaseRow> ShardWriter::finish() {
   own_.write_to(file_);
   file_.close();
+  if (is_remote(store_.folder)) {
+    h5::File note = h5::File::in_memory(shard_format);
+    own_.write_to(note);
+    store_.storage->put(shard_note_name(shard_), note.take_image());
+  }
   store_.storage->publish(shard_name(shard_));
   return own_.rows;
 }
 
+std::string shard_note_name(int shard) { return '.' + shard_name(shard) + ".rows"; }
+
 StoreIndex read_shard_index(const StoreIndex& store, int shard) {
   const Path path = store.folder / shard_name(shard);
   const char* remedy = "remove it and pack again";
+  if (!is_remote(path))
+    return StoreIndex::read_from(h5::File::open(path, shard_format, remedy), store.folder);
+  std::optional<Bytes> image = store.storage->fetch(shard_note_name(shard));
+  if (!image) image = store.storage->fetch(shard_name(shard));
   return StoreIndex::read_from(
-      is_remote(path)
-          ? h5::File::from_image(store.storage->fetch(shard_name(shard)).value_or(Bytes()), path,
-                                 shard_format, remedy)
-          : h5::File::open(path, shard_format, remedy),
-      store.folder);
+      h5::File::from_image(image.value_or(Bytes()), path, shard_format, remedy), store.folder);
 }
 
 void CaseReader::seek(std::size_t index) {

@@ -1,5 +1,4 @@
 #include "voxtrain/train/background_writer.hpp"
-#include "voxtrain/base/log.hpp"
 
 namespace voxtrain {
 
@@ -13,7 +12,6 @@ void BackgroundWriter::start(std::vector<RunFile> files) {
       write_atomically(file, content, previous);
       if (backup_ != nullptr) backup_->mark(file);
     }
-    return backup_ != nullptr ? backup_->catch_up() : std::nullopt;
   });
 }
 
@@ -34,10 +32,7 @@ void BackgroundWriter::finish() {
 
 void BackgroundWriter::collect() {
   try {
-    if (!writing_.valid()) return;
-    const bool was_behind = std::exchange(backup_failure_, writing_.get()).has_value();
-    if (backup_failure_ && !was_behind)
-      warn("the backup is behind, and will be tried again: ", *backup_failure_);
+    if (writing_.valid()) writing_.get();
   } catch (...) {
     failure_ = std::current_exception();
   }

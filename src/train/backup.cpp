@@ -1,7 +1,11 @@
 #include "voxtrain/train/backup.hpp"
 
+#include "voxtrain/base/log.hpp"
+
 namespace voxtrain {
 namespace {
+
+constexpr const char* marker = ".voxtrain-backup";
 
 /// Empty if the folder has no sound checkpoint.
 History history_in(const RunFolder& folder) {
@@ -20,7 +24,8 @@ History history_in(const RunFolder& folder) {
 
 }  // namespace
 
-Backup::Backup(const Path& place, RunFolder folder, double deadline_seconds)
+Backup::Backup(const Path& place, RunFolder folder, std::optional<int> fold,
+               double deadline_seconds)
     : place_(place),
       folder_(std::move(folder)),
       local_(open_storage(folder_.path, 0)),
@@ -28,74 +33,114 @@ Backup::Backup(const Path& place, RunFolder folder, double deadline_seconds)
   std::error_code absent;
   require(!std::filesystem::equivalent(place, folder_.path, absent), place.string(),
           ": is the run folder itself; give --backup-to another place");
+  const auto theirs = remote_->list();
+  const bool is_a_run = theirs.contains(folder_.checkpoint().filename()) || remote_->fetch(marker);
+  for (const std::string& name : names())
+    require(is_a_run || !theirs.contains(name), place.string(), ": holds ", name,
+            " but is no backup; give --backup-to an empty place");
+  const bool was_restored = restore_if_further(fold, theirs.contains(folder_.summary().filename()));
+  // Better to hear now than at a checkpoint that files there cannot be made, or cannot be replaced.
+  for (int time = 0; time < 2; ++time)
+    remote_->put(marker, bytes_of("A backup of a voxtrain run.\n"));
+  for (const std::string& name : names()) {
+    if (!was_restored && std::filesystem::exists(folder_.path / name)) mark(name);
+  }
+  if (theirs.contains(folder_.summary().filename()) && !was_restored) mark(folder_.summary());
+  thread_ = std::jthread([this](const std::stop_token& stop) { work(stop); });
 }
 
 std::vector<std::string> Backup::names() const {
   std::vector<std::string> names;
-  for (const Path& file : {folder_.checkpoint(), folder_.best(), folder_.model(), folder_.results(),
+  for (const Path& file : {folder_.best(), folder_.checkpoint(), folder_.model(), folder_.results(),
                            folder_.scores(), folder_.report(), folder_.summary()})
     names.push_back(file.filename());
   return names;
 }
 
-bool Backup::reconcile() {
-  const auto theirs = remote_->list();
-  const auto ours = local_->list();
+bool Backup::restore_if_further(std::optional<int> fold, bool is_finished) {
   const std::string checkpoint = folder_.checkpoint().filename();
-  for (const std::string& other : {std::string(index_name), folder_.model().filename().string()}) {
-    require(theirs.contains(checkpoint) || !theirs.contains(other) || ours.contains(other),
-            place_.string(), ": holds ", other,
-            " but no checkpoint; give --backup-to an empty place");
-  }
-  if (const std::optional<Bytes> image = remote_->fetch(checkpoint)) {
-    const History far = checkpoint_from(*image, place_ / checkpoint).history;
-    const History near = history_in(folder_);
-    // No two runs take exactly as long over their first step.
-    require(near.empty() || far.empty() || near.front().seconds == far.front().seconds,
-            place_.string(), ": is the backup of another run than ", folder_.path.string(),
-            "; give --backup-to another place, or an empty run folder to go on from that one");
-    const std::string summary = folder_.summary().filename();
-    if (std::pair(far.size(), theirs.contains(summary)) >
-        std::pair(near.size(), ours.contains(summary))) {
-      restore(*image);
-      return true;
-    }
-  }
-  for (const std::string& name : names()) {
-    if (ours.contains(name) || theirs.contains(name)) stale_.insert(name);
-  }
-  // Better to hear of a bucket that cannot be written now than at the first checkpoint.
-  remote_->put(".voxtrain-backup", bytes_of("A backup of a voxtrain run.\n"));
-  if (const auto failure = catch_up()) fail(*failure);
-  return false;
-}
+  const std::optional<Bytes> image = remote_->fetch(checkpoint);
+  if (!image) return false;
+  const Checkpoint far = checkpoint_from(*image, place_ / checkpoint);
+  const History near = history_in(folder_);
+  // No two runs take exactly as long over their first step.
+  const bool is_same = near.empty() || far.history.empty()
+                           ? fold.value_or(far.settings.fold) == far.settings.fold
+                           : near.front().seconds == far.history.front().seconds;
+  require(is_same, place_.string(), ": is the backup of another run than ", folder_.path.string(),
+          "; give each run and fold its own --backup-to");
+  if (std::pair(far.history.size(), is_finished) <=
+      std::pair(near.size(), std::filesystem::exists(folder_.summary())))
+    return false;
 
-void Backup::restore(const Bytes& checkpoint) {
   remove_quietly(folder_.summary());
-  write_atomically(folder_.checkpoint(), checkpoint, folder_.previous_checkpoint());
+  // Until the checkpoint is here, a restore that is cut short is simply done again.
   for (const std::string& name : names()) {
-    if (name == folder_.checkpoint().filename()) continue;
+    if (name == folder_.summary().filename())
+      write_atomically(folder_.checkpoint(), *image, folder_.previous_checkpoint());
+    if (name == checkpoint) continue;
     if (const auto content = remote_->fetch(name)) local_->put(name, *content);
   }
+  note("restored the run from ", place_.string());
+  return true;
 }
 
-std::optional<std::string> Backup::catch_up() try {
+void Backup::mark(const Path& file) {
+  const std::scoped_lock lock(mutex_);
+  stale_.insert(file.filename());
+  is_wanted_ = true;
+  changed_.notify_all();
+}
+
+void Backup::retry() {
+  const std::scoped_lock lock(mutex_);
+  is_wanted_ = !stale_.empty();
+  changed_.notify_all();
+}
+
+bool Backup::is_busy() const {
+  const std::scoped_lock lock(mutex_);
+  return is_wanted_ || is_copying_;
+}
+
+std::optional<std::string> Backup::failure() const {
+  const std::scoped_lock lock(mutex_);
+  return failure_;
+}
+
+void Backup::copy(const std::set<std::string>& files) const {
   const std::string summary = folder_.summary().filename();
   // A run that goes on is no longer finished, and that must be known first.
-  if (stale_.contains(summary) && !std::filesystem::exists(folder_.summary()))
+  if (files.contains(summary) && !std::filesystem::exists(folder_.summary()))
     remote_->remove(summary);
   for (const std::string& name : names()) {
-    if (!stale_.contains(name)) continue;
+    if (!files.contains(name)) continue;
     if (const auto content = local_->fetch(name)) {
       remote_->put(name, *content);
     } else if (name != folder_.checkpoint().filename()) {
       remote_->remove(name);
     }
-    stale_.erase(name);
   }
-  return std::nullopt;
-} catch (const Error& error) {
-  return error.what();
+}
+
+void Backup::work(const std::stop_token& stop) {
+  std::unique_lock lock(mutex_);
+  while (changed_.wait(lock, stop, [this] { return is_wanted_; })) {
+    std::set<std::string> files = std::exchange(stale_, {});
+    is_wanted_ = false;
+    is_copying_ = true;
+    lock.unlock();
+    std::optional<std::string> failure;
+    try {
+      copy(files);
+    } catch (const std::exception& error) {
+      failure = error.what();
+    }
+    lock.lock();
+    if (failure) stale_.merge(files);
+    failure_ = failure;
+    is_copying_ = false;
+  }
 }
 
 }  // namespace voxtrain

@@ -16,13 +16,14 @@ constexpr double allocation_margin = 120;
 
 }  // namespace
 
-Run::Run(Cluster& cluster, const TrainOptions& options, const StoreIndex& store, bool on_gpus)
+Run::Run(Cluster& cluster, const TrainOptions& options, const StoreIndex& store,
+         const DeviceTraits& device)
     : cluster_(cluster), options_(options), store_(store), folder_{options.run} {
   const Bytes image = cluster.from_root([&] {
     const std::optional<Checkpoint> found = open_folder();
     return found ? checkpoint_image(*found) : Bytes();
   });
-  if (image.empty()) state = new_run(cluster, options, store, on_gpus);
+  if (image.empty()) state = new_run(cluster, options, store, device);
   cluster.together([&] {
     if (!image.empty()) {
       state = checkpoint_from(image, folder_.checkpoint());
@@ -37,14 +38,15 @@ Run::Run(Cluster& cluster, const TrainOptions& options, const StoreIndex& store,
 void Run::take_lock() {
   lock_ = std::make_unique<FolderLock>(folder_.path);
   if (!options_.backup.empty())
-    backup_ = std::make_unique<Backup>(options_.backup, folder_, cluster_.deadline());
+    backup_ = std::make_unique<Backup>(options_.backup, folder_, options_.choices.fold,
+                                       cluster_.deadline());
   writer_ = std::make_unique<BackgroundWriter>(*lock_, backup_.get());
 }
 
 std::optional<Checkpoint> Run::open_folder() {
   if (!std::filesystem::exists(folder_.path) && options_.backup.empty()) return std::nullopt;
   take_lock();
-  if (backup_ && backup_->reconcile()) note("restored the run from ", options_.backup.string());
+
   std::optional<Checkpoint> found = find_checkpoint(folder_);
   // The final validation comes after the last checkpoint.
   if (found && has_sound_end(folder_)) found->curve = read_results(folder_.results()).curve;
@@ -120,6 +122,9 @@ Run::Vote Run::vote() {
         interval > 0 && since_checkpoint_.seconds() >= interval && !writer_->is_busy();
     check_disk();
     vote.write_failed = writer_->has_failed();
+    const auto failure = backup_ ? backup_->failure() : std::nullopt;
+    if (!std::exchange(backup_is_behind_, failure.has_value()) && failure)
+      warn("the backup is behind, and will be tried again: ", *failure);
   }
   return vote;
 }
@@ -162,7 +167,13 @@ void Run::flush() {
 void Run::close() {
   flush();
   cluster_.on_root([&] {
-    if (const auto& failure = writer_->backup_failure())
+    if (!backup_) return;
+    backup_->retry();
+    // A bucket gives up by itself, and the watchdog ends a copy to a folder that hangs.
+    for (; backup_->is_busy(); std::this_thread::sleep_for(std::chrono::milliseconds(5))) {
+      if (is_remote(options_.backup)) cluster_.progress();
+    }
+    if (const auto failure = backup_->failure())
       fail(*failure, "\nThe run is safe in ", folder_.path.string(),
            ", but its backup is behind; run the same command again.");
   });

@@ -14,7 +14,8 @@ namespace voxtrain {
 class Run {
  public:
   /// Resumes from the newest sound checkpoint, if there is one, and resolves the settings.
-  Run(Cluster& cluster, const TrainOptions& options, const StoreIndex& store, bool on_gpus);
+  Run(Cluster& cluster, const TrainOptions& options, const StoreIndex& store,
+      const DeviceTraits& device);
 
   /// Takes the folder for a new run. Until now, nothing has been written.
   void begin();
@@ -74,6 +75,7 @@ class Run {
   std::optional<Findings> findings_;  ///< of the latest validation
   bool was_finished_ = false;
   bool is_changed_ = false;
+  bool backup_is_behind_ = false;
   Stopwatch since_start_;
   Stopwatch since_checkpoint_;
   Stopwatch since_results_;

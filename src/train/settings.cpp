@@ -1,5 +1,7 @@
 #include "voxtrain/train/settings.hpp"
 
+#include "voxtrain/net/budget.hpp"
+
 #include <algorithm>
 #include <bit>
 
@@ -54,9 +56,14 @@ double Length::fraction(std::int64_t steps_done, double seconds_done) const {
 }
 
 Settings resolve_settings(const Choices& choices, const StoreIndex& store,
-                          const NetworkPlan& planned, int ranks, bool on_gpus) {
-  const NetworkPlan network = with_overrides(planned, store.plan.spacing, choices.network);
+                          const NetworkPlan& planned, const Resources& resources) {
+  const auto [ranks, on_gpus, flops] = resources;
   const Recipe recipe = make_recipe(choices.recipe.value_or("fast"), store.plan);
+  NetworkPlan network = with_overrides(planned, store.plan.spacing, choices.network);
+  const double budget = flops * choices.length.value_or(Length()).seconds;
+  if (budget > 0 && recipe.name == "fast" && !choices.network.patch &&
+      choices.network.channels.empty())
+    network = fit_to_budget(network, store.plan.spacing, budget);
   const Pace own = pace_of(recipe.name, store, network.patch);
   const Pace pace = own.at_batch(choices.batch_size.value_or(
       on_gpus ? std::max(own.batch, 2 * ranks) : std::max(own.batch, ranks)));

@@ -117,17 +117,18 @@ bool apply_choices(Checkpoint& state, const TrainOptions& options, const StoreIn
 }
 
 Checkpoint new_run(Cluster& cluster, const TrainOptions& options, const StoreIndex& store,
-                   bool on_gpus) {
+                   const DeviceTraits& device) {
+  Resources resources{cluster.size(), device.is_gpu,
+                      cluster.size() * std::ranges::min(cluster.gather_one(device.nominal_flops))};
   if (options.init_from.empty())
-    return {cluster.together([&] {
-      return resolve_settings(options.choices, store, store.plan.network, cluster.size(), on_gpus);
-    })};
+    return {cluster.together(
+        [&] { return resolve_settings(options.choices, store, store.plan.network, resources); })};
+  resources.flops = 0;  // its layers are given
   const Bytes image = cluster.from_root([&] { return model_image(read_model(options.init_from)); });
   return cluster.together([&] {
     Model source = model_from(image, options.init_from);
-    Settings settings = resolve_settings(options.choices, store,
-                                         network_like(source.plan.network, store.plan.network),
-                                         cluster.size(), on_gpus);
+    Settings settings = resolve_settings(
+        options.choices, store, network_like(source.plan.network, store.plan.network), resources);
     settings.init_from = std::filesystem::absolute(options.init_from);
     keep_what_fits(source, settings.network, store.plan, options.init_from);
     return Checkpoint{.settings = std::move(settings), .learnt = {std::move(source.weights)}};

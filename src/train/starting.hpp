@@ -18,6 +18,6 @@ bool apply_choices(Checkpoint& state, const TrainOptions& options, const StoreIn
 
 /// Collective. A new run, with the weights of `options.init_from` if that is given.
 Checkpoint new_run(Cluster& cluster, const TrainOptions& options, const StoreIndex& store,
-                   bool on_gpus);
+                   const DeviceTraits& device);
 
 }  // namespace voxtrain

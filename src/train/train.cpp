@@ -1,6 +1,7 @@
 #include "voxtrain/train/train.hpp"
 
 #include "phases.hpp"
+#include "voxtrain/base/host.hpp"
 #include "voxtrain/base/log.hpp"
 #include "voxtrain/feed/feed.hpp"
 
@@ -30,6 +31,16 @@ StepSpec plan_step(const Cluster& cluster, Device& device, const TrainOptions& o
       fit_micro_batch(spec, std::max(samples, 1),
                       options.micro_batch.value_or(device.traits().largest_micro_batch), device);
   return spec;
+}
+
+/// The default is held to what an eighth of the rank's memory has room for.
+int loader_threads(const Cluster& cluster, const TrainOptions& options, const Sampler& sampler,
+                   int samples, bool is_streamed, bool on_gpu) {
+  if (options.loader_threads) return *options.loader_threads;
+  const std::int64_t room = available_memory() / cluster.node_size() / 8;
+  int threads = default_loader_threads(sampler.store(), is_streamed, on_gpu, options.cores);
+  while (threads > 1 && feed_bytes(sampler, samples, threads) > room) --threads;
+  return threads;
 }
 
 void announce(const Run& run) {
@@ -65,10 +76,12 @@ TrainOutcome conclude(Run& run, const RunFolder& folder) {
 
 TrainOutcome train(Cluster& cluster, Device& device, const TrainOptions& options) {
   const StoreIndex store = read_index(cluster, options.store);
-  Run run(cluster, options, store, device.traits().is_gpu);
-  if (run.was_finished())
+  Run run(cluster, options, store, device.traits());
+  if (run.was_finished()) {
+    run.close();
     return {.report = concat(options.run.string(), " is already finished; its scores are in ",
                              RunFolder{options.run}.summary().string(), '\n')};
+  }
 
   const Settings& settings = run.state.settings;
   const Sampler sampler(store, {run.training_cases(), settings.network.patch,
@@ -84,8 +97,12 @@ TrainOutcome train(Cluster& cluster, Device& device, const TrainOptions& options
   if (on_gpus) loading.seconds_to_spare *= 10;  // a GPU soon repays that
   if (!run.is_trained()) {
     const StepSpec first_plan = planned_step();
+    loading.reserved_bytes = feed_bytes(
+        sampler, first_plan.micro_batch,
+        loader_threads(cluster, options, sampler, first_plan.micro_batch, true, on_gpus));
     if (!on_gpus)
-      loading.reserved_bytes = static_cast<std::int64_t>(step_memory(first_plan, device, SIZE_MAX));
+      loading.reserved_bytes +=
+          static_cast<std::int64_t>(step_memory(first_plan, device, SIZE_MAX));
   }
   announce(run);
   if (const int spare = cluster.size() - settings.batch_size; spare > 0 && !run.is_trained()) {
@@ -97,14 +114,14 @@ TrainOutcome train(Cluster& cluster, Device& device, const TrainOptions& options
       run.is_trained() ? std::nullopt : std::optional(planned_step());
 
   run.begin();
-  const Job job{cluster,
-                device,
-                options,
-                store,
-                *source,
-                options.loader_threads.value_or(
-                    default_loader_threads(store, is_streamed, on_gpus, options.cores)),
-                run};
+  const Job job{
+      cluster,
+      device,
+      options,
+      store,
+      *source,
+      loader_threads(cluster, options, sampler, spec ? spec->micro_batch : 1, is_streamed, on_gpus),
+      run};
   Stop stop = spec ? run_steps(job, sampler, *spec) : Stop::no;
   if (stop == Stop::no) {
     run.save_model();

@@ -9,7 +9,7 @@ namespace {
 
 Dataset parsed(const std::string& bytes) {
   Dataset dataset;
-  parse_manifest(as_utf8(bytes, "in/m.csv"), "in/m.csv", true, dataset);
+  parse_manifest(as_utf8(bytes, "in/m.csv"), "in/m.csv", ManifestUse::packing, dataset);
   return dataset;
 }
 
@@ -45,7 +45,7 @@ TEST(Manifest, NamesCasesAfterTheirFilesOrTheirFolders) {
 
 TEST(Manifest, ListsBadRowsAndRefusesABadShape) {
   const Dataset dataset = parsed(
-      "case,image,class,fold\na,1,x,0\na,2,x,0\nb,,x,0\nc,3,,0\nd,4,x,first\n../"
+      "case,image,class,fold\na,1,x,0\na,2,x,0\nb,,x,0\nc,3,NA,0\nd,4,x,first\n../"
       "e,5,x,0\nf,6,x,1.0");
   EXPECT_TRUE(mentions(
       join(dataset.problems, "\n"),

@@ -323,6 +323,38 @@ TEST_F(Pack, ScansToPredictAreGroupedByChannel) {
   EXPECT_EQ(find_scans(options.dataset.path / "labelsTr", 1).at(1).name, "phantom_000001");
 }
 
+TEST_F(Pack, TakesNnUnetsEndingAndOtherwiseListsTwoFilesOfOneName) {
+  fs::copy_file(mask(1), mask(1).replace_extension());
+  const std::string names = R"({"channel_names": {"0": "a", "1": "b"}, "labels": {"a": 1, "b": 2})";
+  describe_as(names + '}');
+  EXPECT_TRUE(is_refused({"1 bad case", "phantom_000001", "same case name"}));
+  describe_as(
+      names +
+      R"(, "file_ending": ".nii.gz", "training": [{"image": "imagesTr/phantom_000000_0000.nii.gz", "label": "x"}]})");
+  EXPECT_EQ(run().rows.size(), 6U);
+}
+
+TEST_F(Pack, PutsAClassThatSoundsNegativeFirstAndRefusesTwoSpellings) {
+  const auto list_as = [&](const char* first, const char* second) {
+    write_atomically(scratch / "list.csv", concat("image,class\n", image(0).string(), ',', first,
+                                                  '\n', image(1).string(), ',', second));
+  };
+  list_as("1", "1.0");
+  EXPECT_TRUE(fails_with([&] { read_dataset(cluster(), {scratch / "list.csv"}); }, {"1 and 1.0"}));
+  list_as("cancer", "healthy");
+  EXPECT_EQ(read_dataset(cluster(), {scratch / "list.csv"}).labels.back().name, "cancer");
+}
+
+TEST(LabelPlaces, SidesThatNeverMeetInACaseForbidThatFlipToo) {
+  LabelPlaces places(3);
+  for (const Label label : {1, 2}) {
+    Volume<Label> labels({4, 4, 8});
+    labels.at({1, 2, label == 1 ? 1 : 6}) = label;
+    places.add(labels, {1, 1, 1});
+  }
+  EXPECT_EQ(show_axes(places.safe_to_mirror()), "si,ap");
+}
+
 TEST(LabelPlaces, LeftAndRightForbidOnlyThatFlip) {
   Volume<Label> labels({4, 4, 8});
   labels.at({1, 2, 1}) = 1;

@@ -184,6 +184,9 @@ def test_a_new_machine_resumes_from_the_backup(local, env, client, tmp_path):
     assert outcome(tmp_path / "fourth") == outcome(local / "run")
     shutil.copytree(local / "run", tmp_path / "other")
     assert "backup of another run" in refused(*train("other"), env=env)
+    assert "backup of another run" in refused(*train("fifth", "--fold", 1), env=env)
+    client.put_object(Bucket="scans", Key="notes/report.html", Body=b"mine")
+    assert "is no backup" in refused(*train("sixth", "--backup-to", "s3://scans/notes"), env=env)
     summary = client.get_object(Bucket="scans", Key="runs/one/summary.json")["Body"]
     assert json.load(summary)["steps"] == 12
 
@@ -192,7 +195,7 @@ def test_training_outlasts_its_backup_and_says_so(local, port, env, client, tmp_
     train = [*TWO_RANKS, "train", local / "store", tmp_path, *SCHEDULE, "--deadline", "4s"]
     train += ["--backup-to", "s3://scans/runs/two", "--checkpoint-every", 6]
     with Proxy(port) as proxy:
-        proxy.down_after = 3
+        proxy.down_after = 5
         assert "backup is behind" in refused(*train, env=minio.environment_for(proxy.url))
     assert outcome(tmp_path) == outcome(local / "run")
     run(*train, env=env)

@@ -134,6 +134,18 @@ def test_any_transfer_syntax_gives_the_same_values_unless_it_is_cut_short(tmp_pa
         )
 
 
+def test_a_slice_lost_from_the_end_is_noticed(tmp_path):
+    def unplace(image, index):
+        image.ImageType = ["ORIGINAL", "PRIMARY"]
+        if index == 5:
+            del image.ImagePositionPatient
+
+    last = write_series(tmp_path, change=unplace)[-1]
+    assert f"{last.name}: is a slice without a position" in refused("voxtrain", "inspect", tmp_path)
+    last.write_bytes(b"")
+    assert f"{last.name}: is empty" in refused("voxtrain", "inspect", tmp_path)
+
+
 def test_of_several_series_a_file_chooses_its_own(tmp_path):
     files = write_series(tmp_path / "in")
     write_series(tmp_path / "in", [1, 2, 3], series="1.2.4")

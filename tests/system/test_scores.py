@@ -85,7 +85,7 @@ def test_class_scores_agree_with_sklearn_also_with_ties(tmp_path, classes):
     with (tmp_path / "predictions.csv").open("w") as file:
         csv.writer(file).writerows([rows[0].keys(), *(row.values() for row in rows)])
     (tmp_path / "truth.csv").write_text(
-        "case,image,class\n" + "".join(f"{case},x,{name}\n" for case, name in truth.items())
+        "case,class\n" + "".join(f"{case},{name}\n" for case, name in truth.items())
     )
     scores = json.loads(run("voxtrain", "evaluate", tmp_path, tmp_path / "truth.csv", "--json"))
     assert_agrees_with_sklearn(scores, rows, truth)
@@ -97,6 +97,10 @@ def test_a_classifier_tells_real_blocks_apart_in_unseen_groups(real_scans, tmp_p
     run(*two, "pack", manifest, tmp_path / "store")
     run(*two, "train", tmp_path / "store", tmp_path / "run", "--steps", 100, "--precision", "fp32")
     run(*two, "predict", tmp_path / "run", manifest, tmp_path, "--held-out", "--precision", "fp32")
+    again = run(
+        *two, "predict", tmp_path / "run", manifest, tmp_path, "--held-out", "--precision", "fp32"
+    )
+    assert "predicted 0 cases" in again
     listed = {row["case"]: row for row in csv.DictReader(manifest.open())}
     rows = list(csv.DictReader((tmp_path / "predictions.csv").open()))
     held_out = {row["case"] for row in rows}

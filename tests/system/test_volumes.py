@@ -256,9 +256,12 @@ def test_a_fourth_axis_is_channels_only_when_the_count_matches(tmp_path):
 
 
 def test_an_unnamed_channel_with_air_in_it_is_ct(tmp_path):
-    image = save(tmp_path / "i.nii", np.stack([20 * IMAGE - 1000, IMAGE], -1).astype("i2"))
+    image = save(
+        tmp_path / "i.nii",
+        np.stack([np.where(MASK, IMAGE, -1000), 30 * IMAGE - 1500], -1).astype("i2"),
+    )
     plan = pack(tmp_path, {"a": (image, save(tmp_path / "m.nii", MASK))})
-    assert "CT (clipped to 220.." in plan
+    assert "CT (clipped to 61..99" in plan
     assert "channel 1 (z-score" in plan
 
 

@@ -23,25 +23,26 @@ TEST(Recipe, TheRateRisesThenFallsAndIsNeverZero) {
 }
 
 TEST(Settings, TheBatchGrowsWithTheRanksAndTheRateAndLengthFollow) {
-  const Settings one = resolve_settings({}, small_store(), small_store().plan.network, 1, true);
-  const Settings four = resolve_settings({}, small_store(), small_store().plan.network, 4, true);
-  const Settings many = resolve_settings({}, small_store(), small_store().plan.network, 32, true);
+  const Settings one = resolve_settings({}, small_store(), small_store().plan.network, {1, true});
+  const Settings four = resolve_settings({}, small_store(), small_store().plan.network, {4, true});
+  const Settings many = resolve_settings({}, small_store(), small_store().plan.network, {32, true});
   EXPECT_EQ((std::array{one.batch_size, four.batch_size, many.batch_size}), (std::array{2, 8, 64}));
   EXPECT_EQ((std::array{one.length.steps, four.length.steps, many.length.steps}),
             (std::array<std::int64_t, 3>{1000, 250, 63}));
   EXPECT_DOUBLE_EQ(four.learning_rate, 2 * one.learning_rate);
   EXPECT_DOUBLE_EQ(many.learning_rate, 4 * one.learning_rate);
   EXPECT_EQ(
-      resolve_settings({.recipe = "nnunet"}, small_store(), small_store().plan.network, 3, false)
+      resolve_settings({.recipe = "nnunet"}, small_store(), small_store().plan.network, {3, false})
           .batch_size,
       9);
 }
 
 TEST(Settings, AResumedRunKeepsWhatWasNotChosenAgain) {
   const Choices choices{.length = Length{.steps = 7}, .seed = 3, .network = {.channels = {4, 8}}};
-  const Settings before = parse_settings(
-      to_json_text(resolve_settings(choices, small_store(), small_store().plan.network, 6, false)),
-      "text");
+  const Settings before =
+      parse_settings(to_json_text(resolve_settings(choices, small_store(),
+                                                   small_store().plan.network, {6, false})),
+                     "text");
   EXPECT_EQ(to_json_text(resume_settings(before, {}, small_store())), to_json_text(before));
   EXPECT_TRUE(differences(resume_settings(before, choices, small_store()), before).empty());
   EXPECT_EQ(differences(resume_settings(before, {.batch_size = 2}, small_store()), before),
@@ -51,7 +52,7 @@ TEST(Settings, AResumedRunKeepsWhatWasNotChosenAgain) {
 TEST(Checkpoint, NoFlippedBitGoesUnnoticed) {
   const Scratch scratch;
   const Checkpoint original{
-      .settings = resolve_settings({}, small_store(), small_store().plan.network, 1, false),
+      .settings = resolve_settings({}, small_store(), small_store().plan.network, {1, false}),
       .history = {{.loss = 0.5, .samples = 2}},
       .learnt = {.parameters = {{"w", {{2, 3}, {1, 2, 3, 4, 5, 6}}}}, .updates = 1}};
   const Bytes image = checkpoint_image(original);

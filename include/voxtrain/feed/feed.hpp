@@ -25,6 +25,9 @@ class FeedError : public Error {
   using Error::Error;
 };
 
+/// The most that a feed holds of the host's memory, for micro-batches of `samples`.
+std::int64_t feed_bytes(const Sampler& sampler, int samples, int threads);
+
 /// Loader threads for a rank that has `cores`.
 int default_loader_threads(const StoreIndex& store, bool is_streamed, bool on_gpu, int cores);
 

@@ -300,6 +300,8 @@ using Op = std::variant<ConvForward, ConvDataGradient, ConvWeightGradient, AddBi
 using Ops = std::vector<Op>;
 
 std::string_view name_of(const Op& op);
+/// Of a convolution, done directly; the others count as none.
+double flops_of(const Op& op);
 /// Without the optional ones that it lacks.
 std::vector<Tensor> tensors_of(const Op& op);
 

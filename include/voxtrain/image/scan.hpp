@@ -23,7 +23,8 @@ struct NiftiSpace {
   int sform_code = 0;
   int units = 2;  ///< millimetres
 
-  /// In the file's own axis order: from the sform if it is set, else the qform, else pixdim.
+  /// In the file's own axis order: from the sform if it is set and sound, else the qform, else
+  /// pixdim.
   [[nodiscard]] Grid grid() const;
   [[nodiscard]] bool forms_disagree() const;
   static NiftiSpace of(const Grid& grid);
@@ -55,7 +56,7 @@ ScanShape shape_from(const std::vector<std::int64_t>& sizes, const std::string& 
 /// "case" for "case.NII.GZ", "case.nrrd" and the like; nothing for other names.
 std::optional<std::string> scan_stem(const Path& file);
 
-/// Whether it starts as a DICOM file does, or is a folder with such a file somewhere inside.
+/// Whether it is a DICOM image, or a folder with one somewhere inside.
 bool holds_dicom(const Path& path);
 
 /// A file, by its ending; or a folder of DICOM files; or one of those files, for its whole series.

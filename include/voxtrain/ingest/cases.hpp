@@ -12,6 +12,12 @@ namespace voxtrain {
 
 using Warnings = std::vector<std::string>;
 
+/// Prints the first few, and counts the rest.
+void warn_of_each(const Warnings& warnings);
+
+/// `read_scan`, with a TIFF file's spacing from the CASE.json that nnU-Net keeps beside it.
+Scan read_placed(const Path& file, Warnings& warnings);
+
 /// Whether a file on another grid than the case's first image is resampled onto it, or refused.
 enum class Regrid : std::uint8_t { no, yes };
 

@@ -39,6 +39,7 @@ struct Dataset : Labelling {
   std::vector<CaseFiles> cases;       ///< by name, but TFRecords in their files' order
   std::vector<FoldSplit> splits;      ///< the user's, if any
   Path splits_file;
+  std::string file_ending;                      ///< which of two files of one name to take
   std::shared_ptr<const RecordLayout> records;  ///< if the cases are TFRecords
   /// Cases that cannot be put together from the files, each as "name: cause; remedy".
   std::vector<std::string> problems;
@@ -59,15 +60,21 @@ Labelling read_labelling(const Path& description);
 /// Whether it is named as a table is: .csv, .tsv or .txt.
 bool is_manifest(const Path& path);
 
-/// Adds a manifest's cases to `dataset`, and its bad rows to the problems. With `needs_truth`, it
-/// must give masks or classes. `text` is UTF-8.
-void parse_manifest(const std::string& text, const Path& file, bool needs_truth, Dataset& dataset);
+/// Packing needs images, and masks or classes. Predicting needs only the first, and scoring the
+/// second.
+enum class ManifestUse : std::uint8_t { packing, predicting, scoring };
+
+/// Adds a manifest's cases to `dataset`, and its bad rows to the problems. `text` is UTF-8.
+void parse_manifest(const std::string& text, const Path& file, ManifestUse use, Dataset& dataset);
+/// Refuses one with a bad row.
+std::vector<CaseFiles> read_manifest(const Path& file, ManifestUse use);
 
 /// The scans of a file, a folder or a manifest, for a model of `channels` channels.
 std::vector<CaseFiles> find_scans(const Path& input, int channels);
 
 /// The scans in a folder, by case name: its files, and its folders of DICOM files.
-std::map<std::string, Path> find_volumes(const Path& folder);
+/// Two of one name are refused; or with a `dataset`, they follow its ending or go to its problems.
+std::map<std::string, Path> find_volumes(const Path& folder, Dataset* dataset = nullptr);
 
 /// Every rank's cases, end to end.
 std::vector<CaseFiles> gather_cases(Cluster& cluster, const std::vector<CaseFiles>& mine);

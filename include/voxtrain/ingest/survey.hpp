@@ -18,14 +18,16 @@ struct CaseFacts {
 class LabelPlaces {
  public:
   explicit LabelPlaces(std::size_t classes)
-      : classes_(classes), counts_(classes * classes * per_pair) {}
+      : classes_(classes), counts_(classes * classes * per_pair + 3 * classes) {}
 
   void add(const Volume<Label>& labels, const Spacing& spacing);
   [[nodiscard]] std::span<std::int64_t> counts() { return counts_; }
   [[nodiscard]] AxisSet safe_to_mirror() const;
 
  private:
-  /// Cases with both labels; then, for each axis, those with either label ahead.
+  /// Cases with both labels; then, for each axis, those with either label ahead. After all
+  /// the pairs come, for each label, its cases and those where it lies to the right and to the
+  /// left.
   static constexpr std::size_t per_pair = 7;
   std::size_t classes_;
   std::vector<std::int64_t> counts_;

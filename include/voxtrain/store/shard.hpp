@@ -45,6 +45,10 @@ class ShardWriter {
   Deflater deflater_;
 };
 
+/// In a bucket, a small copy of what a shard says of itself lies beside it until the store is
+/// finished.
+std::string shard_note_name(int shard);
+
 /// What a shard says of itself.
 StoreIndex read_shard_index(const StoreIndex& store, int shard);
 

@@ -11,7 +11,7 @@
 namespace voxtrain {
 
 /// Writes, syncs and renames files on another thread, so that training does not wait for the disk.
-/// Then it brings the backup up to date, if there is one; if that fails, it only warns.
+/// It tells the backup of each, if there is one.
 class BackgroundWriter {
  public:
   BackgroundWriter(const FolderLock& lock, Backup* backup) : lock_(lock), backup_(backup) {}
@@ -25,8 +25,6 @@ class BackgroundWriter {
   [[nodiscard]] bool has_failed();
   /// Waits, and throws if any write has failed.
   void finish();
-  /// After `finish`: why the backup is behind, if it is.
-  [[nodiscard]] const std::optional<std::string>& backup_failure() const { return backup_failure_; }
 
  private:
   void collect();
@@ -34,9 +32,8 @@ class BackgroundWriter {
   const FolderLock& lock_;
   Backup* backup_;
   Stopwatch since_start_;
-  std::future<std::optional<std::string>> writing_;
+  std::future<void> writing_;
   std::exception_ptr failure_;
-  std::optional<std::string> backup_failure_;
 };
 
 }  // namespace voxtrain

@@ -1,39 +1,53 @@
 #pragma once
 
+#include <condition_variable>
 #include <memory>
+#include <mutex>
 #include <optional>
 #include <set>
 #include <string>
+#include <thread>
 
 #include "voxtrain/store/storage.hpp"
 #include "voxtrain/train/run_files.hpp"
 
 namespace voxtrain {
 
-/// A copy of a run folder, in a bucket or another folder. One thread uses it at a time.
+/// A copy of a run folder, in a bucket or another folder. A thread of its own keeps it up to date,
+/// so a slow backup never delays a checkpoint.
 class Backup {
  public:
-  Backup(const Path& place, RunFolder folder, double deadline_seconds);
+  /// Brings the backup into the folder if it has come further. Refuses a place that holds anything
+  /// else than this run, which is of `fold` if that is given.
+  Backup(const Path& place, RunFolder folder, std::optional<int> fold, double deadline_seconds);
 
-  /// Brings the backup into the folder if it has come further, and otherwise the folder into the
-  /// backup. Refuses a backup of another run. Returns whether it restored.
-  bool reconcile();
+  /// Notes that a file of the folder has been written or removed. Any thread may call it.
+  void mark(const Path& file);
+  /// Has what failed tried again.
+  void retry();
 
-  /// Notes that a file of the folder has been written or removed.
-  void mark(const Path& file) { stale_.insert(file.filename()); }
-  /// Copies what has changed. If that fails, it returns the cause and keeps the rest for next time.
-  std::optional<std::string> catch_up();
+  [[nodiscard]] bool is_busy() const;
+  /// Why the last attempt failed, if it did.
+  [[nodiscard]] std::optional<std::string> failure() const;
 
  private:
-  /// In an order in which any prefix is a run that can be resumed.
+  /// In an order in which the summary, which marks a finished run, is last.
   [[nodiscard]] std::vector<std::string> names() const;
-  void restore(const Bytes& checkpoint);
+  bool restore_if_further(std::optional<int> fold, bool is_finished);
+  void copy(const std::set<std::string>& files) const;
+  void work(const std::stop_token& stop);
 
   Path place_;
   RunFolder folder_;
   std::shared_ptr<Storage> local_;
   std::shared_ptr<Storage> remote_;
+  mutable std::mutex mutex_;
+  std::condition_variable_any changed_;
   std::set<std::string> stale_;
+  bool is_wanted_ = false;
+  bool is_copying_ = false;
+  std::optional<std::string> failure_;
+  std::jthread thread_;  ///< last, so that it stops first
 };
 
 }  // namespace voxtrain

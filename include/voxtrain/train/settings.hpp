@@ -43,10 +43,17 @@ struct Settings {
   std::string init_from;  ///< only for the record
 };
 
+/// What a new run is planned for.
+struct Resources {
+  int ranks = 1;
+  bool are_gpus = false;
+  double flops = 0;  ///< nominal, of all ranks; with none, the network is not fitted to the time
+};
+
 /// With no batch size chosen, the recipe's grows until each GPU has two samples, or each CPU rank
 /// one. With no fold chosen, it is the first that holds out any case.
 Settings resolve_settings(const Choices& choices, const StoreIndex& store,
-                          const NetworkPlan& planned, int ranks, bool on_gpus);
+                          const NetworkPlan& planned, const Resources& resources);
 
 /// `before`, changed by the choices that were made.
 Settings resume_settings(const Settings& before, const Choices& choices, const StoreIndex& store);

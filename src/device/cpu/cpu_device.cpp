@@ -119,7 +119,8 @@ class CpuDevice final : public Device {
             .fast_bf16 = has_bf16_instructions(),
             // One sample at a time is as fast as many, and takes a fraction of the memory.
             .largest_micro_batch = 1,
-            .bucket_bytes = std::size_t{4} << 20U};
+            .bucket_bytes = std::size_t{4} << 20U,
+            .nominal_flops = options_.threads * (has_bf16_instructions() ? 200e9 : 130e9)};
   }
 
   [[nodiscard]] std::size_t free_memory() const override {

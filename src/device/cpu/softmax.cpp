@@ -27,10 +27,16 @@ struct Strip {
     const int classes = logits.channels;
     largest.fill(-std::numeric_limits<float>::infinity());
     total.fill(0);
+    with_activation_type(logits.type, [&]<class T>(T) {
+      const T* first = memory.at<T>(logits) + first_voxel * classes;
+      for (int label = 0; label < classes; ++label) {
+        if (count < strip_voxels) probabilities[label].fill(0);
+        for (int i = 0; i < voxel_count; ++i)
+          probabilities[label][i] = widen(first[i * classes + label]);
+      }
+    });
     for (int label = 0; label < classes; ++label) {
       StripOf<float>& values = probabilities[label];
-      values.fill(0);
-      for (int i = 0; i < count; ++i) values[i] = logit(logits, memory, first_voxel + i, label);
       for (int i = 0; i < strip_voxels; ++i)
         largest[i] = values[i] > largest[i] ? values[i] : largest[i];
       if (sigmoids) std::ranges::transform(values, values.begin(), sigmoid);
@@ -42,8 +48,10 @@ struct Strip {
         total[i] += probabilities[label][i];
       }
     }
+    StripOf<float> inverse;
+    for (int i = 0; i < strip_voxels; ++i) inverse[i] = 1 / total[i];
     for (int label = 0; label < classes; ++label) {
-      for (int i = 0; i < strip_voxels; ++i) probabilities[label][i] /= total[i];
+      for (int i = 0; i < strip_voxels; ++i) probabilities[label][i] *= inverse[i];
     }
   }
 
@@ -178,18 +186,28 @@ void accumulate_row(const AccumulateWindow& op, const Memory& memory,
   const Extent& patch = op.logits.extent;
   const WindowPlacement& window = *memory.at<WindowPlacement>(op.placement);
   const std::int64_t area = std::int64_t{window.volume[1]} * window.volume[2];
-  const auto [z, y, x0] = position_of(row * patch[2], patch);
-  const float row_weight = window_weight(z, patch[0]) * window_weight(y, patch[1]);
-  for (int x = x0; x < patch[2]; x += strip_voxels) {
-    const Strip strip(op.logits, memory, row * patch[2] + x, std::min(strip_voxels, patch[2] - x),
-                      op.regions);
-    for (int i = 0; i < strip.count; ++i) {
-      const Extent at = position_in_volume(window, patch, {z, y, x + i});
-      if (!contains(window.volume, at)) continue;
-      float* canvas = memory.at<float>(op.canvas) + at[0] % patch[0] * op.canvas.voxels() +
-                      offset_of({0, at[1], at[2]}, window.volume);
-      for (int label = 0; label < op.logits.channels; ++label) {
-        canvas[label * area] += row_weight * weights_along_x[x + i] * strip.probabilities[label][i];
+  const Extent in_patch = position_of(row * patch[2], patch);
+  const auto [z, y, x0] = position_in_volume(window, patch, in_patch);
+  if (!contains(window.volume, {z, y, 0})) return;
+  const float row_weight =
+      window_weight(in_patch[0], patch[0]) * window_weight(in_patch[1], patch[1]);
+  float* line = memory.at<float>(op.canvas) + z % patch[0] * op.canvas.voxels() +
+                offset_of({0, y, 0}, window.volume);
+  // The part of the row that lies in the volume.
+  const bool is_flipped = window.flipped[2] != 0;
+  const int first = std::max(0, is_flipped ? x0 + 1 - window.volume[2] : -x0);
+  const int end = std::min(patch[2], is_flipped ? x0 + 1 : window.volume[2] - x0);
+  for (int x = first; x < end; x += strip_voxels) {
+    const int count = std::min(strip_voxels, end - x);
+    const Strip strip(op.logits, memory, row * patch[2] + x, count, op.regions);
+    const float* weights = &weights_along_x[x];
+    for (int label = 0; label < op.logits.channels; ++label) {
+      float* sums = line + label * area + (is_flipped ? x0 - x : x0 + x);
+      const StripOf<float>& values = strip.probabilities[label];
+      if (is_flipped) {
+        for (std::int64_t i = 0; i < count; ++i) sums[-i] += row_weight * weights[i] * values[i];
+      } else {
+        for (std::int64_t i = 0; i < count; ++i) sums[i] += row_weight * weights[i] * values[i];
       }
     }
   }

@@ -64,7 +64,8 @@ class CudaDevice final : public Device {
             .fast_bf16 = true,
             .channel_multiple = pack_channels,
             .largest_micro_batch = 256,
-            .bucket_bytes = std::size_t{16} << 20U};
+            .bucket_bytes = std::size_t{16} << 20U,
+            .nominal_flops = gpu.multiProcessorCount * 500e9};
   }
 
   [[nodiscard]] std::size_t free_memory() const override {

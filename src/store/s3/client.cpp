@@ -54,10 +54,14 @@ std::string certificate_bundle() {
   return chosen;
 }
 
-std::unique_ptr<Aws::S3::S3Client> make_client(bool is_google, double patience_seconds) {
-  std::string endpoint = is_google ? first_set({"GS_ENDPOINT_URL", "AWS_ENDPOINT_URL"})
-                                   : first_set({"AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL"});
-  if (is_google && endpoint.empty()) endpoint = "https://storage.googleapis.com";
+std::unique_ptr<Aws::S3::S3Client> make_client(bool is_google, const std::string& region,
+                                               double patience_seconds) {
+  // With keys of its own, Google's bucket is not on the server that the AWS variables name.
+  const std::string google_key = is_google ? first_set({"GS_ACCESS_KEY_ID"}) : "";
+  std::string endpoint =
+      is_google ? first_set({"GS_ENDPOINT_URL"}) : first_set({"AWS_ENDPOINT_URL_S3"});
+  if (endpoint.empty() && google_key.empty()) endpoint = first_set({"AWS_ENDPOINT_URL"});
+  if (endpoint.empty() && is_google) endpoint = "https://storage.googleapis.com";
   // Only Amazon's own servers need the region that an instance's metadata would give.
   Aws::S3::S3ClientConfiguration config(
       Aws::Client::ClientConfigurationInitValues{.shouldDisableIMDS = !endpoint.empty()});
@@ -65,6 +69,7 @@ std::unique_ptr<Aws::S3::S3Client> make_client(bool is_google, double patience_s
     config.endpointOverride = endpoint;
     config.useVirtualAddressing = false;
   }
+  if (!region.empty()) config.region = region;
   config.caFile = certificate_bundle();
   config.allowSystemProxy = true;
   config.maxConnections = 64;
@@ -76,9 +81,10 @@ std::unique_ptr<Aws::S3::S3Client> make_client(bool is_google, double patience_s
       Aws::Client::RequestChecksumCalculation::WHEN_REQUIRED;
   config.checksumConfig.responseChecksumValidation =
       Aws::Client::ResponseChecksumValidation::WHEN_REQUIRED;
-  if (const std::string key = first_set({"GS_ACCESS_KEY_ID"}); is_google && !key.empty()) {
+  if (!google_key.empty()) {
     return std::make_unique<Aws::S3::S3Client>(
-        Aws::Auth::AWSCredentials(key, first_set({"GS_SECRET_ACCESS_KEY"})), nullptr, config);
+        Aws::Auth::AWSCredentials(google_key, first_set({"GS_SECRET_ACCESS_KEY"})), nullptr,
+        config);
   }
   return std::make_unique<Aws::S3::S3Client>(config);
 }
@@ -102,22 +108,42 @@ Refusal Refusal::of(const Aws::S3::S3Error& error) {
   return {status,
           name.empty() ? concat("HTTP ", status) : concat("HTTP ", status, ' ', name.substr(0, 64)),
           (status > 0 && status < 300) || status >= 500 || status == 408 || status == 429 ||
-              name == "RequestTimeout" || name == "BadDigest" || name == "IncompleteBody"};
+              name == "RequestTimeout" || name == "BadDigest" || name == "IncompleteBody",
+          error.ResponseHeaderExists("x-amz-bucket-region")
+              ? error.GetResponseHeaders().at("x-amz-bucket-region")
+              : ""};
 }
 
 S3Connection::S3Connection(const BucketAddress& address, double patience_seconds)
     : sdk_(shared_sdk()),
       address_(address),
       patience_seconds_(patience_seconds),
-      client_(make_client(address.is_google, patience_seconds)) {}
+      client_(make_client(address.is_google, "", patience_seconds)) {}
+
+std::shared_ptr<const Aws::S3::S3Client> S3Connection::client(const std::string& region) {
+  const std::scoped_lock lock(mutex_);
+  if (!region.empty() && region != region_)
+    client_ = make_client(address_.is_google, region_ = region, patience_seconds_);
+  return client_;
+}
 
 bool S3Connection::request(const std::string& file, const Attempt& attempt) {
   const Stopwatch trying;
+  std::string region;
   for (int attempts = 1;; ++attempts) {
-    const std::optional<Refusal> refusal = attempt(*client_);
+    const std::optional<Refusal> refusal = attempt(*client(region));
     if (!refusal || refusal->status > 0) has_answered_ = true;
     if (!refusal) return true;
     if (refusal->status == 404 && !refusal->name.ends_with("NoSuchBucket")) return false;
+    // These are mended by the next request: the SDK has set its clock, or renews its token.
+    const bool is_mended = refusal->name.ends_with("RequestTimeTooSkewed") ||
+                           refusal->name.ends_with("ExpiredToken") ||
+                           ((refusal->status == 301 || refusal->status == 400) &&
+                            !refusal->region.empty() && refusal->region != region);
+    if (is_mended && attempts < 4) {
+      region = refusal->region;
+      continue;
+    }
     if (!refusal->may_pass || !should_try_again(attempts, trying.seconds()))
       give_up(file, *refusal, trying.seconds());
     back_off(attempts);
@@ -152,7 +178,8 @@ void S3Connection::give_up(const std::string& file, const Refusal& refusal, doub
   require(refusal.status != 401 && refusal.status != 403 && name.find("Token") == std::string::npos,
           where, ": access was denied (", name, "); check the credentials in ", scheme,
           "_ACCESS_KEY_ID and ", scheme,
-          "_SECRET_ACCESS_KEY or in the AWS profile, and their permissions");
+          "_SECRET_ACCESS_KEY or in the AWS profile, and their permissions. Without the right to "
+          "list the bucket, a wrong path looks the same");
   fail(where, ": the request was refused (", name, "); check the URL and ", scheme,
        "_ENDPOINT_URL");
 }

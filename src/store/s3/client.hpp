@@ -20,6 +20,7 @@ struct Refusal {
   int status = 0;  ///< HTTP's; not positive if there was no whole answer
   std::string name;
   bool may_pass = false;
+  std::string region;  ///< the bucket's, if the server said
 };
 
 class S3Connection {
@@ -33,13 +34,15 @@ class S3Connection {
   bool request(const std::string& file, const Attempt& attempt);
 
  private:
+  [[nodiscard]] std::shared_ptr<const Aws::S3::S3Client> client(const std::string& region = "");
   [[nodiscard]] bool should_try_again(int attempts, double seconds);
   [[noreturn]] void give_up(const std::string& file, const Refusal& refusal, double seconds) const;
 
   std::shared_ptr<void> sdk_;
   BucketAddress address_;
   double patience_seconds_;
-  std::unique_ptr<Aws::S3::S3Client> client_;
+  std::string region_;  ///< empty for the configured one
+  std::shared_ptr<const Aws::S3::S3Client> client_;
   std::atomic<bool> has_answered_{false};
   std::mutex mutex_;
   std::optional<Stopwatch> since_giving_up_;
