@@ -21,7 +21,7 @@ def draw_warp(random: np.random.Generator, start: Array, patch: int) -> Array:
         ]
         matrix = matrix @ turn
     centre = np.full(3, patch / 2)
-    return np.c_[matrix, start[::-1] + centre - matrix @ centre].astype(np.float32)
+    return np.array(np.c_[matrix, start[::-1] + centre - matrix @ centre], np.float32)
 
 
 def with_gamma(image: Any) -> Any:

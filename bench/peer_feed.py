@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Time a peer's loader on one core, with the transforms of the `nnunet` recipe, as `bench feed` does.
+"""Time a peer's loader on one core, with the `nnunet` recipe's transforms, like `bench feed`.
 
 MONAI and DALI start from cases that are already normalised and in memory, and like us they warp
 only the samples that are rotated or scaled. nnU-Net reads its own preprocessed folder.

@@ -31,7 +31,8 @@ TWO_RANKS = ("mpirun", "-n", 2, "voxtrain")
 
 def watch(*words: object, env: dict[str, str] | None = None) -> tuple[float, list[int], int]:
     """Seconds, the resident MiB every second, and the peak."""
-    start, sizes = time.perf_counter(), []
+    start = time.perf_counter()
+    sizes: list[int] = []
     with subprocess.Popen(list(map(str, words)), stdout=subprocess.DEVNULL, env=env) as job:
         while not (ended := os.wait4(job.pid, os.WNOHANG))[0]:
             if time.perf_counter() - start > len(sizes) + 1:
@@ -54,14 +55,13 @@ def cases(work: Path, counts: list[int]) -> None:
             *TWO_RANKS, "train", work / "store", work / "run", "--stop-after-steps", 1
         )
         shards = len(list((work / "store").iterdir())) - 1
-        print(
-            f"{count} cases in {shards} shards: pack {packing:.1f} s; to the first checkpoint {starting:.1f} s, in {peak} MiB"
-        )
+        print(f"{count} cases in {shards} shards: pack {packing:.1f} s")
+        print(f"  to the first checkpoint {starting:.1f} s, in {peak} MiB")
         for folder in work.iterdir():
             shutil.rmtree(folder)
 
 
-def memory(work: Path, _: list[int]) -> None:
+def memory(work: Path, _counts: list[int]) -> None:
     make_store(work, 254, 96)  # 643 MiB decoded
     options = ["--cache-size", "64M", "--patch-size", 48, "--channels", "4,8", "--fold", "all"]
     _, sizes, peak = watch(

@@ -69,7 +69,7 @@ def channels_of(plans: Json, configuration: Json, dataset: Json) -> list[Json]:
         kind = NORMALISATIONS[scheme]
         if kind == "per_case" and configuration["use_mask_for_norm"][index]:
             kind = "nonzero"
-        name = dataset.get("channel_names", dataset.get("modality"))[str(index)]
+        name = (dataset.get("channel_names") or dataset["modality"])[str(index)]
         channels.append({"name": name, "normalisation": kind})
         if kind == "clipped":
             found = plans["foreground_intensity_properties_per_channel"][str(index)]
@@ -106,7 +106,7 @@ def labelling_of(dataset: Json) -> Json:
 def convert(
     weights: Arrays, arguments: Json, orientation: str, output: Path, mirrored: tuple[int, ...] = ()
 ) -> None:
-    """`mirrored` are the network's axes that its training flipped, along which either way will do."""
+    """Along the network's axes that training `mirrored`, either direction will do."""
     plans, dataset = arguments["plans"], arguments["dataset_json"]
     configuration = configuration_of(plans, arguments["configuration"])
     layers = layers_of(configuration)
@@ -137,7 +137,7 @@ def convert(
     plan["network"] = {
         "model": "unet",
         "input_channels": len(plan["channels"]),
-        "classes": len(plan.get("regions", plan["labels"])),
+        "classes": len(plan.get("regions") or plan["labels"]),
         "patch": ours(configuration["patch_size"]),
         "stages": [
             {"channels": width, "kernel": ours(kernel), "stride": ours(stride)}

@@ -22,10 +22,11 @@ class Components {
     const auto [slices, rows, width] = mask.extent;
     for (std::int64_t row = 0; row < std::int64_t{slices} * rows; ++row) {
       const std::uint16_t* line = &mask.values[row * width];
-      for (std::uint16_t x = 0, end = 0; x < width; x = end) {
+      for (int x = 0, end = 0; x < width; x = end) {
         while (end < width && line[end] == line[x]) ++end;
         if (is_wanted[line[x]])
-          runs.push_back({x, end, line[x], static_cast<std::uint32_t>(runs.size())});
+          runs.push_back({static_cast<std::uint16_t>(x), static_cast<std::uint16_t>(end), line[x],
+                          static_cast<std::uint32_t>(runs.size())});
       }
       row_starts.push_back(runs.size());
       const std::int64_t y = row % rows;

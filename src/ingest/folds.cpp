@@ -39,7 +39,7 @@ void hold_out(StoreIndex& index, const Group& group, std::optional<int> fold) {
 }
 
 /// Largest first, each group goes to the fold that has the least share of its classes so far.
-void deal_five_folds(StoreIndex& index, std::vector<Group> groups) {
+void deal_five_folds(StoreIndex& index, const std::vector<Group>& groups) {
   index.folds = 5;
   std::vector<std::tuple<std::int64_t, std::uint64_t, const Group*>> order;
   for (const Group& group : groups)

@@ -19,6 +19,7 @@ struct Axis {
       }
     }
     if (coordinate == 0) least = 0;
+    if (least == most) least -= 0.1;
     if (chart.is_unit_square || least > most) std::tie(least, most) = std::pair(0, 1);
     const double rough =
         std::max(most - least, coordinate == 0 && !chart.is_unit_square ? 5 : 0.01) / 5;

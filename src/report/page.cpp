@@ -14,12 +14,12 @@ constexpr const char* head = R"(<!doctype html>
 <style>
 body { font: 15px/1.45 system-ui, sans-serif; color: #1c2430; background: white; max-width: 1040px; margin: 24px auto; padding: 0 16px }
 h1 { font-size: 24px; margin: 0; overflow-wrap: anywhere } h2 { font-size: 18px; margin: 26px 0 8px }
-p { margin: 6px 0 } small, .note { color: #5b6675 } small { display: block; font-size: 12px }
+p { margin: 6px 0 } small, .note { color: #5b6675 } small { display: block; font-size: 12px; white-space: nowrap }
 .lead { font-size: 19px } .row { display: flex; flex-wrap: wrap; gap: 8px 32px; align-items: flex-start; overflow-x: auto }
 figure { margin: 0; max-width: 100% } figcaption { font-weight: 600 } svg { max-width: 100% }
 svg text { font-size: 12px; fill: #5b6675 } svg path { stroke: #e1e5ea } polyline { fill: none; stroke-width: 1.8 }
 table { border-collapse: collapse; font-variant-numeric: tabular-nums }
-th, td { padding: 4px 10px; border-bottom: 1px solid #e1e5ea; text-align: right; vertical-align: top }
+th, td { padding: 4px 8px; border-bottom: 1px solid #e1e5ea; text-align: right; vertical-align: top }
 th:first-child, td:first-child, .words th, .words td { text-align: left; overflow-wrap: anywhere; min-width: 6em }
 i { display: inline-block; width: 11px; height: 11px; border-radius: 50%; margin-right: 6px }
 .planes { display: flex; flex-wrap: wrap; gap: 6px; align-items: center; margin: 4px 0 12px } img { max-width: 100% }
@@ -100,9 +100,10 @@ std::string section_of(const MaskScores& scores, const Findings& findings) {
       "</div><p class='note'>Means over cases, with 95% bootstrap intervals. Surface Dice allows ",
       show({scores.tolerance}, 1), " mm.");
   if (!findings.keep_largest.empty()) {
-    html += concat(" Only the largest component of label ", join(findings.keep_largest, ", "),
-                   " is kept, since that helped on these cases; with all, the mean Dice is ",
-                   fixed(findings.raw_score, 4), '.');
+    html += concat(
+        " Only the largest component of label ", join(findings.keep_largest, ", "),
+        " is kept, since that helped on these cases; with all, as in the curve, the mean Dice is ",
+        fixed(findings.raw_score, 4), '.');
   }
   html += "</p>\n";
   if (findings.pictures.empty()) return html;

@@ -62,7 +62,9 @@ DiskCache::DiskCache(const Path& folder, std::optional<std::int64_t> capacity,
   // Other stores keep what this one leaves. A job that still has one of them open loses nothing.
   std::uint64_t used = shard_starts_.back();
   for (const Path& file : caches) {
-    if (file != path && (used += bytes_on_disk(file)) > capacity_) remove_quietly(file);
+    if (file == path) continue;
+    used += bytes_on_disk(file);
+    if (used > capacity_) remove_quietly(file);
   }
 }
 

@@ -44,9 +44,9 @@ OpenedCases open_cases(Cluster& cluster, const StoreIndex& index, const LoadOpti
       options.caches.memory_bytes.value_or(spare / 4 / cluster.node_size()));
   note("store: streamed, through a cache of ", show_bytes(bytes), " a rank",
        reason.empty() ? "" : ", since ", reason);
-  if (bytes > spare / cluster.node_size() && index.total_bytes() > spare / cluster.node_size())
-    warn("--cache-size is over the ", show_bytes(spare / cluster.node_size()),
-         " of memory that a rank has to spare");
+  if (const std::int64_t mine = spare / cluster.node_size();
+      std::min(bytes, index.total_bytes()) > mine)
+    warn("--cache-size is over the ", show_bytes(mine), " of memory that a rank has to spare");
   return {cluster.together([&] { return stream_cases(index, caches); }), true};
 }
 

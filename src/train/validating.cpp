@@ -41,10 +41,10 @@ bool is_validation_due(const Job& job) {
                                                  std::floor(before / every.seconds);
   if (!is_time || job.options.validate_every) return is_time;
   // A window costs about a third of a sample, so this holds validation under a twelfth of the time.
-  const double samples_between = static_cast<double>(history.back().samples) /
-                                 length.fraction(std::ssize(history), history.back().seconds) / 5;
-  return samples_between >=
-         static_cast<double>(std::max<std::int64_t>(4 * windows_in_sample(job), 100));
+  const std::vector<std::int64_t>& earlier = job.run.state.curve.steps;
+  const std::int64_t samples_since =
+      history.back().samples - (earlier.empty() ? 0 : history[earlier.back() - 1].samples);
+  return samples_since >= std::max<std::int64_t>(4 * windows_in_sample(job), 100);
 }
 
 void validate_sample(const Job& job) {
@@ -56,9 +56,10 @@ void validate_sample(const Job& job) {
   }
   if (!validation.is_complete()) return;
   Findings findings = validation.findings();
+  const double score = findings.raw_score;
   note("step ", job.run.state.history.size(), ": ", headline_name(!job.store.has_masks()), ' ',
-       show({findings.raw_score}, 4), " on ", counted(std::ssize(state.done), "validation case"));
-  job.run.record(findings.raw_score, std::move(findings));
+       show({score}, 4), " on ", counted(std::ssize(state.done), "validation case"));
+  job.run.record(score, std::move(findings));
 }
 
 Stop validate_all(const Job& job) {

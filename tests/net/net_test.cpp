@@ -52,7 +52,8 @@ TEST(Plan, TakesOverridesOrSaysWhyNot) {
 }
 
 TEST(Budget, NarrowsTheNetworkAndThenShrinksItsPatch) {
-  EXPECT_NEAR(training_flops(hippocampus()), 113e9, 1e9);
+  // 113 GFLOP in its 3×3×3 convolutions, and under 2 in the transposed ones and the heads.
+  EXPECT_NEAR(training_flops(hippocampus()), 114e9, 1e9);
   EXPECT_EQ(fit_to_budget(hippocampus(), {1, 1, 1}, 1e15), hippocampus());
   EXPECT_EQ(show(fit_to_budget(hippocampus(), {1, 1, 1}, 3e13)),
             "unet, patch 40x56x40, channels 16,32,64,128");

@@ -9,7 +9,6 @@ from pathlib import Path
 import boto3
 import h5py
 import minio
-import numpy as np
 import pytest
 from conftest import TINY, refused, run, wait_until
 from proxy import Proxy
@@ -208,4 +207,4 @@ def test_many_shards_need_few_open_files(tmp_path):
     run("voxtrain", "pack", tmp_path / "scans", tmp_path / "store", "--shard-size", 1)
     limited = ["bash", "-c", 'ulimit -n 256 && exec "$@"', "-", "voxtrain"]
     feed = ["bench", "feed", tmp_path / "store", "--load", "streamed", "--samples", 400, "--json"]
-    assert np.greater_equal(json.loads(run(*limited, *feed))["requests"], 800)
+    assert json.loads(run(*limited, *feed))["requests"] >= 800

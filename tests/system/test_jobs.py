@@ -164,12 +164,13 @@ def test_pack_folds_and_predict(slurm, phantoms):
     pack = slurm("sbatch", "--parsable", "-N2", ROOT / "jobs/pack.sbatch", phantoms, "store")
     assert slurm.finish(pack) == {"COMPLETED"}, slurm.log()
     options = [*TINY, "--device", "cpu", "--steps", 4]
-    folds = slurm.submit("--nodes=1", "folds", "store", "runs", *options)
+    folds = slurm.submit("--nodes=1", "folds", "store", "runs", *options, "--backup-to", "copies")
     assert slurm.finish(folds) == {"COMPLETED"}, slurm.log()
     summaries = [json.loads(f.read_text()) for f in slurm.folder.glob("runs/fold-*/summary.json")]
     assert len({case for summary in summaries for case in summary["cases"]}) == 10
+    assert "over 10 cases" in slurm("voxtrain", "summary", "copies")
     scans = phantoms / "imagesTr"
-    predict = slurm.submit("predict", "runs/fold-0", scans, "masks", "--device", "cpu")
+    predict = slurm.submit("predict", "runs", scans, "masks", "--device", "cpu")
     assert slurm.finish(predict) == {"COMPLETED"}, slurm.log()
     assert len(list(slurm.folder.glob("masks/*"))) == 10
 

@@ -23,7 +23,7 @@ SIDES, SPACING = (8, 16, 24), (3, 1, 1)
 
 @pytest.fixture(scope="module")
 def runs(tmp_path_factory):
-    """One of each network, on scans that are exactly a patch and that packing leaves as they are."""
+    """One of each network, on scans of exactly a patch, which packing leaves as they are."""
     folder = tmp_path_factory.mktemp("runs")
     random = np.random.default_rng(0)
     for case in range(10):

@@ -167,7 +167,8 @@ def test_validating_at_intervals_keeps_the_best_and_changes_no_step(phantoms, st
         18,
         status=75,
     )
-    assert "So far" in open(run("voxtrain", "report", tmp_path / "run").strip()).read()
+    run("voxtrain", "report", tmp_path / "run")
+    assert "So far" in (tmp_path / "run/report.html").read_text()
     run(*train, tmp_path / "run", *options, "--validate-every", 4)
     with (
         h5py.File(tmp_path / "run/results.h5") as ours,
@@ -196,6 +197,12 @@ def test_validating_at_intervals_keeps_the_best_and_changes_no_step(phantoms, st
         "--json",
     )
     assert json.loads(scores)["mean_dice"] == pytest.approx(best, abs=1e-3)
+
+
+def test_by_default_validation_waits_until_it_costs_little(store, tmp_path):
+    run("voxtrain", "train", store, tmp_path, *TINY, "--steps", 150)
+    with h5py.File(tmp_path / "results.h5") as results:
+        assert list(results["validation/curve/step"]) == [60, 120, 150]
 
 
 def blocks_dataset(folder, paint, labels, **more):

@@ -47,8 +47,8 @@ def test_each_encoding_gives_the_voxels(tmp_path, mapping):
 
 
 def test_classes_and_groups(tmp_path):
-    mapping = {"class": "diagnosis", "group": "patient", "case": "", "files": "*"}
-    run(*dataset(tmp_path, image="image/tensor", **mapping | {"files": "*.tfrec*"}))
+    mapping = {"class": "diagnosis", "group": "patient", "case": "", "files": "*.tfrec*"}
+    run(*dataset(tmp_path, image="image/tensor", **mapping))
     with h5py.File(tmp_path / "store/index.h5") as index:
         assert index["names"][4] == b"zipped_000001"
         assert list(index["classes"]) == [0, 1, 0] * 2

@@ -112,15 +112,15 @@ def test_any_orientation_type_and_byte_order_packs_alike_and_is_predicted_on_its
 
 
 def nrrd(body, encoding="raw", more=""):
-    geometry = "space: left-posterior-superior\nspace directions: (-1,0,0) (0,-1.5,0) (0,0,2)\nspace origin: (5,-7,3)"
-    return (
-        f"NRRD0004\ntype: short\ndimension: 3\nsizes: 12 10 8\nendian: big\nencoding: {encoding}\n{geometry}\n{more}\n".encode()
-        + body
-    )
+    geometry = "space: left-posterior-superior\nspace origin: (5,-7,3)\n"
+    geometry += "space directions: (-1,0,0) (0,-1.5,0) (0,0,2)"
+    start = "NRRD0004\ntype: short\ndimension: 3\nsizes: 12 10 8\nendian: big"
+    return f"{start}\nencoding: {encoding}\n{geometry}\n{more}\n".encode() + body
 
 
 def meta(body, more="", where="LOCAL"):
-    geometry = "TransformMatrix = -1 0 0 0 -1 0 0 0 1\nOffset = 5 -7 3\nElementSpacing = 1 1.5 2\nDimSize = 12 10 8"
+    geometry = "TransformMatrix = -1 0 0 0 -1 0 0 0 1\nOffset = 5 -7 3\n"
+    geometry += "ElementSpacing = 1 1.5 2\nDimSize = 12 10 8"
     start = "ObjectType = Image\nNDims = 3\nBinaryData = True\nBinaryDataByteOrderMSB = True"
     return (
         f"{start}\n{more}{geometry}\nElementType = MET_SHORT\nElementDataFile = {where}\n".encode()

@@ -5,7 +5,7 @@
 #include "voxtrain/base/files.hpp"
 #include "voxtrain/base/handle.hpp"
 
-struct gzFile_s;
+struct gzFile_s;  // NOLINT(readability-identifier-naming): zlib's
 
 namespace voxtrain {
 
