@@ -84,12 +84,12 @@ void Arguments::add_file(const std::string& text, const Path& file) {
   try {
     for (const po::option& option :
          po::parse_config_file(lines, po::options_description(), true).options) {
-      std::string name =
-          lower_case(option.string_key.substr(option.string_key.starts_with("--") ? 2 : 0));
+      std::string name = lower_case(
+          trimmed(option.string_key.substr(option.string_key.starts_with("--") ? 2 : 0)));
       std::ranges::replace(name, '_', '-');
       if (std::ranges::count(options_, name, &Option::name) == 0)
         reject_unknown(option.string_key, origin);
-      const Value value{without_quotes(option.value.front()), origin};
+      const Value value{without_quotes(trimmed(option.value.front())), origin};
       const Value& kept = values_.try_emplace(name, value).first->second;
       require<UsageError>(kept.origin.empty() || kept.text == value.text, origin, "sets ", name,
                           " twice; remove one of the lines");

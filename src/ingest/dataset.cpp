@@ -96,6 +96,9 @@ void list_classes(const Path& source, Dataset& dataset) {
                           name);
     require(is_new, source.string(), ": has both the classes ", first->second, " and ", name,
             "; spell each class one way");
+    if (std::ranges::count(dataset.cases, name, &CaseFiles::class_name) == 1)
+      warn(source.string(), ": only one case has the class \"", name,
+           "\", which training will see as often as any other; check its spelling");
     dataset.labels.push_back({name, static_cast<int>(dataset.labels.size())});
   }
 }

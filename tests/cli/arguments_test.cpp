@@ -27,7 +27,7 @@ TEST(Arguments, TakeValuesOfEachForm) {
 TEST(Arguments, ReadAnOptionFileAsWindowsSavesItButPreferTheCommandLine) {
   const Arguments arguments =
       parse({"--steps", "5"},
-            "\xEF\xBB\xBFsteps = 9\r\n# note\r\n\r\n  Patch_Size = \"16\" \r\njson = no");
+            "\xEF\xBB\xBFsteps = 9\r\n# note\r\n\r\n  Patch_Size =\xC2\xA0\"16\" \r\njson = no");
   EXPECT_EQ(arguments.count("steps"), 5);
   EXPECT_EQ(arguments.extent("patch-size"), (Extent{16, 16, 16}));
   EXPECT_FALSE(arguments.flag("json"));
