@@ -34,6 +34,7 @@ Command inspect_command();
 Command convert_command();
 Command synth_command();
 Command bench_step_command();
+Command bench_floor_command();
 Command bench_feed_command();
 Command bench_allreduce_command();
 Command doctor_command();

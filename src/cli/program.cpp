@@ -20,20 +20,11 @@ std::vector<Command> all_commands() {
       {"progress", "HOW", "auto, bar, lines or none"},
       {"deadline", "TIME", "end the job if a rank gives no sign of life for this long (10m)"},
       {"help", "", "print this"}};
-  std::vector commands{pack_command(),
-                       train_command(),
-                       predict_command(),
-                       evaluate_command(),
-                       summary_command(),
-                       report_command(),
-                       export_command(),
-                       inspect_command(),
-                       convert_command(),
-                       synth_command(),
-                       bench_step_command(),
-                       bench_feed_command(),
-                       bench_allreduce_command(),
-                       doctor_command()};
+  std::vector commands{pack_command(),       train_command(),           predict_command(),
+                       evaluate_command(),   summary_command(),         report_command(),
+                       export_command(),     inspect_command(),         convert_command(),
+                       synth_command(),      bench_step_command(),      bench_floor_command(),
+                       bench_feed_command(), bench_allreduce_command(), doctor_command()};
   for (Command& command : commands) command.options = command.options + common;
   return commands;
 }

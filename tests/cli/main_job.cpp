@@ -129,6 +129,9 @@ TEST(Program, DescribesItselfAndItsRanks) {
                                            "4,8", "--steps", "1", "--device", "cpu"}));
   EXPECT_GT(step.at("samples_per_second"), 0);
   EXPECT_GT(step.at("peak_rss_mib"), 0);
+  const Json floor =
+      json_from(launched(0, {"bench", "floor", "--bandwidth", "1e9", "--tflops", "1"}));
+  EXPECT_NEAR(floor.at("seconds").get<double>(), 2 * 0.114, 0.002);
 }
 
 TEST(Program, WarnsOfABindingThatLeavesCoresIdle) {

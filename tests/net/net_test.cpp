@@ -1,7 +1,7 @@
 #include "support/support.hpp"
 #include "voxtrain/device/cpu/cpu_device.hpp"
 #include "voxtrain/net/budget.hpp"
-#include "voxtrain/net/training_graph.hpp"
+#include "voxtrain/net/step_floor.hpp"
 
 namespace voxtrain::testing {
 namespace {
@@ -65,6 +65,25 @@ TEST(Budget, NarrowsTheNetworkAndThenShrinksItsPatch) {
     EXPECT_GE(voxels(fitted.patch), 50000);
     EXPECT_LE(training_flops(fitted), std::max(flops / 700, 3e10)) << show(fitted);
   }
+}
+
+TEST(Floor, CountsEveryPassOverATensor) {
+  const Tensor volume{
+      .buffer = 0, .type = DType::bf16, .extent = {10, 10, 10}, .channels = 8, .pitch = 8};
+  const Tensor filter{.buffer = 1, .batch = 8, .extent = {3, 3, 3}, .channels = 8, .pitch = 8};
+  EXPECT_EQ(gpu_traffic(NormAct{{.input = volume}, volume}), 3 * 16000);
+  EXPECT_EQ(gpu_traffic(NormActGradient{{.input = volume}, volume}), 5 * 16000);
+  const Convolution convolution{volume, filter, volume};
+  EXPECT_EQ(gpu_traffic(ConvForward{convolution}), 2 * 16000 + 1728 * (4 + 2 + 2));
+  EXPECT_EQ(gpu_traffic(ConvDataGradient{convolution, true}), 3 * 16000 + 1728 * (4 + 2 + 2));
+  EXPECT_EQ(gpu_traffic(ConvWeightGradient{convolution}), 2 * 16000 + 1728 * (2 + 2 + 4 + 4));
+}
+
+TEST(Floor, IsTheArithmeticsWhereMemoryIsFreeAndRisesWhereItIsNot) {
+  const StepSpec spec{.network = hippocampus(), .precision = DType::bf16};
+  const double arithmetic = gpu_floor(spec, {.bytes_per_second = 1e30, .flops = 1e12}).seconds;
+  EXPECT_NEAR(arithmetic, 0.114, 0.001);
+  EXPECT_GT(gpu_floor(spec, {.bytes_per_second = 1e10, .flops = 1e12}).seconds, arithmetic);
 }
 
 TEST(MemoryPlan, NeverSharesMemoryBetweenLiveBuffersYetReusesIt) {

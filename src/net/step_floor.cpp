@@ -1,0 +1,69 @@
+#include "voxtrain/net/step_floor.hpp"
+
+#include <algorithm>
+#include <concepts>
+#include <map>
+
+namespace voxtrain {
+namespace {
+
+// Passes beyond one over each tensor. They mirror the kernels in src/device/cuda.
+
+std::size_t further_bytes(const auto& /*op*/) { return 0; }
+
+/// The filter goes through a copy in the activations' type, and a sum reads its result first.
+template <std::derived_from<Convolution> Conv>
+std::size_t further_bytes(const Conv& op) {
+  const Tensor& result = std::same_as<Conv, ConvForward>        ? op.output
+                         : std::same_as<Conv, ConvDataGradient> ? op.input
+                                                                : op.weights;
+  return 2 * op.weights.elements() * size_of(op.input.type) + (op.accumulate ? result.bytes() : 0);
+}
+
+std::size_t further_bytes(const AddBias& op) { return op.values.bytes(); }
+std::size_t further_bytes(const NormAct& op) { return op.input.bytes(); }
+std::size_t further_bytes(const ResidualGradient& op) { return op.gradient.bytes(); }
+
+std::size_t further_bytes(const NormActGradient& op) {
+  return op.input.bytes() + 2 * op.gradient.bytes();
+}
+
+/// The overlaps take a second pass, for which the first keeps two floats a voxel.
+std::size_t further_bytes(const SegmentationLoss& op) {
+  return op.logits.bytes() + 4 * sizeof(float) * op.logits.batch * op.logits.voxels();
+}
+
+/// The gradients are read for their norm, read again and cleared.
+std::size_t further_bytes(const Update& op) {
+  return 2 * op.gradients.bytes() + op.parameters.bytes() + op.velocity.bytes() +
+         op.squares.bytes();
+}
+
+}  // namespace
+
+double gpu_traffic(const Op& op) {
+  std::size_t bytes = std::visit([](const auto& known) { return further_bytes(known); }, op);
+  for (const Tensor& tensor : tensors_of(op)) bytes += tensor.bytes();
+  return static_cast<double>(bytes);
+}
+
+StepTiming gpu_floor(const StepSpec& spec, const PeakRates& peak) {
+  const TrainingGraph step(spec, {.is_gpu = true, .channel_multiple = 8});
+  std::map<std::string_view, OpCost> costs;
+  for (const ProgramId program : {step.accumulate_last, step.update}) {
+    for (const Op& op : step.graph.programs()[program]) {
+      OpCost& cost = costs[name_of(op)];
+      cost.name = name_of(op);
+      cost.bytes += gpu_traffic(op);
+      cost.flops += flops_of(op);
+      cost.seconds += std::max(gpu_traffic(op) / peak.bytes_per_second, flops_of(op) / peak.flops);
+    }
+  }
+  StepTiming floor;
+  for (const auto& [name, cost] : costs) floor.costs.push_back(cost);
+  std::ranges::sort(floor.costs, std::greater{}, &OpCost::seconds);
+  floor.seconds = floor.profiled_seconds();
+  return floor;
+}
+
+}  // namespace voxtrain
