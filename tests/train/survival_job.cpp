@@ -134,15 +134,19 @@ TEST_F(Survival, ValidationIsPausedAndResumedToo) {
   EXPECT_TRUE(are_identical("calm", "run"));
 }
 
-TEST_F(Survival, ATimedScheduleSumsItsRestarts) {
-  const Words timed = launched(0, {"train", store, scratch / "run", "--channels", "4,8",
-                                   "--train-for", "1s", "--device", "cpu"});
-  ASSERT_TRUE(ends(run(timed + Words{"--stop-after-steps", "1"}), 75));
-  const double first = read_results(folder("run").results()).history.back().seconds;
-  ASSERT_TRUE(ends(run(timed), 0));
-  const History history = read_results(folder("run").results()).history;
-  EXPECT_GT(history.at(1).seconds, first);
-  EXPECT_TRUE(history[history.size() - 2].seconds < 1 && history.back().seconds >= 1);
+TEST_F(Survival, ATimedScheduleSumsItsRestartsAndEndsWhenItsTimeIsUp) {
+  const auto timed = [&](const std::string& name, const std::string& time) {
+    return launched(0, {"train", store, scratch / name, "--channels", "4,8", "--train-for", time,
+                        "--device", "cpu"});
+  };
+  ASSERT_TRUE(ends(run(timed("long", "1h") + Words{"--stop-after-steps", "10"}), 75));
+  ASSERT_TRUE(ends(run(timed("long", "1h") + Words{"--stop-after-steps", "1"}), 75));
+  const History resumed = read_results(folder("long").results()).history;
+  EXPECT_GT(resumed.at(10).seconds, resumed.at(9).seconds);
+
+  ASSERT_TRUE(ends(run(timed("short", "1s")), 0));
+  const History history = read_results(folder("short").results()).history;
+  EXPECT_EQ(std::ranges::count_if(history, [](const auto& step) { return step.seconds >= 1; }), 1);
 }
 
 TEST_F(Survival, ChangesAreRefusedByNameUnlessAskedFor) {
