@@ -46,7 +46,7 @@ else()
   target_sources(voxtrain_store PRIVATE src/store/absent/no_buckets.cpp)
 endif()
 
-# Eight-float vectors are passed only between inlined functions, so their ABI does not matter.
+# Wide vectors are passed only between inlined functions, so their ABI does not matter.
 target_compile_options(voxtrain_device_cpu PRIVATE -Wno-psabi)
 target_compile_definitions(voxtrain_cli PRIVATE VOXTRAIN_VERSION="${PROJECT_VERSION}")
 

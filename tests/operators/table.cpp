@@ -28,10 +28,13 @@ void add_convolutions(Table& table) {
   add("conv_pointwise", 2, {3, 4, 5}, 32, 3, {1, 1, 1}, {1, 1, 1});
   add("conv_pointwise_stride_2", 2, {4, 6, 8}, 8, 16, {1, 1, 1}, {2, 2, 2});
   add("conv_of_one_voxel", 3, {1, 1, 1}, 64, 2, {1, 1, 1}, {1, 1, 1});
-  // Wide enough for the CPU's Winograd kernels; the last takes them through several chunks.
-  add("conv_wide_ragged_tiles", 2, {3, 7, 9}, 32, 16, {3, 3, 3}, {1, 1, 1});
-  add("conv_wide_flat_kernel", 1, {3, 9, 6}, 16, 32, {1, 3, 3}, {1, 1, 1});
-  add("conv_wide_deep", 1, {230, 2, 9}, 16, 16, {3, 3, 3}, {1, 1, 1});
+  // For the CPU's own kernels: Winograd's three shapes of tile, then the direct weight gradient.
+  // Tiles are ragged, and there are several chunks of them.
+  add("conv_large_tiles", 2, {7, 11, 15}, 32, 16, {3, 3, 3}, {1, 1, 1});
+  add("conv_small_tiles", 3, {5, 6, 10}, 16, 32, {3, 3, 3}, {1, 1, 1});
+  add("conv_flat_tiles", 1, {13, 11, 15}, 16, 32, {1, 3, 3}, {1, 1, 1});
+  add("conv_wide_stride_2", 2, {9, 12, 13}, 32, 19, {3, 3, 3}, {2, 2, 2});
+  add("conv_wide_few_voxels", 1, {2, 3, 3}, 48, 32, {3, 3, 3}, {1, 1, 1});
 
   for (const Extent stride : {Extent{2, 2, 2}, Extent{1, 2, 2}}) {
     table.push_back({"transposed_" + show(stride), [=](Trial& t) {

@@ -1,13 +1,15 @@
-// Convolutions through oneDNN. Activations stay channels-last between operations; weights are laid
-// out for each primitive as it runs.
+// Convolutions, through oneDNN wherever no kernel of ours is quicker. Activations stay
+// channels-last between operations; weights are laid out for each primitive as it runs.
 #include <memory>
 #include <oneapi/dnnl/dnnl.hpp>
 #include <optional>
 
 #include "kernels.hpp"
+#include "panels.hpp"
 #include "parallel.hpp"
 #include "voxtrain/base/error.hpp"
 #include "voxtrain/device/cpu/cpu_device.hpp"
+#include "weight_gradient.hpp"
 #include "winograd.hpp"
 
 namespace voxtrain::cpu {
@@ -164,8 +166,21 @@ Type arithmetic_type(const Convolution& op) {
   return has_bf16_instructions() ? stored_type(op.input) : Type::f32;
 }
 
+bool has_instructions(dnnl::cpu_isa isa) {
+  const auto needed = static_cast<unsigned>(isa);
+  return (static_cast<unsigned>(dnnl::get_effective_cpu_isa()) & needed) == needed;
+}
+
 bool takes_winograd(const Convolution& op) {
-  return arithmetic_type(op) == Type::f32 && winograd::suits(op);
+  if (widest_vectors() == Vectors::baseline) return false;
+  if (arithmetic_type(op) == Type::f32) return winograd::speed_up(op) > 1;
+  // AVX-512 multiplies bf16 at most twice as fast as fp32. Nothing here keeps up with AMX.
+  return !has_instructions(dnnl::cpu_isa::avx512_core_amx) && winograd::speed_up(op) > 3;
+}
+
+bool takes_direct_weight_gradient(const Convolution& op) {
+  return widest_vectors() == Vectors::avx2 && op.input.channels % panel == 0 &&
+         op.output.channels >= panel;
 }
 
 /// A convolution in oneDNN's terms.
@@ -200,10 +215,7 @@ struct Problem {
 
 }  // namespace
 
-bool has_bf16_instructions() {
-  const auto needed = static_cast<unsigned>(dnnl::cpu_isa::avx512_core_bf16);
-  return (static_cast<unsigned>(dnnl::get_effective_cpu_isa()) & needed) == needed;
-}
+bool has_bf16_instructions() { return has_instructions(dnnl::cpu_isa::avx512_core_bf16); }
 
 Kernel make_kernel(const ConvForward& op) {
   if (takes_winograd(op)) return winograd::make_kernel(op);
@@ -230,6 +242,7 @@ Kernel make_kernel(const ConvDataGradient& op) {
 
 Kernel make_kernel(const ConvWeightGradient& op) {
   if (takes_winograd(op)) return winograd::make_kernel(op);
+  if (takes_direct_weight_gradient(op)) return direct_weight_gradient(op);
   const Problem problem(op);
   const dnnl::convolution_backward_weights::primitive_desc description(
       engine(), Problem::algorithm, problem.input, describe(op.weights, Type::f32, Format::any),

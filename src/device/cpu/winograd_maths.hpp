@@ -1,142 +1,159 @@
-// The one-dimensional transforms of F(4, 3), y = Aᵀ[(G g) ⊙ (Bᵀ d)] (Lavin and Gray, 2016), and the
-// matrix product between them, on vectors of eight channels.
+// Winograd's F(m, 3), y = Aᵀ[(G g) ⊙ (Bᵀ d)] (Lavin and Gray, 2016): m outputs of a three-tap
+// filter from m + 2 products. Each method gives the transforms along one axis.
 #pragma once
 
 #include <array>
-#include <cstdint>
-#include <cstring>
+#include <tuple>
 
-#include "voxtrain/base/floats.hpp"
+#include "panels.hpp"
 
 namespace voxtrain::cpu::winograd {
 
-constexpr int lanes = 8;
-using Vector [[gnu::vector_size(lanes * sizeof(float))]] = float;
+/// F(4, 3) at the points 0, ±a, ±b and ∞. Reciprocal a and b near these round far less than the
+/// usual 1 and 2 (Alam et al., 2022), which matters once three axes are nested.
+struct Four {
+  static constexpr int outputs = 4;
+  static constexpr int taps = 3;
+  static constexpr int points = 6;
 
-template <std::size_t count>
-using Line = std::array<Vector, count>;
+  static constexpr float a = 0.625F;
+  static constexpr float b = 1 / a;
+  static constexpr float aa = a * a;
+  static constexpr float bb = b * b;
+  static constexpr float weight_a = 1 / (2 * aa * (aa - bb));
+  static constexpr float weight_b = 1 / (2 * bb * (bb - aa));
 
-inline Vector load(const float* from) {
-  Vector vector;
-  std::memcpy(&vector, from, sizeof vector);
-  return vector;
-}
+  /// Bᵀ
+  static constexpr auto spread_input = [](const auto& d) {
+    const auto even_a = d[4] - bb * d[2];
+    const auto odd_a = d[3] - bb * d[1];
+    const auto even_b = d[4] - aa * d[2];
+    const auto odd_b = d[3] - aa * d[1];
+    return std::array{d[0] + d[4] - (aa + bb) * d[2],
+                      even_a + a * odd_a,
+                      even_a - a * odd_a,
+                      even_b + b * odd_b,
+                      even_b - b * odd_b,
+                      d[1] + d[5] - (aa + bb) * d[3]};
+  };
 
-inline Vector load(const Bf16* from) {
-  std::array<float, lanes> values;
-#pragma omp simd
-  for (int lane = 0; lane < lanes; ++lane) values[lane] = widen(from[lane]);
-  return load(values.data());
-}
+  /// G
+  static constexpr auto spread_filter = [](const auto& g) {
+    const auto even_a = weight_a * g[0] + weight_a * aa * g[2];
+    const auto odd_a = weight_a * a * g[1];
+    const auto even_b = weight_b * g[0] + weight_b * bb * g[2];
+    const auto odd_b = weight_b * b * g[1];
+    return std::array{g[0], even_a + odd_a, even_a - odd_a, even_b + odd_b, even_b - odd_b, g[2]};
+  };
 
-inline void store(float* to, const Vector& vector) { std::memcpy(to, &vector, sizeof vector); }
+  /// Gᵀ
+  static constexpr auto gather_filter = [](const auto& u) {
+    const auto even_a = u[1] + u[2];
+    const auto even_b = u[3] + u[4];
+    return std::array{u[0] + weight_a * even_a + weight_b * even_b,
+                      weight_a * a * (u[1] - u[2]) + weight_b * b * (u[3] - u[4]),
+                      u[5] + weight_a * aa * even_a + weight_b * bb * even_b};
+  };
 
-inline void store(Bf16* to, const Vector& vector) {
-  std::array<float, lanes> values;
-  store(values.data(), vector);
-#pragma omp simd
-  for (int lane = 0; lane < lanes; ++lane) to[lane] = narrow<Bf16>(values[lane]);
-}
+  /// A
+  static constexpr auto spread_output = [](const auto& y) {
+    const auto even_a = y[0] + aa * y[2];
+    const auto odd_a = y[1] + aa * y[3];
+    const auto even_b = y[0] + bb * y[2];
+    const auto odd_b = y[1] + bb * y[3];
+    return std::array{
+        y[0], even_a + a * odd_a, even_a - a * odd_a, even_b + b * odd_b, even_b - b * odd_b, y[3]};
+  };
 
-/// Bᵀ
-inline Line<6> spread_input(const Line<6>& d) {
-  const Vector a = d[4] - 4 * d[2];
-  const Vector b = d[3] - 4 * d[1];
-  const Vector c = d[4] - d[2];
-  const Vector e = 2 * (d[3] - d[1]);
-  return {4 * d[0] - 5 * d[2] + d[4], a + b, a - b, c + e, c - e, 4 * d[1] - 5 * d[3] + d[5]};
-}
-
-/// G
-inline Line<6> spread_filter(const Line<3>& g) {
-  const Vector a = (g[0] + g[2]) * (-1.0F / 6);
-  const Vector b = g[1] * (-1.0F / 6);
-  const Vector c = g[0] * (1.0F / 24) + g[2] * (1.0F / 6);
-  const Vector e = g[1] * (1.0F / 12);
-  return {g[0] * 0.25F, a + b, a - b, c + e, c - e, g[2]};
-}
-
-/// Gᵀ
-inline Line<3> gather_filter(const Line<6>& u) {
-  const Vector near = (u[1] + u[2]) * (-1.0F / 6);
-  const Vector far = u[3] + u[4];
-  return {u[0] * 0.25F + near + far * (1.0F / 24),
-          (u[2] - u[1]) * (1.0F / 6) + (u[3] - u[4]) * (1.0F / 12), near + far * (1.0F / 6) + u[5]};
-}
-
-/// A
-inline Line<6> spread_output(const Line<4>& y) {
-  const Vector a = y[0] + y[2];
-  const Vector b = y[1] + y[3];
-  const Vector c = y[0] + 4 * y[2];
-  const Vector e = 2 * y[1] + 8 * y[3];
-  return {y[0], a + b, a - b, c + e, c - e, y[3]};
-}
-
-/// Aᵀ
-inline Line<4> gather_output(const Line<6>& m) {
-  const Vector a = m[1] + m[2];
-  const Vector b = m[1] - m[2];
-  const Vector c = m[3] + m[4];
-  const Vector e = m[3] - m[4];
-  return {m[0] + a + c, b + 2 * e, a + 4 * c, b + 8 * e + m[5]};
-}
-
-/// Applies `transform` along both axes of the square that `read(y, x)` gives, and calls
-/// `write(y, x, value)` with the result.
-template <std::size_t from, std::size_t to, class Read, class Write>
-void in_both_axes(Line<to> (&transform)(const Line<from>&), const Read& read, const Write& write) {
-  std::array<Line<to>, from> columns;
-  VOXTRAIN_UNROLL
-  for (int x = 0; x < int{from}; ++x) {
-    Line<from> column;
-    VOXTRAIN_UNROLL
-    for (int y = 0; y < int{from}; ++y) column[y] = read(y, x);
-    columns[x] = transform(column);
-  }
-  VOXTRAIN_UNROLL
-  for (int y = 0; y < int{to}; ++y) {
-    Line<from> row;
-    VOXTRAIN_UNROLL
-    for (int x = 0; x < int{from}; ++x) row[x] = columns[x][y];
-    const Line<to> result = transform(row);
-    VOXTRAIN_UNROLL
-    for (int x = 0; x < int{to}; ++x) write(y, x, result[x]);
-  }
-}
-
-/// The block of a matrix product that stays in twelve of AVX2's sixteen registers.
-constexpr int block_rows = 6;
-constexpr int block_columns = 2 * lanes;
-
-struct BlockProduct {
-  const float* a;
-  std::int64_t a_row_step;
-  std::int64_t a_depth_step;
-  const float* b;
-  std::int64_t b_depth_step;
-  float* c;
-  std::int64_t c_row_step;
-  int depth;
-  bool accumulate;
+  /// Aᵀ
+  static constexpr auto gather_output = [](const auto& m) {
+    const auto even_a = m[1] + m[2];
+    const auto odd_a = m[1] - m[2];
+    const auto even_b = m[3] + m[4];
+    const auto odd_b = m[3] - m[4];
+    return std::array{m[0] + even_a + even_b, a * odd_a + b * odd_b, aa * even_a + bb * even_b,
+                      m[5] + a * aa * odd_a + b * bb * odd_b};
+  };
 };
 
-/// c (+)= a b
-inline void multiply(BlockProduct p) {
-  std::array<Line<2>, block_rows> sums{};
-  for (int i = 0; i < p.depth; ++i, p.a += p.a_depth_step, p.b += p.b_depth_step) {
-    const Vector left = load(p.b);
-    const Vector right = load(p.b + lanes);
+/// F(2, 3) at the points 0, ±1 and ∞. It saves less, but its filters are a third the size.
+struct Two {
+  static constexpr int outputs = 2;
+  static constexpr int taps = 3;
+  static constexpr int points = 4;
+
+  static constexpr auto spread_input = [](const auto& d) {
+    return std::array{d[0] - d[2], d[1] + d[2], d[2] - d[1], d[3] - d[1]};
+  };
+  static constexpr auto spread_filter = [](const auto& g) {
+    const auto even = 0.5F * (g[0] + g[2]);
+    return std::array{g[0], even + 0.5F * g[1], even - 0.5F * g[1], g[2]};
+  };
+  static constexpr auto gather_filter = [](const auto& u) {
+    const auto even = 0.5F * (u[1] + u[2]);
+    return std::array{u[0] + even, 0.5F * (u[1] - u[2]), even + u[3]};
+  };
+  static constexpr auto spread_output = [](const auto& y) {
+    return std::array{y[0], y[0] + y[1], y[0] - y[1], y[1]};
+  };
+  static constexpr auto gather_output = [](const auto& m) {
+    return std::array{m[0] + m[1] + m[2], m[1] - m[2] + m[3]};
+  };
+};
+
+/// For an axis along which the filter has one tap.
+struct Flat {
+  static constexpr int outputs = 1;
+  static constexpr int taps = 1;
+  static constexpr int points = 1;
+
+  static constexpr auto spread_input = [](const auto& same) { return same; };
+  static constexpr auto spread_filter = spread_input;
+  static constexpr auto gather_filter = spread_input;
+  static constexpr auto spread_output = spread_input;
+  static constexpr auto gather_output = spread_input;
+};
+
+/// Transforms one panel-wide line of `count` values, from `read(i, lane)` to `write(i, lane, v)`.
+template <class V, int count, class Transform, class Read, class Write>
+void transform_line(const Transform& transform, const Read& read, const Write& write) {
+  VOXTRAIN_UNROLL
+  for (int lane = 0; lane < panel; lane += lanes<V>) {
+    std::array<V, count> line;
     VOXTRAIN_UNROLL
-    for (int row = 0; row < block_rows; ++row) {
-      sums[row][0] += p.a[row * p.a_row_step] * left;
-      sums[row][1] += p.a[row * p.a_row_step] * right;
+    for (int i = 0; i < count; ++i) line[i] = read(i, lane);
+    const auto result = transform(line);
+    constexpr int results = std::tuple_size_v<decltype(result)>;
+    VOXTRAIN_UNROLL
+    for (int i = 0; i < results; ++i) write(i, lane, result[i]);
+  }
+}
+
+/// Transforms a box of `depth` × `side` × `side` panels along all three axes. The values come from
+/// `read(z, y, x, lane)`, and go to `write(z, y, x, lane, value)`.
+template <class V, int depth, int side, class AlongZ, class InPlane, class Read, class Write>
+void transform_box(const AlongZ& along_z, const InPlane& in_plane, const Read& read,
+                   const Write& write) {
+  constexpr int new_side = std::tuple_size_v<decltype(in_plane(std::array<float, side>{}))>;
+  alignas(sizeof(float) * panel) float box[depth][std::max(side, new_side)][new_side][panel];
+  for (int z = 0; z < depth; ++z) {
+    for (int y = 0; y < side; ++y) {
+      transform_line<V, side>(
+          in_plane, [&](int x, int lane) { return read(z, y, x, lane); },
+          [&](int x, int lane, const V& value) { store(&box[z][y][x][lane], value); });
+    }
+    for (int x = 0; x < new_side; ++x) {
+      transform_line<V, side>(
+          in_plane, [&](int y, int lane) { return load<V>(&box[z][y][x][lane]); },
+          [&](int y, int lane, const V& value) { store(&box[z][y][x][lane], value); });
     }
   }
-  VOXTRAIN_UNROLL
-  for (int row = 0; row < block_rows; ++row, p.c += p.c_row_step) {
-    store(p.c, p.accumulate ? sums[row][0] + load(p.c) : sums[row][0]);
-    store(p.c + lanes, p.accumulate ? sums[row][1] + load(p.c + lanes) : sums[row][1]);
+  for (int y = 0; y < new_side; ++y) {
+    for (int x = 0; x < new_side; ++x) {
+      transform_line<V, depth>(
+          along_z, [&](int z, int lane) { return load<V>(&box[z][y][x][lane]); },
+          [&](int z, int lane, const V& value) { write(z, y, x, lane, value); });
+    }
   }
 }
 

@@ -30,6 +30,33 @@ TEST_F(CpuDevice, PassesTheOperatorTable) {
 
 TEST_F(CpuDevice, MatchesPyTorch) { check_against_pytorch(*device); }
 
+// Winograd's chunks grow with the number of threads.
+TEST_F(CpuDevice, SumsAWeightGradientAlikeOnAnyNumberOfThreads) {
+  Graph graph({});
+  const auto kept = [&](int batch, const Extent& extent) {
+    return graph.like(graph.activation(batch, extent, 16), Lifetime::persistent);
+  };
+  const ConvWeightGradient op{{.input = kept(1, {16, 20, 20}),
+                               .weights = kept(16, {3, 3, 3}),
+                               .output = kept(1, {16, 20, 20}),
+                               .padding = {1, 1, 1}}};
+  const ProgramId program = graph.add_program({op});
+  Random random(1);
+  std::vector<float> values(op.input.elements());
+  for (float& value : values) value = static_cast<float>(random.normal());
+  const auto gradient_on = [&](int threads) {
+    const auto cpu = make_cpu_device({.threads = threads}, alone);
+    Executable executable(*cpu, graph);
+    executable.write(op.input, values);
+    executable.write(op.output, values);
+    executable.program(program).run();
+    return executable.read<float>(op.weights);
+  };
+  const std::vector<float> on_one = gradient_on(1);
+  EXPECT_GT(on_one[13 * 16], 5000);  // the centre tap: 6,400 squares
+  EXPECT_EQ(gradient_on(5), on_one);
+}
+
 TEST_F(CpuDevice, KeepsTheMeanOfAHugePatch) {
   Graph graph({});
   Parameters parameters(graph);
