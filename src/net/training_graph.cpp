@@ -28,6 +28,20 @@ void append_losses(Graph& graph, Ops& ops, const TrainingGraph& step, const Step
   }
 }
 
+/// All but the first layer's and the heads', whose few inputs or outputs are not interchangeable.
+std::vector<Tensor> hidden_filters(const Ops& forward, const Tensor& input,
+                                   const std::vector<Tensor>& logits) {
+  std::vector<Tensor> filters;
+  for (const Op& op : forward) {
+    if (const auto* up = std::get_if<ConvDataGradient>(&op)) filters.push_back(up->weights);
+    const auto* conv = std::get_if<ConvForward>(&op);
+    if (conv && conv->input.buffer != input.buffer &&
+        std::ranges::count(logits, conv->output.buffer, &Tensor::buffer) == 0)
+      filters.push_back(conv->weights);
+  }
+  return filters;
+}
+
 Ops joined(std::initializer_list<Ops> parts) {
   Ops ops;
   for (const Ops& part : parts) ops.insert(ops.end(), part.begin(), part.end());
@@ -88,10 +102,12 @@ TrainingGraph::TrainingGraph(const StepSpec& spec, const DeviceTraits& device)
            .parameters = parameters.flat(),
            .gradients = reduced.slice(loss_room, count),
            .velocity = floats(count),
-           .squares = floats(spec.optimiser.kind == Optimiser::Kind::adamw ? count : 0),
+           .squares = floats(spec.optimiser.kind == Optimiser::Kind::nesterov ? 0 : count),
            .loss = reduced.slice(0, 1),
            .learning_rate = floats(1),
            .report = floats(sizeof(StepReport) / sizeof(float))};
+  if (spec.optimiser.kind == Optimiser::Kind::muon)
+    state.filters = hidden_filters(forward, input, logits);
   append_losses(graph, forward, *this, spec);
 
   Gradients gradients{{state.parameters.buffer, state.gradients}};

@@ -5,7 +5,8 @@
 namespace voxtrain {
 
 NLOHMANN_JSON_SERIALIZE_ENUM(Optimiser::Kind, {{Optimiser::Kind::nesterov, "nesterov"},
-                                               {Optimiser::Kind::adamw, "adamw"}})
+                                               {Optimiser::Kind::adamw, "adamw"},
+                                               {Optimiser::Kind::muon, "muon"}})
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Optimiser, kind, momentum, square_momentum, weight_decay,
                                    clip_norm)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Chance, probability, low, high)

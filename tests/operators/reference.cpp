@@ -186,6 +186,51 @@ void apply(Reference& memory, const AllReduce& op) {
   for (std::int64_t i = 0; i < op.values.elements(); ++i) memory.at(op.values, i) *= memory.ranks;
 }
 
+/// The iteration as it is published, on the whole matrix.
+void step_filter(Reference& memory, const Update& op, const Tensor& filter) {
+  using Rows = std::vector<std::vector<double>>;
+  const auto first = static_cast<std::int64_t>(filter.offset / sizeof(float));
+  const std::int64_t columns = filter.elements() / filter.batch;
+  Rows x(filter.batch);
+  for (std::int64_t i = 0; i < filter.elements(); ++i)
+    x[i / columns].push_back(memory.at(op.velocity, first + i));
+  const auto gram_of = [](const Rows& rows) {
+    Rows gram(rows.size());
+    for (std::size_t i = 0; i < rows.size(); ++i) {
+      for (const auto& other : rows)
+        gram[i].push_back(std::inner_product(other.begin(), other.end(), rows[i].begin(), 0.0));
+    }
+    return gram;
+  };
+  const auto times = [&](const Rows& square, const Rows& rows) {
+    Rows result(rows.size(), std::vector<double>(columns));
+    for_each_position({filter.batch, filter.batch, static_cast<int>(columns)},
+                      [&](const Extent& at) {
+                        result[at[0]][at[2]] += square[at[0]][at[1]] * rows[at[1]][at[2]];
+                      });
+    return result;
+  };
+
+  double squares = 0;
+  for (const auto& row : gram_of(x))
+    squares += std::inner_product(row.begin(), row.end(), row.begin(), 0.0);
+  for (std::int64_t i = 0; i < filter.elements() && squares > 0; ++i)
+    x[i / columns][i % columns] /= std::pow(squares, 0.25);
+  for (int round = 0; round < 3; ++round) {
+    const Rows gram = gram_of(x);
+    const Rows cubic = times(gram, x);
+    const Rows quintic = times(gram, cubic);
+    for (std::int64_t i = 0; i < filter.elements(); ++i) {
+      const auto [row, column] = std::div(i, columns);
+      x[row][column] =
+          3.4445 * x[row][column] - 4.775 * cubic[row][column] + 2.0315 * quintic[row][column];
+    }
+  }
+  const double rate = memory.at(op.learning_rate, 0);
+  for (std::int64_t i = 0; i < filter.elements(); ++i)
+    memory.at(filter, i) -= rate * Optimiser::filter_rate * x[i / columns][i % columns];
+}
+
 void apply(Reference& memory, const Update& op) {
   const Optimiser& optimiser = op.optimiser;
   double squares = 0;
@@ -195,6 +240,9 @@ void apply(Reference& memory, const Update& op) {
   memory.at(op.report, 0) = std::exchange(memory.at(op.loss, 0), 0);
   memory.at(op.report, 1) = norm;
   const double step = memory.at(op.report, 2) += std::isfinite(norm) ? 1 : 0;
+  std::vector<bool> in_filter(op.parameters.elements());
+  for (const Tensor& filter : op.filters)
+    std::fill_n(in_filter.begin() + filter.offset / sizeof(float), filter.elements(), true);
   const double rate = memory.at(op.learning_rate, 0);
   for (std::int64_t i = 0; i < op.gradients.elements(); ++i) {
     double gradient = std::exchange(memory.at(op.gradients, i), 0) *
@@ -207,15 +255,18 @@ void apply(Reference& memory, const Update& op) {
       velocity = optimiser.momentum * velocity + gradient;
       value -= rate * (gradient + optimiser.momentum * velocity);
     } else {
-      double& square = memory.at(op.squares, i);
       velocity = optimiser.momentum * velocity + (1.0 - optimiser.momentum) * gradient;
+      value *= 1 - rate * optimiser.weight_decay;
+      if (in_filter[i]) continue;
+      double& square = memory.at(op.squares, i);
       square = optimiser.square_momentum * square +
                (1.0 - optimiser.square_momentum) * gradient * gradient;
-      value *= 1 - rate * optimiser.weight_decay;
       value -= rate * velocity / (1 - std::pow(optimiser.momentum, step)) /
                (std::sqrt(square / (1 - std::pow(optimiser.square_momentum, step))) + 1e-8);
     }
   }
+  if (!std::isfinite(norm)) return;
+  for (const Tensor& filter : op.filters) step_filter(memory, op, filter);
 }
 
 }  // namespace

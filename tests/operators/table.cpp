@@ -143,17 +143,25 @@ void add_partial_losses(Table& table) {
 }
 
 void add_updates(Table& table) {
-  const auto add = [&](const char* name, Optimiser optimiser, int count, double one_gradient) {
+  using Shapes = std::vector<std::pair<int, int>>;
+  const auto add = [&](const char* name, Optimiser optimiser, int count, double one_gradient,
+                       const Shapes& filters = {}) {
     table.push_back(
         {name, [=](Trial& t) {
            const auto noise = [&](double mean, double deviation) {
              return t.noise(t.graph.array(DType::f32, count, Lifetime::persistent), mean,
                             deviation);
            };
-           const Update update{
+           Update update{
                optimiser,          noise(0, 1),         noise(0, 0.1),        noise(0, 0.01),
                noise(0.01, 0.001), t.constant(1, 0.75), t.constant(1, 0.125), t.constant(3, 4)};
            t.start.at(update.gradients, count - 1) = one_gradient;
+           // After gaps of none, four and eight floats in turn.
+           for (std::int64_t first = 0; const auto& [rows, columns] : filters) {
+             first += 4 * (std::ssize(update.filters) % 3);
+             update.filters.emplace_back(update.parameters.slice(first, columns)).batch = rows;
+             first += rows * columns;
+           }
            t.forward = {update};
          }});
   };
@@ -166,8 +174,10 @@ void add_updates(Table& table) {
   add("nesterov", {Kind::nesterov, 0.99F, 0, 0.01F, 12}, 1001, 0.5);
   add("nesterov_clipped", {Kind::nesterov, 0.9F, 0, 0, 1}, 77, 30);
   add("adamw_clipped", {Kind::adamw, 0.9F, 0.99F, 0.05F, 1}, 40003, 0.5);
-  add("update_skips_nan", {Kind::adamw, 0.9F, 0.99F, 0.05F, 1}, 131,
-      std::numeric_limits<double>::quiet_NaN());
+  const Optimiser muon{Kind::muon, 0.8F, 0.99F, 0.05F, 1};
+  add("muon_wide_and_tall", muon, 21001, 0.5, {{70, 270}, {16, 64}, {36, 9}, {1, 4}});
+  add("muon_many_filters", muon, 999, 0.5, Shapes(35, {3, 8}));
+  add("update_skips_nan", muon, 131, std::numeric_limits<double>::quiet_NaN(), {{4, 8}});
   add("update_skips_infinity", {Kind::nesterov, 0.9F, 0, 0.05F, 1}, 131,
       std::numeric_limits<double>::infinity());
 }

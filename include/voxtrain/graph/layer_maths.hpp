@@ -1,6 +1,7 @@
 // The arithmetic of the norm, the loss and the optimiser, shared by every device's kernels.
 #pragma once
 
+#include <cfloat>
 #include <cmath>
 
 #include "voxtrain/base/portable.hpp"
@@ -113,6 +114,10 @@ VOXTRAIN_PORTABLE std::int64_t label_voxel(std::int64_t voxel, const Extent& log
 
 // ---- Optimiser
 
+VOXTRAIN_PORTABLE bool is_skipped(const StepReport& report) {
+  return !(report.gradient_norm <= FLT_MAX);
+}
+
 /// The factors that one step's parameters have in common.
 struct StepFactors {
   float learning_rate;
@@ -138,10 +143,15 @@ VOXTRAIN_PORTABLE void nesterov_step(const Optimiser& optimiser, const StepFacto
   value -= step.learning_rate * (gradient + optimiser.momentum * velocity);
 }
 
+VOXTRAIN_PORTABLE void follow_gradient(const Optimiser& optimiser, const StepFactors& step,
+                                       float gradient, float& velocity) {
+  velocity += (1 - optimiser.momentum) * (gradient * step.clip - velocity);
+}
+
 VOXTRAIN_PORTABLE void adamw_step(const Optimiser& optimiser, const StepFactors& step,
                                   float gradient, float& value, float& velocity, float& square) {
+  follow_gradient(optimiser, step, gradient, velocity);
   gradient *= step.clip;
-  velocity += (1 - optimiser.momentum) * (gradient - velocity);
   square += (1 - optimiser.square_momentum) * (gradient * gradient - square);
   const float direction = velocity * step.velocity_correction /
                           (std::sqrt(square * step.square_correction) + Optimiser::epsilon);

@@ -189,11 +189,14 @@ struct AllReduce {
 };
 
 struct Optimiser {
-  enum class Kind : std::uint8_t { nesterov, adamw };
+  /// With `muon`, AdamW steps whatever is not among the update's `filters`.
+  enum class Kind : std::uint8_t { nesterov, adamw, muon };
   static constexpr float epsilon = 1e-8F;
+  /// Muon moves each row of a filter by about this many times the learning rate.
+  static constexpr float filter_rate = 10;
   Kind kind = Kind::adamw;
   float momentum = 0.9F;
-  float square_momentum = 0.99F;  ///< AdamW only
+  float square_momentum = 0.99F;  ///< AdamW's
   float weight_decay = 0;
   float clip_norm = 1;
 };
@@ -212,10 +215,11 @@ struct Update {
   Tensor parameters;
   Tensor gradients;
   Tensor velocity;
-  Tensor squares;  ///< AdamW only
+  Tensor squares;  ///< AdamW's
   Tensor loss;
   Tensor learning_rate;
   Tensor report;
+  std::vector<Tensor> filters;  ///< the parts of `parameters` that Muon steps, in order
 
   [[nodiscard]] auto tensors() const {
     return std::array{parameters, gradients, velocity, squares, loss, learning_rate, report};

@@ -46,6 +46,10 @@ Kernel make_kernel(const Retone& op, const Launcher& launcher);
 Kernel make_kernel(const Interleave& op, const Launcher& launcher);
 Kernel make_kernel(const AccumulateWindow& op, const Launcher& launcher);
 
+/// The part of an `Update` in which Muon steps the filters by their new velocities.
+std::function<void(const Memory&)> filter_steps(const Update& op, const Launcher& launcher,
+                                                WorkspaceLayout& workspace);
+
 // ---- Around cuDNN's convolutions.
 
 /// A filter's fp32 master, and the rounded and padded copy that cuDNN reads or writes.

@@ -1,7 +1,6 @@
-#include <limits>
-
 #include "launch.cuh"
 #include "voxtrain/graph/layer_maths.hpp"
+#include "voxtrain/graph/muon.hpp"
 
 namespace voxtrain::cuda {
 namespace {
@@ -49,10 +48,6 @@ struct SumSquares {
   double* block_sums;
 };
 
-__device__ bool is_skipped(const StepReport& report) {
-  return !(report.gradient_norm <= std::numeric_limits<float>::max());
-}
-
 /// One block.
 struct WriteReport {
   __device__ void operator()() const {
@@ -70,34 +65,39 @@ struct WriteReport {
   StepReport* report;
 };
 
+/// Of a filter that Muon steps, only the velocity changes here.
 struct Step {
   __device__ void operator()() const {
     const bool skipped = is_skipped(*report);
-    const bool is_adamw = optimiser.kind == Optimiser::Kind::adamw;
+    const bool is_adamw = rule == Optimiser::Kind::adamw;
+    const bool is_muon = rule == Optimiser::Kind::muon;
     const StepFactors factors = step_factors(optimiser, *report, *learning_rate);
     for_each_item(divide_up(count, 4), [&](std::int64_t index) {
       const Quad gradient = Quad::load(gradients, index, count);
-      Quad value = Quad::load(parameters, index, count);
+      Quad value = is_muon ? Quad{} : Quad::load(parameters, index, count);
       Quad speed = Quad::load(velocity, index, count);
       Quad square = is_adamw ? Quad::load(squares, index, count) : Quad{};
       Quad{}.store(gradients, index, count);
       if (skipped) return;
       VOXTRAIN_UNROLL
       for (int i = 0; i < quad_floats; ++i) {
-        if (is_adamw) {
+        if (is_muon) {
+          follow_gradient(optimiser, factors, gradient.values[i], speed.values[i]);
+        } else if (is_adamw) {
           adamw_step(optimiser, factors, gradient.values[i], value.values[i], speed.values[i],
                      square.values[i]);
         } else {
           nesterov_step(optimiser, factors, gradient.values[i], value.values[i], speed.values[i]);
         }
       }
-      value.store(parameters, index, count);
+      if (!is_muon) value.store(parameters, index, count);
       speed.store(velocity, index, count);
       if (is_adamw) square.store(squares, index, count);
     });
   }
 
   Optimiser optimiser;
+  Optimiser::Kind rule;
   std::int64_t count;
   float* parameters;
   float* gradients;
@@ -114,16 +114,24 @@ Kernel make_kernel(const Update& op, const Launcher& launcher) {
   const int blocks = blocks_for(launcher, divide_up(count, quad_floats));
   WorkspaceLayout workspace;
   const auto block_sums = workspace.reserve<double>(blocks);
+  const std::vector<muon::Segment> segments = muon::segments_of(op);
+  const auto step_filters = filter_steps(op, launcher, workspace);
   return {workspace.bytes(), [=](const Memory& memory) {
             auto* gradients = memory.at<float>(op.gradients);
             auto* report = memory.at<StepReport>(op.report);
             launch(launcher, blocks, 1, SumSquares{gradients, count, block_sums.in(memory)});
             launch(launcher, 1, 1,
                    WriteReport{block_sums.in(memory), blocks, memory.at<float>(op.loss), report});
-            launch(launcher, blocks, 1,
-                   Step{op.optimiser, count, memory.at<float>(op.parameters), gradients,
-                        memory.at<float>(op.velocity), memory.at<float>(op.squares),
-                        memory.at<float>(op.learning_rate), report});
+            for (const muon::Segment& segment : segments) {
+              const auto part = [&](const Tensor& all) {
+                return memory.at<float>(all) + segment.first;
+              };
+              launch(launcher, blocks_for(launcher, divide_up(segment.count, quad_floats)), 1,
+                     Step{op.optimiser, segment.rule, segment.count, part(op.parameters),
+                          part(op.gradients), part(op.velocity), part(op.squares),
+                          memory.at<float>(op.learning_rate), report});
+            }
+            step_filters(memory);
           }};
 }
 

@@ -1,0 +1,66 @@
+// Muon (Jordan et al., 2024) takes a filter's velocity as a matrix X, a row for each output, and
+// steps along the nearest matrix with orthonormal rows. Directions in which the gradient is small
+// then learn as quickly as the rest.
+//
+// Three rounds of the Newton–Schulz iteration X ← p(X Xᵀ) X come near enough. They are done here on
+// the much smaller square X Xᵀ, and their factors are applied to X once, at the end.
+#pragma once
+
+#include <array>
+#include <cmath>
+#include <vector>
+
+#include "voxtrain/graph/ops.hpp"
+
+namespace voxtrain::muon {
+
+/// A filter's scratch matrices. All are symmetric.
+enum Square : std::uint8_t { gram, factor, spare, total, square_count };
+
+/// result = left right; or p(left), where both are `gram`.
+struct SquareProduct {
+  Square result;
+  Square left;
+  Square right;
+
+  [[nodiscard]] VOXTRAIN_PORTABLE float finished(float product, float left_entry,
+                                                 bool on_diagonal) const {
+    if (left != right) return product;
+    return 2.0315F * product - 4.775F * left_entry + (on_diagonal ? 3.4445F : 0.0F);
+  }
+};
+
+/// From X Xᵀ with a norm of 1 in `gram`, to the product of the three factors in `total`.
+constexpr std::array<SquareProduct, 9> newton_schulz{{{total, gram, gram},
+                                                      {spare, total, gram},
+                                                      {gram, total, spare},
+                                                      {factor, gram, gram},
+                                                      {spare, factor, gram},
+                                                      {gram, factor, spare},
+                                                      {spare, factor, total},
+                                                      {factor, gram, gram},
+                                                      {total, factor, spare}}};
+
+/// What X Xᵀ is multiplied by, from the sum of its squares. X takes the root of this.
+VOXTRAIN_PORTABLE float gram_scale(double squares) {
+  return static_cast<float>(1 / (std::sqrt(squares) + 1e-30));
+}
+
+VOXTRAIN_PORTABLE void step(const Optimiser& optimiser, float learning_rate, float direction,
+                            float& value) {
+  value -= learning_rate * (Optimiser::filter_rate * direction + optimiser.weight_decay * value);
+}
+
+/// A run of the flat parameters that one rule steps.
+struct Segment {
+  std::int64_t first;
+  std::int64_t count;
+  Optimiser::Kind rule;
+  int rows = 0;  ///< of a filter that Muon steps
+  int columns = 0;
+};
+
+/// They cover the parameters in order, and each starts on a multiple of four floats.
+std::vector<Segment> segments_of(const Update& op);
+
+}  // namespace voxtrain::muon
