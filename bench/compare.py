@@ -19,6 +19,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import h5py
@@ -162,7 +163,7 @@ def pack(dataset: Path, work: Path, rounds: int) -> None:
     compare("Packings a minute", ours, {"nnU-Net": timed(*preprocess, output=preprocessed)}, rounds)
 
 
-def predict(dataset: Path, work: Path, rounds: int) -> None:
+def predict(dataset: Path, work: Path, rounds: int, cases: int) -> None:
     call(*for_nnunet(dataset, work)[0])
     model = Path(call(sys.executable, HERE / "untrained_nnunet.py").splitlines()[-1])
     call(
@@ -172,9 +173,9 @@ def predict(dataset: Path, work: Path, rounds: int) -> None:
         work / "model.h5",
     )
     (work / "scans").mkdir()
-    first = min((dataset / "labelsTr").iterdir()).name.split(".")[0]
-    for channel in (dataset / "imagesTr").glob(f"{first}_*"):
-        shutil.copy(channel, work / "scans")
+    for mask in sorted((dataset / "labelsTr").iterdir())[:cases]:
+        for channel in (dataset / "imagesTr").glob(f"{mask.name.split('.')[0]}_????.*"):
+            shutil.copy(channel, work / "scans")
     masks = work / "masks"
     ours = [
         "voxtrain",
@@ -200,7 +201,7 @@ def predict(dataset: Path, work: Path, rounds: int) -> None:
     ]
     theirs += ["-device", "cpu", "-npp", 1, "-nps", 1]
     compare(
-        "Predictions of the first case a minute",
+        f"Predictions a minute, with --cases {cases}",
         timed(*ours, output=masks),
         {"nnU-Net": timed(*theirs, output=masks)},
         rounds,
@@ -213,6 +214,7 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--dali", type=Path, help="the Python of bench/dali.yml")
     parser.add_argument("--data", type=Path, help="a dataset in nnU-Net's layout")
+    parser.add_argument("--cases", type=int, default=1, help="of it, to predict")
     args, options = parser.parse_known_args()
     if args.against in ("pack", "predict") and not args.data:
         parser.error("give --data")
@@ -225,7 +227,7 @@ def main() -> None:
     for name, benchmark, given in (
         ("feed", feed, args.dali),
         ("pack", pack, args.data),
-        ("predict", predict, args.data),
+        ("predict", partial(predict, cases=args.cases), args.data),
     ):
         if args.against in (name, "all") and (given or name == "feed"):
             with tempfile.TemporaryDirectory() as work:

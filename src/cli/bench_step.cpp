@@ -1,51 +1,10 @@
-#include <iomanip>
-
 #include "compute.hpp"
+#include "step_options.hpp"
 #include "voxtrain/base/host.hpp"
 #include "voxtrain/feed/feed.hpp"
-#include "voxtrain/net/step_floor.hpp"
-#include "voxtrain/store/json.hpp"
-#include "voxtrain/train/recipe.hpp"
 
 namespace voxtrain {
 namespace {
-
-Options step_options() {
-  return Options{{"batch-size", "N", "over all ranks (2)"},
-                 {"recipe", "NAME", "whose optimiser to use (nnunet)"},
-                 {"input-channels", "N", "(1)"},
-                 {"classes", "N", "with the background (3)"},
-                 json_option} +
-         network_options();
-}
-
-StepSpec step_spec(const Arguments& arguments, int ranks) {
-  const DataShape data{
-      .median_extent = {40, 56, 40},
-      .channels =
-          static_cast<int>(arguments.integer("input-channels", 1, max_channels).value_or(1)),
-      .classes = static_cast<int>(arguments.integer("classes", 2, max_classes).value_or(3))};
-  const NetworkOverrides overrides = network_overrides(arguments);
-  return {.network =
-              with_overrides(overrides.architecture == Architecture::resnet ? plan_classifier(data)
-                                                                            : plan_network(data),
-                             data.spacing, overrides),
-          .optimiser =
-              make_recipe(arguments.choice("recipe", {"fast", "nnunet"}).value_or("nnunet"), {})
-                  .optimiser,
-          .global_batch = arguments.count("batch-size").value_or(std::max(2, ranks)),
-          .all_reduce = ranks > 1};
-}
-
-Json operations_of(const StepTiming& timing) {
-  Json operations = Json::array();
-  for (const OpCost& cost : timing.costs)
-    operations.push_back({{"name", cost.name},
-                          {"seconds", cost.seconds},
-                          {"bytes", cost.bytes},
-                          {"flops", cost.flops}});
-  return operations;
-}
 
 Outcome measure(const Arguments& arguments, Cluster& cluster) {
   StepSpec spec = step_spec(arguments, cluster.size());
@@ -84,29 +43,6 @@ Outcome measure(const Arguments& arguments, Cluster& cluster) {
                      {"operations", operations_of(timing)}})};
 }
 
-Outcome model(const Arguments& arguments, Cluster& /*cluster*/) {
-  StepSpec spec = step_spec(arguments, 1);
-  spec.precision = DType::bf16;
-  spec.micro_batch = spec.global_batch;
-  const StepTiming floor =
-      gpu_floor(spec, {.bytes_per_second = 1e9 * arguments.positive("bandwidth").value_or(3350),
-                       .flops = 1e12 * arguments.positive("tflops").value_or(989)});
-  if (arguments.flag("json")) {
-    return {json_text({{"seconds", floor.seconds},
-                       {"batch_size", spec.global_batch},
-                       {"network", json_of(spec.network)},
-                       {"operations", operations_of(floor)}})};
-  }
-  std::string table = "       ms       GB    GFLOP  operation\n";
-  for (const OpCost& cost : floor.costs) {
-    table += concat(std::setw(9), fixed(1e3 * cost.seconds, 2), std::setw(9),
-                    fixed(cost.bytes / 1e9, 2), std::setw(9),
-                    cost.flops > 0 ? fixed(cost.flops / 1e9, 0) : "", "  ", cost.name, '\n');
-  }
-  return {concat(table, show(spec.network), ", batch ", spec.global_batch, ", bf16: at least ",
-                 fixed(1e3 * floor.seconds, 2), " ms a step. This is a model; nothing ran.\n")};
-}
-
 }  // namespace
 
 Command bench_step_command() {
@@ -119,17 +55,6 @@ Command bench_step_command() {
           "voxtrain bench step --patch-size 128 --batch-size 2",
           options + step_options() + compute_options(),
           measure};
-}
-
-Command bench_floor_command() {
-  const Options options{{"bandwidth", "GB/S", "of the GPU's memory (3350, an H100 SXM's)"},
-                        {"tflops", "N", "of its tensor cores in dense bf16 (989, likewise)"}};
-  return {"bench floor",
-          "",
-          "Work out the least time that a step could take on a GPU",
-          "voxtrain bench floor --patch-size 128 --bandwidth 2039 --tflops 312",
-          options + step_options(),
-          model};
 }
 
 }  // namespace voxtrain

@@ -57,7 +57,8 @@ class Differentiator {
   void operator()(const Concat& op) {
     require(create_gradient(op.first) && create_gradient(op.second),
             "a concat must be its inputs' last reader");
-    emit(Split{{gradient_of(op.first), gradient_of(op.second), gradient_of(op.joined)}});
+    emit(Split{{gradient_of(op.first), gradient_of(op.second), gradient_of(op.joined),
+                gradient_of(op.bias)}});
   }
 
   void operator()(const SegmentationLoss& op) {

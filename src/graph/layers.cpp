@@ -63,12 +63,13 @@ Tensor Layers::pool(const Tensor& volume) {
   return means;
 }
 
-Tensor Layers::concat(const Tensor& first, const Tensor& second) {
+Tensor Layers::concat(const std::string& name, const Tensor& first, const Tensor& second) {
   require(first.extent == second.extent, "cannot join tensors of ", show(first.extent), " and ",
           show(second.extent));
   const Tensor joined =
       graph_.activation(first.batch, first.extent, first.channels + second.channels);
-  ops_.emplace_back(Concat{{first, second, joined}});
+  ops_.emplace_back(
+      Concat{{first, second, joined, per_channel(name + ".bias", first.channels, 0)}});
   return joined;
 }
 

@@ -53,6 +53,7 @@ class Translator {
   }
 
   void operator()(const Concat& op) {
+    (*this)(AddBias{op.first, op.bias});
     onnx::Attribute& axis = *add("Concat", {name_of(op.first), name_of(op.second)}).add_attribute();
     axis.set_name("axis");
     axis.set_kind(onnx::Attribute::INT);

@@ -7,7 +7,7 @@ namespace {
 
 /// With fewer samples than the first, half the widths do better, and with fewer than the second, a
 /// smaller patch.
-constexpr double samples_for_full_width = 4000;
+constexpr double samples_for_full_width = 1500;
 constexpr double samples_for_full_patch = 700;
 /// A smaller patch sees too little around a structure, however many there are of it.
 constexpr std::int64_t least_patch_voxels = std::int64_t{32} * 40 * 40;

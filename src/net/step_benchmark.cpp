@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <iomanip>
-#include <map>
 
 #include "voxtrain/base/random.hpp"
 #include "voxtrain/base/stopwatch.hpp"
@@ -28,6 +27,15 @@ void write_random_batch(Executable& executable, const TrainingGraph& step, int c
 }
 
 }  // namespace
+
+void StepTiming::add(const Op& op, double op_seconds, double bytes) {
+  auto cost = std::ranges::find(costs, name_of(op), &OpCost::name);
+  if (cost == costs.end()) cost = costs.insert(cost, {std::string(name_of(op))});
+  cost->seconds += op_seconds;
+  cost->bytes += bytes;
+  cost->flops += flops_of(op);
+  std::ranges::sort(costs, std::greater{}, &OpCost::seconds);
+}
 
 double StepTiming::profiled_seconds() const {
   double total = 0;
@@ -69,22 +77,16 @@ StepTiming time_step(Device& device, const StepSpec& spec, int samples, int step
   }
   std::ranges::sort(seconds);
 
-  std::map<std::string_view, OpCost> costs;
+  StepTiming timing{.seconds = seconds[seconds.size() / 2], .planned_bytes = executable.bytes()};
   for (const ProgramId program : programs) {
     const std::vector<double> op_seconds = executable.program(program).profile();
     for (std::size_t i = 0; i < op_seconds.size(); ++i) {
       const Op& op = step.graph.programs()[program][i];
-      OpCost& cost = costs[name_of(op)];
-      cost.name = name_of(op);
-      cost.seconds += op_seconds[i];
-      cost.flops += flops_of(op);
-      for (const Tensor& tensor : tensors_of(op)) cost.bytes += static_cast<double>(tensor.bytes());
+      double bytes = 0;
+      for (const Tensor& tensor : tensors_of(op)) bytes += static_cast<double>(tensor.bytes());
+      timing.add(op, op_seconds[i], bytes);
     }
   }
-
-  StepTiming timing{.seconds = seconds[seconds.size() / 2], .planned_bytes = executable.bytes()};
-  for (const auto& [name, cost] : costs) timing.costs.push_back(cost);
-  std::ranges::sort(timing.costs, std::greater{}, &OpCost::seconds);
   return timing;
 }
 

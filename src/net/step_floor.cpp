@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <concepts>
-#include <map>
 
 namespace voxtrain {
 namespace {
@@ -33,7 +32,8 @@ std::size_t further_bytes(const SegmentationLoss& op) {
   return op.logits.bytes() + 4 * sizeof(float) * op.logits.batch * op.logits.voxels();
 }
 
-/// The gradients are read for their norm, read again and cleared.
+/// The gradients are read for their norm, read again and cleared. Muon reads its velocities twice
+/// more, where AdamW reads and writes its squares.
 std::size_t further_bytes(const Update& op) {
   return 2 * op.gradients.bytes() + op.parameters.bytes() + op.velocity.bytes() +
          op.squares.bytes();
@@ -48,20 +48,14 @@ double gpu_traffic(const Op& op) {
 }
 
 StepTiming gpu_floor(const StepSpec& spec, const PeakRates& peak) {
-  const TrainingGraph step(spec, {.is_gpu = true, .channel_multiple = 8});
-  std::map<std::string_view, OpCost> costs;
+  const TrainingGraph step(spec, {.is_gpu = true, .channel_multiple = gpu_channel_multiple});
+  StepTiming floor;
   for (const ProgramId program : {step.accumulate_last, step.update}) {
     for (const Op& op : step.graph.programs()[program]) {
-      OpCost& cost = costs[name_of(op)];
-      cost.name = name_of(op);
-      cost.bytes += gpu_traffic(op);
-      cost.flops += flops_of(op);
-      cost.seconds += std::max(gpu_traffic(op) / peak.bytes_per_second, flops_of(op) / peak.flops);
+      const double bytes = gpu_traffic(op);
+      floor.add(op, std::max(bytes / peak.bytes_per_second, flops_of(op) / peak.flops), bytes);
     }
   }
-  StepTiming floor;
-  for (const auto& [name, cost] : costs) floor.costs.push_back(cost);
-  std::ranges::sort(floor.costs, std::greater{}, &OpCost::seconds);
   floor.seconds = floor.profiled_seconds();
   return floor;
 }

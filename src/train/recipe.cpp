@@ -9,14 +9,12 @@ namespace {
 
 constexpr float pi = std::numbers::pi_v<float>;
 
-/// Short schedules learn most from AdamW, small batches and mild augmentation.
-Recipe fast_recipe() {
+/// Short schedules learn most from Muon with little momentum, small batches and mild augmentation.
+Recipe fast_recipe(const DataPlan& plan) {
+  const Optimiser adamw{.kind = Optimiser::Kind::adamw, .momentum = 0.9F, .weight_decay = 0.05F};
+  const Optimiser muon{.kind = Optimiser::Kind::muon, .momentum = 0.7F, .weight_decay = 0.2F};
   return {.name = "fast",
-          .optimiser = {.kind = Optimiser::Kind::adamw,
-                        .momentum = 0.9F,
-                        .square_momentum = 0.99F,
-                        .weight_decay = 0.05F,
-                        .clip_norm = 1},
+          .optimiser = plan.network.classifies() ? adamw : muon,
           .warm_up = 0.05,
           .decay_power = 1,
           .augmentation = {.foreground = 0.5F,
@@ -58,6 +56,12 @@ double Recipe::rate_factor(double before, double after) const {
   return std::min({rising, falling, 1.0});
 }
 
+double Recipe::length_factor(double steps) const {
+  constexpr double tuned_up_to = 3000;
+  if (optimiser.kind != Optimiser::Kind::muon || steps <= tuned_up_to) return 1;
+  return std::max(std::cbrt(tuned_up_to / steps), 0.2);
+}
+
 Pace Pace::at_batch(int other) const {
   const double k = std::max(1.0, static_cast<double>(other) / batch);
   return {other, learning_rate * std::min(std::sqrt(k), 4.0),
@@ -66,7 +70,7 @@ Pace Pace::at_batch(int other) const {
 }
 
 Recipe make_recipe(const std::string& name, const DataPlan& plan) {
-  return name == "nnunet" ? nnunet_recipe(plan) : fast_recipe();
+  return name == "nnunet" ? nnunet_recipe(plan) : fast_recipe(plan);
 }
 
 Pace pace_of(const std::string& name, const StoreIndex& store, const Extent& patch) {
@@ -78,7 +82,7 @@ Pace pace_of(const std::string& name, const StoreIndex& store, const Extent& pat
   for (const CaseRow& row : store.rows)
     patches += std::max(
         1.0, static_cast<double>(voxels(row.geometry.extent)) / static_cast<double>(voxels(patch)));
-  return {2, 3e-3, std::clamp<std::int64_t>(std::llround(patches / 10) * 100, 1000, 250'000)};
+  return {2, 0.01, std::clamp<std::int64_t>(std::llround(patches / 10) * 100, 1000, 250'000)};
 }
 
 }  // namespace voxtrain

@@ -67,11 +67,14 @@ Settings resolve_settings(const Choices& choices, const StoreIndex& store,
   const Pace own = pace_of(recipe.name, store, network.patch);
   const Pace pace = own.at_batch(choices.batch_size.value_or(
       on_gpus ? std::max(own.batch, 2 * ranks) : std::max(own.batch, ranks)));
+  const Length length = choices.length.value_or(Length{.steps = pace.steps});
+  const double steps = length.steps > 0 ? static_cast<double>(length.steps)
+                                        : budget / (training_flops(network) * pace.batch);
   return with_plain_choices({.network = network,
                              .recipe = recipe,
-                             .length = {.steps = pace.steps},
+                             .length = length,
                              .batch_size = pace.batch,
-                             .learning_rate = pace.learning_rate,
+                             .learning_rate = pace.learning_rate * recipe.length_factor(steps),
                              .fold = first_fold(store)},
                             choices, store);
 }
@@ -90,7 +93,9 @@ Settings resume_settings(const Settings& before, const Choices& choices, const S
     settings.recipe = make_recipe(*choices.recipe, store.plan);
     settings.learning_rate = pace_of(*choices.recipe, store, settings.network.patch)
                                  .at_batch(choices.batch_size.value_or(before.batch_size))
-                                 .learning_rate;
+                                 .learning_rate *
+                             settings.recipe.length_factor(
+                                 static_cast<double>(choices.length.value_or(before.length).steps));
   }
   return with_plain_choices(settings, choices, store);
 }

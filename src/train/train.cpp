@@ -53,6 +53,9 @@ void announce(const Run& run) {
   note("fold ", fold == all_folds ? "all" : concat(fold), ": ",
        counted(std::ssize(run.training_cases()), "case"), " to train on, ",
        run.validation_cases().size(), " to validate");
+  if (fold != all_folds && run.validation_cases().empty())
+    warn("fold ", fold,
+         " holds no case out, so the model will have no score; choose another --fold");
   if (!run.state.history.empty()) note("resuming after step ", run.state.history.size());
 }
 

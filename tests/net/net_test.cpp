@@ -110,6 +110,18 @@ TEST(MemoryPlan, NeverSharesMemoryBetweenLiveBuffersYetReusesIt) {
   EXPECT_LT(plan.bytes, unshared * 3 / 4);
 }
 
+TEST(Muon, StepsEveryFilterButTheFirstAndTheHeads) {
+  const TrainingGraph step({.network = hippocampus(), .optimiser = {Optimiser::Kind::muon}}, {});
+  std::vector<std::string> left_to_adamw;
+  for (const Parameter& parameter : step.parameters.list()) {
+    if (std::ranges::count(step.state.filters, parameter.values.offset, &Tensor::offset) != 1 &&
+        parameter.is_filter)
+      left_to_adamw.push_back(parameter.name);
+  }
+  EXPECT_EQ(join(left_to_adamw, " "), "encoder.0.0.conv.weight head.1.weight head.0.weight");
+  EXPECT_TRUE(std::ranges::is_sorted(step.state.filters, {}, &Tensor::offset));
+}
+
 TEST(Buckets, CoverTheGradientsOnceAndStartDuringBackward) {
   const TrainingGraph step = small_step();
   std::size_t reduced_from = step.state.gradients.offset + step.state.gradients.bytes();

@@ -168,7 +168,7 @@ void apply(Reference& memory, const NormActGradient& op) {
 void apply(Reference& memory, const Concat& op) {
   memory.fill(op.joined, [&](int sample, const Extent& at, int channel) {
     return channel < op.first.channels
-               ? memory.at(op.first, sample, at, channel)
+               ? memory.at(op.first, sample, at, channel) + memory.at(op.bias, channel)
                : memory.at(op.second, sample, at, channel - op.first.channels);
   });
 }
@@ -180,6 +180,7 @@ void apply(Reference& memory, const Split& op) {
   memory.fill(op.second, [&](int sample, const Extent& at, int channel) {
     return memory.at(op.joined, sample, at, channel + op.first.channels);
   });
+  apply(memory, BiasGradient{op.first, op.bias});
 }
 
 void apply(Reference& memory, const AllReduce& op) {

@@ -81,7 +81,7 @@ void add_norms(Table& table) {
   for (const int first : {3, 16}) {
     table.push_back({concat("concat_", first, "_and_8"), [=](Trial& t) {
                        const Tensor x = t.variable(2, {3, 5, 7}, first);
-                       t.differentiate({t.layers.concat(x, t.variable(2, {3, 5, 7}, 8))});
+                       t.differentiate({t.layers.concat("b", x, t.variable(2, {3, 5, 7}, 8))});
                      }});
   }
 }

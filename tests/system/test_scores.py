@@ -14,6 +14,14 @@ from sklearn import metrics
 LEARNS = [*TINY, "--channels", "8,16", "--learning-rate", 0.01]
 
 
+def held_out_dice(trained, dataset, masks, *options, evaluating=()):
+    """What `evaluate` makes of the masks that `predict` writes for a run's validation cases."""
+    scans, references = dataset / "imagesTr", dataset / "labelsTr"
+    run("voxtrain", "predict", trained, scans, masks, "--held-out", "--precision", "fp32", *options)
+    scores = run("voxtrain", "evaluate", masks, references, "--skip-missing", "--json", *evaluating)
+    return json.loads(scores)["mean_dice"]
+
+
 def test_surface_scores_agree_with_monai(tmp_path):
     with h5py.File(ROOT / "tests/fixtures/peers.h5") as file:
         monai = {name: values[:] for name, values in file["monai"].items()} | dict(
@@ -177,26 +185,8 @@ def test_validating_at_intervals_keeps_the_best_and_changes_no_step(phantoms, st
         np.testing.assert_array_equal(ours["train/loss"], plain["train/loss"])
         assert list(ours["validation/curve/step"]) == list(range(4, 41, 4))
         best = ours["validation/curve/score"][:].max()
-    run(
-        "voxtrain",
-        "predict",
-        tmp_path / "run",
-        phantoms / "imagesTr",
-        tmp_path / "masks",
-        "--best",
-        "--held-out",
-        "--precision",
-        "fp32",
-    )
-    scores = run(
-        "voxtrain",
-        "evaluate",
-        tmp_path / "masks",
-        phantoms / "labelsTr",
-        "--skip-missing",
-        "--json",
-    )
-    assert json.loads(scores)["mean_dice"] == pytest.approx(best, abs=1e-3)
+    dice = held_out_dice(tmp_path / "run", phantoms, tmp_path / "masks", "--best")
+    assert dice == pytest.approx(best, abs=1e-3)
 
 
 def test_by_default_validation_waits_until_it_costs_little(store, tmp_path):
@@ -236,26 +226,8 @@ def test_only_a_label_that_gains_keeps_its_largest_component(tmp_path):
     summary = json.loads((tmp_path / "run/summary.json").read_text())
     assert summary["keep_largest"] == [1]
     for key, options in (("mean_dice", []), ("raw_mean_dice", ["--all-components"])):
-        run(
-            "voxtrain",
-            "predict",
-            tmp_path / "run",
-            tmp_path / "imagesTr",
-            tmp_path / key,
-            "--held-out",
-            "--precision",
-            "fp32",
-            *options,
-        )
-        scores = run(
-            "voxtrain",
-            "evaluate",
-            tmp_path / key,
-            tmp_path / "labelsTr",
-            "--skip-missing",
-            "--json",
-        )
-        assert json.loads(scores)["mean_dice"] == pytest.approx(summary[key], abs=1e-4)
+        dice = held_out_dice(tmp_path / "run", tmp_path, tmp_path / key, *options)
+        assert dice == pytest.approx(summary[key], abs=1e-4)
     assert summary["mean_dice"] > summary["raw_mean_dice"] + 0.01
 
 
@@ -281,19 +253,9 @@ def test_regions_are_learnt_from_masks_that_are_partly_ignored(tmp_path):
     summary = json.loads((tmp_path / "run/summary.json").read_text())
     assert list(summary["labels"]) == ["1,2", "2"]
     assert summary["mean_dice"] > 0.9
-    run(
-        "voxtrain",
-        "predict",
-        tmp_path / "run",
-        tmp_path / "imagesTr",
-        tmp_path / "masks",
-        "--held-out",
-        "--precision",
-        "fp32",
-    )
-    evaluate = ["evaluate", tmp_path / "masks", tmp_path / "labelsTr", "--skip-missing", "--json"]
-    scores = json.loads(run("voxtrain", *evaluate, "--dataset-json", tmp_path / "dataset.json"))
-    assert scores["mean_dice"] == pytest.approx(summary["mean_dice"], abs=1e-3)
+    regions = ["--dataset-json", tmp_path / "dataset.json"]
+    dice = held_out_dice(tmp_path / "run", tmp_path, tmp_path / "masks", evaluating=regions)
+    assert dice == pytest.approx(summary["mean_dice"], abs=1e-3)
 
 
 def test_mirroring_never_swaps_left_and_right(tmp_path):

@@ -1,6 +1,7 @@
 #include <cmath>
 
 #include "support/support.hpp"
+#include "voxtrain/net/budget.hpp"
 #include "voxtrain/train/run_files.hpp"
 #include "voxtrain/train/timing.hpp"
 
@@ -35,6 +36,19 @@ TEST(Settings, TheBatchGrowsWithTheRanksAndTheRateAndLengthFollow) {
       resolve_settings({.recipe = "nnunet"}, small_store(), small_store().plan.network, {3, false})
           .batch_size,
       9);
+}
+
+TEST(Settings, ALongScheduleHasALowerRateWhetherInStepsOrInTime) {
+  const NetworkPlan network = small_store().plan.network;
+  const auto rate = [&](const Length& length) {
+    return resolve_settings({.length = length}, small_store(), network,
+                            {.ranks = 1, .flops = 2 * training_flops(network)})  // a step a second
+        .learning_rate;
+  };
+  EXPECT_DOUBLE_EQ(rate({.steps = 3000}), 0.01);
+  EXPECT_DOUBLE_EQ(rate({.steps = 24'000}), 0.005);
+  EXPECT_DOUBLE_EQ(rate({.seconds = 24'000}), 0.005);
+  EXPECT_DOUBLE_EQ(rate({.steps = 1'000'000}), 0.002);
 }
 
 TEST(Settings, AResumedRunKeepsWhatWasNotChosenAgain) {

@@ -25,7 +25,8 @@ class Layers {
   Tensor norm_act(const std::string& name, const Tensor& input, int groups,
                   const Tensor& residual = {});
   Tensor pool(const Tensor& volume);
-  Tensor concat(const Tensor& first, const Tensor& second);
+  /// It also adds a bias to `first`.
+  Tensor concat(const std::string& name, const Tensor& first, const Tensor& second);
 
  private:
   Tensor filter(const std::string& name, int outputs, const Extent& kernel, int inputs);

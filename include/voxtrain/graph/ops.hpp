@@ -106,14 +106,17 @@ struct ChannelPair {
   Tensor first;
   Tensor second;
   Tensor joined;
+  Tensor bias;  ///< of `first`, which would otherwise take passes of its own
 
-  [[nodiscard]] auto tensors() const { return std::array{first, second, joined}; }
+  [[nodiscard]] auto tensors() const { return std::array{first, second, joined, bias}; }
 };
 
+/// joined = first + bias, then second
 struct Concat : ChannelPair {
   static constexpr std::string_view name = "concat";
 };
 
+/// Its gradient: all four tensors are gradients here.
 struct Split : ChannelPair {
   static constexpr std::string_view name = "split";
 };

@@ -24,6 +24,8 @@ decltype(auto) with_activation_type(DType type, Body&& body) {
 
 /// The widest activation that kernels must handle.
 constexpr int max_channels = 2048;
+/// A GPU pads channels to a multiple of this: 16 bytes of bf16.
+constexpr int gpu_channel_multiple = 8;
 
 /// A 5-D, channels-last view of one of a graph's buffers. Weights have the same form: output
 /// channels for the batch, the kernel for the extent, and input channels last.

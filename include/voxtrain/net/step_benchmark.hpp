@@ -20,6 +20,8 @@ struct StepTiming {
   std::size_t planned_bytes = 0;
   std::vector<OpCost> costs;  ///< dearest first
 
+  /// Adds an operation to the cost of its kind.
+  void add(const Op& op, double op_seconds, double bytes);
   [[nodiscard]] double profiled_seconds() const;
 };
 

@@ -18,6 +18,9 @@ struct Recipe {
 
   /// The factor on the learning rate for a step that takes the schedule from `before` to `after`.
   [[nodiscard]] double rate_factor(double before, double after) const;
+  /// The factor on the default learning rate for a schedule of so many steps. The rate that suits a
+  /// short run would make a long one forget.
+  [[nodiscard]] double length_factor(double steps) const;
 };
 
 /// A recipe's own batch, and the rate and length that go with it.

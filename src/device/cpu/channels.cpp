@@ -1,6 +1,4 @@
 // Operations that only move values among channels, or add to them.
-#include <cstring>
-
 #include "kernels.hpp"
 #include "rows.hpp"
 
@@ -19,12 +17,17 @@ void add_bias(const AddBias& op, const Memory& memory, ChannelSums* /*scratch*/,
 }
 
 template <class T>
-void bias_gradient(const BiasGradient& op, const Memory& memory, ChannelSums* sums, int sample) {
-  const Rows rows(op.gradient);
-  const T* gradient = memory.at<T>(op.gradient) + sample * rows.elements();
-  rows.sum(sums, [gradient](std::int64_t element, int /*lane*/) {
-    return SumPair{widen(gradient[element])};
+void sum_channels(const Tensor& tensor, const Memory& memory, ChannelSums* sums, int sample) {
+  const Rows rows(tensor);
+  const T* values = memory.at<T>(tensor) + sample * rows.elements();
+  rows.sum(sums, [values](std::int64_t element, int /*lane*/) {
+    return SumPair{widen(values[element])};
   });
+}
+
+template <class T>
+void bias_gradient(const BiasGradient& op, const Memory& memory, ChannelSums* sums, int sample) {
+  sum_channels<T>(op.gradient, memory, sums, sample);
   for (int channel = 0; channel < op.gradient.channels; ++channel) {
     memory.at<float>(op.bias_gradient)[channel] += static_cast<float>(sums[channel].first);
   }
@@ -32,11 +35,7 @@ void bias_gradient(const BiasGradient& op, const Memory& memory, ChannelSums* su
 
 template <class T>
 void pool(const Pool& op, const Memory& memory, ChannelSums* sums, int sample) {
-  const Rows rows(op.volume);
-  const T* values = memory.at<T>(op.volume) + sample * rows.elements();
-  rows.sum(sums, [values](std::int64_t element, int /*lane*/) {
-    return SumPair{widen(values[element])};
-  });
+  sum_channels<T>(op.volume, memory, sums, sample);
   for (int channel = 0; channel < op.means.channels; ++channel) {
     memory.at<T>(op.means)[sample * op.means.channels + channel] = narrow<T>(
         static_cast<float>(sums[channel].first / static_cast<double>(op.volume.voxels())));
@@ -57,22 +56,41 @@ void spread(const PoolGradient& op, const Memory& memory, ChannelSums* /*scratch
   });
 }
 
-/// Calls `copy(place in the joined tensor, place in a part, bytes)` for both parts of each voxel.
-template <class Copy>
-Kernel over_pair(const ChannelPair& op, Copy copy) {
-  return {.run = [op, copy](const Memory& memory) {
-    const std::size_t first_bytes = op.first.channels * size_of(op.first.type);
-    const std::size_t second_bytes = op.second.channels * size_of(op.second.type);
-    parallel_blocks(
-        op.joined.batch * op.joined.voxels(), block_elements / op.joined.channels,
-        [&](std::int64_t begin, std::int64_t end) {
-          for (std::int64_t voxel = begin; voxel < end; ++voxel) {
-            std::byte* joined = memory.at(op.joined) + voxel * (first_bytes + second_bytes);
-            copy(joined, memory.at(op.first) + voxel * first_bytes, first_bytes);
-            copy(joined + first_bytes, memory.at(op.second) + voxel * second_bytes, second_bytes);
-          }
-        });
-  }};
+/// Calls `body(first, second, joined)` with the channels of each voxel of a sample.
+template <class T, class Body>
+void for_each_voxel(const ChannelPair& op, const Memory& memory, int sample, const Body& body) {
+  parallel_blocks(op.joined.voxels(), block_elements / op.joined.channels,
+                  [&](std::int64_t begin, std::int64_t end) {
+                    const auto start = [&](const Tensor& tensor) {
+                      return memory.at<T>(tensor) +
+                             (sample * tensor.voxels() + begin) * tensor.channels;
+                    };
+                    T* first = start(op.first);
+                    T* second = start(op.second);
+                    T* joined = start(op.joined);
+                    for (std::int64_t i = 0; i < end - begin; ++i)
+                      body(first + i * op.first.channels, second + i * op.second.channels,
+                           joined + i * op.joined.channels);
+                  });
+}
+
+template <class T>
+void join(const Concat& op, const Memory& memory, ChannelSums* /*scratch*/, int sample) {
+  const float* bias = memory.at<float>(op.bias);
+  for_each_voxel<T>(op, memory, sample, [&](const T* first, const T* second, T* joined) {
+    VOXTRAIN_INDEPENDENT
+    for (int i = 0; i < op.first.channels; ++i) joined[i] = narrow<T>(widen(first[i]) + bias[i]);
+    std::copy_n(second, op.second.channels, joined + op.first.channels);
+  });
+}
+
+template <class T>
+void split(const Split& op, const Memory& memory, ChannelSums* sums, int sample) {
+  for_each_voxel<T>(op, memory, sample, [&](T* first, T* second, const T* joined) {
+    std::copy_n(joined, op.first.channels, first);
+    std::copy_n(joined + op.first.channels, op.second.channels, second);
+  });
+  bias_gradient<T>({op.first, op.bias}, memory, sums, sample);
 }
 
 template <class T>
@@ -113,15 +131,11 @@ Kernel make_kernel(const PoolGradient& op) {
 }
 
 Kernel make_kernel(const Concat& op) {
-  return over_pair(op, [](std::byte* joined, const std::byte* part, std::size_t bytes) {
-    std::memcpy(joined, part, bytes);
-  });
+  return sample_by_sample(op, op.first, op.first.type == DType::bf16 ? join<Bf16> : join<float>);
 }
 
 Kernel make_kernel(const Split& op) {
-  return over_pair(op, [](const std::byte* joined, std::byte* part, std::size_t bytes) {
-    std::memcpy(part, joined, bytes);
-  });
+  return sample_by_sample(op, op.first, op.first.type == DType::bf16 ? split<Bf16> : split<float>);
 }
 
 Kernel make_kernel(const Interleave& op) {

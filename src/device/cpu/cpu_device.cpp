@@ -120,7 +120,7 @@ class CpuDevice final : public Device {
             // One sample at a time is as fast as many, and takes a fraction of the memory.
             .largest_micro_batch = 1,
             .bucket_bytes = std::size_t{4} << 20U,
-            .nominal_flops = options_.threads * (has_bf16_instructions() ? 200e9 : 130e9)};
+            .nominal_flops = options_.threads * (has_bf16_instructions() ? 200e9 : 170e9)};
   }
 
   [[nodiscard]] std::size_t free_memory() const override {

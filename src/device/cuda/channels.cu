@@ -76,38 +76,76 @@ struct SpreadMeans {
   Packed<T> means;
 };
 
-/// The target's channels are those of `first` and then `second`, less `skipped` at the start.
+/// Calls `use(voxel, pack)` on this thread's packs of `target`, whose channels are those of `first`
+/// and then `second`, less `skipped` at the start.
+template <class T, class Use>
+__device__ void gather_channels(const Packed<T>& target, const Packed<T>& first,
+                                const Packed<T>& second, int skipped, const Use& use) {
+  const int start = target.own_pack() * pack_channels + skipped;
+  if (first.channels % pack_channels == 0 && skipped % pack_channels == 0 &&
+      target.channels % pack_channels == 0) {
+    const bool in_first = start < first.channels;
+    const Packed<T> source = in_first ? first : second;
+    const int pack = (in_first ? start : start - first.channels) / pack_channels;
+    target.walk([&](std::int64_t voxel) { return source.at(voxel, pack); }, use);
+    return;
+  }
+  target.walk([](std::int64_t /*voxel*/) { return 0; },
+              [&](std::int64_t voxel, int /*nothing*/) {
+                use(voxel, make_pack<T>([&](int lane) {
+                      const int channel = start + lane;
+                      if (channel - skipped >= target.channels) return 0.0F;
+                      return channel < first.channels
+                                 ? first.value(voxel, channel)
+                                 : second.value(voxel, channel - first.channels);
+                    }));
+              });
+}
+
 template <class T>
-struct GatherChannels {
+struct Join {
   __device__ void operator()() const {
-    const int start = target.own_pack() * pack_channels + skipped;
-    const auto store = [&](std::int64_t voxel, const Pack<T>& pack) {
-      target.at(voxel, target.own_pack()) = pack;
-    };
-    if (first.channels % pack_channels == 0 && skipped % pack_channels == 0 &&
-        target.channels % pack_channels == 0) {
-      const bool in_first = start < first.channels;
-      const Packed<T> source = in_first ? first : second;
-      const int pack = (in_first ? start : start - first.channels) / pack_channels;
-      target.walk([&](std::int64_t voxel) { return source.at(voxel, pack); }, store);
-      return;
-    }
-    target.walk([](std::int64_t /*voxel*/) { return 0; },
-                [&](std::int64_t voxel, int /*nothing*/) {
-                  store(voxel, make_pack<T>([&](int lane) {
-                          const int channel = start + lane;
-                          if (channel - skipped >= target.channels) return 0.0F;
-                          return channel < first.channels
-                                     ? first.value(voxel, channel)
-                                     : second.value(voxel, channel - first.channels);
-                        }));
-                });
+    const Lanes added =
+        joined.own_lanes([&](int channel) { return channel < first.channels ? bias[channel] : 0; });
+    gather_channels(joined, first, second, 0, [&](std::int64_t voxel, const Pack<T>& pack) {
+      joined.at(voxel, joined.own_pack()) =
+          make_pack<T>([&](int lane) { return widen(pack.lanes[lane]) + added[lane]; });
+    });
   }
 
-  Packed<T> target;
+  Packed<T> joined;
   Packed<T> first;
   Packed<T> second;
-  int skipped;
+  const float* bias;
+};
+
+template <class T>
+struct TakeAndSumFirst {
+  __device__ void operator()() const {
+    LaneSums sums;
+    gather_channels(first, joined, joined, 0, [&](std::int64_t voxel, const Pack<T>& pack) {
+      first.at(voxel, first.own_pack()) = pack;
+      for_each_lane([&](int lane) { sums.first[lane] += widen(pack.lanes[lane]); });
+    });
+    partial.put(sums);
+  }
+
+  Packed<T> first;
+  Packed<T> joined;
+  PartialSums partial;
+};
+
+template <class T>
+struct TakeSecond {
+  __device__ void operator()() const {
+    gather_channels(second, joined, joined, joined.channels - second.channels,
+                    [&](std::int64_t voxel, const Pack<T>& pack) {
+                      second.at(voxel, second.own_pack()) = pack;
+                    });
+  }
+
+  Packed<T> second;
+  Packed<T> joined;
 };
 
 template <class T>
@@ -140,15 +178,6 @@ void walk_with(const Launcher& launcher, const Memory& memory, const Tensor& ten
     launch(launcher, blocks, tensor.batch, Body<float>{{memory, tensor}, rest...});
   }
 }
-
-template <class T>
-void gather_as(const Launcher& launcher, const Memory& memory, const Tensor& target,
-               const Tensor& first, const Tensor& second, int skipped) {
-  launch(launcher, walking_blocks(launcher, target), target.batch,
-         GatherChannels<T>{{memory, target}, {memory, first}, {memory, second}, skipped});
-}
-
-auto gather_for(DType type) { return type == DType::bf16 ? gather_as<Bf16> : gather_as<float>; }
 
 }  // namespace
 
@@ -193,16 +222,31 @@ Kernel make_kernel(const PoolGradient& op, const Launcher& launcher) {
 
 Kernel make_kernel(const Concat& op, const Launcher& launcher) {
   return {.run = [=](const Memory& memory) {
-    gather_for(op.joined.type)(launcher, memory, op.joined, op.first, op.second, 0);
+    with_activation_type(op.joined.type, [&]<class T>(T) {
+      launch(launcher, walking_blocks(launcher, op.joined), op.joined.batch,
+             Join<T>{{memory, op.joined},
+                     {memory, op.first},
+                     {memory, op.second},
+                     memory.at<float>(op.bias)});
+    });
   }};
 }
 
 Kernel make_kernel(const Split& op, const Launcher& launcher) {
-  return {.run = [=](const Memory& memory) {
-    gather_for(op.joined.type)(launcher, memory, op.first, op.joined, op.joined, 0);
-    gather_for(op.joined.type)(launcher, memory, op.second, op.joined, op.joined,
-                               op.first.channels);
-  }};
+  WorkspaceLayout workspace;
+  const PartialSumsPlan sums(launcher, op.first, workspace);
+  const int samples = op.joined.batch;
+  return {workspace.bytes(), [=](const Memory& memory) {
+            with_activation_type(op.joined.type, [&]<class T>(T) {
+              const Packed<T> joined(memory, op.joined);
+              launch(launcher, sums.blocks, samples,
+                     TakeAndSumFirst<T>{{memory, op.first}, joined, sums.in(memory)});
+              launch(launcher, walking_blocks(launcher, op.second), samples,
+                     TakeSecond<T>{{memory, op.second}, joined});
+            });
+            launch(launcher, op.first.channels, 1,
+                   AddChannelTotals{sums.in(memory), samples, memory.at<float>(op.bias)});
+          }};
 }
 
 Kernel make_kernel(const Interleave& op, const Launcher& launcher) {

@@ -8,8 +8,8 @@
 
 namespace voxtrain::cuda {
 
-/// A thread loads this many channels at once: 16 bytes of bf16.
-constexpr int pack_channels = 8;
+/// A thread loads this many channels at once.
+constexpr int pack_channels = gpu_channel_multiple;
 
 struct Launcher {
   cudaStream_t stream = nullptr;

@@ -1,0 +1,45 @@
+#include <iomanip>
+
+#include "step_options.hpp"
+#include "voxtrain/net/step_floor.hpp"
+
+namespace voxtrain {
+namespace {
+
+Outcome model(const Arguments& arguments, Cluster& /*cluster*/) {
+  StepSpec spec = step_spec(arguments, 1);
+  spec.precision = DType::bf16;
+  spec.micro_batch = spec.global_batch;
+  const StepTiming floor =
+      gpu_floor(spec, {.bytes_per_second = 1e9 * arguments.positive("bandwidth").value_or(3350),
+                       .flops = 1e12 * arguments.positive("tflops").value_or(989)});
+  if (arguments.flag("json")) {
+    return {json_text({{"seconds", floor.seconds},
+                       {"batch_size", spec.global_batch},
+                       {"network", json_of(spec.network)},
+                       {"operations", operations_of(floor)}})};
+  }
+  std::string table = "       ms       GB    GFLOP  operation\n";
+  for (const OpCost& cost : floor.costs) {
+    table += concat(std::setw(9), fixed(1e3 * cost.seconds, 2), std::setw(9),
+                    fixed(cost.bytes / 1e9, 2), std::setw(9),
+                    cost.flops > 0 ? fixed(cost.flops / 1e9, 0) : "", "  ", cost.name, '\n');
+  }
+  return {concat(table, show(spec.network), ", batch ", spec.global_batch, ", bf16: at least ",
+                 fixed(1e3 * floor.seconds, 2), " ms a step. This is a model; nothing ran.\n")};
+}
+
+}  // namespace
+
+Command bench_floor_command() {
+  const Options options{{"bandwidth", "GB/S", "of the GPU's memory (3350, an H100 SXM's)"},
+                        {"tflops", "N", "of its tensor cores in dense bf16 (989, likewise)"}};
+  return {"bench floor",
+          "",
+          "Work out the least time that a step could take on a GPU",
+          "voxtrain bench floor --patch-size 128 --bandwidth 2039 --tflops 312",
+          options + step_options(),
+          model};
+}
+
+}  // namespace voxtrain
