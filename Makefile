@@ -54,7 +54,7 @@ test-all: test $(BUILD)/tools/.installed ## also those that need Python or serve
 
 sanitize: $(BUILD)/CMakeCache.txt ## run the unit tests and the CUDA kernels under ASan and UBSan
 	@$(IN_ENV) cmake -S . -B $(BUILD)/sanitize $(DEPS_ARGS) $(CMAKE_ARGS) -DVOXTRAIN_SANITIZE=ON
-	@$(IN_ENV) cmake --build $(BUILD)/sanitize -j $(JOBS) 
+	@$(IN_ENV) cmake --build $(BUILD)/sanitize -j $(JOBS)
 	@$(IN_ENV) $(CTEST) --test-dir $(BUILD)/sanitize -j $(JOBS)
 
 gpu-check: ## check and time a GPU; needs only CUDA, cuDNN, NCCL and CMake

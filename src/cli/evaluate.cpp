@@ -2,7 +2,6 @@
 #include <set>
 
 #include "command.hpp"
-#include "voxtrain/base/log.hpp"
 #include "voxtrain/infer/folders.hpp"
 #include "voxtrain/infer/score_files.hpp"
 #include "voxtrain/infer/scores_json.hpp"

@@ -21,13 +21,12 @@ StepSpec step_spec(const Arguments& arguments, int ranks) {
           static_cast<int>(arguments.integer("input-channels", 1, max_channels).value_or(1)),
       .classes = static_cast<int>(arguments.integer("classes", 2, max_classes).value_or(3))};
   const NetworkOverrides overrides = network_overrides(arguments);
-  return {.network =
-              with_overrides(overrides.architecture == Architecture::resnet ? plan_classifier(data)
-                                                                            : plan_network(data),
-                             data.spacing, overrides),
-          .optimiser =
-              make_recipe(arguments.choice("recipe", {"fast", "nnunet"}).value_or("nnunet"), {})
-                  .optimiser,
+  const NetworkPlan network = with_overrides(
+      overrides.architecture == Architecture::resnet ? plan_classifier(data) : plan_network(data),
+      data.spacing, overrides);
+  const std::string recipe = arguments.choice("recipe", {"fast", "nnunet"}).value_or("nnunet");
+  return {.network = network,
+          .optimiser = make_recipe(recipe, {.network = network}).optimiser,
           .global_batch = arguments.count("batch-size").value_or(std::max(2, ranks)),
           .all_reduce = ranks > 1};
 }

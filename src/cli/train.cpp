@@ -106,10 +106,10 @@ Command train_command() {
       {"steps", "N", "the schedule's length in steps (from the recipe)"},
       {"train-for", "TIME", "or in training time, summed over restarts, such as 10m"},
       {"batch-size", "N", "over all ranks (from the recipe and the rank count)"},
-      {"learning-rate", "RATE", "at its peak (from the recipe and the batch)"},
+      {"learning-rate", "RATE", "at its peak (from the recipe, the batch and the length)"},
       {"recipe", "NAME", "fast or nnunet (fast)"},
       {"mirror-axes", "AXES", "that may be flipped: some of lr,ap,si, or all, or none"},
-      {"fold", "K", "the fold to hold out, or all to train on every case (0)"},
+      {"fold", "K", "the fold to hold out, or all to train on every case (the first)"},
       {"init-from", "RUN", "start from the tensors of a run or a model file that fit"},
       {"seed", "N", "of the weights and the samples (0)"}};
   const Options invocation{

@@ -1,7 +1,6 @@
 // dataset.json and splits_final.json. Each function takes a file's text, as UTF-8.
 #pragma once
 
-#include "voxtrain/image/scan.hpp"
 #include "voxtrain/ingest/dataset.hpp"
 
 namespace voxtrain {

@@ -10,6 +10,7 @@ namespace {
 constexpr float pi = std::numbers::pi_v<float>;
 
 /// Short schedules learn most from Muon with little momentum, small batches and mild augmentation.
+/// That was measured on masks only, so a classifier has the usual optimiser.
 Recipe fast_recipe(const DataPlan& plan) {
   const Optimiser adamw{.kind = Optimiser::Kind::adamw, .momentum = 0.9F, .weight_decay = 0.05F};
   const Optimiser muon{.kind = Optimiser::Kind::muon, .momentum = 0.7F, .weight_decay = 0.2F};

@@ -31,6 +31,10 @@ int first_fold(const StoreIndex& store) {
   return folds == 0 ? 0 : std::countr_zero(folds);
 }
 
+double expected_steps(const Length& length, double steps_per_second) {
+  return length.steps > 0 ? static_cast<double>(length.steps) : length.seconds * steps_per_second;
+}
+
 /// The choices that stand for themselves, whatever the other settings are.
 Settings with_plain_choices(Settings settings, const Choices& choices, const StoreIndex& store) {
   settings.store_identity = store.identity;
@@ -57,19 +61,18 @@ double Length::fraction(std::int64_t steps_done, double seconds_done) const {
 
 Settings resolve_settings(const Choices& choices, const StoreIndex& store,
                           const NetworkPlan& planned, const Resources& resources) {
-  const auto [ranks, on_gpus, flops] = resources;
+  const auto [ranks, on_gpus, flops, keeps_network] = resources;
   const Recipe recipe = make_recipe(choices.recipe.value_or("fast"), store.plan);
   NetworkPlan network = with_overrides(planned, store.plan.spacing, choices.network);
   const double budget = flops * choices.length.value_or(Length()).seconds;
-  if (budget > 0 && recipe.name == "fast" && !choices.network.patch &&
+  if (budget > 0 && recipe.name == "fast" && !keeps_network && !choices.network.patch &&
       choices.network.channels.empty())
     network = fit_to_budget(network, store.plan.spacing, budget);
   const Pace own = pace_of(recipe.name, store, network.patch);
   const Pace pace = own.at_batch(choices.batch_size.value_or(
       on_gpus ? std::max(own.batch, 2 * ranks) : std::max(own.batch, ranks)));
   const Length length = choices.length.value_or(Length{.steps = pace.steps});
-  const double steps = length.steps > 0 ? static_cast<double>(length.steps)
-                                        : budget / (training_flops(network) * pace.batch);
+  const double steps = expected_steps(length, flops / (training_flops(network) * pace.batch));
   return with_plain_choices({.network = network,
                              .recipe = recipe,
                              .length = length,
@@ -79,7 +82,8 @@ Settings resolve_settings(const Choices& choices, const StoreIndex& store,
                             choices, store);
 }
 
-Settings resume_settings(const Settings& before, const Choices& choices, const StoreIndex& store) {
+Settings resume_settings(const Settings& before, const Choices& choices, const StoreIndex& store,
+                         double steps_per_second) {
   Settings settings = before;
   require(before.network.classifies() == store.plan.network.classifies(), store.folder.string(),
           ": is for another task than the run; choose another run folder");
@@ -91,11 +95,10 @@ Settings resume_settings(const Settings& before, const Choices& choices, const S
   settings.network.classes = store.plan.network.classes;
   if (choices.recipe && choices.recipe != before.recipe.name) {
     settings.recipe = make_recipe(*choices.recipe, store.plan);
-    settings.learning_rate = pace_of(*choices.recipe, store, settings.network.patch)
-                                 .at_batch(choices.batch_size.value_or(before.batch_size))
-                                 .learning_rate *
-                             settings.recipe.length_factor(
-                                 static_cast<double>(choices.length.value_or(before.length).steps));
+    const Pace pace = pace_of(*choices.recipe, store, settings.network.patch)
+                          .at_batch(choices.batch_size.value_or(before.batch_size));
+    const double steps = expected_steps(choices.length.value_or(before.length), steps_per_second);
+    settings.learning_rate = pace.learning_rate * settings.recipe.length_factor(steps);
   }
   return with_plain_choices(settings, choices, store);
 }

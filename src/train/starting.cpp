@@ -87,7 +87,10 @@ std::optional<Checkpoint> find_checkpoint(const RunFolder& folder) {
 
 bool apply_choices(Checkpoint& state, const TrainOptions& options, const StoreIndex& store) {
   const std::string folder = options.run.string();
-  const Settings wanted = resume_settings(state.settings, options.choices, store);
+  const double seconds = state.history.empty() ? 0 : state.history.back().seconds;
+  const Settings wanted =
+      resume_settings(state.settings, options.choices, store,
+                      seconds > 0 ? static_cast<double>(state.history.size()) / seconds : 0);
   const std::vector<std::string> changes = differences(wanted, state.settings);
   if (changes.empty()) return false;
   require(options.accept_changes, folder, ": was started with other settings:\n  ",
@@ -97,9 +100,7 @@ bool apply_choices(Checkpoint& state, const TrainOptions& options, const StoreIn
   require(!state.learnt.parameters.empty(), folder,
           ": is finished, and has no sound checkpoint to go on from; choose another run folder");
   warn("going on with changed settings:\n  ", join(changes, "\n  "));
-  const bool has_steps_left =
-      wanted.length.fraction(std::ssize(state.history),
-                             state.history.empty() ? 0 : state.history.back().seconds) < 1;
+  const bool has_steps_left = wanted.length.fraction(std::ssize(state.history), seconds) < 1;
   Settings cut_short = state.settings;
   cut_short.length = wanted.length;
   require(has_steps_left || differences(wanted, cut_short).empty(), folder,
@@ -123,7 +124,7 @@ Checkpoint new_run(Cluster& cluster, const TrainOptions& options, const StoreInd
   if (options.init_from.empty())
     return {cluster.together(
         [&] { return resolve_settings(options.choices, store, store.plan.network, resources); })};
-  resources.flops = 0;  // its layers are given
+  resources.keeps_network = true;
   const Bytes image = cluster.from_root([&] { return model_image(read_model(options.init_from)); });
   return cluster.together([&] {
     Model source = model_from(image, options.init_from);

@@ -3,7 +3,6 @@
 #include <numeric>
 #include <set>
 
-#include "voxtrain/base/log.hpp"
 #include "voxtrain/cluster/launcher.hpp"
 
 namespace voxtrain {

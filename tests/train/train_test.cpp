@@ -41,9 +41,16 @@ TEST(Settings, TheBatchGrowsWithTheRanksAndTheRateAndLengthFollow) {
 TEST(Settings, ALongScheduleHasALowerRateWhetherInStepsOrInTime) {
   const NetworkPlan network = small_store().plan.network;
   const auto rate = [&](const Length& length) {
-    return resolve_settings({.length = length}, small_store(), network,
-                            {.ranks = 1, .flops = 2 * training_flops(network)})  // a step a second
-        .learning_rate;
+    // A step a second, in a new run, in a fine-tuned one, and in one that changes its recipe.
+    Resources resources{.flops = 2 * training_flops(network)};
+    Settings settings = resolve_settings({.length = length}, small_store(), network, resources);
+    const double fresh = settings.learning_rate;
+    resources.keeps_network = true;
+    EXPECT_EQ(resolve_settings({.length = length}, small_store(), network, resources).learning_rate,
+              fresh);
+    settings.recipe = make_recipe("nnunet", {});
+    EXPECT_EQ(resume_settings(settings, {.recipe = "fast"}, small_store(), 1).learning_rate, fresh);
+    return fresh;
   };
   EXPECT_DOUBLE_EQ(rate({.steps = 3000}), 0.01);
   EXPECT_DOUBLE_EQ(rate({.steps = 24'000}), 0.005);

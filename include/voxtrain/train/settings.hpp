@@ -47,7 +47,8 @@ struct Settings {
 struct Resources {
   int ranks = 1;
   bool are_gpus = false;
-  double flops = 0;  ///< nominal, of all ranks; with none, the network is not fitted to the time
+  double flops = 0;            ///< nominal, of all ranks
+  bool keeps_network = false;  ///< rather than fitting it to the time
 };
 
 /// With no batch size chosen, the recipe's grows until each GPU has two samples, or each CPU rank
@@ -55,8 +56,9 @@ struct Resources {
 Settings resolve_settings(const Choices& choices, const StoreIndex& store,
                           const NetworkPlan& planned, const Resources& resources);
 
-/// `before`, changed by the choices that were made.
-Settings resume_settings(const Settings& before, const Choices& choices, const StoreIndex& store);
+/// `before`, changed by the choices that were made. The speed is the run's so far.
+Settings resume_settings(const Settings& before, const Choices& choices, const StoreIndex& store,
+                         double steps_per_second = 0);
 
 /// Each option, and its value in words.
 std::vector<std::pair<std::string, std::string>> named_values(const Settings& settings);

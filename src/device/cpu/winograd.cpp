@@ -86,7 +86,8 @@ class Tiled {
         tiles_(op.input.batch * static_cast<int>(voxels(grid_))),
         // Equal products, so that the last is not left with a tile or two.
         per_product_(round_up(divide_up(tiles_, std::max(1, tiles_ / product_tiles)), 6)),
-        chunk_(per_product_ * divide_up(omp_get_max_threads(), 2)) {}
+        chunk_(per_product_ *
+               std::min(divide_up(omp_get_max_threads(), 2), divide_up(tiles_, per_product_))) {}
 
   /// The time, in multiplications. The two factors are fitted to measurements.
   [[nodiscard]] double cost() const {

@@ -13,7 +13,7 @@ std::map<std::string, cuda::ConvProblem> convolutions_of_the_reference_networks(
   const auto add = [&](const NetworkPlan& network, int batch) {
     const TrainingGraph step(
         {.network = network, .precision = type, .global_batch = batch, .micro_batch = batch},
-        {.channel_multiple = 8});
+        {.channel_multiple = gpu_channel_multiple});
     for (const Op& op : step.graph.programs()[step.accumulate]) {
       std::visit(
           [&](const auto& known) {

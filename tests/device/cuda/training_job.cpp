@@ -33,13 +33,13 @@ TEST_F(CudaJob, TwoRanksMatchTheCpuCapturedOrNot) {
 }
 
 TEST_F(CudaJob, ACheckpointMovesBetweenTheDevices) {
-  const Words adamw{"--recipe", "fast"};
-  ASSERT_TRUE(ends(run(train(2, "cpu", small + adamw)), 0));
-  ASSERT_TRUE(ends(run(train(1, "moved", small + adamw + Words{"--stop-after-steps", "2"})), 75));
-  ASSERT_TRUE(ends(run(train_on_gpus(
-                       2, "moved", adamw + Words{"--stop-after-steps", "4", "--micro-batch", "1"})),
-                   75, {"resuming after step 2"}));
-  ASSERT_TRUE(ends(run(train(3, "moved", small + adamw)), 0, {"resuming after step 6"}));
+  const Words muon{"--recipe", "fast"};
+  ASSERT_TRUE(ends(run(train(2, "cpu", small + muon)), 0));
+  ASSERT_TRUE(ends(run(train(1, "moved", small + muon + Words{"--stop-after-steps", "2"})), 75));
+  ASSERT_TRUE(ends(
+      run(train_on_gpus(2, "moved", muon + Words{"--stop-after-steps", "4", "--micro-batch", "1"})),
+      75, {"resuming after step 2"}));
+  ASSERT_TRUE(ends(run(train(3, "moved", small + muon)), 0, {"resuming after step 6"}));
   EXPECT_TRUE(have_close_losses("cpu", "moved", 1e-4));
 }
 
