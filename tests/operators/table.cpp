@@ -32,7 +32,7 @@ void add_convolutions(Table& table) {
   // Tiles are ragged, and there are several chunks of them.
   add("conv_large_tiles", 2, {7, 11, 15}, 32, 16, {3, 3, 3}, {1, 1, 1});
   add("conv_small_tiles", 3, {5, 6, 10}, 16, 32, {3, 3, 3}, {1, 1, 1});
-  add("conv_flat_tiles", 1, {13, 11, 15}, 16, 32, {1, 3, 3}, {1, 1, 1});
+  add("conv_flat_tiles", 1, {17, 11, 15}, 16, 32, {1, 3, 3}, {1, 1, 1});
   add("conv_wide_stride_2", 2, {9, 12, 13}, 32, 19, {3, 3, 3}, {2, 2, 2});
   add("conv_wide_few_voxels", 1, {2, 3, 3}, 48, 32, {3, 3, 3}, {1, 1, 1});
 

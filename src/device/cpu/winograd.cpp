@@ -11,10 +11,6 @@
 namespace voxtrain::cpu::winograd {
 namespace {
 
-/// Tiles in a product. More would push the matrices out of the cache, and fewer would not repay
-/// reading the filters.
-constexpr int product_tiles = 24;
-
 /// A matrix for each point, in the workspace.
 struct Matrices {
   Matrices(WorkspaceLayout& workspace, int points, int rows, int columns)
@@ -156,6 +152,8 @@ class Tiled {
  private:
   static constexpr Extent point_grid{Deep::points, Wide::points, Wide::points};
   static constexpr int points = Deep::points * Wide::points * Wide::points;
+  /// More would push the matrices out of the cache, and fewer would not repay reading the filters.
+  static constexpr int product_tiles = Deep::taps == 1 ? 96 : 24;
 
   /// The tile to fetch while `tile` is transformed.
   [[nodiscard]] int ahead_of(int tile) const { return std::min(tile + 2, tiles_ - 1); }
