@@ -43,7 +43,7 @@ TEST_F(CpuDevice, SumsAWeightGradientAlikeOnAnyNumberOfThreads) {
   const ProgramId program = graph.add_program({op});
   Random random(1);
   std::vector<float> values(op.input.elements());
-  for (float& value : values) value = static_cast<float>(random.normal());
+  for (float& value : values) value = random.normal();
   const auto gradient_on = [&](int threads) {
     const auto cpu = make_cpu_device({.threads = threads}, alone);
     Executable executable(*cpu, graph);
