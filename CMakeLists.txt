@@ -18,13 +18,13 @@ include(cmake/Cuda.cmake)
 
 if(VOXTRAIN_GPU_CHECK_ONLY)
   add_subdirectory(tests/operators)
-  add_subdirectory(tests/device/cuda/check)
+  add_subdirectory(tests/check)
   return()
 endif()
 
 include(cmake/Dependencies.cmake)
 
-voxtrain_layer(device/cpu USES graph LIBRARIES DNNL::dnnl OpenMP::OpenMP_CXX)
+voxtrain_layer(device/cpu USES graph LIBRARIES DNNL::dnnl TBB::tbb)
 voxtrain_layer(cluster USES graph LIBRARIES MPI::MPI_C Threads::Threads)
 voxtrain_layer(h5 USES base LIBRARIES HDF5::HDF5 MPI::MPI_C)
 voxtrain_layer(wire USES base LIBRARIES voxtrain_messages Boost::headers)
@@ -47,15 +47,24 @@ else()
 endif()
 
 # Wide vectors are passed only between inlined functions, so their ABI does not matter.
-target_compile_options(voxtrain_device_cpu PRIVATE -Wno-psabi)
+target_compile_options(voxtrain_device_cpu PRIVATE -Wno-psabi -fopenmp-simd)
+if(DNNL_CPU_THREADING_RUNTIME STREQUAL OMP)
+  find_package(OpenMP REQUIRED COMPONENTS CXX)
+  target_link_libraries(voxtrain_device_cpu PRIVATE OpenMP::OpenMP_CXX)
+endif()
 target_compile_definitions(voxtrain_cli PRIVATE VOXTRAIN_VERSION="${PROJECT_VERSION}")
 
 add_executable(voxtrain src/cli/main.cpp)
 target_link_libraries(voxtrain PRIVATE voxtrain_cli)
 
-# scripts/install puts what else it needs around this.
-set_target_properties(voxtrain PROPERTIES INSTALL_RPATH "$ORIGIN/../lib" INSTALL_RPATH_USE_LINK_PATH ON)
-install(TARGETS voxtrain)
+add_subdirectory(tests/operators)
+add_subdirectory(tests/check)
+
+# scripts/install puts what else they need around these.
+if(NOT VOXTRAIN_SANITIZE)
+  set_target_properties(voxtrain gpu_check PROPERTIES INSTALL_RPATH "$ORIGIN/../lib" INSTALL_RPATH_USE_LINK_PATH ON)
+  install(TARGETS voxtrain gpu_check)
+endif()
 
 if(VOXTRAIN_TESTS)
   enable_testing()

@@ -26,7 +26,7 @@ else ifneq ($(DEPS),system)
   $(error DEPS must be conda or system)
 endif
 
-.PHONY: all program install package demo bench test test-all sanitize gpu-check lint format clean help
+.PHONY: all program checker install package demo bench test test-all sanitize gpu-check lint format clean help
 
 all: $(BUILD)/CMakeCache.txt ## build the program and its tests
 	@$(IN_ENV) cmake --build $(BUILD) -j $(JOBS)
@@ -34,10 +34,13 @@ all: $(BUILD)/CMakeCache.txt ## build the program and its tests
 program: $(BUILD)/CMakeCache.txt ## build only the program
 	@$(IN_ENV) cmake --build $(BUILD) -j $(JOBS) --target voxtrain
 
-install: program ## install the program, its libraries and its job scripts under PREFIX
+checker: program
+	@$(IN_ENV) cmake --build $(BUILD) -j $(JOBS) --target gpu_check
+
+install: checker ## install the program, its libraries, its checks and its job scripts under PREFIX
 	@$(IN_ENV) scripts/install $(BUILD) "$(DESTDIR)$(PREFIX)"
 
-package: program ## the same as an archive, which runs wherever it is unpacked
+package: checker ## the same as an archive, which runs wherever it is unpacked
 	@$(IN_ENV) scripts/package $(BUILD)
 
 demo: program ## train on phantoms, or on DATA=folder, and print the Dice
@@ -57,10 +60,8 @@ sanitize: $(BUILD)/CMakeCache.txt ## run the unit tests and the CUDA kernels und
 	@$(IN_ENV) cmake --build $(BUILD)/sanitize -j $(JOBS)
 	@$(IN_ENV) $(CTEST) --test-dir $(BUILD)/sanitize -j $(JOBS)
 
-gpu-check: ## check and time a GPU; needs only CUDA, cuDNN, NCCL and CMake
-	@cmake -S . -B $(BUILD)/gpu-check -DVOXTRAIN_GPU_CHECK_ONLY=ON -DVOXTRAIN_CUDA=ON $(CMAKE_ARGS)
-	@cmake --build $(BUILD)/gpu-check -j $(JOBS) --target gpu_check
-	@$(BUILD)/gpu-check/gpu_check "$${REPORT:-results/gpu-check.json}"
+gpu-check: ## check and time a GPU; needs only CMake and NVIDIA's toolkit and libraries
+	@JOBS=$(JOBS) scripts/gpu-check $(BUILD) $(CMAKE_ARGS)
 
 lint: $(BUILD)/CMakeCache.txt $(BUILD)/tools/.installed ## run the linters and the type checker
 	@scripts/lint check $(BUILD) $(JOBS)

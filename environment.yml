@@ -8,8 +8,8 @@ dependencies:
   - ninja
   - openmpi=5.0.*
   - hdf5=1.14.*=mpi_openmpi*
-  - onednn=3.13.*=omp*
-  - _openmp_mutex=*=*gnu # otherwise LLVM's runtime may stand behind libgomp
+  - onednn=3.13.*=threadpool*
+  - tbb-devel
   - libboost-devel
   - libdeflate
   - zlib
@@ -19,3 +19,5 @@ dependencies:
   - libprotobuf
   - libpng
   - gtest
+  - patchelf # for `make install`
+  - xz # for `make package`

@@ -1,12 +1,14 @@
 #!/usr/bin/env python3
 """Time voxtrain and a peer in alternating runs, and print the ratio of their throughputs.
 
-compare.py torch [OPTION...]     `bench step` against torch_step.py --channels-last
+compare.py torch [OPTION...]     `bench step` against torch_step.py --channels-last; with
+                                 --every-way, also against its plain and its compiled form
+compare.py busy [OPTION...]      `bench step` beside one busy process against its quiet speed
 compare.py ranks [OPTION...]     two one-thread ranks against twice one, at two samples a rank
 compare.py feed --dali PYTHON    `bench feed` against nnU-Net's, MONAI's and DALI's loaders
 compare.py pack --data FOLDER    `pack` against nnU-Net's planning and preprocessing
 compare.py predict --data FOLDER `predict` against nnU-Net's, with one network and mirroring
-compare.py all                   each of these but `ranks`
+compare.py all                   each of these but `busy` and `ranks`
 """
 
 import argparse
@@ -78,17 +80,35 @@ def compare(title: str, ours: Trial, peers: dict[str, Trial], rounds: int) -> No
         print(line, flush=True)
 
 
-def torch_step(options: list[str], rounds: int) -> None:
+def torch_step(options: list[str], rounds: int, every_way: bool = False) -> None:
     # The two have different defaults, and in both the later of two values wins.
     native = json.loads(call(*BENCH_STEP, "--device", "cpu", "--steps", 1, "--patch-size", 16))
     options = ["--device", "cpu", "--precision", native["precision"], "--batch-size", "2", *options]
-    peer = reported(sys.executable, HERE / "torch_step.py", "--channels-last", *options)
+    ways = {"PyTorch": ["--channels-last"]}
+    if every_way:
+        ways |= {"plain": [], "compiled": ["--channels-last", "--compile"]}
     compare(
         f"Samples/s with {' '.join(options)}",
         reported(*BENCH_STEP, *options),
-        {"PyTorch": peer},
+        {
+            name: reported(sys.executable, HERE / "torch_step.py", *way, *options)
+            for name, way in ways.items()
+        },
         rounds,
     )
+
+
+def busy(options: list[str], rounds: int) -> None:
+    quiet = reported(*BENCH_STEP, "--device", "cpu", *options)
+
+    def disturbed() -> tuple[float, int]:
+        with subprocess.Popen([sys.executable, "-c", "while True: pass"]) as neighbour:
+            try:
+                return quiet()
+            finally:
+                neighbour.kill()
+
+    compare("Samples/s beside one busy process", disturbed, {"quiet": quiet}, rounds)
 
 
 def ranks(options: list[str], rounds: int) -> None:
@@ -210,11 +230,14 @@ def predict(dataset: Path, work: Path, rounds: int, cases: int) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(usage=__doc__, allow_abbrev=False)
-    parser.add_argument("against", choices=("torch", "ranks", "feed", "pack", "predict", "all"))
+    parser.add_argument(
+        "against", choices=("torch", "busy", "ranks", "feed", "pack", "predict", "all")
+    )
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--dali", type=Path, help="the Python of bench/dali.yml")
     parser.add_argument("--data", type=Path, help="a dataset in nnU-Net's layout")
     parser.add_argument("--cases", type=int, default=1, help="of it, to predict")
+    parser.add_argument("--every-way", action="store_true")
     args, options = parser.parse_known_args()
     if args.against in ("pack", "predict") and not args.data:
         parser.error("give --data")
@@ -222,8 +245,10 @@ def main() -> None:
     if args.against == "all":
         torch_step(["--steps", "3"], args.rounds)
         torch_step(["--steps", "1", "--batch-size", "9"], args.rounds)
-    elif args.against in ("torch", "ranks"):
-        (torch_step if args.against == "torch" else ranks)(options, args.rounds)
+    elif args.against == "torch":
+        torch_step(options, args.rounds, args.every_way)
+    elif args.against in ("busy", "ranks"):
+        (busy if args.against == "busy" else ranks)(options, args.rounds)
     for name, benchmark, given in (
         ("feed", feed, args.dali),
         ("pack", pack, args.data),

@@ -1,4 +1,4 @@
-# The CUDA device, if nvcc, cuDNN and NCCL are found; otherwise a stand-in that says why not.
+# The CUDA device, if nvcc, cuDNN, cuBLAS and NCCL are found; otherwise a stand-in that says why not.
 set(VOXTRAIN_CUDA AUTO CACHE STRING "Build the CUDA device: AUTO, ON or OFF")
 
 set(cuda_lacks "it was turned off")
@@ -16,17 +16,21 @@ if(VOXTRAIN_CUDA AND CMAKE_CUDA_COMPILER)
   # Beside the toolkit, in modules, in conda, or in the wheels that PyTorch brings.
   execute_process(COMMAND python3 -c "import nvidia; print(*nvidia.__path__, sep=';', end='')"
                   OUTPUT_VARIABLE wheels ERROR_QUIET)
-  foreach(library IN ITEMS cudnn nccl)
-    string(TOUPPER ${library} name)
-    set(wheel ${wheels})
-    list(TRANSFORM wheel APPEND /${library})
+  list(TRANSFORM wheels APPEND /*)
+  file(GLOB wheels ${wheels})
+  macro(find_nvidia name header file)
     set(places ${${name}_ROOT} $ENV{${name}_ROOT} $ENV{${name}_HOME} $ENV{${name}_DIR}
-               $ENV{EBROOT${name}} "${CUDAToolkit_BIN_DIR}/.." $ENV{CONDA_PREFIX})
-    find_path(${name}_INCLUDE_DIR ${library}.h HINTS ${places} ENV CPATH PATHS ${wheel} PATH_SUFFIXES include)
-    find_library(${name}_LIBRARY NAMES lib${library}.so.9 lib${library}.so.2
-                 HINTS "${${name}_INCLUDE_DIR}/.." ${places} ENV LD_LIBRARY_PATH PATH_SUFFIXES lib lib64)
+               $ENV{EBROOT${name}} "${CUDAToolkit_BIN_DIR}/.." ${CUDAToolkit_INCLUDE_DIRS} $ENV{CONDA_PREFIX})
+    find_path(${name}_INCLUDE_DIR ${header} HINTS ${places} ENV CPATH PATHS ${wheels} PATH_SUFFIXES include)
+    find_library(${name}_LIBRARY ${file} HINTS "${${name}_INCLUDE_DIR}/.." ${places} ENV LD_LIBRARY_PATH
+                 PATH_SUFFIXES lib lib64)
     cmake_path(GET ${name}_LIBRARY PARENT_PATH ${name}_FOLDER)
-  endforeach()
+  endmacro()
+  find_nvidia(CUDNN cudnn.h libcudnn.so.9)
+  find_nvidia(NCCL nccl.h libnccl.so.2)
+  find_nvidia(CUBLAS cublas_v2.h libcublas.so.${CUDAToolkit_VERSION_MAJOR})
+  find_path(NVTX_INCLUDE_DIR nvtx3/nvToolsExt.h HINTS ${CUDAToolkit_INCLUDE_DIRS} PATHS ${wheels}
+            PATH_SUFFIXES include)
 
   set(cuda_lacks "")
   if(CUDAToolkit_VERSION VERSION_LESS 12.0)
@@ -35,6 +39,10 @@ if(VOXTRAIN_CUDA AND CMAKE_CUDA_COMPILER)
     set(cuda_lacks "cuDNN 9 was not found; set CUDNN_ROOT")
   elseif(NOT NCCL_INCLUDE_DIR OR NOT NCCL_LIBRARY)
     set(cuda_lacks "NCCL 2 was not found; set NCCL_ROOT")
+  elseif(NOT CUBLAS_INCLUDE_DIR OR NOT CUBLAS_LIBRARY)
+    set(cuda_lacks "cuBLAS was not found; set CUBLAS_ROOT")
+  elseif(NOT NVTX_INCLUDE_DIR)
+    set(cuda_lacks "the header nvtx3/nvToolsExt.h was not found; set NVTX_INCLUDE_DIR")
   endif()
 endif()
 
@@ -45,13 +53,15 @@ elseif(cuda_lacks)
 else()
   set(VOXTRAIN_HAS_CUDA ON)
   message(STATUS "Building with CUDA ${CUDAToolkit_VERSION}, ${CUDNN_LIBRARY} and ${NCCL_LIBRARY}")
-  # Headers only: cuDNN and NCCL are loaded at run time.
+  # Headers only: the libraries are loaded at run time.
   add_library(nvidia_headers INTERFACE IMPORTED)
   find_path(CCCL_INCLUDE_DIR cuda/std/chrono HINTS ${CUDAToolkit_INCLUDE_DIRS} PATH_SUFFIXES cccl REQUIRED)
   target_include_directories(nvidia_headers INTERFACE
-    ${CUDNN_INCLUDE_DIR} ${NCCL_INCLUDE_DIR} ${CUDAToolkit_INCLUDE_DIRS} ${CCCL_INCLUDE_DIR})
+    ${CUDNN_INCLUDE_DIR} ${NCCL_INCLUDE_DIR} ${CUDAToolkit_INCLUDE_DIRS} ${CCCL_INCLUDE_DIR}
+    ${CUBLAS_INCLUDE_DIR} ${NVTX_INCLUDE_DIR})
   target_compile_definitions(nvidia_headers INTERFACE
-    VOXTRAIN_CUDNN_FOLDER="${CUDNN_FOLDER}" VOXTRAIN_NCCL_FOLDER="${NCCL_FOLDER}")
+    VOXTRAIN_CUDNN_FOLDER="${CUDNN_FOLDER}" VOXTRAIN_NCCL_FOLDER="${NCCL_FOLDER}"
+    VOXTRAIN_CUBLAS_FOLDER="${CUBLAS_FOLDER}")
   target_link_libraries(nvidia_headers INTERFACE ${CMAKE_DL_LIBS} Threads::Threads)
 endif()
 
@@ -79,4 +89,7 @@ voxtrain_layer(device/cuda USES graph LIBRARIES nvidia_headers CUDA::cudart_stat
 file(GLOB cuda_kernels CONFIGURE_DEPENDS src/device/cuda/*.cu)
 target_sources(voxtrain_device_cuda PRIVATE ${cuda_kernels})
 target_compile_options(voxtrain_device_cuda PRIVATE
-  "$<$<COMPILE_LANGUAGE:CUDA>:--expt-relaxed-constexpr;-lineinfo;-Xptxas=--warn-on-spills>")
+  "$<$<COMPILE_LANGUAGE:CUDA>:--expt-relaxed-constexpr;-Xptxas=--warn-on-spills>")
+if(VOXTRAIN_GPU_CHECK_ONLY) # for compute-sanitizer and ncu; it would name the checkout in a package
+  target_compile_options(voxtrain_device_cuda PRIVATE "$<$<COMPILE_LANGUAGE:CUDA>:-lineinfo>")
+endif()

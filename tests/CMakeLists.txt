@@ -1,9 +1,8 @@
 # *_test.cpp are unit tests. *_job.cpp start the program as users do.
 include(GoogleTest)
-add_subdirectory(operators)
 
 add_library(test_support STATIC support/support.cpp support/process.cpp support/pytorch_fixture.cpp)
-target_link_libraries(test_support PUBLIC voxtrain_cli operator_table GTest::gtest)
+target_link_libraries(test_support PUBLIC voxtrain_cli device_checks GTest::gtest)
 target_compile_options(test_support PRIVATE -O0)
 target_compile_definitions(test_support PUBLIC
   VOXTRAIN_SOURCE="${PROJECT_SOURCE_DIR}"
@@ -28,6 +27,7 @@ file(GLOB_RECURSE unit_sources CONFIGURE_DEPENDS *_test.cpp)
 file(GLOB_RECURSE job_sources CONFIGURE_DEPENDS *_job.cpp)
 list(FILTER unit_sources EXCLUDE REGEX /device/cuda/)
 list(FILTER job_sources EXCLUDE REGEX /device/cuda/)
+set_source_files_properties(device/cpu/panels_test.cpp PROPERTIES COMPILE_OPTIONS "-Wno-psabi;-fopenmp-simd")
 voxtrain_tests(unit_tests unit ${unit_sources})
 if(VOXTRAIN_HAS_CUDA)
   add_subdirectory(device/cuda)

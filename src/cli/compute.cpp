@@ -30,14 +30,14 @@ void check_one_gpu_each(Cluster& cluster, const Gpu& gpu) {
 }
 
 /// Collective. Either every rank has a GPU of its own, or none uses one.
-GpuSearch agree_on_gpus(const std::string& wanted, Cluster& cluster) {
+GpuSearch agree_on_gpus(const std::string& wanted, bool may_share, Cluster& cluster) {
   if (wanted == "cpu") return {.why_not = "--device cpu was given"};
   GpuSearch search = find_gpu(cluster.node_rank(), cluster.size() > 1);
   const std::vector<std::string> reasons = cluster.gather(std::vector{search.why_not});
   const auto without =
       std::ranges::find_if(reasons, [](const std::string& reason) { return !reason.empty(); });
   if (search.gpu && without == reasons.end()) {
-    check_one_gpu_each(cluster, *search.gpu);
+    if (!may_share) check_one_gpu_each(cluster, *search.gpu);
     return search;
   }
   const std::string cause =
@@ -78,6 +78,13 @@ int choose_threads(const std::optional<int>& chosen, const CoreShare& cores) {
       environment_integer("OMP_NUM_THREADS").value_or(cores.threads), 1, cores.threads));
 }
 
+Path engine_cache(const Arguments& arguments) {
+  if (const auto given = arguments.text("engine-cache")) return *given == "none" ? "" : *given;
+  Path folder = environment("XDG_CACHE_HOME").value_or("");
+  if (!folder.is_absolute()) folder = Path(environment("HOME").value_or("")) / ".cache";
+  return folder.is_absolute() ? folder / "voxtrain/cudnn-engines.txt" : Path();
+}
+
 }  // namespace
 
 Options compute_options() {
@@ -85,7 +92,10 @@ Options compute_options() {
           {"precision", "NAME", "auto, bf16 or fp32; auto is bf16 where the hardware has it"},
           {"threads", "N", "for each rank (its share of the node's cores)"},
           {"deterministic", "", "on a GPU, use only engines that repeat bit for bit, untimed"},
-          {"no-capture", "", "on a GPU, launch each kernel instead of replaying a CUDA graph"}};
+          {"no-capture", "", "on a GPU, launch each kernel instead of replaying a CUDA graph"},
+          {"engine-cache", "FILE",
+           "that keeps cuDNN's fastest engines, or none (in ~/.cache/voxtrain)"},
+          {"share-gpu", "", "let a node's ranks share a GPU; only for checking NCCL on one card"}};
 }
 
 Options network_options() {
@@ -108,9 +118,13 @@ Compute choose_compute(const Arguments& arguments, Cluster& cluster) {
   const auto threads = arguments.count("threads");
   CudaOptions cuda{.deterministic = arguments.flag("deterministic"),
                    .capture = !arguments.flag("no-capture"),
-                   .deadline_seconds = cluster.deadline()};
+                   .deadline_seconds = cluster.deadline(),
+                   .engine_cache = engine_cache(arguments),
+                   .shares_gpu = arguments.flag("share-gpu")};
+  require<UsageError>(!cuda.shares_gpu || cluster.node_count() == 1,
+                      "--share-gpu works within one node only; leave it out, or run on one node");
 
-  const GpuSearch search = agree_on_gpus(wanted, cluster);
+  const GpuSearch search = agree_on_gpus(wanted, cuda.shares_gpu, cluster);
   Compute compute{.cores = share_cores(cluster)};
   compute.threads = choose_threads(threads, compute.cores);
   warn_of_waste(cluster, compute, threads.has_value());
@@ -118,6 +132,7 @@ Compute choose_compute(const Arguments& arguments, Cluster& cluster) {
     // Before any thread starts or memory is pinned, since both inherit it.
     compute.cores.bound_to = bind_near(search.gpu->pci_address);
     compute.gpu_address = search.gpu->pci_address;
+    compute.visible_gpus = search.gpu->visible;
     cuda.ordinal = search.gpu->ordinal;
     compute.device = make_cuda_device(cuda, cluster);
   } else {

@@ -21,6 +21,7 @@ struct Compute {
   CoreShare cores;
   int threads = 1;
   std::string gpu_address;  ///< on the PCI bus; empty on the CPU
+  int visible_gpus = 0;
 
   [[nodiscard]] const char* precision_name() const {
     return precision == DType::bf16 ? "bf16" : "fp32";

@@ -36,6 +36,7 @@ Outcome run(const Arguments& arguments, Cluster& cluster) {
                   {"free_memory", available_memory()},
                   {"device", compute.device->traits().description},
                   {"gpu_address", compute.gpu_address},
+                  {"visible_gpus", compute.visible_gpus},
                   {"transports", transports},
                   {"versions", versions()}};
   Json ranks = Json::array();

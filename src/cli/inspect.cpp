@@ -90,6 +90,9 @@ Description describe_run(const RunFolder& folder) {
   const bool classifies = settings.network.classifies();
   const bool finished = std::filesystem::exists(folder.summary());
   const StepRecord last = history.empty() ? StepRecord{.loss = std::nan("")} : history.back();
+  std::vector<double> first_losses;  // by which two machines can be held to each other
+  for (std::size_t i = 0; i < std::min<std::size_t>(history.size(), 10); ++i)
+    first_losses.push_back(history[i].loss);
   return {
       concat("run:          ", folder.path.string(), finished ? ", finished" : ", unfinished",
              "\nnetwork:      ", show(settings.network), "\nrecipe:       ", settings.recipe.name,
@@ -106,6 +109,7 @@ Description describe_run(const RunFolder& folder) {
        {"samples", last.samples},
        {"seconds", last.seconds},
        {"loss", last.loss},
+       {"first_losses", first_losses},
        {classifies ? "auc" : "mean_dice", score ? Json(*score) : Json()},
        {"settings", Json::parse(to_json_text(settings))}}};
 }

@@ -71,7 +71,8 @@ Outcome run(const Arguments& arguments, Cluster& cluster) {
           arguments.positive("surface-tolerance").value_or(default_surface_tolerance),
       .keeps_all_components = arguments.flag("all-components"),
       .stop_after_steps = arguments.integer("stop-after-steps", 1, most_steps),
-      .stop_after_seconds = arguments.seconds("stop-after")};
+      .stop_after_seconds = arguments.seconds("stop-after"),
+      .profiles = arguments.flag("profile")};
 
   const Compute compute = choose_compute(arguments, cluster);
   const DeviceTraits traits = compute.device->traits();
@@ -121,6 +122,7 @@ Command train_command() {
       tolerance_option,
       all_components_option,
       {"accept-changes", "", "resume although the store, network or schedule changed"},
+      {"profile", "", "after the last step, print each operation's share of one"},
       {"micro-batch", "N", "the most samples that a rank holds at once (what fits)"}};
   return {"train",
           "STORE RUN",

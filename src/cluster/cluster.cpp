@@ -184,26 +184,31 @@ Bytes Cluster::gather_bytes(std::span<const std::byte> mine) {
 
 void Cluster::start_sum(std::span<float> values) {
   VOXTRAIN_MPI(MPI_Iallreduce, MPI_IN_PLACE, values.data(), static_cast<int>(values.size()),
-               MPI_FLOAT, MPI_SUM, MPI_COMM_WORLD, &communicators_->sums.emplace_back());
+               MPI_FLOAT, MPI_SUM, MPI_COMM_WORLD, &communicators_->started.emplace_back());
+}
+
+void Cluster::start_broadcast(std::span<float> values, int owner) {
+  VOXTRAIN_MPI(MPI_Ibcast, values.data(), static_cast<int>(values.size()), MPI_FLOAT, owner,
+               MPI_COMM_WORLD, &communicators_->started.emplace_back());
 }
 
 void Cluster::progress() {
   communicators_->roll_call.answer();
-  std::vector<MPI_Request>& sums = communicators_->sums;
-  // A call moves a sum on by one message at most, and the next chance may be far off.
+  std::vector<MPI_Request>& started = communicators_->started;
+  // A call moves each on by one message at most, and the next chance may be far off.
   constexpr int calls = 32;
-  for (int call = 0; call < calls && !sums.empty(); ++call) {
+  for (int call = 0; call < calls && !started.empty(); ++call) {
     int done = 0;
-    VOXTRAIN_MPI(MPI_Testall, static_cast<int>(sums.size()), sums.data(), &done,
+    VOXTRAIN_MPI(MPI_Testall, static_cast<int>(started.size()), started.data(), &done,
                  MPI_STATUSES_IGNORE);
-    if (done != 0) sums.clear();
+    if (done != 0) started.clear();
   }
 }
 
-void Cluster::finish_sums() {
-  if (communicators_->sums.empty()) return;
-  communicators_->roll_call.wait(communicators_->sums);
-  communicators_->sums.clear();
+void Cluster::finish_started() {
+  if (communicators_->started.empty()) return;
+  communicators_->roll_call.wait(communicators_->started);
+  communicators_->started.clear();
 }
 
 void Cluster::abort(const std::string& cause) const {

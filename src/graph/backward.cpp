@@ -16,10 +16,14 @@ class Differentiator {
 
   void operator()(const ConvForward& op) {
     const Tensor incoming = gradient_of(op.output);
-    emit(ConvWeightGradient{{op.input, gradient_of(op.weights), incoming, op.stride, op.padding}});
+    emit(ConvWeightGradient{
+        {op.input, gradient_of(op.weights), incoming, op.stride, op.padding, op.skip}});
     if (op.input.buffer == input_) return;
     const bool accumulate = !create_gradient(op.input);
-    emit(ConvDataGradient{{gradient_of(op.input), op.weights, incoming, op.stride, op.padding},
+    require(!op.skip.exists() || (!accumulate && create_gradient(op.skip)),
+            "a convolution of two inputs must be their last reader");
+    emit(ConvDataGradient{{gradient_of(op.input), op.weights, incoming, op.stride, op.padding,
+                           op.skip.exists() ? gradient_of(op.skip) : Tensor{}},
                           accumulate});
   }
 
@@ -54,13 +58,6 @@ class Differentiator {
     emit(PoolGradient{{gradient_of(op.volume), gradient_of(op.means)}});
   }
 
-  void operator()(const Concat& op) {
-    require(create_gradient(op.first) && create_gradient(op.second),
-            "a concat must be its inputs' last reader");
-    emit(Split{{gradient_of(op.first), gradient_of(op.second), gradient_of(op.joined),
-                gradient_of(op.bias)}});
-  }
-
   void operator()(const SegmentationLoss& op) {
     require(create_gradient(op.logits), "a loss must be its logits' last reader");
     emit(SegmentationLossGradient{op, gradient_of(op.logits)});
@@ -69,6 +66,15 @@ class Differentiator {
   void operator()(const RegionLoss& op) {
     require(create_gradient(op.logits), "a loss must be its logits' last reader");
     emit(RegionLossGradient{op, gradient_of(op.logits)});
+  }
+
+  void operator()(const HeadLoss& op) {
+    const auto& [features, weights, bias] = op.head;
+    require(create_gradient(features), "a head must be its features' last reader");
+    emit(HeadLossGradient{op,
+                          graph_.like(op.logits),
+                          op.head,
+                          {gradient_of(features), gradient_of(weights), gradient_of(bias)}});
   }
 
   void operator()(const auto& op) { fail(op.name, " has no gradient"); }

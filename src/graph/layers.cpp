@@ -7,7 +7,9 @@
 namespace voxtrain {
 
 Tensor Layers::convolve(const std::string& name, const Tensor& input, int channels,
-                        const Extent& kernel, const Extent& stride) {
+                        const Extent& kernel, const Extent& stride, const Tensor& skip) {
+  require(!skip.exists() || skip.extent == input.extent, "cannot join tensors of ",
+          show(input.extent), " and ", show(skip.extent));
   Extent padding{};
   Extent extent{};
   for (int axis = 0; axis < 3; ++axis) {
@@ -15,8 +17,9 @@ Tensor Layers::convolve(const std::string& name, const Tensor& input, int channe
     extent[axis] = divide_up(input.extent[axis], stride[axis]);
   }
   const Tensor output = graph_.activation(input.batch, extent, channels);
-  const Tensor weights = filter(name, channels, kernel, input.channels);
-  ops_.emplace_back(ConvForward{{input, weights, output, stride, padding}});
+  const Tensor weights =
+      filter(name, channels, kernel, input.channels + (skip.exists() ? skip.channels : 0));
+  ops_.emplace_back(ConvForward{{input, weights, output, stride, padding, skip}});
   return output;
 }
 
@@ -61,16 +64,6 @@ Tensor Layers::pool(const Tensor& volume) {
   const Tensor means = graph_.activation(volume.batch, {1, 1, 1}, volume.channels);
   ops_.emplace_back(Pool{{volume, means}});
   return means;
-}
-
-Tensor Layers::concat(const std::string& name, const Tensor& first, const Tensor& second) {
-  require(first.extent == second.extent, "cannot join tensors of ", show(first.extent), " and ",
-          show(second.extent));
-  const Tensor joined =
-      graph_.activation(first.batch, first.extent, first.channels + second.channels);
-  ops_.emplace_back(
-      Concat{{first, second, joined, per_channel(name + ".bias", first.channels, 0)}});
-  return joined;
 }
 
 Tensor Layers::filter(const std::string& name, int outputs, const Extent& kernel, int inputs) {

@@ -1,5 +1,7 @@
 #include "voxtrain/graph/muon.hpp"
 
+#include <algorithm>
+
 namespace voxtrain::muon {
 
 std::vector<Segment> segments_of(const Update& op) {
@@ -19,6 +21,22 @@ std::vector<Segment> segments_of(const Update& op) {
   }
   fill_to(op.parameters.elements());
   return segments;
+}
+
+std::vector<Segment> dealt_filters(const Update& op, int ranks) {
+  const auto cost = [](const Segment& filter) {
+    return std::int64_t{filter.rows} * filter.rows *
+           (2 * filter.columns + std::ssize(newton_schulz) * filter.rows);
+  };
+  std::vector<Segment> filters = segments_of(op);
+  std::erase_if(filters, [](const Segment& one) { return one.rule != Optimiser::Kind::muon; });
+  std::ranges::stable_sort(filters, std::greater{}, cost);
+  std::vector<std::int64_t> loads(ranks);
+  for (Segment& filter : filters) {
+    filter.owner = static_cast<int>(std::ranges::min_element(loads) - loads.begin());
+    loads[filter.owner] += cost(filter);
+  }
+  return filters;
 }
 
 }  // namespace voxtrain::muon

@@ -27,4 +27,10 @@ std::vector<Tensor> tensors_of(const Op& op) {
       op);
 }
 
+std::size_t bytes_of(const Op& op) {
+  std::size_t bytes = 0;
+  for (const Tensor& tensor : tensors_of(op)) bytes += tensor.bytes();
+  return bytes;
+}
+
 }  // namespace voxtrain

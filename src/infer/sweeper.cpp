@@ -73,8 +73,14 @@ void Sweeper::make_room(const Extent& crop, int area) {
       session_->graph.crop.images.voxels() >= voxels(crop))
     return;
   release();
-  PredictionGraph graph(network(), {precision_, device_.traits().channel_multiple}, crop, area);
+  const auto graph_with = [&](bool frozen) {
+    return PredictionGraph(network(), {precision_, device_.traits().channel_multiple}, crop, area,
+                           frozen);
+  };
   const std::size_t free = device_.free_memory();
+  // Kept filters change no result, so they get memory only where there is plenty.
+  PredictionGraph graph = graph_with(true);
+  if (memory_needed(device_, graph.graph, free) > free / 3) graph = graph_with(false);
   const std::size_t needed = memory_needed(device_, graph.graph, free);
   require(needed <= free, "predicting with ", show(network()), " needs ", show_bytes(needed),
           ", but a rank has ", show_bytes(free), " free on the ", device_.traits().description,

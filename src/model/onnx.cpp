@@ -31,9 +31,12 @@ class Translator {
         weights_(weights),
         names_{{input.buffer, "image"}} {}
 
-  void operator()(const ConvForward& op) { convolve("Conv", op, op.input, op.output); }
+  void operator()(const ConvForward& op) {
+    convolve("Conv", op, op.skip.exists() ? joined(op.input, op.skip) : name_of(op.input),
+             op.output);
+  }
   void operator()(const ConvDataGradient& op) {
-    convolve("ConvTranspose", op, op.output, op.input);
+    convolve("ConvTranspose", op, name_of(op.output), op.input);
   }
 
   /// A bias always follows a convolution, and ONNX has it as a part of that.
@@ -50,15 +53,6 @@ class Translator {
     if (op.residual.exists()) add("Add", {result(), name_of(op.residual)});
     if (op.negative_slope != 1) set(add("LeakyRelu", {result()}), "alpha", op.negative_slope);
     names_[op.output.buffer] = result();
-  }
-
-  void operator()(const Concat& op) {
-    (*this)(AddBias{op.first, op.bias});
-    onnx::Attribute& axis = *add("Concat", {name_of(op.first), name_of(op.second)}).add_attribute();
-    axis.set_name("axis");
-    axis.set_kind(onnx::Attribute::INT);
-    axis.set_integer(1);
-    names_[op.joined.buffer] = result();
   }
 
   void operator()(const Pool& op) {
@@ -109,9 +103,17 @@ class Translator {
     return constant(name, dims.empty() ? tensor.dims : dims, tensor.values);
   }
 
-  void convolve(const char* operation, const Convolution& op, const Tensor& from,
+  std::string joined(const Tensor& first, const Tensor& second) {
+    onnx::Attribute& axis = *add("Concat", {name_of(first), name_of(second)}).add_attribute();
+    axis.set_name("axis");
+    axis.set_kind(onnx::Attribute::INT);
+    axis.set_integer(1);
+    return result();
+  }
+
+  void convolve(const char* operation, const Convolution& op, const std::string& from,
                 const Tensor& to) {
-    onnx::Node& node = add(operation, {name_of(from), parameter(op.weights)});
+    onnx::Node& node = add(operation, {from, parameter(op.weights)});
     set(node, "kernel_shape", op.weights.extent);
     set(node, "strides", op.stride);
     set(node, "pads", op.padding, 2);

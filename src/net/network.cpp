@@ -36,8 +36,9 @@ class Builder {
       const Stage& stage = plan_.stages[level];
       const std::string name = concat("decoder.", level);
       x = layers_.upsample(name + ".up", x, stage.channels, plan_.stages[level + 1].stride);
-      x = layers_.concat(name + ".up", x, skips[level]);
-      x = block(name + ".0", x, stage, one);
+      x = layers_.convolve(name + ".0.conv", layers_.add_bias(name + ".up", x), stage.channels,
+                           stage.kernel, one, skips[level]);
+      x = layers_.norm_act(name + ".0.norm", x, groups(stage));
       if (!is_residual()) x = block(name + ".1", x, stage, one);
       if (level == 0 || (deep_supervision && level < depth - 2))
         logits.insert(logits.begin(), head(concat("head.", level), x));

@@ -6,7 +6,7 @@
 namespace voxtrain {
 
 PredictionGraph::PredictionGraph(const NetworkPlan& plan, ActivationFormat format,
-                                 const Extent& largest_crop, int area)
+                                 const Extent& largest_crop, int area, bool frozen)
     : graph(format),
       parameters(graph),
       crop(declare_crops(graph, 1, plan.input_channels, largest_crop)),
@@ -15,6 +15,9 @@ PredictionGraph::PredictionGraph(const NetworkPlan& plan, ActivationFormat forma
   const Tensor input = input_from_crops(graph, ops, crop, plan.patch, false);
   Layers layers(graph, parameters, ops);
   const Tensor logits = build_network(layers, plan, input, false).front();
+  for (Op& op : ops) {
+    if (auto* conv = std::get_if<ConvForward>(&op)) conv->frozen = frozen;
+  }
   canvas =
       graph.planes(DType::f32, logits.extent[0], {plan.classes, 1, area}, Lifetime::persistent);
   ops.emplace_back(AccumulateWindow{logits, placement, canvas, !plan.regions.empty()});

@@ -37,6 +37,13 @@ void StepTiming::add(const Op& op, double op_seconds, double bytes) {
   std::ranges::sort(costs, std::greater{}, &OpCost::seconds);
 }
 
+void StepTiming::add_profile(Executable& executable, const Graph& graph, ProgramId program) {
+  const Ops& ops = graph.programs()[program];
+  const std::vector<double> op_seconds = executable.program(program).profile();
+  for (std::size_t i = 0; i < ops.size(); ++i)
+    add(ops[i], op_seconds[i], static_cast<double>(bytes_of(ops[i])));
+}
+
 double StepTiming::profiled_seconds() const {
   double total = 0;
   for (const OpCost& cost : costs) total += cost.seconds;
@@ -78,15 +85,7 @@ StepTiming time_step(Device& device, const StepSpec& spec, int samples, int step
   std::ranges::sort(seconds);
 
   StepTiming timing{.seconds = seconds[seconds.size() / 2], .planned_bytes = executable.bytes()};
-  for (const ProgramId program : programs) {
-    const std::vector<double> op_seconds = executable.program(program).profile();
-    for (std::size_t i = 0; i < op_seconds.size(); ++i) {
-      const Op& op = step.graph.programs()[program][i];
-      double bytes = 0;
-      for (const Tensor& tensor : tensors_of(op)) bytes += static_cast<double>(tensor.bytes());
-      timing.add(op, op_seconds[i], bytes);
-    }
-  }
+  for (const ProgramId program : programs) timing.add_profile(executable, step.graph, program);
   return timing;
 }
 

@@ -10,13 +10,18 @@ namespace {
 
 std::size_t further_bytes(const auto& /*op*/) { return 0; }
 
-/// The filter goes through a copy in the activations' type, and a sum reads its result first.
+/// The filter goes through a copy in the activations' type, and a sum reads its result first. With
+/// a skip, cuDNN is called for each input, so it meets the output twice.
 template <std::derived_from<Convolution> Conv>
 std::size_t further_bytes(const Conv& op) {
-  const Tensor& result = std::same_as<Conv, ConvForward>        ? op.output
-                         : std::same_as<Conv, ConvDataGradient> ? op.input
-                                                                : op.weights;
-  return 2 * op.weights.elements() * size_of(op.input.type) + (op.accumulate ? result.bytes() : 0);
+  std::size_t bytes = op.skip.exists() ? op.output.bytes() : 0;
+  bytes += 2 * op.weights.elements() * size_of(op.input.type);
+  if constexpr (std::same_as<Conv, ConvWeightGradient>) return bytes + op.weights.bytes();
+  for (const Conv& part : with_one_input_each(op)) {
+    if (part.accumulate)
+      bytes += (std::same_as<Conv, ConvForward> ? part.output : part.input).bytes();
+  }
+  return bytes;
 }
 
 std::size_t further_bytes(const AddBias& op) { return op.values.bytes(); }
@@ -32,6 +37,9 @@ std::size_t further_bytes(const SegmentationLoss& op) {
   return op.logits.bytes() + 4 * sizeof(float) * op.logits.batch * op.logits.voxels();
 }
 
+/// The logits' gradient is read again for the bias's, and for the rest.
+std::size_t further_bytes(const HeadLossGradient& op) { return 2 * op.gradient.bytes(); }
+
 /// The gradients are read for their norm, read again and cleared. Muon reads its velocities twice
 /// more, where AdamW reads and writes its squares.
 std::size_t further_bytes(const Update& op) {
@@ -42,9 +50,8 @@ std::size_t further_bytes(const Update& op) {
 }  // namespace
 
 double gpu_traffic(const Op& op) {
-  std::size_t bytes = std::visit([](const auto& known) { return further_bytes(known); }, op);
-  for (const Tensor& tensor : tensors_of(op)) bytes += tensor.bytes();
-  return static_cast<double>(bytes);
+  return static_cast<double>(
+      bytes_of(op) + std::visit([](const auto& known) { return further_bytes(known); }, op));
 }
 
 StepTiming gpu_floor(const StepSpec& spec, const PeakRates& peak) {

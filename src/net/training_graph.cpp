@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "voxtrain/graph/backward.hpp"
+#include "voxtrain/graph/fusion.hpp"
 #include "voxtrain/graph/samples.hpp"
 #include "voxtrain/net/network.hpp"
 
@@ -105,10 +106,12 @@ TrainingGraph::TrainingGraph(const StepSpec& spec, const DeviceTraits& device)
            .squares = floats(spec.optimiser.kind == Optimiser::Kind::nesterov ? 0 : count),
            .loss = reduced.slice(0, 1),
            .learning_rate = floats(1),
-           .report = floats(sizeof(StepReport) / sizeof(float))};
+           .report = floats(sizeof(StepReport) / sizeof(float)),
+           .precision = spec.precision};
   if (spec.optimiser.kind == Optimiser::Kind::muon)
     state.filters = hidden_filters(forward, input, logits);
   append_losses(graph, forward, *this, spec);
+  forward = with_heads_in_losses(std::move(forward));
 
   Gradients gradients{{state.parameters.buffer, state.gradients}};
   const Ops backward = differentiate(graph, forward, gradients, input);

@@ -171,6 +171,8 @@ class Loop {
   void checkpoint(bool is_last, bool validates) {
     check_replicas(job_.cluster, stepper_->parameters_checksum(), std::ssize(history_));
     if (is_last || validates || job_.cluster.is_root()) job_.run.state.learnt = stepper_->learnt();
+    if (job_.options.profiles && job_.run.is_trained())
+      note("a step of rank 0:\n", profile_table(stepper_->profile()));
     if (!validates) {
       job_.run.save_checkpoint();
       if (!is_last) job_.run.state.learnt = {};

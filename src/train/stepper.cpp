@@ -86,6 +86,15 @@ std::vector<StepReport> Stepper::take_reports(bool all) {
   return std::exchange(reports_, {});
 }
 
+StepTiming Stepper::profile() {
+  StepTiming timing;
+  for (int left = micro_batches_; left > 0; --left)
+    timing.add_profile(executable_, graph_.graph,
+                       left > 1 ? graph_.accumulate : graph_.accumulate_last);
+  timing.add_profile(executable_, graph_.graph, graph_.update);
+  return timing;
+}
+
 LearntState Stepper::learnt() {
   const Update& state = graph_.state;
   const auto weights_in = [&](const Tensor& tensor) {

@@ -1,5 +1,8 @@
+#include <set>
+
 #include "support/support.hpp"
 #include "voxtrain/device/cpu/cpu_device.hpp"
+#include "voxtrain/graph/muon.hpp"
 #include "voxtrain/net/budget.hpp"
 #include "voxtrain/net/step_floor.hpp"
 
@@ -105,9 +108,21 @@ TEST(MemoryPlan, NeverSharesMemoryBetweenLiveBuffersYetReusesIt) {
       }
     }
   }
-  std::size_t unshared = 0;
-  for (const Buffer& buffer : graph.buffers()) unshared += buffer.bytes;
-  EXPECT_LT(plan.bytes, unshared * 3 / 4);
+  // No plan can take less than is in use at once.
+  const Ops& ops = graph.programs().front();
+  std::map<int, std::pair<std::size_t, std::size_t>> uses;
+  for (std::size_t i = 0; i < ops.size(); ++i) {
+    for (const Tensor& tensor : tensors_of(ops[i]))
+      uses.try_emplace(tensor.buffer, i, i).first->second.second = i;
+  }
+  std::vector<std::size_t> in_use(ops.size());
+  for (const auto& [buffer, span] : uses) {
+    for (std::size_t i = span.first; i <= span.second; ++i)
+      in_use[i] += graph.buffers()[buffer].lifetime == Lifetime::transient
+                       ? graph.buffers()[buffer].bytes
+                       : 0;
+  }
+  EXPECT_LT(plan.bytes - plan.persistent_bytes, std::ranges::max(in_use) * 21 / 20);
 }
 
 TEST(Muon, StepsEveryFilterButTheFirstAndTheHeads) {
@@ -120,6 +135,31 @@ TEST(Muon, StepsEveryFilterButTheFirstAndTheHeads) {
   }
   EXPECT_EQ(join(left_to_adamw, " "), "encoder.0.0.conv.weight head.1.weight head.0.weight");
   EXPECT_TRUE(std::ranges::is_sorted(step.state.filters, {}, &Tensor::offset));
+}
+
+TEST(Muon, DealsEachFilterOnceAndEvenly) {
+  const TrainingGraph step(
+      {.network = plan_network({{1, 1, 1}, {128, 128, 128}}), .optimiser = {Optimiser::Kind::muon}},
+      {});
+  std::vector<double> products(4);
+  std::set<std::int64_t> dealt;
+  for (const muon::Segment& filter : muon::dealt_filters(step.state, 4)) {
+    EXPECT_TRUE(dealt.insert(filter.first).second);
+    products.at(filter.owner) += 1.0 * filter.rows * filter.count;
+  }
+  EXPECT_EQ(dealt.size(), step.state.filters.size());
+  EXPECT_LT(std::ranges::max(products), 1.25 * std::ranges::min(products));
+}
+
+TEST(Heads, AreFusedWithTheirLossesUnlessTheyHaveManyOutputs) {
+  const auto count_in = [](int classes, std::string_view name) {
+    const TrainingGraph step({.network = plan_network({{1, 1, 1}, {36, 50, 35}, 1, classes})}, {});
+    return std::ranges::count(step.graph.programs()[step.accumulate], name, name_of);
+  };
+  EXPECT_EQ(count_in(8, HeadLoss::name), 2);
+  EXPECT_EQ(count_in(8, SegmentationLoss::name), 0);
+  EXPECT_EQ(count_in(9, HeadLoss::name), 0);
+  EXPECT_EQ(count_in(9, SegmentationLoss::name), 2);
 }
 
 TEST(Buckets, CoverTheGradientsOnceAndStartDuringBackward) {

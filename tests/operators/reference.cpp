@@ -32,8 +32,7 @@ void for_each_product(const Convolution& op, const Visit& visit) {
 }
 
 template <class Known>
-  requires std::is_base_of_v<Convolution, Known>
-void apply(Reference& memory, const Known& op) {
+void convolve(Reference& memory, const Known& op) {
   constexpr bool forward = std::is_same_v<Known, ConvForward>;
   constexpr bool backward = std::is_same_v<Known, ConvDataGradient>;
   const double* input = &memory.at(op.input, 0);
@@ -58,6 +57,29 @@ void apply(Reference& memory, const Known& op) {
   });
 }
 
+/// Two inputs are joined first, as the published networks do.
+template <class Known>
+  requires std::is_base_of_v<Convolution, Known>
+void apply(Reference& memory, const Known& op) {
+  if (!op.skip.exists()) return convolve(memory, op);
+  Known whole = op;
+  whole.input.channels = whole.input.pitch = op.weights.channels;
+  whole.input = memory.scratch_like(whole.input);
+  const int first = op.input.channels;
+  memory.fill(whole.input, [&](int sample, const Extent& at, int channel) {
+    return memory.at(channel < first ? op.input : op.skip, sample, at,
+                     channel < first ? channel : channel - first);
+  });
+  convolve(memory, whole);
+  if constexpr (std::is_same_v<Known, ConvDataGradient>) {
+    for (const auto& part : {std::pair{op.input, 0}, {op.skip, first}}) {
+      memory.fill(part.first, [&](int sample, const Extent& at, int channel) {
+        return memory.at(whole.input, sample, at, part.second + channel);
+      });
+    }
+  }
+}
+
 void apply(Reference& memory, const AddBias& op) {
   memory.fill(op.values, [&](int sample, const Extent& at, int channel) {
     return memory.at(op.values, sample, at, channel) + memory.at(op.bias, channel);
@@ -68,6 +90,33 @@ void apply(Reference& memory, const BiasGradient& op) {
   for_each_element(op.gradient, [&](int sample, const Extent& at, int channel) {
     memory.at(op.bias_gradient, channel) += memory.at(op.gradient, sample, at, channel);
   });
+}
+
+void apply(Reference& memory, const HeadLoss& op) {
+  const Head& head = op.head;
+  memory.fill(op.logits, [&](int sample, const Extent& at, int output) {
+    double logit = memory.at(head.bias, output);
+    for (int channel = 0; channel < head.features.channels; ++channel)
+      logit += memory.at(head.features, sample, at, channel) *
+               memory.at(head.weights, output, {}, channel);
+    return logit;
+  });
+  if (op.members.exists()) {
+    testing::apply(memory, RegionLoss{op, op.loss});
+  } else {
+    testing::apply(memory, SegmentationLoss{op, op.loss});
+  }
+}
+
+void apply(Reference& memory, const HeadLossGradient& op) {
+  if (op.members.exists()) {
+    testing::apply(memory, RegionLossGradient{op, op.gradient});
+  } else {
+    testing::apply(memory, SegmentationLossGradient{op, op.gradient});
+  }
+  apply(memory, BiasGradient{op.gradient, op.gradients.bias});
+  apply(memory, ConvWeightGradient{{op.head.features, op.gradients.weights, op.gradient}});
+  apply(memory, ConvDataGradient{{op.gradients.features, op.head.weights, op.gradient}});
 }
 
 int group_of(const Norm& op, int sample, int channel) {
@@ -165,24 +214,6 @@ void apply(Reference& memory, const NormActGradient& op) {
   });
 }
 
-void apply(Reference& memory, const Concat& op) {
-  memory.fill(op.joined, [&](int sample, const Extent& at, int channel) {
-    return channel < op.first.channels
-               ? memory.at(op.first, sample, at, channel) + memory.at(op.bias, channel)
-               : memory.at(op.second, sample, at, channel - op.first.channels);
-  });
-}
-
-void apply(Reference& memory, const Split& op) {
-  memory.fill(op.first, [&](int sample, const Extent& at, int channel) {
-    return memory.at(op.joined, sample, at, channel);
-  });
-  memory.fill(op.second, [&](int sample, const Extent& at, int channel) {
-    return memory.at(op.joined, sample, at, channel + op.first.channels);
-  });
-  apply(memory, BiasGradient{op.first, op.bias});
-}
-
 void apply(Reference& memory, const AllReduce& op) {
   for (std::int64_t i = 0; i < op.values.elements(); ++i) memory.at(op.values, i) *= memory.ranks;
 }
@@ -277,6 +308,14 @@ std::vector<double>& Reference::buffer_of(const Tensor& tensor) {
   const std::size_t end = tensor.offset / size_of(tensor.type) + tensor.elements();
   if (buffer.size() < end) buffer.resize(end, std::numeric_limits<double>::quiet_NaN());
   return buffer;
+}
+
+Tensor Reference::scratch_like(Tensor form) {
+  form.buffer = std::numeric_limits<int>::max();
+  form.offset = 0;
+  values.erase(form.buffer);
+  buffer_of(form);
+  return form;
 }
 
 double& Reference::at(const Tensor& tensor, std::int64_t element) {

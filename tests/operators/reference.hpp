@@ -14,6 +14,8 @@ class Reference {
  public:
   /// What was never written is NaN.
   std::vector<double>& buffer_of(const Tensor& tensor);
+  /// A tensor outside the graph, which lasts until the next is asked for.
+  Tensor scratch_like(Tensor form);
   double& at(const Tensor& tensor, std::int64_t element);
   double& at(const Tensor& tensor, int sample, const Extent& position, int channel);
 

@@ -3,6 +3,7 @@
 #include <cmath>
 #include <limits>
 
+#include "voxtrain/graph/fusion.hpp"
 #include "voxtrain/graph/samples.hpp"
 #include "voxtrain/net/input.hpp"
 
@@ -28,19 +29,38 @@ void add_convolutions(Table& table) {
   add("conv_pointwise", 2, {3, 4, 5}, 32, 3, {1, 1, 1}, {1, 1, 1});
   add("conv_pointwise_stride_2", 2, {4, 6, 8}, 8, 16, {1, 1, 1}, {2, 2, 2});
   add("conv_of_one_voxel", 3, {1, 1, 1}, 64, 2, {1, 1, 1}, {1, 1, 1});
-  // For the CPU's own kernels: Winograd's three shapes of tile, then the direct weight gradient.
-  // Tiles are ragged, and there are several chunks of them.
+  // For the CPU's own kernels: Winograd's shapes of tile, and the direct weight gradient. Tiles
+  // are ragged, and there are few of them or several chunks.
   add("conv_large_tiles", 2, {7, 11, 15}, 32, 16, {3, 3, 3}, {1, 1, 1});
   add("conv_small_tiles", 3, {5, 6, 10}, 16, 32, {3, 3, 3}, {1, 1, 1});
   add("conv_flat_tiles", 1, {17, 11, 15}, 16, 32, {1, 3, 3}, {1, 1, 1});
   add("conv_wide_stride_2", 2, {9, 12, 13}, 32, 19, {3, 3, 3}, {2, 2, 2});
   add("conv_wide_few_voxels", 1, {2, 3, 3}, 48, 32, {3, 3, 3}, {1, 1, 1});
 
+  add("conv_wide_stride_2_of_odd_sides", 2, {5, 7, 9}, 16, 32, {3, 3, 3}, {2, 2, 2});
+  add("conv_wide_pointwise_stride_2", 1, {4, 6, 8}, 48, 16, {1, 1, 1}, {2, 2, 2});
+  add("conv_many_tiles", 1, {14, 22, 30}, 16, 16, {3, 3, 3}, {1, 1, 1});
+  add("conv_strided_tiles", 1, {23, 31, 32}, 16, 48, {3, 3, 3}, {2, 2, 2});
+  add("conv_tiles_strided_in_plane", 1, {8, 31, 32}, 16, 32, {3, 3, 3}, {1, 2, 2});
+
+  const auto add_with_skip = [&](const char* name, Extent extent, int first, int second,
+                                 int outputs) {
+    table.push_back({name, [=](Trial& t) {
+                       const Tensor x = t.variable(2, extent, first);
+                       t.differentiate({t.layers.convolve("c", x, outputs, {3, 3, 3}, {1, 1, 1},
+                                                          t.variable(2, extent, second))});
+                     }});
+  };
+  add_with_skip("conv_with_skip_odd", {3, 5, 7}, 3, 8, 5);
+  add_with_skip("conv_with_skip_of_whole_packs", {3, 5, 4}, 8, 24, 7);
+  add_with_skip("conv_with_skip_few_tiles", {4, 7, 7}, 16, 32, 16);
+  add_with_skip("conv_with_skip_many_tiles", {8, 15, 16}, 16, 16, 16);
+
   for (const Extent stride : {Extent{2, 2, 2}, Extent{1, 2, 2}}) {
     table.push_back({"transposed_" + show(stride), [=](Trial& t) {
                        const int channels = stride[0] == 1 ? 5 : 16;
                        t.differentiate({t.layers.add_bias(
-                           "b", t.layers.upsample("c", t.variable(2, {3, 2, 5}, channels + 8),
+                           "b", t.layers.upsample("c", t.variable(2, {3, 4, 7}, 2 * channels),
                                                   channels, stride))});
                      }});
   }
@@ -50,6 +70,7 @@ void add_convolutions(Table& table) {
                      t.differentiate({t.layers.upsample("a", x, 3, {2, 2, 2}),
                                       t.layers.convolve("b", x, 16, {3, 3, 3}),
                                       t.layers.convolve("c", x, 5, {3, 3, 3}, {2, 2, 2}),
+                                      t.layers.convolve("e", x, 16, {3, 3, 3}, {1, 2, 2}),
                                       t.layers.convolve("d", x, 2, {1, 1, 1})});
                    }});
 }
@@ -76,12 +97,6 @@ void add_norms(Table& table) {
                      }});
     table.push_back({concat("pool_", channels), [=](Trial& t) {
                        t.differentiate({t.layers.pool(t.variable(2, {9, 11, 13}, channels, 1))});
-                     }});
-  }
-  for (const int first : {3, 16}) {
-    table.push_back({concat("concat_", first, "_and_8"), [=](Trial& t) {
-                       const Tensor x = t.variable(2, {3, 5, 7}, first);
-                       t.differentiate({t.layers.concat("b", x, t.variable(2, {3, 5, 7}, 8))});
                      }});
   }
 }
@@ -116,23 +131,31 @@ void add_losses(Table& table) {
 }
 
 /// Of three samples, the first is wholly labelled, the second in part and the third not at all.
+Tensor partial_labels(Trial& t, const Extent& extent, int classes) {
+  const Tensor labels = t.labels(3, extent, classes);
+  for (std::int64_t i = labels.voxels(); i < labels.elements(); ++i) {
+    if (i >= 2 * labels.voxels() || t.random.chance(0.4F)) t.start.at(labels, i) = ignored_label;
+  }
+  return labels;
+}
+
+/// Regions are drawn from three labels.
+Op loss_of(Trial& t, const Tensor& logits, const Tensor& labels, bool regions) {
+  const int pairs = logits.batch * (logits.channels + (regions ? 1 : 0));
+  const Segmentation loss{logits, labels, t.graph.array(DType::f32, 2 * pairs, Lifetime::transient),
+                          0.3F};
+  const Tensor total = t.loss.emplace(t.constant(1, 0.25));
+  if (!regions) return SegmentationLoss{loss, total};
+  return RegionLoss{{loss, t.labels(3, {1, 1, logits.channels}, 2)}, total};
+}
+
 void add_partial_losses(Table& table) {
   const auto add = [&](const char* name, bool regions, Extent extent, int outputs,
                        double deviation) {
     table.push_back(
         {name, [=](Trial& t) {
-           const Tensor labels = t.labels(3, {6, 14, 18}, 3);
-           for (std::int64_t i = labels.voxels(); i < labels.elements(); ++i) {
-             if (i >= 2 * labels.voxels() || t.random.chance(0.4F))
-               t.start.at(labels, i) = ignored_label;
-           }
-           const Segmentation loss{
-               t.variable(3, extent, outputs, 0, deviation), labels,
-               t.graph.array(DType::f32, 6 * (outputs + (regions ? 1 : 0)), Lifetime::transient),
-               0.3F};
-           t.loss = t.constant(1, 0.25);
-           t.forward = {SegmentationLoss{loss, *t.loss}};
-           if (regions) t.forward = {RegionLoss{{loss, t.labels(3, {1, 1, outputs}, 2)}, *t.loss}};
+           const Tensor labels = partial_labels(t, {6, 14, 18}, 3);
+           t.forward = {loss_of(t, t.variable(3, extent, outputs, 0, deviation), labels, regions)};
            t.differentiate({});
          }});
   };
@@ -140,6 +163,26 @@ void add_partial_losses(Table& table) {
   add("region_loss", true, {6, 14, 18}, 3, 2);
   add("region_loss_one_confident", true, {3, 7, 9}, 1, 20);
   add("region_loss_many", true, {3, 7, 9}, 11, 1);
+}
+
+/// The labels are twice as fine as the logits along y.
+void add_heads(Table& table) {
+  const auto add = [&](const char* name, bool regions, Extent extent, int features, int outputs) {
+    table.push_back(
+        {name, [=](Trial& t) {
+           const Tensor labels =
+               partial_labels(t, {extent[0], 2 * extent[1], extent[2]}, regions ? 3 : outputs);
+           const Tensor logits = t.layers.add_bias(
+               "h", t.layers.convolve("h", t.variable(3, extent, features), outputs, {1, 1, 1}));
+           t.forward.push_back(loss_of(t, logits, labels, regions));
+           t.forward = with_heads_in_losses(t.forward);
+           t.differentiate({});
+         }});
+  };
+  add("head_loss", false, {9, 11, 13}, 32, 3);
+  add("head_loss_odd_features_most_outputs", false, {3, 5, 7}, 21, Head::most_outputs);
+  add("head_loss_of_one_voxel", false, {1, 1, 1}, 320, 2);
+  add("head_region_loss", true, {5, 7, 9}, 16, 3);
 }
 
 void add_updates(Table& table) {
@@ -155,6 +198,7 @@ void add_updates(Table& table) {
            Update update{
                optimiser,          noise(0, 1),         noise(0, 0.1),        noise(0, 0.01),
                noise(0.01, 0.001), t.constant(1, 0.75), t.constant(1, 0.125), t.constant(3, 4)};
+           update.precision = t.format.type;
            t.start.at(update.gradients, count - 1) = one_gradient;
            // After gaps of none, four and eight floats in turn.
            for (std::int64_t first = 0; const auto& [rows, columns] : filters) {
@@ -245,8 +289,8 @@ void add_windows(Table& table) {
 const std::vector<OperatorCase>& operator_table() {
   static const Table table = [] {
     Table cases;
-    for (const auto add : {add_convolutions, add_norms, add_losses, add_partial_losses, add_updates,
-                           add_augmentations, add_windows})
+    for (const auto add : {add_convolutions, add_norms, add_losses, add_partial_losses, add_heads,
+                           add_updates, add_augmentations, add_windows})
       add(cases);
     return cases;
   }();

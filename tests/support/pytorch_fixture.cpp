@@ -127,4 +127,47 @@ void check_against_pytorch(Device& device) {
   }
 }
 
+void check_muon_against_pytorch(Device& device) {
+  const h5::File fixture = h5::File::open(VOXTRAIN_SOURCE "/tests/fixtures/muon.h5",
+                                          {"voxtrain test fixture", 1}, "run make_muon.py");
+  const auto initial = fixture.read<float>("initial");
+  const auto rates = fixture.read<float>("rates");
+  const auto shapes = fixture.read<std::int32_t>("shapes");
+  // TF32 in the products must still come nearer than PyTorch's own bf16 does.
+  for (const DType precision : {DType::f32, DType::bf16}) {
+    Graph graph({});
+    const auto floats = [&](std::size_t count) {
+      return graph.array(DType::f32, static_cast<int>(count), Lifetime::persistent);
+    };
+    const std::size_t count = initial.size();
+    Update update{{Optimiser::Kind::muon, 0.7F, 0.99F, 0.2F, 1},
+                  floats(count),
+                  floats(count),
+                  floats(count),
+                  floats(count),
+                  floats(1),
+                  floats(1),
+                  floats(3),
+                  {},
+                  precision};
+    for (std::size_t i = 0, first = 0; i < shapes.size();
+         first += update.filters.back().elements(), i += 2)
+      update.filters.emplace_back(update.parameters.slice(first, shapes[i + 1])).batch = shapes[i];
+    const ProgramId program = graph.add_program({update});
+    Executable executable(device, graph);
+    executable.write(update.parameters, initial);
+    for (std::size_t step = 0; step < rates.size(); ++step) {
+      executable.write(update.gradients, fixture.read<float>(concat("gradients/", step)));
+      executable.write(update.learning_rate, std::array{rates[step]});
+      executable.program(program).run();
+    }
+    std::vector<float> change = executable.read<float>(update.parameters);
+    std::ranges::transform(change, initial, change.begin(), std::minus{});
+    const auto exact = fixture.read<float>("change/float64");
+    EXPECT_LT(
+        relative_error(change, exact),
+        precision == DType::f32 ? 1e-4 : relative_error(fixture.read<float>("change/bf16"), exact));
+  }
+}
+
 }  // namespace voxtrain::testing

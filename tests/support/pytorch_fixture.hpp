@@ -4,8 +4,11 @@
 
 namespace voxtrain::testing {
 
-/// Holds a whole network on `device` to tests/fixtures/unet.h5, in fp32: its outputs, every
+/// Holds a whole network on `device` to tests/fixtures/networks.h5, in fp32: its outputs, every
 /// gradient, and the losses of six steps with each optimiser.
 void check_against_pytorch(Device& device);
+
+/// Holds three of Muon's steps on filters of several shapes to tests/fixtures/muon.h5.
+void check_muon_against_pytorch(Device& device);
 
 }  // namespace voxtrain::testing

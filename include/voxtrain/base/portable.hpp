@@ -6,5 +6,5 @@
 #define VOXTRAIN_UNROLL _Pragma("unroll")
 #else
 #define VOXTRAIN_PORTABLE inline
-#define VOXTRAIN_UNROLL _Pragma("GCC unroll 8")
+#define VOXTRAIN_UNROLL _Pragma("GCC unroll 12")
 #endif

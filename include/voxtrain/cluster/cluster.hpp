@@ -130,9 +130,10 @@ class Cluster final : public Collectives {
   }
 
   void start_sum(std::span<float> values) override;
+  void start_broadcast(std::span<float> values, int owner) override;
   /// Also answers roll calls, so long work must call it now and then.
   void progress() override;
-  void finish_sums() override;
+  void finish_started() override;
 
   /// Prints `cause` with this rank's name, and ends the whole job at once.
   [[noreturn]] void abort(const std::string& cause) const;

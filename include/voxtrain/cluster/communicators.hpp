@@ -51,7 +51,7 @@ struct Communicators {
   /// The first rank of each node; empty on the others.
   Communicator leaders;
   RollCall roll_call;
-  std::vector<MPI_Request> sums;
+  std::vector<MPI_Request> started;
 
   /// Waits for the call that `start` begins with the request it is given.
   template <class Start>

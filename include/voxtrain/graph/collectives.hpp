@@ -22,9 +22,11 @@ class Collectives {
 
   /// Starts summing `values` over the ranks, in place.
   virtual void start_sum(std::span<float> values) = 0;
-  /// Moves the started sums along, without waiting.
+  /// Starts replacing the other ranks' `values` by those of rank `owner`.
+  virtual void start_broadcast(std::span<float> values, int owner) = 0;
+  /// Moves what was started along, without waiting.
   virtual void progress() = 0;
-  virtual void finish_sums() = 0;
+  virtual void finish_started() = 0;
 };
 
 /// A job of one rank.
@@ -34,8 +36,9 @@ class Alone final : public Collectives {
   [[nodiscard]] int size() const override { return 1; }
   void broadcast(std::span<std::byte> /*bytes*/) override {}
   void start_sum(std::span<float> /*values*/) override {}
+  void start_broadcast(std::span<float> /*values*/, int /*owner*/) override {}
   void progress() override {}
-  void finish_sums() override {}
+  void finish_started() override {}
 };
 
 }  // namespace voxtrain

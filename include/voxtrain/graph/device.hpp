@@ -70,6 +70,8 @@ class Device {
   virtual void download(std::span<std::byte> to, const std::byte* on_device) = 0;
 
   virtual std::size_t workspace_bytes(const Op& op) = 0;
+  /// What a program holds for a `frozen` operation from run to run.
+  virtual std::size_t kept_bytes(const Op& /*op*/) { return 0; }
   /// May overwrite the operations' tensors. `memory` must outlive the program.
   virtual std::unique_ptr<Program> compile(const Ops& ops, const Memory& memory) = 0;
 

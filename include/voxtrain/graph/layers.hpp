@@ -14,9 +14,10 @@ class Layers {
   Layers(Graph& graph, Parameters& parameters, Ops& ops)
       : graph_(graph), parameters_(parameters), ops_(ops) {}
 
-  /// An odd kernel, padded so that only the stride shrinks the extent.
+  /// An odd kernel, padded so that only the stride shrinks the extent. The channels of `skip`, if
+  /// given, follow the input's.
   Tensor convolve(const std::string& name, const Tensor& input, int channels, const Extent& kernel,
-                  const Extent& stride = {1, 1, 1});
+                  const Extent& stride = {1, 1, 1}, const Tensor& skip = {});
   /// A transposed convolution whose kernel equals its stride.
   Tensor upsample(const std::string& name, const Tensor& input, int channels, const Extent& stride);
   Tensor add_bias(const std::string& name, const Tensor& values);
@@ -25,8 +26,6 @@ class Layers {
   Tensor norm_act(const std::string& name, const Tensor& input, int groups,
                   const Tensor& residual = {});
   Tensor pool(const Tensor& volume);
-  /// It also adds a bias to `first`.
-  Tensor concat(const std::string& name, const Tensor& first, const Tensor& second);
 
  private:
   Tensor filter(const std::string& name, int outputs, const Extent& kernel, int inputs);

@@ -17,18 +17,24 @@ namespace voxtrain::muon {
 /// A filter's scratch matrices. All are symmetric.
 enum Square : std::uint8_t { gram, factor, spare, total, square_count };
 
+/// p(G) = quadratic G² + linear G + constant
+constexpr float quadratic = 2.0315F;
+constexpr float linear = -4.775F;
+constexpr float constant = 3.4445F;
+
 /// result = left right; or p(left), where both are `gram`.
 struct SquareProduct {
   Square result;
   Square left;
   Square right;
 
-  [[nodiscard]] VOXTRAIN_PORTABLE float finished(float product, float left_entry,
-                                                 bool on_diagonal) const {
-    if (left != right) return product;
-    return 2.0315F * product - 4.775F * left_entry + (on_diagonal ? 3.4445F : 0.0F);
-  }
+  [[nodiscard]] bool is_polynomial() const { return left == right; }
 };
+
+/// What p has beside its product.
+VOXTRAIN_PORTABLE float lower_terms(float entry, bool on_diagonal) {
+  return linear * entry + (on_diagonal ? constant : 0.0F);
+}
 
 /// From X Xᵀ with a norm of 1 in `gram`, to the product of the three factors in `total`.
 constexpr std::array<SquareProduct, 9> newton_schulz{{{total, gram, gram},
@@ -46,9 +52,16 @@ VOXTRAIN_PORTABLE float gram_scale(double squares) {
   return static_cast<float>(1 / (std::sqrt(squares) + 1e-30));
 }
 
-VOXTRAIN_PORTABLE void step(const Optimiser& optimiser, float learning_rate, float direction,
-                            float& value) {
-  value -= learning_rate * (Optimiser::filter_rate * direction + optimiser.weight_decay * value);
+/// A filter's step: values = `of_product` × total X + `of_values` × values.
+/// cuBLAS reads them from the device, so each is aligned like its other operands.
+struct Blend {
+  alignas(16) float of_product;
+  alignas(16) float of_values;
+};
+
+VOXTRAIN_PORTABLE Blend blend(const Optimiser& optimiser, float learning_rate, float gram_scale) {
+  return {-learning_rate * Optimiser::filter_rate * std::sqrt(gram_scale),
+          1 - learning_rate * optimiser.weight_decay};
 }
 
 /// A run of the flat parameters that one rule steps.
@@ -58,9 +71,13 @@ struct Segment {
   Optimiser::Kind rule;
   int rows = 0;  ///< of a filter that Muon steps
   int columns = 0;
+  int owner = 0;  ///< the rank that steps that filter
 };
 
 /// They cover the parameters in order, and each starts on a multiple of four floats.
 std::vector<Segment> segments_of(const Update& op);
+
+/// The segments that are filters, dearest first, and dealt so that the ranks have about equal work.
+std::vector<Segment> dealt_filters(const Update& op, int ranks);
 
 }  // namespace voxtrain::muon

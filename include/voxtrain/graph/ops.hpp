@@ -20,14 +20,18 @@ struct Convolution {
   Tensor output;
   Extent stride{1, 1, 1};
   Extent padding{};
+  /// A second input, if there is one, whose channels follow the first's. The two are never joined.
+  Tensor skip;
 
-  [[nodiscard]] auto tensors() const { return std::array{input, weights, output}; }
+  [[nodiscard]] auto tensors() const { return std::array{input, weights, output, skip}; }
 };
 
 /// output (+)= input ∗ weights
 struct ConvForward : Convolution {
   static constexpr std::string_view name = "conv forward";
   bool accumulate = false;
+  /// The weights never change after the first run, so a device may keep what it makes of them.
+  bool frozen = false;
 };
 
 /// From the gradient in `output`, input (+)= the gradient with respect to the input.
@@ -41,6 +45,21 @@ struct ConvWeightGradient : Convolution {
   static constexpr std::string_view name = "conv weight gradient";
   static constexpr bool accumulate = true;
 };
+
+/// For a library that takes one input: `op`, or one convolution for each of its two. Their weights
+/// are views, whose pitch is still that of the whole filter.
+template <class Conv>
+std::vector<Conv> with_one_input_each(Conv op) {
+  if (!op.skip.exists()) return {op};
+  Conv second = op;
+  second.input = op.skip;
+  second.weights.offset += op.input.channels * sizeof(float);
+  second.weights.channels = op.skip.channels;
+  op.weights.channels = op.input.channels;
+  op.skip = second.skip = {};
+  if constexpr (std::is_same_v<Conv, ConvForward>) second.accumulate = true;
+  return {op, second};
+}
 
 // ---- The other layers. Gradients of parameters are always added to what is there.
 
@@ -100,25 +119,6 @@ struct NormActGradient : Norm {
   [[nodiscard]] auto tensors() const {
     return std::array{input, scale, shift, moments, gradient, scale_gradient, shift_gradient};
   }
-};
-
-struct ChannelPair {
-  Tensor first;
-  Tensor second;
-  Tensor joined;
-  Tensor bias;  ///< of `first`, which would otherwise take passes of its own
-
-  [[nodiscard]] auto tensors() const { return std::array{first, second, joined, bias}; }
-};
-
-/// joined = first + bias, then second
-struct Concat : ChannelPair {
-  static constexpr std::string_view name = "concat";
-};
-
-/// Its gradient: all four tensors are gradients here.
-struct Split : ChannelPair {
-  static constexpr std::string_view name = "split";
 };
 
 struct Pooling {
@@ -181,6 +181,46 @@ struct RegionLossGradient : Regions {
   [[nodiscard]] auto tensors() const { return std::array{logits, labels, sums, members, gradient}; }
 };
 
+/// A 1×1×1 convolution with a bias, and few enough outputs for a thread to hold a voxel's logits.
+struct Head {
+  static constexpr int most_outputs = gpu_channel_multiple;
+  static constexpr int most_features = 512;
+  Tensor features;
+  Tensor weights;
+  Tensor bias;
+};
+
+/// Writes the head's `logits` and takes their loss: that of regions if there are `members`.
+struct HeadLoss : Regions {
+  static constexpr std::string_view name = "head + loss";
+  Head head;
+  Tensor loss;
+
+  [[nodiscard]] auto tensors() const {
+    return std::array{logits, labels, sums, members, head.features, head.weights, head.bias, loss};
+  }
+};
+
+struct HeadLossGradient : Regions {
+  static constexpr std::string_view name = "head + loss gradient";
+  Tensor gradient;  ///< the logits'
+  Head head;
+  Head gradients;
+
+  [[nodiscard]] auto tensors() const {
+    return std::array{logits,
+                      labels,
+                      sums,
+                      members,
+                      gradient,
+                      head.features,
+                      head.weights,
+                      gradients.features,
+                      gradients.weights,
+                      gradients.bias};
+  }
+};
+
 // ---- The end of a step.
 
 /// Starts summing `values` over the ranks. The sum is complete when the program is.
@@ -212,6 +252,7 @@ struct StepReport {
 };
 
 /// Clips, steps unless a gradient is not finite, reports, and clears the gradients and the loss.
+/// Collective if there are `filters`: each is stepped by one rank, which sends it to the others.
 struct Update {
   static constexpr std::string_view name = "update";
   Optimiser optimiser;
@@ -223,6 +264,8 @@ struct Update {
   Tensor learning_rate;
   Tensor report;
   std::vector<Tensor> filters;  ///< the parts of `parameters` that Muon steps, in order
+  /// The activations'. With bf16, Muon's products may round their operands too.
+  DType precision = DType::f32;
 
   [[nodiscard]] auto tensors() const {
     return std::array{parameters, gradients, velocity, squares, loss, learning_rate, report};
@@ -300,10 +343,10 @@ struct AccumulateWindow {
 };
 
 using Op = std::variant<ConvForward, ConvDataGradient, ConvWeightGradient, AddBias, BiasGradient,
-                        NormAct, NormActGradient, ResidualGradient, Concat, Split, Pool,
-                        PoolGradient, SegmentationLoss, SegmentationLossGradient, RegionLoss,
-                        RegionLossGradient, AllReduce, Update, ResampleImage, ResampleLabels, Blur,
-                        LowResolution, Retone, Interleave, AccumulateWindow>;
+                        NormAct, NormActGradient, ResidualGradient, Pool, PoolGradient,
+                        SegmentationLoss, SegmentationLossGradient, RegionLoss, RegionLossGradient,
+                        HeadLoss, HeadLossGradient, AllReduce, Update, ResampleImage,
+                        ResampleLabels, Blur, LowResolution, Retone, Interleave, AccumulateWindow>;
 using Ops = std::vector<Op>;
 
 std::string_view name_of(const Op& op);
@@ -311,5 +354,7 @@ std::string_view name_of(const Op& op);
 double flops_of(const Op& op);
 /// Without the optional ones that it lacks.
 std::vector<Tensor> tensors_of(const Op& op);
+/// Of its tensors, each counted once.
+std::size_t bytes_of(const Op& op);
 
 }  // namespace voxtrain

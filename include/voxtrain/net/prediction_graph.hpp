@@ -8,8 +8,9 @@ namespace voxtrain {
 /// One sliding window as data: from its crop to its share of the canvas.
 struct PredictionGraph {
   /// The canvas has room for slices of `area` voxels. A classifier's is a single voxel.
+  /// `frozen` trades memory for time; see `ConvForward`.
   PredictionGraph(const NetworkPlan& plan, ActivationFormat format, const Extent& largest_crop,
-                  int area);
+                  int area, bool frozen = false);
 
   Graph graph;
   Parameters parameters;

@@ -22,6 +22,8 @@ struct StepTiming {
 
   /// Adds an operation to the cost of its kind.
   void add(const Op& op, double op_seconds, double bytes);
+  /// Runs a program of `graph`, and adds each of its operations.
+  void add_profile(Executable& executable, const Graph& graph, ProgramId program);
   [[nodiscard]] double profiled_seconds() const;
 };
 

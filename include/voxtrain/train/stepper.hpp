@@ -3,7 +3,7 @@
 #include <array>
 
 #include "voxtrain/feed/feed.hpp"
-#include "voxtrain/net/training_graph.hpp"
+#include "voxtrain/net/step_benchmark.hpp"
 #include "voxtrain/train/run_files.hpp"
 
 namespace voxtrain {
@@ -26,6 +26,9 @@ class Stepper {
   /// The reports that are due, oldest first. The newest stay on the device unless `all` are
   /// wanted, so that the host does not wait for the step it has just queued.
   std::vector<StepReport> take_reports(bool all);
+
+  /// Collective. Takes the last batch again, an operation at a time. That changes the weights.
+  StepTiming profile();
 
   [[nodiscard]] LearntState learnt();
   [[nodiscard]] std::uint32_t parameters_checksum();

@@ -29,6 +29,8 @@ struct TrainOptions {
   bool keeps_all_components = false;
   std::optional<std::int64_t> stop_after_steps;
   std::optional<double> stop_after_seconds;
+  /// Whether to time each operation of one more step, whose result is thrown away.
+  bool profiles = false;
   Provenance provenance;
   /// Called on rank 0 whenever results.h5 is written. It may add files to be written after it.
   std::function<std::vector<RunFile>(const Results&)> on_results;

@@ -56,43 +56,6 @@ void spread(const PoolGradient& op, const Memory& memory, ChannelSums* /*scratch
   });
 }
 
-/// Calls `body(first, second, joined)` with the channels of each voxel of a sample.
-template <class T, class Body>
-void for_each_voxel(const ChannelPair& op, const Memory& memory, int sample, const Body& body) {
-  parallel_blocks(op.joined.voxels(), block_elements / op.joined.channels,
-                  [&](std::int64_t begin, std::int64_t end) {
-                    const auto start = [&](const Tensor& tensor) {
-                      return memory.at<T>(tensor) +
-                             (sample * tensor.voxels() + begin) * tensor.channels;
-                    };
-                    T* first = start(op.first);
-                    T* second = start(op.second);
-                    T* joined = start(op.joined);
-                    for (std::int64_t i = 0; i < end - begin; ++i)
-                      body(first + i * op.first.channels, second + i * op.second.channels,
-                           joined + i * op.joined.channels);
-                  });
-}
-
-template <class T>
-void join(const Concat& op, const Memory& memory, ChannelSums* /*scratch*/, int sample) {
-  const float* bias = memory.at<float>(op.bias);
-  for_each_voxel<T>(op, memory, sample, [&](const T* first, const T* second, T* joined) {
-    VOXTRAIN_INDEPENDENT
-    for (int i = 0; i < op.first.channels; ++i) joined[i] = narrow<T>(widen(first[i]) + bias[i]);
-    std::copy_n(second, op.second.channels, joined + op.first.channels);
-  });
-}
-
-template <class T>
-void split(const Split& op, const Memory& memory, ChannelSums* sums, int sample) {
-  for_each_voxel<T>(op, memory, sample, [&](T* first, T* second, const T* joined) {
-    std::copy_n(joined, op.first.channels, first);
-    std::copy_n(joined + op.first.channels, op.second.channels, second);
-  });
-  bias_gradient<T>({op.first, op.bias}, memory, sums, sample);
-}
-
 template <class T>
 void interleave(const Interleave& op, const Memory& memory, ChannelSums* /*scratch*/, int sample) {
   const std::int64_t count = op.output.voxels();
@@ -128,14 +91,6 @@ Kernel make_kernel(const Pool& op) {
 Kernel make_kernel(const PoolGradient& op) {
   return sample_by_sample(op, op.volume,
                           op.volume.type == DType::bf16 ? spread<Bf16> : spread<float>);
-}
-
-Kernel make_kernel(const Concat& op) {
-  return sample_by_sample(op, op.first, op.first.type == DType::bf16 ? join<Bf16> : join<float>);
-}
-
-Kernel make_kernel(const Split& op) {
-  return sample_by_sample(op, op.first, op.first.type == DType::bf16 ? split<Bf16> : split<float>);
 }
 
 Kernel make_kernel(const Interleave& op) {

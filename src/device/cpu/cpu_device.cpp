@@ -1,10 +1,6 @@
 #include "voxtrain/device/cpu/cpu_device.hpp"
 
-#include <omp.h>
 #include <sys/mman.h>
-#ifdef __x86_64__
-#include <xmmintrin.h>
-#endif
 
 #include <array>
 #include <cstdlib>
@@ -17,26 +13,6 @@
 #include "voxtrain/base/stopwatch.hpp"
 
 namespace voxtrain::cpu {
-namespace {
-
-/// While one lives, the kernels' threads treat denormals as zero. A confident softmax makes many,
-/// and some processors take a hundred cycles over each.
-class FlushDenormals {
- public:
-  FlushDenormals() { set(true); }
-  FlushDenormals(const FlushDenormals&) = delete;
-  FlushDenormals& operator=(const FlushDenormals&) = delete;
-  ~FlushDenormals() { set(false); }
-
- private:
-  static void set([[maybe_unused]] bool flush) {
-#ifdef __x86_64__
-    constexpr unsigned inputs_and_results = 0x8040;
-#pragma omp parallel
-    _mm_setcsr(flush ? _mm_getcsr() | inputs_and_results : _mm_getcsr() & ~inputs_and_results);
-#endif
-  }
-};
 
 Allocation allocate_block(std::size_t bytes) {
   constexpr std::size_t huge_page = std::size_t{2} << 20U;
@@ -48,6 +24,8 @@ Allocation allocate_block(std::size_t bytes) {
     static_cast<void>(::madvise(block, size, MADV_HUGEPAGE));  // only advice
   return {static_cast<std::byte*>(block), [](std::byte* freed) { std::free(freed); }};
 }
+
+namespace {
 
 class CpuStaging final : public Staging {
  public:
@@ -73,23 +51,25 @@ class CpuStaging final : public Staging {
 
 class CpuProgram final : public Program {
  public:
-  CpuProgram(std::vector<Kernel> kernels, const Memory& memory, Collectives& ranks,
-             double& exposed_seconds)
+  CpuProgram(std::vector<Kernel> kernels, const Memory& memory, Threads& threads,
+             Collectives& ranks, double& exposed_seconds)
       : kernels_(std::move(kernels)),
         seconds_(kernels_.size()),
         memory_(memory),
+        threads_(threads),
         ranks_(ranks),
         exposed_seconds_(exposed_seconds) {}
 
   void run() override {
-    const FlushDenormals flush;
     Stopwatch watch;
-    for (std::size_t i = 0; i < kernels_.size(); ++i) {
-      kernels_[i].run(memory_);
-      ranks_.progress();  // MPI moves data only while it is being called
-      seconds_[i] = watch.lap();
-    }
-    ranks_.finish_sums();
+    threads_.run([&] {
+      for (std::size_t i = 0; i < kernels_.size(); ++i) {
+        kernels_[i].run(memory_);
+        ranks_.progress();  // MPI moves data only while it is being called
+        seconds_[i] = watch.lap();
+      }
+    });
+    ranks_.finish_started();
     exposed_seconds_ += watch.lap();
   }
 
@@ -102,15 +82,15 @@ class CpuProgram final : public Program {
   std::vector<Kernel> kernels_;
   std::vector<double> seconds_;
   const Memory& memory_;
+  Threads& threads_;
   Collectives& ranks_;
   double& exposed_seconds_;
 };
 
 class CpuDevice final : public Device {
  public:
-  CpuDevice(const CpuOptions& options, Collectives& ranks) : options_(options), ranks_(ranks) {
-    omp_set_num_threads(options.threads);
-  }
+  CpuDevice(const CpuOptions& options, Collectives& ranks)
+      : options_(options), ranks_(ranks), threads_(options.threads) {}
 
   [[nodiscard]] DeviceTraits traits() const override {
     constexpr std::array vector_names{"baseline vectors", "AVX2", "AVX-512"};
@@ -146,32 +126,35 @@ class CpuDevice final : public Device {
   }
 
   std::size_t workspace_bytes(const Op& op) override { return kernel_for(op).workspace_bytes; }
+  std::size_t kept_bytes(const Op& op) override { return kernel_for(op).kept_bytes; }
 
   std::unique_ptr<Program> compile(const Ops& ops, const Memory& memory) override {
     std::vector<Kernel> kernels;
     for (const Op& op : ops) kernels.push_back(kernel_for(op));
-    return std::make_unique<CpuProgram>(std::move(kernels), memory, ranks_, exposed_seconds_);
+    return std::make_unique<CpuProgram>(std::move(kernels), memory, threads_, ranks_,
+                                        exposed_seconds_);
   }
 
   double exposed_reduce_seconds() override { return exposed_seconds_; }
 
  private:
+  /// Among the threads, since a kernel's scratch depends on their number.
   Kernel kernel_for(const Op& op) {
-    return std::visit(
-        [this]<class Known>(const Known& known) -> Kernel {
-          if constexpr (std::is_same_v<Known, AllReduce>) {
-            return {.run = [this, values = known.values](const Memory& memory) {
-              ranks_.start_sum(std::span(memory.at<float>(values), values.elements()));
-            }};
-          } else {
-            return make_kernel(known);
-          }
-        },
-        op);
+    Kernel kernel;
+    const auto make = [&](const auto& known) {
+      if constexpr (requires { make_kernel(known, ranks_); }) {
+        kernel = make_kernel(known, ranks_);
+      } else {
+        kernel = make_kernel(known);
+      }
+    };
+    threads_.run([&] { std::visit(make, op); });
+    return kernel;
   }
 
   CpuOptions options_;
   Collectives& ranks_;
+  Threads threads_;
   double exposed_seconds_ = 0;
 };
 

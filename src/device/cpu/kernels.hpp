@@ -3,7 +3,8 @@
 #include <cstddef>
 #include <functional>
 
-#include "voxtrain/graph/memory.hpp"
+#include "voxtrain/graph/collectives.hpp"
+#include "voxtrain/graph/device.hpp"
 
 namespace voxtrain::cpu {
 
@@ -11,7 +12,24 @@ namespace voxtrain::cpu {
 struct Kernel {
   std::size_t workspace_bytes = 0;
   std::function<void(const Memory&)> run;
+  std::size_t kept_bytes = 0;  ///< that `run` owns
 };
+
+/// One after another, in the same workspace.
+inline Kernel in_turn(std::vector<Kernel> kernels) {
+  Kernel all;
+  for (const Kernel& kernel : kernels) {
+    all.workspace_bytes = std::max(all.workspace_bytes, kernel.workspace_bytes);
+    all.kept_bytes += kernel.kept_bytes;
+  }
+  all.run = [kernels = std::move(kernels)](const Memory& memory) {
+    for (const Kernel& kernel : kernels) kernel.run(memory);
+  };
+  return all;
+}
+
+/// Its pages are taken only when they are first written.
+Allocation allocate_block(std::size_t bytes);
 
 /// Whether the processor multiplies bf16 itself. Without that, bf16 is right but no faster.
 bool has_bf16_instructions();
@@ -26,13 +44,14 @@ Kernel make_kernel(const NormActGradient& op);
 Kernel make_kernel(const ResidualGradient& op);
 Kernel make_kernel(const Pool& op);
 Kernel make_kernel(const PoolGradient& op);
-Kernel make_kernel(const Concat& op);
-Kernel make_kernel(const Split& op);
 Kernel make_kernel(const SegmentationLoss& op);
 Kernel make_kernel(const SegmentationLossGradient& op);
 Kernel make_kernel(const RegionLoss& op);
 Kernel make_kernel(const RegionLossGradient& op);
-Kernel make_kernel(const Update& op);
+Kernel make_kernel(const HeadLoss& op);
+Kernel make_kernel(const HeadLossGradient& op);
+Kernel make_kernel(const AllReduce& op, Collectives& ranks);
+Kernel make_kernel(const Update& op, Collectives& ranks);
 Kernel make_kernel(const ResampleImage& op);
 Kernel make_kernel(const ResampleLabels& op);
 Kernel make_kernel(const Blur& op);

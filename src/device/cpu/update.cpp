@@ -20,8 +20,9 @@ float norm_of(const float* values, std::int64_t count, double* block_sums) {
       std::sqrt(std::accumulate(block_sums, block_sums + divide_up(count, block_elements), 0.0)));
 }
 
+/// Of a filter that Muon steps, only the velocity changes here.
 void step_segment(const Update& op, const Memory& memory, const muon::Segment& segment,
-                  const StepFactors& factors, float* scratch) {
+                  const StepFactors& factors) {
   auto* values = memory.at<float>(op.parameters) + segment.first;
   auto* gradients = memory.at<float>(op.gradients) + segment.first;
   auto* velocity = memory.at<float>(op.velocity) + segment.first;
@@ -48,34 +49,79 @@ void step_segment(const Update& op, const Memory& memory, const muon::Segment& s
     }
     std::fill(gradients + first, gradients + last, 0.0F);
   });
-  if (segment.rule == Optimiser::Kind::muon)
-    step_filter(op.optimiser, factors.learning_rate, segment, velocity, values, scratch);
 }
+
+class Updater {
+ public:
+  Updater(const Update& op, Collectives& ranks)
+      : op_(op),
+        ranks_(&ranks),
+        segments_(muon::segments_of(op)),
+        filters_(muon::dealt_filters(op, ranks.size())),
+        block_sums_(
+            workspace_.reserve<double>(divide_up(op.parameters.elements(), block_elements))) {
+    for (const muon::Segment& filter : filters_) {
+      if (filter.owner != ranks.rank()) continue;
+      own_.emplace_back(filter,
+                        workspace_.reserve<float>(muon::square_count * filter.rows * filter.rows));
+    }
+  }
+
+  [[nodiscard]] std::size_t workspace_bytes() const { return workspace_.bytes(); }
+
+  void operator()(const Memory& memory) const {
+    const std::int64_t count = op_.parameters.elements();
+    auto* gradients = memory.at<float>(op_.gradients);
+    StepReport& report = *memory.at<StepReport>(op_.report);
+    report.loss = std::exchange(*memory.at<float>(op_.loss), 0.0F);
+    report.gradient_norm = norm_of(gradients, count, block_sums_.in(memory));
+    if (is_skipped(report)) {
+      std::fill_n(gradients, count, 0.0F);
+    } else {
+      report.updates += 1;
+      step(memory, step_factors(op_.optimiser, report, *memory.at<float>(op_.learning_rate)));
+    }
+    // After a skipped step too, so that no rank could be left waiting for one that disagreed.
+    for (const muon::Segment& filter : filters_) {
+      ranks_->start_broadcast(
+          std::span(memory.at<float>(op_.parameters) + filter.first, filter.count), filter.owner);
+    }
+  }
+
+ private:
+  void step(const Memory& memory, const StepFactors& factors) const {
+    share_out(std::ssize(segments_), [&](std::int64_t first, std::int64_t last) {
+      for (std::int64_t i = first; i < last; ++i) step_segment(op_, memory, segments_[i], factors);
+    });
+    share_out(std::ssize(own_), [&](std::int64_t first, std::int64_t last) {
+      for (const auto& [filter, scratch] : std::span(own_).subspan(first, last - first)) {
+        step_filter(op_.optimiser, factors.learning_rate, filter,
+                    memory.at<float>(op_.velocity) + filter.first,
+                    memory.at<float>(op_.parameters) + filter.first, scratch.in(memory));
+      }
+    });
+  }
+
+  Update op_;
+  Collectives* ranks_;
+  std::vector<muon::Segment> segments_;
+  std::vector<muon::Segment> filters_;
+  WorkspaceLayout workspace_;
+  WorkspaceLayout::Part<double> block_sums_;
+  std::vector<std::pair<muon::Segment, WorkspaceLayout::Part<float>>> own_;
+};
 
 }  // namespace
 
-Kernel make_kernel(const Update& op) {
-  const std::int64_t count = op.parameters.elements();
-  const std::vector<muon::Segment> segments = muon::segments_of(op);
-  const int rows = std::ranges::max(segments, {}, &muon::Segment::rows).rows;
-  WorkspaceLayout workspace;
-  const auto block_sums = workspace.reserve<double>(divide_up(count, block_elements));
-  const auto scratch = workspace.reserve<float>(muon::square_count * rows * rows);
-  return {workspace.bytes(), [=](const Memory& memory) {
-            auto* gradients = memory.at<float>(op.gradients);
-            StepReport& report = *memory.at<StepReport>(op.report);
-            report.loss = std::exchange(*memory.at<float>(op.loss), 0.0F);
-            report.gradient_norm = norm_of(gradients, count, block_sums.in(memory));
-            if (is_skipped(report)) {
-              std::fill_n(gradients, count, 0.0F);
-              return;
-            }
-            report.updates += 1;
-            const StepFactors factors =
-                step_factors(op.optimiser, report, *memory.at<float>(op.learning_rate));
-            for (const muon::Segment& segment : segments)
-              step_segment(op, memory, segment, factors, scratch.in(memory));
-          }};
+Kernel make_kernel(const Update& op, Collectives& ranks) {
+  const Updater updater(op, ranks);
+  return {updater.workspace_bytes(), updater};
+}
+
+Kernel make_kernel(const AllReduce& op, Collectives& ranks) {
+  return {.run = [&ranks, values = op.values](const Memory& memory) {
+    ranks.start_sum(std::span(memory.at<float>(values), values.elements()));
+  }};
 }
 
 }  // namespace voxtrain::cpu

@@ -6,7 +6,7 @@
 
 namespace voxtrain::cpu {
 
-/// The input's channels must be whole panels.
+/// Of one input.
 Kernel direct_weight_gradient(const ConvWeightGradient& op);
 
 }  // namespace voxtrain::cpu

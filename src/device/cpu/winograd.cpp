@@ -1,310 +1,233 @@
-// A tensor is cut into tiles, and a chunk of tiles at a time is transformed into one matrix for
-// each point: a row per tile, a column per channel. The convolution is then a product of matrices
-// at each point.
+// Of a layer's tiles and its filters, the smaller is transformed whole. The other is taken a piece
+// at a time, each piece by one thread from its transform to its result, so a layer has two barriers
+// and little of its data passes between cores.
 #include "winograd.hpp"
 
-#include <omp.h>
+#include <bit>
 
-#include "parallel.hpp"
-#include "winograd_maths.hpp"
+#include "winograd_tiles.hpp"
 
 namespace voxtrain::cpu::winograd {
 namespace {
 
-/// A matrix for each point, in the workspace.
-struct Matrices {
-  Matrices(WorkspaceLayout& workspace, int points, int rows, int columns)
-      : row_step(columns),
-        point_step(odd_lines(rows * row_step)),
-        part(workspace.reserve<float>(points * point_step)) {}
-
-  [[nodiscard]] float* at(const Memory& memory, std::int64_t point, std::int64_t row,
-                          std::int64_t column) const {
-    return part.in(memory) + point * point_step + row * row_step + column;
+/// `count` items in pieces of `size`.
+struct Cut {
+  [[nodiscard]] int pieces() const { return divide_up(count, size); }
+  [[nodiscard]] Range operator[](int piece) const {
+    return {piece * size, std::min(size, count - piece * size)};
   }
 
-  std::int64_t row_step;
-  std::int64_t point_step;
-  WorkspaceLayout::Part<float> part;
+  int count;
+  int size;
 };
 
-/// A box of a tensor, which may hang over its edges.
-template <class T>
-class Window {
+/// Room in the workspace for some `Matrices` of one form.
+class Scratch {
  public:
-  Window(const Tensor& tensor, const Memory& memory, int sample, const Extent& corner)
-      : values_(memory.at<T>(tensor)),
-        extent_(tensor.extent),
-        corner_(corner),
-        channels_(tensor.channels),
-        first_((sample * tensor.voxels() + offset_of(corner, extent_)) * channels_) {}
+  Scratch(WorkspaceLayout& workspace, const Matrices& form, int copies)
+      : form_(form), part_(workspace.reserve<float>(copies * form.floats())) {}
 
-  [[nodiscard]] bool has(int z, int y, int x) const {
-    return inside(0, z) && inside(1, y) && inside(2, x);
-  }
-
-  [[nodiscard]] T* at(int z, int y, int x, int channel) const {
-    return values_ + (first_ + offset_of({z, y, x}, extent_) * channels_ + channel);
-  }
-
-  /// The processor sees no pattern in so many short rows. Asking for what lies outside is harmless,
-  /// and cheaper than the test.
-  void prefetch(int z, int y, int x, int channel) const {
-    constexpr int to_second_cache = 2;
-    __builtin_prefetch(at(z, y, x, channel), 0, to_second_cache);
+  [[nodiscard]] Matrices in(const Memory& memory, int copy = 0) const {
+    return form_.in(part_.in(memory), copy);
   }
 
  private:
-  [[nodiscard]] bool inside(int axis, int i) const {
-    return static_cast<unsigned>(corner_[axis] + i) < static_cast<unsigned>(extent_[axis]);
-  }
-
-  T* values_;
-  Extent extent_;
-  Extent corner_;
-  std::int64_t channels_;
-  std::int64_t first_;
+  Matrices form_;
+  WorkspaceLayout::Part<float> part_;
 };
 
-std::int64_t weight_offset(const Tensor& weights, int output, const Extent& tap, int input) {
-  return (output * weights.voxels() + offset_of(tap, weights.extent)) * weights.channels + input;
+template <bool transposes_a>
+void multiply(const Matrices& a, const Matrices& b, const Matrices& c, int rows, int columns,
+              int depth, bool accumulate = false) {
+  parallel_vectors(a.points, [&]<class V>(std::int64_t point, V) {
+    Product<transposes_a>{a.of(point), b.of(point), c.of(point), rows, columns, depth, accumulate}
+        .template run<V>();
+  });
 }
 
-/// A convolution by the method `Deep` along z, and `Wide` along y and x.
-template <class Deep, class Wide>
-class Tiled {
- public:
-  explicit Tiled(const Convolution& op)
-      : op_(op),
-        grid_{divide_up(op.input.extent[0], Deep::outputs),
-              divide_up(op.input.extent[1], Wide::outputs),
-              divide_up(op.input.extent[2], Wide::outputs)},
-        tiles_(op.input.batch * static_cast<int>(voxels(grid_))),
-        // Equal products, so that the last is not left with a tile or two.
-        per_product_(round_up(divide_up(tiles_, std::max(1, tiles_ / product_tiles)), 6)),
-        chunk_(per_product_ *
-               std::min(divide_up(omp_get_max_threads(), 2), divide_up(tiles_, per_product_))) {}
+/// The channels in a piece of a filter.
+constexpr int slab = 2 * panel;
 
-  /// The time, in multiplications. The two factors are fitted to measurements.
-  [[nodiscard]] double cost() const {
-    constexpr double tile_transform = 10;
-    constexpr double filter_transform = 50;
-    const double pairs = static_cast<double>(op_.input.channels) * op_.output.channels;
-    const double channels = op_.input.channels + op_.output.channels;
-    return points * (tiles_ * (pairs + tile_transform * channels) + filter_transform * pairs);
-  }
+/// The tiles in a piece of a tensor. More would push their matrices out of the cache, and fewer
+/// would not repay reading the filters.
+int chunk_tiles(int channels) { return std::clamp(channels / 32 * 12, 24, 96); }
 
-  /// The data gradient is the same convolution with the filter `reversed` in space and channels.
-  [[nodiscard]] Kernel convolve(bool reversed, bool accumulate) const {
-    const Tensor source = reversed ? op_.output : op_.input;
-    const Tensor target = reversed ? op_.input : op_.output;
-    const int panels = target.channels / panel;
-    WorkspaceLayout workspace;
-    const Matrices filters(workspace, points, panels * source.channels, panel);
-    const Matrices sources(workspace, points, chunk_, source.channels);
-    const Matrices targets(workspace, points, chunk_, target.channels);
-    return {workspace.bytes(), [=, *this](const Memory& memory) {
-              spread_filters(reversed, memory, filters);
-              for (int first = 0; first < tiles_; first += chunk_) {
-                const int count = std::min(chunk_, tiles_ - first);
-                spread<true>(source, memory, first, count, sources);
-                parallel_vectors(points, [&]<class V>(std::int64_t point, V) {
-                  for (int i = 0; i < panels; ++i) {
-                    multiply<V>({sources.at(memory, point, 0, 0), sources.row_step},
-                                {filters.at(memory, point, i * source.channels, 0), panel},
-                                {targets.at(memory, point, 0, i * panel), targets.row_step}, count,
-                                source.channels, false);
-                  }
-                });
-                gather(targets, memory, first, count, target, accumulate);
-              }
-            }};
-  }
-
-  [[nodiscard]] Kernel weight_gradient() const {
-    const int panels = op_.input.channels / panel;
-    WorkspaceLayout workspace;
-    const Matrices filters(workspace, points, panels * op_.output.channels, panel);
-    const Matrices inputs(workspace, points, chunk_, op_.input.channels);
-    const Matrices outputs(workspace, points, chunk_, op_.output.channels);
-    return {workspace.bytes(), [=, *this](const Memory& memory) {
-              for (int first = 0; first < tiles_; first += chunk_) {
-                const int count = std::min(chunk_, tiles_ - first);
-                spread<true>(op_.input, memory, first, count, inputs);
-                spread<false>(op_.output, memory, first, count, outputs);
-                parallel_vectors(points, [&]<class V>(std::int64_t point, V) {
-                  // The same sums whatever the chunk, which depends on the number of threads.
-                  for (int row = 0; row < count; row += per_product_) {
-                    for (int i = 0; i < panels; ++i) {
-                      multiply<V>({outputs.at(memory, point, row, 0), 1, outputs.row_step},
-                                  {inputs.at(memory, point, row, i * panel), inputs.row_step},
-                                  {filters.at(memory, point, i * op_.output.channels, 0), panel},
-                                  op_.output.channels, std::min(per_product_, count - row),
-                                  first + row > 0);
-                    }
-                  }
-                });
-              }
-              add_filter_gradients(filters, memory);
-            }};
-  }
-
- private:
-  static constexpr Extent point_grid{Deep::points, Wide::points, Wide::points};
-  static constexpr int points = Deep::points * Wide::points * Wide::points;
-  /// More would push the matrices out of the cache, and fewer would not repay reading the filters.
-  static constexpr int product_tiles = Deep::taps == 1 ? 96 : 24;
-
-  /// The tile to fetch while `tile` is transformed.
-  [[nodiscard]] int ahead_of(int tile) const { return std::min(tile + 2, tiles_ - 1); }
-
-  template <class T>
-  [[nodiscard]] Window<T> window(const Tensor& tensor, const Memory& memory, int tile,
-                                 const Extent& margin) const {
-    const Extent at = position_of(tile % voxels(grid_), grid_);
-    return {tensor, memory, static_cast<int>(tile / voxels(grid_)),
-            Extent{at[0] * Deep::outputs - margin[0], at[1] * Wide::outputs - margin[1],
-                   at[2] * Wide::outputs - margin[2]}};
-  }
-
-  template <class V>
-  static auto reader(const float* first, std::int64_t step) {
-    return [=](int z, int y, int x, int lane) {
-      return load<V>(first + offset_of({z, y, x}, point_grid) * step + lane);
-    };
-  }
-
-  static auto writer(float* first, std::int64_t step) {
-    return [=](int z, int y, int x, int lane, const auto& value) {
-      store(first + offset_of({z, y, x}, point_grid) * step + lane, value);
-    };
-  }
-
-  /// Transforms `count` tiles of an input, with their margins, or of an output's gradient.
-  template <bool is_input>
-  void spread(const Tensor& tensor, const Memory& memory, int first, int count,
-              const Matrices& to) const {
-    with_activation_type(tensor.type, [&]<class T>(T) {
-      parallel_vectors(count, [&]<class V>(std::int64_t row, V) {
-        const Extent margin = is_input ? op_.padding : Extent{};
-        const Window<T> from = window<T>(tensor, memory, first + row, margin);
-        const Window<T> next = window<T>(tensor, memory, ahead_of(first + row), margin);
-        for (int channel = 0; channel < tensor.channels; channel += panel) {
-          const auto read = [&](int z, int y, int x, int lane) {
-            if (lane == 0) next.prefetch(z, y, x, channel);
-            return from.has(z, y, x) ? load<V>(from.at(z, y, x, channel + lane)) : V{};
-          };
-          const auto write = writer(to.at(memory, 0, row, channel), to.point_step);
-          if constexpr (is_input) {
-            transform_box<V, Deep::points, Wide::points>(Deep::spread_input, Wide::spread_input,
-                                                         read, write);
-          } else {
-            transform_box<V, Deep::outputs, Wide::outputs>(Deep::spread_output, Wide::spread_output,
-                                                           read, write);
-          }
-        }
-      });
-    });
-  }
-
-  void gather(const Matrices& from, const Memory& memory, int first, int count,
-              const Tensor& tensor, bool accumulate) const {
-    with_activation_type(tensor.type, [&]<class T>(T) {
-      parallel_vectors(count, [&]<class V>(std::int64_t row, V) {
-        const Window<T> to = window<T>(tensor, memory, first + row, {});
-        const Window<T> next = window<T>(tensor, memory, ahead_of(first + row), {});
-        for (int channel = 0; channel < tensor.channels; channel += panel) {
-          transform_box<V, Deep::points, Wide::points>(
-              Deep::gather_output, Wide::gather_output,
-              reader<V>(from.at(memory, 0, row, channel), from.point_step),
-              [&](int z, int y, int x, int lane, const V& value) {
-                if (lane == 0) next.prefetch(z, y, x, channel);
-                if (to.has(z, y, x)) store(to.at(z, y, x, channel + lane), value, accumulate);
-              });
-        }
-      });
-    });
-  }
-
-  /// The rows of the filters' matrices are [panel of targets][source channel].
-  void spread_filters(bool reversed, const Memory& memory, const Matrices& to) const {
-    const Tensor& weights = op_.weights;
-    const float* values = memory.at<float>(weights);
-    const int sources = reversed ? weights.batch : weights.channels;
-    const std::int64_t output_step = weight_offset(weights, 1, {}, 0);
-    parallel_vectors(weights.batch * weights.channels / panel, [&]<class V>(std::int64_t row, V) {
-      const int source = row % sources;
-      const int target = row / sources * panel;
-      const auto read = [&](int z, int y, int x, int lane) {
-        if (reversed) {
-          const Extent tap{Deep::taps - 1 - z, Wide::taps - 1 - y, Wide::taps - 1 - x};
-          return load<V>(values + weight_offset(weights, source, tap, target + lane));
-        }
-        const float* first = values + weight_offset(weights, target + lane, {z, y, x}, source);
-        V vector{};
-        VOXTRAIN_UNROLL
-        for (int i = 0; i < lanes<V>; ++i) vector[i] = first[i * output_step];
-        return vector;
-      };
-      transform_box<V, Deep::taps, Wide::taps>(Deep::spread_filter, Wide::spread_filter, read,
-                                               writer(to.at(memory, 0, row, 0), to.point_step));
-    });
-  }
-
-  /// The rows of their gradients' are [panel of inputs][output channel].
-  void add_filter_gradients(const Matrices& from, const Memory& memory) const {
-    const Tensor& weights = op_.weights;
-    auto* values = memory.at<float>(weights);
-    parallel_vectors(weights.batch * weights.channels / panel, [&]<class V>(std::int64_t row, V) {
-      const int output = row % weights.batch;
-      const int input = row / weights.batch * panel;
-      transform_box<V, Deep::points, Wide::points>(
-          Deep::gather_filter, Wide::gather_filter,
-          reader<V>(from.at(memory, 0, row, 0), from.point_step),
-          [&](int z, int y, int x, int lane, const V& value) {
-            store(values + weight_offset(weights, output, {z, y, x}, input + lane), value, true);
-          });
-    });
-  }
-
-  Convolution op_;
-  Extent grid_;
-  int tiles_;
-  int per_product_;
-  int chunk_;
+struct Direction {
+  std::array<Tensor, 2> sources;
+  std::array<Tensor, 2> targets;
+  bool reversed;
+  bool accumulate;
+  bool frozen;
 };
 
-/// Calls `use(tiled)` with the quickest method.
+template <class Method>
+Kernel convolve(const Method& tiles, const Tensor& weights, const Direction& way) {
+  const int sources = way.reversed ? weights.batch : weights.channels;
+  const int targets = way.reversed ? weights.channels : weights.batch;
+  const bool has_few_tiles = tiles.count() < targets;
+  const Cut chunks{tiles.count(),
+                   has_few_tiles ? tiles.count() : chunk_tiles(std::min(sources, targets))};
+  const Cut slabs{targets, has_few_tiles ? slab : targets};
+  const Pieces pieces(chunks.pieces() * slabs.pieces());
+
+  const Matrices filter_form = Matrices::by_panels(Method::points, sources, slabs.size);
+  WorkspaceLayout workspace;
+  const Scratch filters(workspace, filter_form,
+                        way.frozen      ? 0
+                        : has_few_tiles ? pieces.slots()
+                                        : 1);
+  const Scratch inputs(workspace, Matrices::by_rows(Method::points, chunks.size, sources),
+                       has_few_tiles ? 1 : pieces.slots());
+  const Scratch products(workspace, Matrices::by_rows(Method::points, chunks.size, slabs.size),
+                         pieces.slots());
+  const std::size_t kept_bytes =
+      way.frozen ? slabs.pieces() * filter_form.floats() * sizeof(float) : 0;
+  const std::shared_ptr<std::byte> kept = allocate_block(kept_bytes);
+
+  const auto run = [=, are_kept = false](const Memory& memory) mutable {
+    const auto filters_of = [&](int piece, int slot) {
+      const Matrices to = way.frozen ? filter_form.in(reinterpret_cast<float*>(kept.get()), piece)
+                                     : filters.in(memory, slot);
+      if (!are_kept) tiles.spread_filters(memory, way.reversed, slabs[piece], to);
+      return to;
+    };
+    const auto inputs_of = [&](int piece, int slot) {
+      tiles.template spread<true>(way.sources, memory, chunks[piece], inputs.in(memory, slot));
+      return inputs.in(memory, slot);
+    };
+    const Matrices shared = has_few_tiles ? inputs_of(0, 0) : filters_of(0, 0);
+    pieces.run([&](int piece, int slot) {
+      const Range chunk = chunks[has_few_tiles ? 0 : piece];
+      const Range channels = slabs[has_few_tiles ? piece : 0];
+      multiply<false>(has_few_tiles ? shared : inputs_of(piece, slot),
+                      has_few_tiles ? filters_of(piece, slot) : shared, products.in(memory, slot),
+                      chunk.count, channels.count, sources);
+      tiles.gather(products.in(memory, slot), way.targets, memory, chunk, channels, way.accumulate);
+    });
+    are_kept = way.frozen;
+  };
+  return {workspace.bytes(), run, kept_bytes};
+}
+
+/// A piece is a slab of the filter, over all tiles.
+template <class Method>
+Kernel weight_gradient_by_slabs(const Method& tiles, const Convolution& op) {
+  const Range all{0, tiles.count()};
+  const Cut slabs{op.weights.channels, slab};
+  const Pieces pieces(slabs.pieces());
+  WorkspaceLayout workspace;
+  const Scratch inputs(workspace, Matrices::by_panels(Method::points, all.count, slabs.count), 1);
+  const Scratch outputs(workspace, Matrices::by_panels(Method::points, all.count, op.weights.batch),
+                        1);
+  const Scratch sums(workspace, Matrices::by_panels(Method::points, op.weights.batch, slab),
+                     pieces.slots());
+  return {workspace.bytes(), [=](const Memory& memory) {
+            tiles.template spread<true>({op.input, op.skip}, memory, all, inputs.in(memory));
+            tiles.template spread<false>({op.output}, memory, all, outputs.in(memory));
+            pieces.run([&](int piece, int slot) {
+              Matrices own_inputs = inputs.in(memory);
+              own_inputs.first.values = own_inputs.first.at(0, slabs[piece].first);
+              multiply<true>(outputs.in(memory), own_inputs, sums.in(memory, slot),
+                             op.weights.batch, slabs[piece].count, all.count);
+              tiles.add_filter_gradients(sums.in(memory, slot), 1, memory, slabs[piece]);
+            });
+          }};
+}
+
+/// A piece is a group of tiles, with sums of its own for the whole filter.
+template <class Method>
+Kernel weight_gradient_by_groups(const Method& tiles, const Convolution& op, int group_count) {
+  constexpr int most_tiles = 36;
+  const Range channels{0, op.weights.channels};
+  const Cut groups{tiles.count(), divide_up(tiles.count(), group_count)};
+  const int chunk = divide_up(groups.size, divide_up(groups.size, most_tiles));
+  const Pieces pieces(groups.pieces());
+  WorkspaceLayout workspace;
+  const Scratch inputs(workspace, Matrices::by_panels(Method::points, chunk, channels.count),
+                       pieces.slots());
+  const Scratch outputs(workspace, Matrices::by_panels(Method::points, chunk, op.weights.batch),
+                        pieces.slots());
+  const Scratch sums(workspace,
+                     Matrices::by_panels(Method::points, op.weights.batch, channels.count),
+                     groups.pieces());
+  return {workspace.bytes(), [=](const Memory& memory) {
+            pieces.run([&](int group, int slot) {
+              const Cut chunks{groups[group].count, chunk};
+              for (int i = 0; i < chunks.pieces(); ++i) {
+                const Range own{groups[group].first + chunks[i].first, chunks[i].count};
+                tiles.template spread<true>({op.input, op.skip}, memory, own,
+                                            inputs.in(memory, slot));
+                tiles.template spread<false>({op.output}, memory, own, outputs.in(memory, slot));
+                multiply<true>(outputs.in(memory, slot), inputs.in(memory, slot),
+                               sums.in(memory, group), op.weights.batch, channels.count, own.count,
+                               i > 0);
+              }
+            });
+            tiles.add_filter_gradients(sums.in(memory), groups.pieces(), memory, channels);
+          }};
+}
+
+/// The time, in multiplications. The two factors are fitted to measurements.
+template <class Method>
+double cost(const Method& tiles, const Tensor& weights) {
+  constexpr double tile_transform = 10;
+  constexpr double filter_transform = 50;
+  const double pairs = static_cast<double>(weights.channels) * weights.batch;
+  const double channels = weights.channels + weights.batch;
+  return Method::points *
+         (tiles.count() * (pairs + tile_transform * channels) + filter_transform * pairs);
+}
+
+/// Calls `use(tiles)` with the quickest method.
 template <class Use>
 auto with_tiles(const Convolution& op, const Use& use) {
-  if (op.weights.extent[0] == 1) return use(Tiled<Flat, Four>(op));
-  const Tiled<Four, Four> large(op);
-  const Tiled<Two, Two> small(op);
-  return large.cost() < small.cost() ? use(large) : use(small);
+  if (op.weights.extent[0] == 1) return use(Tiles<Flat, Four>(op));
+  if (op.stride[0] == 2) return use(Tiles<Strided, Strided>(op));
+  if (op.stride[1] == 2) return use(Tiles<Four, Strided>(op));
+  const Tiles<Four, Four> large(op);
+  const Tiles<Two, Two> small(op);
+  return cost(large, op.weights) < cost(small, op.weights) ? use(large) : use(small);
+}
+
+bool has_a_method(const Convolution& op) {
+  const Extent& kernel = op.weights.extent;
+  if (kernel == Extent{1, 3, 3}) return op.padding == Extent{0, 1, 1} && voxels(op.stride) == 1;
+  return kernel == Extent{3, 3, 3} && op.padding == Extent{1, 1, 1} &&
+         (voxels(op.stride) == 1 || op.stride == Extent{1, 2, 2} || op.stride == Extent{2, 2, 2});
 }
 
 }  // namespace
 
 double speed_up(const Convolution& op) {
-  const Extent& kernel = op.weights.extent;
-  const bool possible = (kernel == Extent{3, 3, 3} || kernel == Extent{1, 3, 3}) &&
-                        voxels(op.stride) == 1 && op.input.extent == op.output.extent &&
-                        op.input.channels % panel == 0 && op.output.channels % panel == 0;
-  if (!possible) return 0;
+  const bool has_whole_panels = op.input.channels % panel == 0 &&
+                                op.weights.channels % panel == 0 && op.output.channels % panel == 0;
+  if (!has_whole_panels || !has_a_method(op)) return 0;
   return static_cast<double>(op.output.batch * op.output.voxels() * op.weights.elements()) /
-         with_tiles(op, [](const auto& tiled) { return tiled.cost(); });
+         with_tiles(op, [&](const auto& tiles) { return cost(tiles, op.weights); });
 }
 
 Kernel make_kernel(const ConvForward& op) {
-  return with_tiles(op, [&](const auto& tiled) { return tiled.convolve(false, op.accumulate); });
+  return with_tiles(op, [&](const auto& tiles) {
+    return convolve(tiles, op.weights,
+                    {{op.input, op.skip}, {op.output}, false, op.accumulate, op.frozen});
+  });
 }
 
 Kernel make_kernel(const ConvDataGradient& op) {
-  return with_tiles(op, [&](const auto& tiled) { return tiled.convolve(true, op.accumulate); });
+  return with_tiles(op, [&](const auto& tiles) {
+    return convolve(tiles, op.weights,
+                    {{op.output}, {op.input, op.skip}, true, op.accumulate, false});
+  });
 }
 
 Kernel make_kernel(const ConvWeightGradient& op) {
-  return with_tiles(op, [](const auto& tiled) { return tiled.weight_gradient(); });
+  return with_tiles(op, [&](const auto& tiles) {
+    // Their number follows from the shapes alone, since the sums' order does from it.
+    const unsigned groups = std::bit_floor(static_cast<unsigned>(
+        std::min(8, tiles.count() / std::max(op.weights.batch, op.weights.channels))));
+    return groups < 2 ? weight_gradient_by_slabs(tiles, op)
+                      : weight_gradient_by_groups(tiles, op, static_cast<int>(groups));
+  });
 }
 
 }  // namespace voxtrain::cpu::winograd

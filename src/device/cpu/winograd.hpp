@@ -10,6 +10,7 @@ namespace voxtrain::cpu::winograd {
 double speed_up(const Convolution& op);
 
 Kernel make_kernel(const ConvForward& op);
+/// At stride 1 only.
 Kernel make_kernel(const ConvDataGradient& op);
 Kernel make_kernel(const ConvWeightGradient& op);
 

@@ -1,5 +1,6 @@
 // Winograd's F(m, 3), y = Aᵀ[(G g) ⊙ (Bᵀ d)] (Lavin and Gray, 2016): m outputs of a three-tap
-// filter from m + 2 products. Each method gives the transforms along one axis.
+// filter from m + 2 products. Each method gives the transforms along one axis, whose input has a
+// value for each point.
 #pragma once
 
 #include <array>
@@ -13,6 +14,7 @@ namespace voxtrain::cpu::winograd {
 /// usual 1 and 2 (Alam et al., 2022), which matters once three axes are nested.
 struct Four {
   static constexpr int outputs = 4;
+  static constexpr int stride = 1;
   static constexpr int taps = 3;
   static constexpr int points = 6;
 
@@ -79,6 +81,7 @@ struct Four {
 /// F(2, 3) at the points 0, ±1 and ∞. It saves less, but its filters are a third the size.
 struct Two {
   static constexpr int outputs = 2;
+  static constexpr int stride = 1;
   static constexpr int taps = 3;
   static constexpr int points = 4;
 
@@ -101,9 +104,69 @@ struct Two {
   };
 };
 
+/// Four outputs at stride 2, from nine products for twelve. The middle tap meets the odd inputs
+/// directly, and the outer two meet the even ones by F(4, 2) at ±a, ±b and ∞.
+struct Strided {
+  static constexpr int outputs = 4;
+  static constexpr int stride = 2;
+  static constexpr int taps = 3;
+  static constexpr int points = 9;
+
+  static constexpr float a = Four::a;
+  static constexpr float b = Four::b;
+  static constexpr float aa = a * a;
+  static constexpr float bb = b * b;
+  static constexpr float weight = 1 / (2 * (aa - bb));
+
+  static constexpr auto spread_input = [](const auto& d) {
+    const auto even_a = d[4] - bb * d[0];
+    const auto odd_a = d[6] - bb * d[2];
+    const auto even_b = d[4] - aa * d[0];
+    const auto odd_b = d[6] - aa * d[2];
+    return std::array{even_a + b * odd_a,
+                      even_a - b * odd_a,
+                      even_b + a * odd_b,
+                      even_b - a * odd_b,
+                      d[0] + d[8] - (aa + bb) * d[4],
+                      d[1],
+                      d[3],
+                      d[5],
+                      d[7]};
+  };
+
+  static constexpr auto spread_filter = [](const auto& g) {
+    const auto even = weight * g[0];
+    return std::array{even + weight * a * g[2],
+                      even - weight * a * g[2],
+                      -even - weight * b * g[2],
+                      -even + weight * b * g[2],
+                      g[2],
+                      g[1],
+                      g[1],
+                      g[1],
+                      g[1]};
+  };
+
+  static constexpr auto gather_filter = [](const auto& u) {
+    return std::array{weight * (u[0] + u[1] - u[2] - u[3]), u[5] + u[6] + u[7] + u[8],
+                      u[4] + weight * a * (u[0] - u[1]) - weight * b * (u[2] - u[3])};
+  };
+
+  static constexpr auto spread_output = [](const auto& y) {
+    const auto outer = Four::spread_output(y);
+    return std::array{outer[1], outer[2], outer[3], outer[4], outer[5], y[0], y[1], y[2], y[3]};
+  };
+
+  static constexpr auto gather_output = [](const auto& m) {
+    const auto outer = Four::gather_output(std::array{m[5], m[0], m[1], m[2], m[3], m[4]});
+    return std::array{outer[0], outer[1] + m[6], outer[2] + m[7], outer[3] + m[8]};
+  };
+};
+
 /// For an axis along which the filter has one tap.
 struct Flat {
   static constexpr int outputs = 1;
+  static constexpr int stride = 1;
   static constexpr int taps = 1;
   static constexpr int points = 1;
 

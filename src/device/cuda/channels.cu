@@ -76,78 +76,6 @@ struct SpreadMeans {
   Packed<T> means;
 };
 
-/// Calls `use(voxel, pack)` on this thread's packs of `target`, whose channels are those of `first`
-/// and then `second`, less `skipped` at the start.
-template <class T, class Use>
-__device__ void gather_channels(const Packed<T>& target, const Packed<T>& first,
-                                const Packed<T>& second, int skipped, const Use& use) {
-  const int start = target.own_pack() * pack_channels + skipped;
-  if (first.channels % pack_channels == 0 && skipped % pack_channels == 0 &&
-      target.channels % pack_channels == 0) {
-    const bool in_first = start < first.channels;
-    const Packed<T> source = in_first ? first : second;
-    const int pack = (in_first ? start : start - first.channels) / pack_channels;
-    target.walk([&](std::int64_t voxel) { return source.at(voxel, pack); }, use);
-    return;
-  }
-  target.walk([](std::int64_t /*voxel*/) { return 0; },
-              [&](std::int64_t voxel, int /*nothing*/) {
-                use(voxel, make_pack<T>([&](int lane) {
-                      const int channel = start + lane;
-                      if (channel - skipped >= target.channels) return 0.0F;
-                      return channel < first.channels
-                                 ? first.value(voxel, channel)
-                                 : second.value(voxel, channel - first.channels);
-                    }));
-              });
-}
-
-template <class T>
-struct Join {
-  __device__ void operator()() const {
-    const Lanes added =
-        joined.own_lanes([&](int channel) { return channel < first.channels ? bias[channel] : 0; });
-    gather_channels(joined, first, second, 0, [&](std::int64_t voxel, const Pack<T>& pack) {
-      joined.at(voxel, joined.own_pack()) =
-          make_pack<T>([&](int lane) { return widen(pack.lanes[lane]) + added[lane]; });
-    });
-  }
-
-  Packed<T> joined;
-  Packed<T> first;
-  Packed<T> second;
-  const float* bias;
-};
-
-template <class T>
-struct TakeAndSumFirst {
-  __device__ void operator()() const {
-    LaneSums sums;
-    gather_channels(first, joined, joined, 0, [&](std::int64_t voxel, const Pack<T>& pack) {
-      first.at(voxel, first.own_pack()) = pack;
-      for_each_lane([&](int lane) { sums.first[lane] += widen(pack.lanes[lane]); });
-    });
-    partial.put(sums);
-  }
-
-  Packed<T> first;
-  Packed<T> joined;
-  PartialSums partial;
-};
-
-template <class T>
-struct TakeSecond {
-  __device__ void operator()() const {
-    gather_channels(second, joined, joined, joined.channels - second.channels,
-                    [&](std::int64_t voxel, const Pack<T>& pack) {
-                      second.at(voxel, second.own_pack()) = pack;
-                    });
-  }
-
-  Packed<T> second;
-  Packed<T> joined;
-};
-
 template <class T>
 struct GatherPlanes {
   __device__ void operator()() const {
@@ -218,35 +146,6 @@ Kernel make_kernel(const PoolGradient& op, const Launcher& launcher) {
              SpreadMeans<T>{{memory, op.volume}, {memory, op.means}});
     });
   }};
-}
-
-Kernel make_kernel(const Concat& op, const Launcher& launcher) {
-  return {.run = [=](const Memory& memory) {
-    with_activation_type(op.joined.type, [&]<class T>(T) {
-      launch(launcher, walking_blocks(launcher, op.joined), op.joined.batch,
-             Join<T>{{memory, op.joined},
-                     {memory, op.first},
-                     {memory, op.second},
-                     memory.at<float>(op.bias)});
-    });
-  }};
-}
-
-Kernel make_kernel(const Split& op, const Launcher& launcher) {
-  WorkspaceLayout workspace;
-  const PartialSumsPlan sums(launcher, op.first, workspace);
-  const int samples = op.joined.batch;
-  return {workspace.bytes(), [=](const Memory& memory) {
-            with_activation_type(op.joined.type, [&]<class T>(T) {
-              const Packed<T> joined(memory, op.joined);
-              launch(launcher, sums.blocks, samples,
-                     TakeAndSumFirst<T>{{memory, op.first}, joined, sums.in(memory)});
-              launch(launcher, walking_blocks(launcher, op.second), samples,
-                     TakeSecond<T>{{memory, op.second}, joined});
-            });
-            launch(launcher, op.first.channels, 1,
-                   AddChannelTotals{sums.in(memory), samples, memory.at<float>(op.bias)});
-          }};
 }
 
 Kernel make_kernel(const Interleave& op, const Launcher& launcher) {

@@ -36,7 +36,9 @@ Communicator::Communicator(Collectives& ranks, double deadline_seconds)
   if (ranks.rank() == 0) check_nccl(nccl().ncclGetUniqueId(&id), "ncclGetUniqueId");
   ranks.broadcast(std::as_writable_bytes(std::span(&id, 1)));
   ncclConfig_t config = NCCL_CONFIG_INITIALIZER;
-  config.blocking = 0;
+  // NCCL 2.26 hangs at random without blocking (PyTorch's issue 153960). With it, a call that never
+  // returns is left to the rank's watchdog.
+  config.blocking = nccl_version_code() / 100 == 226 ? 1 : 0;
   try {
     finish(nccl().ncclCommInitRankConfig(&handle_, ranks.size(), id, ranks.rank(), &config),
            "ncclCommInitRankConfig");
@@ -86,6 +88,15 @@ void Communicator::finish(ncclResult_t status, const char* call) {
 void Communicator::sum(float* values, std::size_t count, cudaStream_t stream) {
   finish(nccl().ncclAllReduce(values, values, count, ncclFloat, ncclSum, handle_, stream),
          "ncclAllReduce");
+}
+
+void Communicator::broadcast(std::span<const OwnedValues> arrays, cudaStream_t stream) {
+  check_nccl(nccl().ncclGroupStart(), "ncclGroupStart");
+  for (const auto& [values, count, owner] : arrays) {
+    check_nccl(nccl().ncclBroadcast(values, values, count, ncclFloat, owner, handle_, stream),
+               "ncclBroadcast");
+  }
+  finish(nccl().ncclGroupEnd(), "ncclGroupEnd");
 }
 
 }  // namespace voxtrain::cuda

@@ -12,8 +12,15 @@ namespace voxtrain::cuda {
 void poll(Collectives& ranks, double deadline_seconds, const char* what,
           const std::function<bool()>& is_done);
 
-/// The job's one NCCL communicator. It is non-blocking, so that no call can hang and it can be
-/// aborted; each call here returns once NCCL has queued its work.
+/// On the device. The other ranks are to have those of rank `owner`.
+struct OwnedValues {
+  float* values;
+  std::size_t count;
+  int owner;
+};
+
+/// The job's one NCCL communicator. Where it can be, it is non-blocking, so that no call can hang
+/// and it can be aborted; each call here returns once NCCL has queued its work.
 class Communicator {
  public:
   /// Collective.
@@ -23,6 +30,7 @@ class Communicator {
   ~Communicator();
 
   void sum(float* values, std::size_t count, cudaStream_t stream);
+  void broadcast(std::span<const OwnedValues> arrays, cudaStream_t stream);
 
   /// Throws if a link or a peer has failed, which nothing else would report. False while a call
   /// is still in progress.

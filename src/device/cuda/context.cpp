@@ -1,6 +1,8 @@
 #include "context.hpp"
 
+#include <algorithm>
 #include <atomic>
+#include <cstdlib>
 
 #include "voxtrain/base/error.hpp"
 
@@ -12,6 +14,13 @@ cudaDeviceProp select_gpu(int ordinal) {
   cudaDeviceProp properties{};
   VOXTRAIN_CUDA(cudaGetDeviceProperties, &properties, ordinal);
   return properties;
+}
+
+/// NCCL refuses two ranks with one GPU and one host's name. NVIDIA does not support this way round.
+void pose_as_a_machine(int rank) {
+  require(setenv("NCCL_HOSTID", concat("voxtrain-rank-", rank).c_str(), 1) == 0 &&
+              setenv("NCCL_SOCKET_IFNAME", "lo", 1) == 0 && setenv("NCCL_IB_DISABLE", "1", 1) == 0,
+          "setenv failed");
 }
 
 }  // namespace
@@ -38,29 +47,50 @@ void Context::synchronise() {
 
 void Context::connect() {
   if (communicator_) return;
+  if (options_.shares_gpu) pose_as_a_machine(ranks_.rank());
   communicator_ = std::make_unique<Communicator>(ranks_, options_.deadline_seconds);
+  warm_up();
+}
 
-  // Peers connect at the first sum, so this also keeps that delay out of the first step.
-  const PinnedMemory on_host = allocate_pinned(sizeof(float));
-  const DeviceMemory on_device = allocate_on_device(sizeof(float));
-  float& value = *static_cast<float*>(on_host.get());
-  value = static_cast<float>(ranks_.rank() % 64 + 1);
-  VOXTRAIN_CUDA(cudaMemcpyAsync, on_device.get(), &value, sizeof value, cudaMemcpyHostToDevice,
-                compute());
-  start_sum(static_cast<float*>(on_device.get()), 1);
-  follow(compute(), sums_.get(), handed_over_);
-  VOXTRAIN_CUDA(cudaMemcpyAsync, &value, on_device.get(), sizeof value, cudaMemcpyDeviceToHost,
-                compute());
-  synchronise();
-  int expected = 0;
-  for (int rank = 0; rank < ranks_.size(); ++rank) expected += rank % 64 + 1;
-  require(value == static_cast<float>(expected), "NCCL's first sum gave ", value, " for ", expected,
-          "; check this node's GPUs and links");
+// NCCL picks an algorithm by size, and connects each at its first use, which may take hundreds of
+// MiB. That must be over before free memory is measured.
+void Context::warm_up() {
+  constexpr std::size_t most = bucket_bytes / sizeof(float);
+  const PinnedMemory on_host = allocate_pinned(bucket_bytes);
+  const DeviceMemory on_device = allocate_on_device(bucket_bytes);
+  auto* values = static_cast<float*>(on_device.get());
+  const auto expect = [&](std::size_t count, int expected, const auto& start) {
+    const std::span terms(static_cast<float*>(on_host.get()), count);
+    std::ranges::fill(terms, static_cast<float>(ranks_.rank() % 64 + 1));
+    VOXTRAIN_CUDA(cudaMemcpyAsync, values, terms.data(), terms.size_bytes(), cudaMemcpyHostToDevice,
+                  compute());
+    start();
+    follow(compute(), sums_.get(), handed_over_);
+    VOXTRAIN_CUDA(cudaMemcpyAsync, terms.data(), values, terms.size_bytes(), cudaMemcpyDeviceToHost,
+                  compute());
+    synchronise();
+    const auto wrong = std::ranges::find_if(
+        terms, [&](float value) { return value != static_cast<float>(expected); });
+    if (wrong != terms.end())
+      fail("NCCL's first exchange of ", show_bytes(terms.size_bytes()), " gave ", *wrong, " for ",
+           expected, "; check this node's GPUs and links");
+  };
+
+  int total = 0;
+  for (int rank = 0; rank < ranks_.size(); ++rank) total += rank % 64 + 1;
+  for (const std::size_t count : {most, most / 4, most / 16, most / 256, std::size_t{1}})
+    expect(count, total, [&] { start_sum(values, count); });
+  expect(most, 1, [&] { start_broadcasts(std::array{OwnedValues{values, most, 0}}); });
 }
 
 void Context::start_sum(float* values, std::size_t count) {
   follow(sums_.get(), compute(), handed_over_);
   communicator_->sum(values, count, sums_.get());
+}
+
+void Context::start_broadcasts(std::span<const OwnedValues> arrays) {
+  follow(sums_.get(), compute(), handed_over_);
+  communicator_->broadcast(arrays, sums_.get());
 }
 
 void Context::join_sums() {

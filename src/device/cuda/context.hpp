@@ -8,6 +8,9 @@
 
 namespace voxtrain::cuda {
 
+/// Of gradients that are summed together.
+constexpr std::size_t bucket_bytes = std::size_t{16} << 20U;
+
 /// One GPU's streams, and the order among them. All work goes on the compute stream, but for
 /// batches' uploads and for sums over the ranks, which overlap it.
 class Context {
@@ -16,6 +19,7 @@ class Context {
 
   [[nodiscard]] const CudaOptions& options() const { return options_; }
   [[nodiscard]] const cudaDeviceProp& properties() const { return properties_; }
+  [[nodiscard]] const Collectives& ranks() const { return ranks_; }
   [[nodiscard]] cudaStream_t compute() const { return compute_.get(); }
   [[nodiscard]] Launcher launcher() const { return {compute(), properties_.multiProcessorCount}; }
 
@@ -23,11 +27,13 @@ class Context {
   void wait_for(const Event& event);
   void synchronise();
 
-  /// Collective. Starts NCCL, if it has not started, and checks a sum.
+  /// Collective. Starts NCCL, if it has not started, and checks its sums.
   void connect();
   /// The sum starts after the work queued so far, and runs beside what follows.
   void start_sum(float* values, std::size_t count);
-  /// Later work waits for the sums.
+  /// Likewise.
+  void start_broadcasts(std::span<const OwnedValues> arrays);
+  /// Later work waits for the sums and the broadcasts.
   void join_sums();
   [[nodiscard]] double exposed_seconds() const;
 
@@ -38,6 +44,8 @@ class Context {
                     const Event& copied);
 
  private:
+  void warm_up();
+
   CudaOptions options_;
   Collectives& ranks_;
   cudaDeviceProp properties_;

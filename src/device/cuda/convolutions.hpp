@@ -1,18 +1,16 @@
 #pragma once
 
 #include <map>
-#include <optional>
 
 #include "context.hpp"
-#include "engines.hpp"
+#include "engine_cache.hpp"
 
 namespace voxtrain::cuda {
 
 /// Plans each distinct convolution once, times its engines once, and makes kernels that run it.
 class Convolutions {
  public:
-  explicit Convolutions(Context& context)
-      : context_(context), handle_(make_cudnn(context.compute())) {}
+  explicit Convolutions(Context& context);
 
   Kernel make_kernel(const ConvProblem& problem);
 
@@ -21,11 +19,12 @@ class Convolutions {
 
   struct Candidates {
     std::vector<Engine> engines;
-    std::optional<std::size_t> chosen;
+    const Engine* chosen = nullptr;
   };
 
   Context& context_;
   CudnnHandle handle_;
+  EngineCache cache_;
   std::map<std::string, Candidates> candidates_;
 };
 

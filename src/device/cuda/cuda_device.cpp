@@ -1,13 +1,23 @@
 #include "voxtrain/device/cuda/cuda_device.hpp"
 
 #include <algorithm>
+#include <optional>
 
+#include "blas.hpp"
 #include "convolutions.hpp"
 #include "program.hpp"
 #include "voxtrain/base/error.hpp"
 
 namespace voxtrain::cuda {
 namespace {
+
+/// What a multiprocessor does in a whole bf16 step of a 128³ U-Net. These are estimates, from
+/// NVIDIA's published times for the A100 and the H100; the graphics cards' have half the A100's
+/// peak.
+double multiprocessor_flops(const cudaDeviceProp& gpu) {
+  if (gpu.major == 9 || gpu.major == 10) return 1400e9;
+  return gpu.major == 8 && gpu.minor == 0 ? 730e9 : 400e9;
+}
 
 class PinnedStaging final : public Staging {
  public:
@@ -64,8 +74,8 @@ class CudaDevice final : public Device {
             .fast_bf16 = true,
             .channel_multiple = pack_channels,
             .largest_micro_batch = 256,
-            .bucket_bytes = std::size_t{16} << 20U,
-            .nominal_flops = gpu.multiProcessorCount * 500e9};
+            .bucket_bytes = bucket_bytes,
+            .nominal_flops = gpu.multiProcessorCount * multiprocessor_flops(gpu)};
   }
 
   [[nodiscard]] std::size_t free_memory() const override {
@@ -129,7 +139,12 @@ class CudaDevice final : public Device {
                         },
                     .prepare = [this](const Memory& /*memory*/) { context_.connect(); }};
           } else if constexpr (std::is_base_of_v<Convolution, Known>) {
-            return convolutions_.make_kernel(problem_of(known));
+            std::vector<Kernel> kernels;
+            for (const Known& part : with_one_input_each(known))
+              kernels.push_back(convolutions_.make_kernel(problem_of(part)));
+            return in_turn(kernels);
+          } else if constexpr (std::is_same_v<Known, Update>) {
+            return update_kernel(known);
           } else {
             return make_kernel(known, context_.launcher());
           }
@@ -137,8 +152,29 @@ class CudaDevice final : public Device {
         op);
   }
 
+  Kernel update_kernel(const Update& op) {
+    const Kernel first = update_but_for_filters(op, context_.launcher());
+    if (op.filters.empty()) return first;
+    if (!blas_) blas_.emplace(context_.compute());
+    const Collectives& ranks = context_.ranks();
+    const std::vector<muon::Segment> filters = muon::dealt_filters(op, ranks.size());
+    std::vector<muon::Segment> own = filters;
+    std::erase_if(own, [&](const muon::Segment& filter) { return filter.owner != ranks.rank(); });
+    const auto exchange = [this, filters, parameters = op.parameters](const Memory& memory) {
+      if (context_.ranks().size() == 1) return;
+      std::vector<OwnedValues> arrays;
+      for (const muon::Segment& filter : filters)
+        arrays.push_back({memory.at<float>(parameters) + filter.first,
+                          static_cast<std::size_t>(filter.count), filter.owner});
+      context_.start_broadcasts(arrays);
+      context_.join_sums();
+    };
+    return in_turn({first, filter_steps(op, own, context_.launcher(), *blas_), {.run = exchange}});
+  }
+
   Context context_;
   Convolutions convolutions_;
+  std::optional<Blas> blas_;  ///< only Muon needs the library
 };
 
 }  // namespace

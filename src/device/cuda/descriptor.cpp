@@ -21,13 +21,6 @@ CudnnHandle make_cudnn(cudaStream_t stream) {
   return handle;
 }
 
-std::string export_device_properties(int ordinal) {
-  return Descriptor(CUDNN_BACKEND_DEVICEPROP_DESCRIPTOR)
-      .set(CUDNN_ATTR_DEVICEPROP_DEVICE_ID, CUDNN_TYPE_INT32, std::int32_t{ordinal})
-      .finalize()
-      .text(CUDNN_ATTR_DEVICEPROP_JSON_REPRESENTATION);
-}
-
 Descriptor::Descriptor(cudnnBackendDescriptorType_t kind) : state_(std::make_shared<State>()) {
   cudnnBackendDescriptor_t raw = nullptr;
   VOXTRAIN_CUDNN(cudnnBackendCreateDescriptor, kind, &raw);

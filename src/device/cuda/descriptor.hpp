@@ -20,9 +20,6 @@ using CudnnHandle = Owned<cudnnHandle_t, destroy_cudnn>;
 
 CudnnHandle make_cudnn(cudaStream_t stream);
 
-/// The card as cuDNN describes it, which lets it plan for that card on a machine without one.
-std::string export_device_properties(int ordinal);
-
 /// Copies share the descriptor. It keeps alive those that it was given, which cuDNN may point to.
 class Descriptor {
  public:

@@ -1,7 +1,6 @@
 #include <algorithm>
 
-#include "libraries.hpp"
-#include "runtime.hpp"
+#include "descriptor.hpp"
 #include "voxtrain/base/error.hpp"
 #include "voxtrain/device/cuda/cuda_device.hpp"
 
@@ -51,6 +50,13 @@ GpuSearch find_gpu(int node_rank, bool needs_nccl) try {
   return {.gpu = gpu, .has_driver = true};
 } catch (const Error& error) {
   return {.why_not = error.what(), .has_driver = driver_version() > 0};
+}
+
+std::string cudnn_device_properties(int ordinal) {
+  return cuda::Descriptor(CUDNN_BACKEND_DEVICEPROP_DESCRIPTOR)
+      .set(CUDNN_ATTR_DEVICEPROP_DEVICE_ID, CUDNN_TYPE_INT32, std::int32_t{ordinal})
+      .finalize()
+      .text(CUDNN_ATTR_DEVICEPROP_JSON_REPRESENTATION);
 }
 
 std::map<std::string, std::string> cuda_versions() {

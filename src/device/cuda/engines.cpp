@@ -147,14 +147,16 @@ std::vector<Suggestion> suggestions(const Descriptor& graph, DType type, bool de
 }
 
 /// Nothing if cuDNN declines the engine after all.
-std::optional<Engine> plan_for(cudnnHandle_t handle, const Suggestion& suggestion) {
+std::optional<Engine> plan_for(cudnnHandle_t handle, const Suggestion& suggestion, int place) {
   Descriptor plan(CUDNN_BACKEND_EXECUTION_PLAN_DESCRIPTOR);
   plan.set(CUDNN_ATTR_EXECUTION_PLAN_HANDLE, CUDNN_TYPE_HANDLE, handle)
       .set(CUDNN_ATTR_EXECUTION_PLAN_ENGINE_CONFIG, suggestion.configuration);
   if (!plan.try_finalize()) return std::nullopt;
-  return Engine{plan, suggestion.number,
+  return Engine{plan,
+                {place, suggestion.number},
                 static_cast<std::size_t>(plan.integer(CUDNN_ATTR_EXECUTION_PLAN_WORKSPACE_SIZE)),
-                suggestion.uses_tensor_cores, suggestion.is_deterministic};
+                suggestion.uses_tensor_cores,
+                suggestion.is_deterministic};
 }
 
 }  // namespace
@@ -186,23 +188,31 @@ std::string ConvProblem::description() const {
 
 std::vector<Engine> find_engines(cudnnHandle_t handle, const ConvProblem& problem,
                                  const EngineRules& rules) {
+  const std::vector<Suggestion> all =
+      suggestions(describe(handle, problem), problem.input.type, rules.deterministic);
+  if (const auto& name = rules.remembered; name && name->place >= 0 &&
+                                           name->place < std::ssize(all) &&
+                                           all[name->place].number == name->number) {
+    const auto engine = plan_for(handle, all[name->place], name->place);
+    if (engine && engine->workspace_bytes <= rules.workspace_cap) return {*engine};
+  }
+
   std::vector<Engine> engines;
   std::set<std::int64_t> numbers;
   std::optional<Engine> leanest;
-  for (const Suggestion& suggestion :
-       suggestions(describe(handle, problem), problem.input.type, rules.deterministic)) {
-    if (!engines.empty() && (rules.timed == 0 || suggestion.needs_compiling)) break;
-    // Suggestions are often one engine with many settings; it takes three engines to outvote one.
-    const bool is_witness =
-        !engines.empty() && (engines.size() >= rules.timed || suggestion.is_fallback);
-    if (is_witness && (numbers.size() >= 3 || numbers.contains(suggestion.number))) continue;
-    auto engine = plan_for(handle, suggestion);
+  for (int place = 0; place < std::ssize(all); ++place) {
+    const Suggestion& suggestion = all[place];
+    if (!engines.empty() && suggestion.needs_compiling) break;
+    // Suggestions are often one engine with many settings, which would share a fault.
+    const bool is_spare = !engines.empty() && (rules.deterministic || suggestion.is_fallback);
+    if (is_spare && (numbers.size() >= 3 || numbers.contains(suggestion.number))) continue;
+    auto engine = plan_for(handle, suggestion, place);
     if (!engine) continue;
     if (!leanest || engine->workspace_bytes < leanest->workspace_bytes) leanest = engine;
     if (engine->workspace_bytes > rules.workspace_cap) continue;
-    engine->is_witness = is_witness;
+    engine->is_spare = is_spare;
     engines.push_back(*engine);
-    numbers.insert(engine->number);
+    numbers.insert(suggestion.number);
   }
   if (!engines.empty()) return engines;
   if (!leanest)

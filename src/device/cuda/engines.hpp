@@ -1,13 +1,14 @@
 // From a convolution to the cuDNN plans that can run it.
 #pragma once
 
+#include <optional>
+
 #include "descriptor.hpp"
-#include "voxtrain/graph/ops.hpp"
+#include "kernels.hpp"
 
 namespace voxtrain::cuda {
 
-enum class Direction : std::uint8_t { forward, data_gradient, weight_gradient };
-
+/// Of one input.
 struct ConvProblem : Convolution {
   Direction direction = Direction::forward;
   bool accumulate = false;
@@ -31,21 +32,30 @@ inline ConvProblem problem_of(const ConvWeightGradient& op) {
   return {op, Direction::weight_gradient, false};
 }
 
+/// An engine with its settings, by their place among cuDNN's suggestions for a problem.
+struct EngineName {
+  int place = 0;
+  std::int64_t number = 0;
+
+  bool operator==(const EngineName&) const = default;
+};
+
 struct Engine {
   Descriptor plan;
-  std::int64_t number = 0;
+  EngineName name;
   std::size_t workspace_bytes = 0;
   bool uses_tensor_cores = false;
   bool is_deterministic = false;
-  /// Unlikely to be fast, and run only if another engine's result needs confirming.
-  bool is_witness = false;
+  /// It is not timed, and runs only if those before it give wrong results.
+  bool is_spare = false;
 };
 
 struct EngineRules {
+  /// Then all but the likeliest are spares.
   bool deterministic = false;
   std::size_t workspace_cap = 0;
-  /// How many engines will be timed. With none, only the likeliest is found.
-  std::size_t timed = 0;
+  /// If this is still to be had, no other is planned.
+  std::optional<EngineName> remembered;
 };
 
 /// Likeliest first, and never none. fp32 gets no engine that rounds to TF32.

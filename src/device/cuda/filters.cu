@@ -15,8 +15,9 @@ struct ConvertFilter {
       const std::int64_t row = index / packs;
       const int first = static_cast<int>(index % packs) * pack_channels;
       const auto is_real = [&](int lane) { return row < master_rows && first + lane < channels; };
-      float* values = master + (is_real(0) ? row * channels + first : 0);
-      const bool is_whole = is_real(0) && channels % pack_channels == 0;
+      float* values = master + (is_real(0) ? row * pitch + first : 0);
+      const bool is_whole =
+          is_real(0) && channels % pack_channels == 0 && pitch % pack_channels == 0;
 
       Pack<float> wide =
           is_whole ? *reinterpret_cast<Pack<float>*>(values)
@@ -37,6 +38,7 @@ struct ConvertFilter {
   float* master;
   std::int64_t master_rows;
   int channels;
+  int pitch;
   Pack<T>* packed;
   std::int64_t packed_rows;
   int packs;
@@ -48,7 +50,7 @@ void convert(const Launcher& launcher, const FilterCopies& filter) {
   const Tensor& packed = filter.packed_form;
   launch(launcher, blocks_for(launcher, packed.elements() / pack_channels), 1,
          ConvertFilter<T, adds>{filter.master, master.batch * master.voxels(), master.channels,
-                                reinterpret_cast<Pack<T>*>(filter.packed),
+                                master.pitch, reinterpret_cast<Pack<T>*>(filter.packed),
                                 packed.batch * packed.voxels(), packed.pitch / pack_channels});
 }
 

@@ -2,9 +2,11 @@
 #pragma once
 
 #include <functional>
+#include <span>
 
 #include "runtime.hpp"
 #include "voxtrain/graph/memory.hpp"
+#include "voxtrain/graph/muon.hpp"
 
 namespace voxtrain::cuda {
 
@@ -24,6 +26,19 @@ struct Kernel {
   std::function<void(const Memory&)> prepare;
 };
 
+/// One after another, in the same workspace.
+inline Kernel in_turn(const std::vector<Kernel>& kernels) {
+  return {std::ranges::max(kernels, {}, &Kernel::workspace_bytes).workspace_bytes,
+          [kernels](const Memory& memory) {
+            for (const Kernel& kernel : kernels) kernel.run(memory);
+          },
+          [kernels](const Memory& memory) {
+            for (const Kernel& kernel : kernels) {
+              if (kernel.prepare) kernel.prepare(memory);
+            }
+          }};
+}
+
 Kernel make_kernel(const AddBias& op, const Launcher& launcher);
 Kernel make_kernel(const BiasGradient& op, const Launcher& launcher);
 Kernel make_kernel(const NormAct& op, const Launcher& launcher);
@@ -31,13 +46,12 @@ Kernel make_kernel(const NormActGradient& op, const Launcher& launcher);
 Kernel make_kernel(const ResidualGradient& op, const Launcher& launcher);
 Kernel make_kernel(const Pool& op, const Launcher& launcher);
 Kernel make_kernel(const PoolGradient& op, const Launcher& launcher);
-Kernel make_kernel(const Concat& op, const Launcher& launcher);
-Kernel make_kernel(const Split& op, const Launcher& launcher);
 Kernel make_kernel(const SegmentationLoss& op, const Launcher& launcher);
 Kernel make_kernel(const SegmentationLossGradient& op, const Launcher& launcher);
 Kernel make_kernel(const RegionLoss& op, const Launcher& launcher);
 Kernel make_kernel(const RegionLossGradient& op, const Launcher& launcher);
-Kernel make_kernel(const Update& op, const Launcher& launcher);
+Kernel make_kernel(const HeadLoss& op, const Launcher& launcher);
+Kernel make_kernel(const HeadLossGradient& op, const Launcher& launcher);
 Kernel make_kernel(const ResampleImage& op, const Launcher& launcher);
 Kernel make_kernel(const ResampleLabels& op, const Launcher& launcher);
 Kernel make_kernel(const Blur& op, const Launcher& launcher);
@@ -46,9 +60,16 @@ Kernel make_kernel(const Retone& op, const Launcher& launcher);
 Kernel make_kernel(const Interleave& op, const Launcher& launcher);
 Kernel make_kernel(const AccumulateWindow& op, const Launcher& launcher);
 
-/// The part of an `Update` in which Muon steps the filters by their new velocities.
-std::function<void(const Memory&)> filter_steps(const Update& op, const Launcher& launcher,
-                                                WorkspaceLayout& workspace);
+Kernel head_softmax_loss(const HeadLoss& op, const Launcher& launcher);
+Kernel head_region_loss(const HeadLoss& op, const Launcher& launcher);
+
+class Blas;
+
+/// All of an `Update` but Muon's steps.
+Kernel update_but_for_filters(const Update& op, const Launcher& launcher);
+/// Muon's steps of some filters, by their new velocities.
+Kernel filter_steps(const Update& op, std::span<const muon::Segment> filters,
+                    const Launcher& launcher, Blas& blas);
 
 // ---- Around cuDNN's convolutions.
 
@@ -63,19 +84,54 @@ struct FilterCopies {
 void pack_filter(const Launcher& launcher, const FilterCopies& filter);
 void add_packed_filter(const Launcher& launcher, const FilterCopies& filter);
 
-struct Values {
-  std::byte* data;
+enum class Direction : std::uint8_t { forward, data_gradient, weight_gradient };
+
+/// One call to cuDNN, on random operands. Their padding counts as channels.
+struct Probe {
+  struct Operand {
+    std::byte* data;
+    int batch;
+    Extent extent;
+    int channels;
+
+    [[nodiscard]] VOXTRAIN_PORTABLE std::int64_t elements() const {
+      return batch * voxels(extent) * channels;
+    }
+  };
+
+  [[nodiscard]] VOXTRAIN_PORTABLE const Operand& result() const {
+    if (direction == Direction::forward) return output;
+    return direction == Direction::data_gradient ? input : filter;
+  }
+
+  Operand input;
+  Operand filter;
+  Operand output;
+  Extent stride;
+  Extent padding;
   DType type;
-  std::int64_t count;
+  Direction direction;
+  bool accumulate;
 };
 
-void fill_random(const Launcher& launcher, const Values& values, std::uint64_t seed);
+/// The same values every time, for the result too.
+void fill_random(const Launcher& launcher, const Probe& probe, bool only_result);
 
-constexpr int sketch_size = 32768;
+/// One element of a probe's result: what cuDNN left there, and a part of its sum in float64.
+struct Spot {
+  double found;
+  double expected;
+};
 
-/// A sketch is up to that many sums, with random signs, that between them take in every value.
-/// Returns how many there are.
-int sketch_values(const Launcher& launcher, const Values& values, float* sketch);
+struct SpotCounts {
+  int spots;
+  int parts;
+};
+
+constexpr int most_spot_parts = 65536;
+
+/// Fills `table` as [part][spot], with the first and last elements and others drawn at random.
+SpotCounts work_out_spots(const Launcher& launcher, const Probe& probe, Spot* table);
 
 // ---- Time that the compute stream stands still, by the GPU's own clock, so also inside a graph.
 

@@ -1,4 +1,5 @@
-// cuDNN and NCCL are loaded when first needed, so the program also starts on nodes without them.
+// NVIDIA's libraries are loaded when first needed, so the program also starts on nodes without
+// them.
 #pragma once
 
 #include <cudnn.h>
@@ -10,15 +11,17 @@ namespace voxtrain::cuda {
 
 class SharedLibrary {
  public:
-  /// Tries the `folder` where the build found it, and then the loader's own search.
-  SharedLibrary(const char* name, const char* file, const char* folder);
+  /// Takes the first `file` that loads: from the folders in VOXTRAIN_CUDA_LIBRARIES, from the
+  /// `folder` where the build found it, by the loader's own search, or from python3's wheels.
+  SharedLibrary(const char* name, const std::string& file, const char* folder);
 
  protected:
   [[nodiscard]] void* symbol(const char* name) const;
 
  private:
   const char* name_;
-  void* handle_;  ///< never closed: these libraries have threads and exit handlers of their own
+  void* handle_ =
+      nullptr;  ///< never closed: these libraries have threads and exit handlers of their own
 };
 
 // NOLINTBEGIN(bugprone-macro-parentheses): the argument names a member
@@ -55,6 +58,9 @@ struct NcclLibrary : SharedLibrary {
   VOXTRAIN_IMPORT(ncclCommDestroy);
   VOXTRAIN_IMPORT(ncclCommAbort);
   VOXTRAIN_IMPORT(ncclAllReduce);
+  VOXTRAIN_IMPORT(ncclBroadcast);
+  VOXTRAIN_IMPORT(ncclGroupStart);
+  VOXTRAIN_IMPORT(ncclGroupEnd);
 };
 
 /// Each throws, with the remedy, if its library is missing or unfit.
@@ -63,5 +69,7 @@ const NcclLibrary& nccl();
 
 std::string cudnn_version();
 std::string nccl_version();
+/// As major × 10000 + minor × 100 + patch.
+int nccl_version_code();
 
 }  // namespace voxtrain::cuda

@@ -41,6 +41,8 @@ __device__ Pack<T> make_pack(const OfLane& of_lane) {
 /// An activation on the device. Inside a kernel, the sample is the job.
 template <class T>
 struct Packed {
+  static constexpr int most_in_flight = 8 / sizeof(T);
+
   Packed(const Memory& memory, const Tensor& tensor)
       : data(memory.at<Pack<T>>(tensor)),
         voxels(tensor.voxels()),
@@ -70,7 +72,7 @@ struct Packed {
 
   /// Calls `use(voxel, load(voxel))` for this thread's voxels. Several loads are issued before any
   /// is used, to keep enough bytes in flight.
-  template <class Load, class Use>
+  template <int in_flight = most_in_flight, class Load, class Use>
   __device__ void walk(const Load& load, const Use& use) const {
     const int rows = block_threads / packs;
     if (thread_index() >= rows * packs) return;
@@ -92,7 +94,6 @@ struct Packed {
     walk([this](std::int64_t voxel) { return at(voxel, own_pack()); }, use);
   }
 
-  static constexpr int in_flight = 8 / sizeof(T);
   Pack<T>* data;
   std::int64_t voxels;
   int packs;

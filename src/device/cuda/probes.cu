@@ -1,4 +1,4 @@
-// Kernels that measure: operands and sketches for trying engines, and the stall clock.
+// Kernels that measure: operands and spot checks for trying engines, and the stall clock.
 #include <cuda/std/chrono>
 
 #include "launch.cuh"
@@ -7,37 +7,108 @@
 namespace voxtrain::cuda {
 namespace {
 
+constexpr std::uint64_t result_seed = 3;
+
 struct FillRandom {
   __device__ void operator()() const {
-    for_each_item(values.count, [&](std::int64_t i) {
+    for_each_item(operand.elements(), [&](std::int64_t i) {
       const float value = Random(seed).fork(i).uniform(-1, 1);
-      if (values.type == DType::bf16) {
-        reinterpret_cast<Bf16*>(values.data)[i] = narrow<Bf16>(value);
+      if (type == DType::bf16) {
+        reinterpret_cast<Bf16*>(operand.data)[i] = narrow<Bf16>(value);
       } else {
-        reinterpret_cast<float*>(values.data)[i] = value;
+        reinterpret_cast<float*>(operand.data)[i] = value;
       }
     });
   }
 
-  Values values;
+  Probe::Operand operand;
+  DType type;
   std::uint64_t seed;
 };
 
-/// A thread for each entry of the sketch.
-struct Sketch {
+/// A thread for each part of each spot. It goes by the definition, and shares nothing with cuDNN.
+struct WorkOutSpots {
   __device__ void operator()() const {
-    float sum = 0;
-    for_each_item(values.count, [&](std::int64_t i) {
-      const float value = values.type == DType::bf16
-                              ? widen(reinterpret_cast<const Bf16*>(values.data)[i])
-                              : reinterpret_cast<const float*>(values.data)[i];
-      sum += Random(i).chance(0.5F) ? value : -value;
+    for_each_item(counts.spots * counts.parts, [&](std::int64_t item) {
+      const auto spot = static_cast<int>(item % counts.spots);
+      const auto part = static_cast<int>(item / counts.spots);
+      const Probe::Operand result = probe.result();
+      std::int64_t element = Random(spot).below(result.elements());
+      if (spot < 2) element = spot * (result.elements() - 1);
+      const auto channel = static_cast<int>(element % result.channels);
+      const std::int64_t voxel = element / result.channels;
+      const std::int64_t entry = voxel / voxels(result.extent);
+      const Extent at = position_of(voxel % voxels(result.extent), result.extent);
+
+      double sum = probe.direction == Direction::weight_gradient
+                       ? over_voxels(entry, at, channel, part)
+                       : over_taps(entry, at, channel);
+      if (probe.accumulate) {
+        const float before = Random(result_seed).fork(element).uniform(-1, 1);
+        sum += probe.type == DType::bf16 ? widen(narrow<Bf16>(before)) : before;
+      }
+      table[item] = {value(result, entry, at, channel), sum};
     });
-    sketch[block_index() * block_threads + thread_index()] = sum;
   }
 
-  Values values;
-  float* sketch;
+  __device__ double value(const Probe::Operand& operand, std::int64_t entry, const Extent& at,
+                          int channel) const {
+    const std::int64_t i =
+        (entry * voxels(operand.extent) + offset_of(at, operand.extent)) * operand.channels +
+        channel;
+    return probe.type == DType::bf16 ? widen(reinterpret_cast<const Bf16*>(operand.data)[i])
+                                     : reinterpret_cast<const float*>(operand.data)[i];
+  }
+
+  __device__ Extent input_under(const Extent& at, const Extent& tap) const {
+    Extent source{};
+    VOXTRAIN_UNROLL
+    for (int axis = 0; axis < 3; ++axis)
+      source[axis] = at[axis] * probe.stride[axis] + tap[axis] - probe.padding[axis];
+    return source;
+  }
+
+  __device__ double over_taps(std::int64_t sample, const Extent& at, int channel) const {
+    double sum = 0;
+    for (int index = 0; index < voxels(probe.filter.extent); ++index) {
+      const Extent tap = position_of(index, probe.filter.extent);
+      if (probe.direction == Direction::forward) {
+        const Extent source = input_under(at, tap);
+        for (int i = 0; i < probe.input.channels && contains(probe.input.extent, source); ++i)
+          sum += value(probe.input, sample, source, i) * value(probe.filter, channel, tap, i);
+        continue;
+      }
+      Extent target{};
+      bool is_met = true;
+      VOXTRAIN_UNROLL
+      for (int axis = 0; axis < 3; ++axis) {
+        const int distance = at[axis] + probe.padding[axis] - tap[axis];
+        target[axis] = distance / probe.stride[axis];
+        is_met = is_met && distance % probe.stride[axis] == 0;
+      }
+      for (int i = 0; i < probe.output.channels && is_met && contains(probe.output.extent, target);
+           ++i)
+        sum += value(probe.output, sample, target, i) * value(probe.filter, i, tap, channel);
+    }
+    return sum;
+  }
+
+  __device__ double over_voxels(std::int64_t output, const Extent& tap, int input, int part) const {
+    const std::int64_t in_sample = voxels(probe.output.extent);
+    double sum = 0;
+    for (std::int64_t voxel = part; voxel < probe.output.batch * in_sample; voxel += counts.parts) {
+      const Extent at = position_of(voxel % in_sample, probe.output.extent);
+      const Extent source = input_under(at, tap);
+      if (!contains(probe.input.extent, source)) continue;
+      sum += value(probe.input, voxel / in_sample, source, input) *
+             value(probe.output, voxel / in_sample, at, static_cast<int>(output));
+    }
+    return sum;
+  }
+
+  Probe probe;
+  SpotCounts counts;
+  Spot* table;
 };
 
 struct MarkStall {
@@ -57,14 +128,27 @@ struct MarkStall {
 
 }  // namespace
 
-void fill_random(const Launcher& launcher, const Values& values, std::uint64_t seed) {
-  launch(launcher, blocks_for(launcher, values.count), 1, FillRandom{values, seed});
+void fill_random(const Launcher& launcher, const Probe& probe, bool only_result) {
+  for (std::uint64_t seed = 0;
+       const Probe::Operand* operand : {&probe.input, &probe.filter, &probe.output}) {
+    const bool is_result = operand == &probe.result();
+    if (!is_result && only_result) continue;
+    launch(launcher, blocks_for(launcher, operand->elements()), 1,
+           FillRandom{*operand, probe.type, is_result ? result_seed : seed++});
+  }
 }
 
-int sketch_values(const Launcher& launcher, const Values& values, float* sketch) {
-  const int blocks = std::min(blocks_for(launcher, values.count), sketch_size / block_threads);
-  launch(launcher, blocks, 1, Sketch{values, sketch});
-  return blocks * block_threads;
+SpotCounts work_out_spots(const Launcher& launcher, const Probe& probe, Spot* table) {
+  // An element of a weight gradient is a sum over the whole batch, so fewer of those are taken.
+  const bool is_long = probe.direction == Direction::weight_gradient;
+  const auto spots = static_cast<int>(
+      std::clamp<std::int64_t>(probe.result().elements() / 128, 32, is_long ? 256 : 8192));
+  const std::int64_t terms = is_long ? probe.output.elements() / probe.output.channels : 1;
+  const SpotCounts counts{spots, static_cast<int>(std::min<std::int64_t>(divide_up(terms, 1024),
+                                                                         most_spot_parts / spots))};
+  launch(launcher, divide_up(counts.spots * counts.parts, block_threads), 1,
+         WorkOutSpots{probe, counts, table});
+  return counts;
 }
 
 void mark_stall(const Launcher& launcher, StallClock* clock, bool is_end) {

@@ -1,4 +1,5 @@
 // The loss of overlapping regions.
+#include "head.cuh"
 #include "logits.cuh"
 
 namespace voxtrain::cuda {
@@ -20,14 +21,15 @@ struct RegionOperands : LossOperands<T> {
   int regions;
 };
 
-template <class T>
+/// `Source` is the logits, or the head that gives them.
+template <class T, class Source>
 struct SumRegions {
   __device__ void operator()() const {
     const int first = loss.logits.own_pack() * pack_channels;
     LaneSums sums;
     float cross_entropy = 0;
     float terms = 0;
-    loss.logits.walk([&](std::int64_t voxel, const Pack<T>& logits) {
+    source.walk([&](std::int64_t voxel, const Pack<T>& logits) {
       const int label = loss.label_at(voxel);
       for_each_lane([&](int lane) {
         if (label == ignored_label || first + lane >= loss.regions) return;
@@ -46,6 +48,7 @@ struct SumRegions {
   }
 
   RegionOperands<T> loss;
+  Source source;
   PartialSums partial;
   SumPair* block_sums;
 };
@@ -100,15 +103,27 @@ struct WriteRegionGradient {
 };
 
 template <class T>
-Kernel region_loss_kernel(const RegionLoss& op, const Launcher& launcher) {
+Packed<T> logits_of(const RegionLoss& op, const Memory& memory) {
+  return {memory, op.logits};
+}
+
+template <class T>
+HeadLogits<T> logits_of(const HeadLoss& op, const Memory& memory) {
+  return {op, memory};
+}
+
+template <class T, class Loss>
+Kernel region_loss_kernel(const Loss& op, const Launcher& launcher) {
   const int samples = op.logits.batch;
   WorkspaceLayout workspace;
   const PartialSumsPlan sums(launcher, op.logits, workspace);
   const auto block_sums = workspace.reserve<SumPair>(std::size_t{1} * samples * sums.blocks);
   return {workspace.bytes(), [=](const Memory& memory) {
             const RegionOperands<T> loss(op, memory);
+            const auto source = logits_of<T>(op, memory);
             launch(launcher, sums.blocks, samples,
-                   SumRegions<T>{loss, sums.in(memory), block_sums.in(memory)});
+                   SumRegions<T, decltype(source)>{loss, source, sums.in(memory),
+                                                   block_sums.in(memory)});
             launch(launcher, loss.regions, samples,
                    FindDiceSums{sums.in(memory), loss.sums, loss.regions + 1});
             launch(launcher, 1, 1,
@@ -120,6 +135,11 @@ Kernel region_loss_kernel(const RegionLoss& op, const Launcher& launcher) {
 }  // namespace
 
 Kernel make_kernel(const RegionLoss& op, const Launcher& launcher) {
+  return op.logits.type == DType::bf16 ? region_loss_kernel<Bf16>(op, launcher)
+                                       : region_loss_kernel<float>(op, launcher);
+}
+
+Kernel head_region_loss(const HeadLoss& op, const Launcher& launcher) {
   return op.logits.type == DType::bf16 ? region_loss_kernel<Bf16>(op, launcher)
                                        : region_loss_kernel<float>(op, launcher);
 }

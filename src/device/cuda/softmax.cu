@@ -1,6 +1,7 @@
 // The operations that take a softmax over the classes: the loss, and sliding-window accumulation.
 #include <limits>
 
+#include "head.cuh"
 #include "logits.cuh"
 #include "voxtrain/graph/layer_maths.hpp"
 #include "voxtrain/graph/patch_maths.hpp"
@@ -75,6 +76,47 @@ struct SumOverlaps {
   LossOperands<T> loss;
   const Softmax* softmaxes;
   PartialSums partial;
+};
+
+/// Both of the above in one pass, which also works out the logits.
+template <class T>
+struct SumHeadLoss {
+  __device__ void operator()() const {
+    const int classes = loss.logits.channels;
+    LaneSums sums;
+    float cross_entropy = 0;
+    head.walk([&](std::int64_t voxel, const Pack<T>& logits) {
+      const int truth = loss.label_at(voxel);
+      if (truth == ignored_label) return;
+      float largest = widen(logits.lanes[0]);
+      for_each_lane([&](int label) {
+        const float logit = widen(logits.lanes[label]);
+        largest = label < classes && logit > largest ? logit : largest;
+      });
+      Lanes powers{};
+      float total = 0;
+      for_each_lane([&](int label) {
+        const float shortfall = largest - widen(logits.lanes[label]);
+        if (label < classes) total += powers[label] = std::exp(-shortfall);
+        cross_entropy += label == truth ? shortfall : 0;
+      });
+      cross_entropy += std::log(total);
+      const float inverse_total = 1 / total;
+      for_each_lane([&](int label) {
+        const float probability = powers[label] * inverse_total;
+        sums.first[label] += label == truth ? probability : 0;
+        sums.second[label] += label == truth ? probability + 1 : probability;
+      });
+    });
+    partial.put(sums);
+    const double total = block_reduce(cross_entropy);
+    if (thread_index() == 0) block_sums[job_index() * block_count() + block_index()] = total;
+  }
+
+  LossOperands<T> loss;
+  HeadLogits<T> head;
+  PartialSums partial;
+  double* block_sums;
 };
 
 /// One block.
@@ -188,6 +230,24 @@ Kernel loss_kernel(const SegmentationLoss& op, const Launcher& launcher) {
 }
 
 template <class T>
+Kernel head_loss_kernel(const HeadLoss& op, const Launcher& launcher) {
+  const int samples = op.logits.batch;
+  WorkspaceLayout workspace;
+  const PartialSumsPlan sums(launcher, op.logits, workspace);
+  const auto block_sums = workspace.reserve<double>(std::size_t{1} * samples * sums.blocks);
+  return {workspace.bytes(), [=](const Memory& memory) {
+            const LossOperands<T> loss(op, memory);
+            launch(launcher, sums.blocks, samples,
+                   SumHeadLoss<T>{loss, {op, memory}, sums.in(memory), block_sums.in(memory)});
+            launch(launcher, op.logits.channels, samples,
+                   FindDiceSums{sums.in(memory), loss.sums, op.logits.channels});
+            launch(launcher, 1, 1,
+                   AddLoss<T>{loss, block_sums.in(memory), samples, sums.blocks,
+                              memory.at<float>(op.loss)});
+          }};
+}
+
+template <class T>
 Kernel gradient_kernel(const SegmentationLossGradient& op, const Launcher& launcher) {
   return {.run = [=](const Memory& memory) {
     launch(launcher, blocks_for(launcher, op.logits.voxels(), op.logits.batch), op.logits.batch,
@@ -213,6 +273,11 @@ Kernel window_kernel(const AccumulateWindow& op, const Launcher& launcher) {
 Kernel make_kernel(const SegmentationLoss& op, const Launcher& launcher) {
   return op.logits.type == DType::bf16 ? loss_kernel<Bf16>(op, launcher)
                                        : loss_kernel<float>(op, launcher);
+}
+
+Kernel head_softmax_loss(const HeadLoss& op, const Launcher& launcher) {
+  return op.logits.type == DType::bf16 ? head_loss_kernel<Bf16>(op, launcher)
+                                       : head_loss_kernel<float>(op, launcher);
 }
 
 Kernel make_kernel(const SegmentationLossGradient& op, const Launcher& launcher) {

@@ -109,13 +109,14 @@ struct Step {
 
 }  // namespace
 
-Kernel make_kernel(const Update& op, const Launcher& launcher) {
+Kernel update_but_for_filters(const Update& op, const Launcher& launcher) {
   const std::int64_t count = op.parameters.elements();
-  const int blocks = blocks_for(launcher, divide_up(count, quad_floats));
+  // The norm's order of summation follows the blocks, and must be the same on unlike cards.
+  const int blocks =
+      blocks_for({.multiprocessors = 128}, divide_up(count, quad_floats), 1, 4 * block_threads);
   WorkspaceLayout workspace;
   const auto block_sums = workspace.reserve<double>(blocks);
   const std::vector<muon::Segment> segments = muon::segments_of(op);
-  const auto step_filters = filter_steps(op, launcher, workspace);
   return {workspace.bytes(), [=](const Memory& memory) {
             auto* gradients = memory.at<float>(op.gradients);
             auto* report = memory.at<StepReport>(op.report);
@@ -131,7 +132,6 @@ Kernel make_kernel(const Update& op, const Launcher& launcher) {
                           part(op.gradients), part(op.velocity), part(op.squares),
                           memory.at<float>(op.learning_rate), report});
             }
-            step_filters(memory);
           }};
 }
 

@@ -1,5 +1,4 @@
 # The CUDA device's unchanged sources, built by the host compiler against the harness.
-add_subdirectory(check)
 find_package(Boost 1.74 QUIET CONFIG COMPONENTS context)
 if(NOT TARGET Boost::context)
   message(STATUS "Leaving out the CUDA device's tests: Boost.Context was not found")
@@ -27,8 +26,8 @@ target_compile_options(cuda_harness PRIVATE -O1)
 target_compile_definitions(cuda_harness PRIVATE VOXTRAIN_PROFILES="${CMAKE_CURRENT_SOURCE_DIR}/profiles")
 target_link_options(cuda_harness PUBLIC -fsanitize=alignment LINKER:--wrap=dlsym,--wrap=MPI_Testall)
 
-voxtrain_tests(cuda_tests cuda device_test.cpp planning_test.cpp harness_test.cpp)
-target_link_libraries(cuda_tests PRIVATE cuda_harness whole_steps)
+voxtrain_tests(cuda_tests cuda device_test.cpp engines_test.cpp planning_test.cpp harness_test.cpp)
+target_link_libraries(cuda_tests PRIVATE cuda_harness)
 if(VOXTRAIN_SANITIZE)
   return()
 endif()
@@ -40,6 +39,5 @@ target_link_libraries(gpu_check_harness PRIVATE cuda_harness gpu_check_main)
 set_target_properties(voxtrain_harness gpu_check_harness PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}")
 
 voxtrain_tests(cuda_job_tests cuda training_job.cpp)
-target_compile_definitions(cuda_job_tests PRIVATE
-  VOXTRAIN_HARNESS="$<TARGET_FILE:voxtrain_harness>" GPU_CHECK_HARNESS="$<TARGET_FILE:gpu_check_harness>")
-add_dependencies(cuda_job_tests voxtrain voxtrain_harness gpu_check_harness)
+target_compile_definitions(cuda_job_tests PRIVATE VOXTRAIN_HARNESS="$<TARGET_FILE:voxtrain_harness>")
+add_dependencies(cuda_job_tests voxtrain voxtrain_harness)

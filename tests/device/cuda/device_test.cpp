@@ -1,7 +1,9 @@
 #include "check/whole_steps.hpp"
-#include "engines.hpp"
+#include "context.hpp"
 #include "fixture.hpp"
 #include "support/pytorch_fixture.hpp"
+#include "voxtrain/graph/executable.hpp"
+#include "voxtrain/net/budget.hpp"
 
 namespace voxtrain::testing {
 namespace {
@@ -33,20 +35,63 @@ TEST_F(CudaDevice, ReplaysStepsAsGraphsWithTheSameResult) {
   EXPECT_NO_THROW(check_close(captured, steps_in_reference(device->traits(), DType::f32), 2e-5));
 }
 
-TEST_F(CudaDevice, PassesOverAFastEngineThatIsWrong) {
-  const OperatorCase forward_only{"", [](Trial& trial) {
-                                    trial.differentiate({trial.layers.convolve(
-                                        "c", trial.variable(2, {4, 6, 8}, 32), 32, {3, 3, 3})});
-                                    trial.backward.clear();
-                                  }};
-  Trial trial({DType::bf16, 8});
-  forward_only.build(trial);
-  const auto engines =
-      cuda::find_engines(nullptr, cuda::problem_of(std::get<ConvForward>(trial.forward.at(0))),
-                         {.workspace_cap = 1U << 30U});
-  harness::settings().broken_engine = engines.front().number;
-  EXPECT_NO_THROW(check_case(forward_only, DType::bf16, *make_device({})));
-  EXPECT_THROW(check_case(forward_only, DType::bf16, *make_device({.deterministic = true})), Error);
+TEST_F(CudaDevice, StepsWithMuonAsTheReferenceDoesCapturedOrNot) {
+  constexpr auto muon = Optimiser::Kind::muon;
+  const auto device = make_device();
+  const WholeSteps captured = steps_on_device(*device, DType::f32, muon);
+  EXPECT_NO_THROW(
+      check_close(captured, steps_in_reference(device->traits(), DType::f32, muon), 2e-5));
+  EXPECT_NO_THROW(check_close(
+      captured,
+      steps_on_device(*make_device({.deterministic = true, .capture = false}), DType::f32, muon),
+      0));
+}
+
+TEST_F(CudaDevice, MatchesPyTorchsMuon) { check_muon_against_pytorch(*make_device()); }
+
+TEST_F(CudaDevice, FindsTheSameGradientNormOnUnlikeCards) {
+  const auto norms_on = [&](int multiprocessors) {
+    harness::settings().multiprocessors = multiprocessors;
+    Graph graph({});
+    const auto floats = [&](int count) {
+      return graph.array(DType::f32, count, Lifetime::persistent);
+    };
+    constexpr int count = 100'000;
+    const Update update{{Optimiser::Kind::nesterov},
+                        floats(count),
+                        floats(count),
+                        floats(count),
+                        floats(0),
+                        floats(1),
+                        floats(1),
+                        floats(3)};
+    const ProgramId program = graph.add_program({update});
+    const auto device = make_device();
+    Executable executable(*device, graph);
+    std::vector<float> norms;
+    for (Random random(1); norms.size() < 12;) {
+      // A few large terms, beside which the order of the rest shows.
+      std::vector<float> gradients(count);
+      for (float& gradient : gradients) gradient = std::exp(4 * random.normal());
+      executable.write(update.gradients, gradients);
+      executable.program(program).run();
+      norms.push_back(executable.read<StepReport>(update.report).front().gradient_norm);
+    }
+    return norms;
+  };
+  EXPECT_EQ(norms_on(1), norms_on(8));
+}
+
+TEST_F(CudaDevice, SumsAWholeBucketBeforeItsMemoryIsMeasured) {
+  harness::counts().largest_sum = 0;
+  cuda::Context({}, alone).connect();
+  EXPECT_EQ(harness::counts().largest_sum * sizeof(float), make_device()->traits().bucket_bytes);
+}
+
+TEST_F(CudaDevice, PlansAnH100sTimeFromItsEstimatedStep) {
+  harness::settings().multiprocessors = 132;
+  const double flops = 2 * training_flops(plan_network({.median_extent = {128, 128, 128}}));
+  EXPECT_NEAR(flops / make_device()->traits().nominal_flops, 0.031, 0.002);
 }
 
 TEST_F(CudaDevice, IsFoundUnderEachOfSlurmsWaysOfShowingGpus) {

@@ -17,8 +17,10 @@ std::map<std::string, cuda::ConvProblem> convolutions_of_the_reference_networks(
     for (const Op& op : step.graph.programs()[step.accumulate]) {
       std::visit(
           [&](const auto& known) {
-            if constexpr (requires { cuda::problem_of(known); })
-              problems.emplace(cuda::problem_of(known).description(), cuda::problem_of(known));
+            if constexpr (requires { cuda::problem_of(known); }) {
+              for (const auto& part : with_one_input_each(known))
+                problems.emplace(cuda::problem_of(part).description(), cuda::problem_of(part));
+            }
           },
           op);
     }
@@ -47,13 +49,15 @@ TEST_P(Planning, EveryBf16ConvolutionGetsTensorCores) {
   const auto problems = convolutions_of_the_reference_networks(DType::bf16);
   EXPECT_GT(problems.size(), 200U);
   for (const auto& [name, problem] : problems) {
-    const auto engines = cuda::find_engines(nullptr, problem, {.workspace_cap = cap, .timed = 8});
+    const auto engines = cuda::find_engines(nullptr, problem, {.workspace_cap = cap});
     EXPECT_TRUE(engines.front().uses_tensor_cores) << name;
     EXPECT_LE(std::ranges::max(engines, {}, &cuda::Engine::workspace_bytes).workspace_bytes, cap)
         << name;
-    EXPECT_LT(std::ranges::count(engines, engines.front().number, &cuda::Engine::number),
-              std::ssize(engines))
-        << name << " has no second engine to check the first";
+    EXPECT_TRUE(std::ranges::any_of(engines,
+                                    [&](const cuda::Engine& other) {
+                                      return other.name.number != engines.front().name.number;
+                                    }))
+        << name << " has no second engine to fall back on";
     const cuda::Engine repeatable =
         cuda::find_engines(nullptr, problem, {.deterministic = true, .workspace_cap = cap}).front();
     EXPECT_TRUE(repeatable.is_deterministic && repeatable.uses_tensor_cores) << name;

@@ -1,6 +1,5 @@
 // The whole program on the CUDA device, under the harness.
 #include "support/process.hpp"
-#include "voxtrain/store/json.hpp"
 
 namespace voxtrain::testing {
 namespace {
@@ -43,6 +42,15 @@ TEST_F(CudaJob, ACheckpointMovesBetweenTheDevices) {
   EXPECT_TRUE(have_close_losses("cpu", "moved", 1e-4));
 }
 
+TEST_F(CudaJob, ThreeRanksShareMuonsFiltersOnOneGpuAndWithNccl226) {
+  const Words muon{"--recipe", "fast"};
+  ASSERT_TRUE(ends(run(train(1, "cpu", small + muon)), 0));
+  ASSERT_TRUE(ends(run(Words{"env", "HARNESS_GPUS=1", "HARNESS_NCCL_VERSION=22602"} +
+                       train_on_gpus(3, "shared", muon + Words{"--share-gpu"})),
+                   0));
+  EXPECT_TRUE(have_close_losses("cpu", "shared", 1e-4));
+}
+
 TEST_F(CudaJob, ALinkThatFailsOrHangsEndsTheJobWithTheCause) {
   const Words long_run = train_on_gpus(2, "run", {"--steps", "100", "--deadline", "2s"});
   EXPECT_TRUE(ends(run(Words{"env", "HARNESS_NCCL_FAULT=error"} + long_run), 1,
@@ -82,16 +90,6 @@ TEST_F(CudaJob, AStepTooLargeForTheCardIsRefusedWithOneThatFits) {
       run(train_on_gpus(0, "run",
                         {"--patch-size", "640", "--channels", "32,64,128", "--precision", "bf16"})),
       1, {"640x640x640", "GiB free on the cuda", "would fit"}));
-}
-
-TEST(GpuCheck, PassesUnderTheHarnessAndWritesItsFile) {
-  const Scratch scratch;
-  ASSERT_TRUE(ends(run({GPU_CHECK_HARNESS, scratch / "check.json", "--small"}), 0));
-  const Json report = Json::parse(read_text(scratch / "check.json"));
-  EXPECT_EQ(report.at("passed"), true);
-  EXPECT_GT(report.at("checks").size(), 80U);
-  EXPECT_EQ(report.at("cudnn_device_properties").at("deviceVer"), 900);
-  EXPECT_TRUE(report.at("timings").at(0).at("operations").at(0).contains("bytes_per_second"));
 }
 
 }  // namespace

@@ -1,5 +1,5 @@
-// cuDNN for convolutions, NCCL for sums over ranks, and our own kernels for the rest. Nothing here
-// needs NVIDIA's headers, and a build without the toolkit has these functions too.
+// cuDNN for convolutions, cuBLAS for Muon, NCCL between ranks, and our own kernels for the rest.
+// Nothing here needs NVIDIA's headers, and a build without the toolkit has these functions too.
 #pragma once
 
 #include <array>
@@ -8,6 +8,7 @@
 #include <optional>
 #include <string>
 
+#include "voxtrain/base/files.hpp"
 #include "voxtrain/graph/collectives.hpp"
 #include "voxtrain/graph/device.hpp"
 
@@ -40,10 +41,18 @@ struct CudaOptions {
   bool capture = true;
   /// The longest wait for the GPU.
   double deadline_seconds = 600;
+  /// Where the choices among timed engines are kept from job to job, if anywhere.
+  Path engine_cache;
+  /// The ranks are on one GPU, which NCCL allows only if it takes them for separate machines.
+  bool shares_gpu = false;
 };
 
-/// Collective: with several ranks, it starts NCCL and checks a sum.
+/// Collective: with several ranks, it starts NCCL and checks its sums.
 std::unique_ptr<Device> make_cuda_device(const CudaOptions& options, Collectives& ranks);
+
+/// The card as cuDNN describes it in JSON, which lets it plan for that card on a machine without
+/// one.
+std::string cudnn_device_properties(int ordinal);
 
 /// Of the libraries that load here.
 std::map<std::string, std::string> cuda_versions();

@@ -16,6 +16,8 @@ std::unique_ptr<Device> make_cuda_device(const CudaOptions& /*options*/, Collect
   fail(why_not);
 }
 
+std::string cudnn_device_properties(int /*ordinal*/) { fail(why_not); }
+
 std::map<std::string, std::string> cuda_versions() { return {}; }
 
 }  // namespace voxtrain

@@ -1,5 +1,6 @@
 #include "convolve.hpp"
 
+#include <tuple>
 #include <vector>
 
 #include "voxtrain/base/floats.hpp"
@@ -42,14 +43,16 @@ bool HostTensor::is_packed_channels_last() const {
   return true;
 }
 
-void HostConvolution::run() const {
-  std::array<std::vector<float>, 3> values;
-  for (std::size_t role = 0; role < values.size(); ++role) {
-    values[role].resize(tensors[role].elements());
-    for (std::int64_t i = 0; role != result && i < tensors[role].elements(); ++i)
-      values[role][i] = value_at(tensors[role], i);
-  }
+namespace {
 
+using Values = std::array<std::vector<float>, 3>;
+
+/// The result must start as zeros.
+std::vector<float> sums_of(const HostConvolution& convolution, Values values) {
+  const auto& tensors = convolution.tensors;
+  const auto& stride = convolution.stride;
+  const auto& padding = convolution.padding;
+  const std::size_t result = convolution.result;
   const Extent input = tensors[0].extent();
   const Extent kernel = tensors[1].extent();
   const Extent output = tensors[2].extent();
@@ -69,10 +72,31 @@ void HostConvolution::run() const {
       });
     });
   }
+  return std::move(values[result]);
+}
+
+}  // namespace
+
+void HostConvolution::run() const {
+  Values values;
+  for (std::size_t role = 0; role < values.size(); ++role) {
+    values[role].resize(tensors[role].elements());
+    for (std::int64_t i = 0; role != result && i < tensors[role].elements(); ++i)
+      values[role][i] = value_at(tensors[role], i);
+  }
+  // Dozens of engines are timed on the same operands, and one answer serves them all.
+  auto question =
+      std::tuple(result, tensors[0].dims, tensors[1].dims, padding, stride, std::move(values));
+  static decltype(question) last_question;
+  static std::vector<float> sums;
+  if (question != last_question) {
+    sums = sums_of(*this, std::get<Values>(question));
+    last_question = std::move(question);
+  }
 
   const HostTensor& target = tensors[result];
-  for (std::int64_t i = 0; i < target.elements(); ++i) {
-    const float value = alpha * values[result][i] + (beta != 0 ? beta * value_at(target, i) : 0);
+  for (std::int64_t i = 0; i < target.elements() - (stops_short ? 1 : 0); ++i) {
+    const float value = alpha * sums[i] + (beta != 0 ? beta * value_at(target, i) : 0);
     if (target.is_bf16) {
       static_cast<Bf16*>(target.data)[i] = narrow<Bf16>(value);
     } else {

@@ -30,6 +30,7 @@ struct HostConvolution {
   Extent stride{};
   float alpha = 1;
   float beta = 0;
+  bool stops_short = false;
 
   void run() const;
 };

@@ -9,6 +9,7 @@
 #include "harness.hpp"
 #include "voxtrain/base/error.hpp"
 #include "voxtrain/base/files.hpp"
+#include "voxtrain/base/host.hpp"
 
 extern "C" void* __real_dlsym(
     void* library,
@@ -44,7 +45,9 @@ std::map<Raw, VariantPack> packs;
 std::map<Raw, Plan> plans;
 
 cudnnStatus_t load_profile(Raw properties) {
-  const std::string json = read_text(concat(VOXTRAIN_PROFILES "/", settings().profile, ".json"));
+  const std::string json =
+      read_text(concat(environment("HARNESS_PROFILES").value_or(VOXTRAIN_PROFILES), '/',
+                       settings().profile, ".json"));
   return REAL(cudnnBackendSetAttribute)(properties, CUDNN_ATTR_DEVICEPROP_JSON_REPRESENTATION,
                                         CUDNN_TYPE_CHAR, std::ssize(json), json.data());
 }
@@ -171,7 +174,9 @@ cudnnStatus_t execute(cudnnHandle_t handle, Raw plan_descriptor, Raw pack_descri
 
   const bool is_broken = plan.engine == settings().broken_engine;
   if (is_broken) plan.convolution.alpha *= 1.1F;
+  plan.convolution.stops_short = settings().engines_stop_short;
   ++counts().kernels;
+  ++counts().convolutions;
   const cudaError_t status = enqueue(handle->stream, [plan, pack, is_broken] {
     std::fill_n(static_cast<char*>(pack.workspace), plan.workspace_bytes, '\xff');
     plan.convolution.run();

@@ -1,5 +1,6 @@
-// A CUDA runtime, cuDNN's execution and NCCL on the host, so that the unchanged sources of the CUDA
-// device run without a GPU. It shows their logic and nothing of their speed; docs/gpu.md has more.
+// A CUDA runtime, cuDNN's execution, cuBLAS and NCCL on the host, so that the unchanged sources of
+// the CUDA device run without a GPU. It shows their logic and nothing of their speed; docs/gpu.md
+// has more.
 #pragma once
 
 #include <cuda_runtime.h>
@@ -15,11 +16,15 @@ namespace voxtrain::harness {
 struct Settings {
   std::string profile = "h100";  ///< of tests/device/cuda/profiles, for cuDNN to plan with
   int visible_gpus = 8;
+  /// So few that even small tensors take threads through their loops several times.
+  int multiprocessors = 1;
   bool drop_event_waits = false;
   bool drop_barriers = false;
   bool reverse_threads = false;
   /// The cuDNN engine that is the fastest, and gives wrong results.
   std::int64_t broken_engine = -1;
+  /// Every engine leaves the last element of its result unwritten.
+  bool engines_stop_short = false;
   /// "error" or "hang", from the twentieth sum on.
   std::string nccl_fault;
 };
@@ -33,6 +38,8 @@ std::string take_violation();
 struct Counts {
   std::int64_t kernels = 0;
   std::int64_t graph_launches = 0;
+  std::int64_t convolutions = 0;
+  std::size_t largest_sum = 0;  ///< in floats
 };
 Counts& counts();
 
@@ -74,6 +81,7 @@ std::uint64_t warp_exchange(unsigned mask, std::uint64_t value, unsigned source)
 
 /// Our stand-in for a function of a library, or `real` itself.
 void* cudnn_symbol(const std::string& name, void* real, void* loaded);
+void* cublas_symbol(const std::string& name, void* real);
 void* nccl_symbol(const std::string& name, void* real);
 
 }  // namespace voxtrain::harness

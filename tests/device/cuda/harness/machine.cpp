@@ -45,8 +45,9 @@ extern "C" void* __real_dlsym(void* library, const char* name);
 
 extern "C" void* __wrap_dlsym(void* library, const char* name) {
   void* real = __real_dlsym(library, name);
-  return std::string_view(name).starts_with("cudnn") ? cudnn_symbol(name, real, library)
-                                                     : nccl_symbol(name, real);
+  if (std::string_view(name).starts_with("cudnn")) return cudnn_symbol(name, real, library);
+  return std::string_view(name).starts_with("cublas") ? cublas_symbol(name, real)
+                                                      : nccl_symbol(name, real);
 }
 
 const char* cudaGetErrorString(cudaError_t error) {
@@ -78,8 +79,7 @@ cudaError_t cudaGetDeviceProperties(cudaDeviceProp* properties, int ordinal) {
   properties->uuid.bytes[0] =
       static_cast<char>(ordinal + voxtrain::environment_integer("HARNESS_FIRST_GPU").value_or(0));
   properties->major = 9;
-  // So few that even small tensors take threads through their loops several times.
-  properties->multiProcessorCount = 1;
+  properties->multiProcessorCount = settings().multiprocessors;
   std::size_t free = 0;
   return cudaMemGetInfo(&free, &properties->totalGlobalMem);
 }

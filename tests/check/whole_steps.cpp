@@ -16,10 +16,15 @@ constexpr std::array rates{0.02F, 0.1F, 0.01F, 0.05F};
 constexpr Extent patch{4, 8, 12};
 constexpr int samples = 2;
 
-TrainingGraph small_step(DeviceTraits traits, DType precision) {
+/// Muon's steps do not shrink with the gradient, and its rates are lower.
+float rate_of(std::size_t step, Optimiser::Kind optimiser) {
+  return rates[step] * (optimiser == Optimiser::Kind::muon ? 0.1F : 1.0F);
+}
+
+TrainingGraph small_step(DeviceTraits traits, DType precision, Optimiser::Kind optimiser) {
   traits.bucket_bytes = 4096;
   return {{.network = {.classes = 3, .patch = patch, .stages = {{8}, {12, {3, 3, 3}, {2, 2, 2}}}},
-           .optimiser = {.kind = Optimiser::Kind::nesterov, .momentum = 0.5F, .clip_norm = 12},
+           .optimiser = {.kind = optimiser, .momentum = 0.5F, .clip_norm = 12},
            .precision = precision,
            .global_batch = samples,
            .micro_batch = samples,
@@ -52,8 +57,8 @@ std::vector<float> changes_in(std::vector<float> parameters, const TrainingGraph
 
 }  // namespace
 
-WholeSteps steps_on_device(Device& device, DType precision) {
-  const TrainingGraph step = small_step(device.traits(), precision);
+WholeSteps steps_on_device(Device& device, DType precision, Optimiser::Kind optimiser) {
+  const TrainingGraph step = small_step(device.traits(), precision, optimiser);
   Executable executable(device, step.graph);
   executable.write(step.state.parameters, step.parameters.initial_values(0));
   const auto staging = [&](const auto& value) {
@@ -67,7 +72,7 @@ WholeSteps steps_on_device(Device& device, DType precision) {
 
   std::vector<std::array<std::unique_ptr<Staging>, 3>> slots;
   for (std::size_t i = 0; i < rates.size(); ++i)
-    slots.push_back({staging(Batch(i)), staging(rates[i]), staging(StepReport{})});
+    slots.push_back({staging(Batch(i)), staging(rate_of(i, optimiser)), staging(StepReport{})});
   for (const auto& [batch, rate, report] : slots) {
     batch->upload(std::array{piece(offsetof(Batch, geometries), step.crops.geometries),
                              piece(offsetof(Batch, tones), step.crops.tones),
@@ -90,8 +95,9 @@ WholeSteps steps_on_device(Device& device, DType precision) {
   return result;
 }
 
-WholeSteps steps_in_reference(const DeviceTraits& traits, DType precision) {
-  const TrainingGraph step = small_step(traits, precision);
+WholeSteps steps_in_reference(const DeviceTraits& traits, DType precision,
+                              Optimiser::Kind optimiser) {
+  const TrainingGraph step = small_step(traits, precision, optimiser);
   Reference memory;
   for (const Tensor& tensor : step.state.tensors()) std::ranges::fill(memory.buffer_of(tensor), 0);
   std::ranges::copy(step.parameters.initial_values(0),
@@ -109,7 +115,7 @@ WholeSteps steps_in_reference(const DeviceTraits& traits, DType precision) {
     std::ranges::transform(batch.image, memory.buffer_of(step.crops.images).begin(),
                            [](Half value) { return widen(value); });
     std::ranges::copy(batch.labels, memory.buffer_of(step.crops.masks).begin());
-    memory.at(step.state.learning_rate, 0) = rates[i];
+    memory.at(step.state.learning_rate, 0) = rate_of(i, optimiser);
     memory.run(step.graph.programs()[step.accumulate_last]);
     memory.run(step.graph.programs()[step.update]);
     result.losses.push_back(static_cast<float>(memory.at(step.state.report, 0)));

@@ -13,8 +13,10 @@ struct WholeSteps {
   std::vector<float> parameters;
 };
 
-WholeSteps steps_on_device(Device& device, DType precision);
-WholeSteps steps_in_reference(const DeviceTraits& traits, DType precision);
+WholeSteps steps_on_device(Device& device, DType precision,
+                           Optimiser::Kind optimiser = Optimiser::Kind::nesterov);
+WholeSteps steps_in_reference(const DeviceTraits& traits, DType precision,
+                              Optimiser::Kind optimiser = Optimiser::Kind::nesterov);
 
 /// Throws unless the losses agree to `tolerance`, and the steps' total changes to the parameters to
 /// a hundred times that, relative to their size.

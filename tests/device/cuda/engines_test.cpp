@@ -1,0 +1,86 @@
+// Choosing among cuDNN's engines, and remembering the choice.
+#include "engines.hpp"
+
+#include "check/full_size.hpp"
+#include "fixture.hpp"
+
+namespace voxtrain::testing {
+namespace {
+
+class Engines : public UnderHarness {
+ protected:
+  Engines() {
+    Trial trial({DType::bf16, 8});
+    one_convolution.build(trial);
+    op = std::get<ConvForward>(trial.forward.at(0));
+    engines = cuda::find_engines(nullptr, cuda::problem_of(op), {.workspace_cap = 1U << 30U});
+  }
+
+  /// How many times cuDNN is called to set up the convolution and run it once.
+  std::int64_t calls_with(const CudaOptions& options) {
+    const std::int64_t before = harness::counts().convolutions;
+    check_case(one_convolution, DType::bf16, *make_device(options));
+    return harness::counts().convolutions - before;
+  }
+
+  OperatorCase one_convolution{"", [](Trial& trial) {
+                                 trial.differentiate({trial.layers.convolve(
+                                     "c", trial.variable(2, {4, 6, 8}, 32), 32, {3, 3, 3})});
+                                 trial.backward.clear();
+                               }};
+  ConvForward op;
+  std::vector<cuda::Engine> engines;
+  Scratch scratch;
+  Path cache = scratch / "new folder" / "engines.txt";
+};
+
+TEST_F(Engines, AreAllTimed) {
+  const auto timed = std::ranges::count(engines, false, &cuda::Engine::is_spare);
+  EXPECT_GT(timed, 8);
+  EXPECT_GE(calls_with({}), 2 * timed);
+}
+
+TEST_F(Engines, OneThatIsWrongIsPassedOverWhetherChosenByTimeOrByRule) {
+  harness::settings().broken_engine = engines.front().name.number;
+  EXPECT_NO_THROW(calls_with({}));
+  EXPECT_EQ(calls_with({.deterministic = true}), 3);
+}
+
+TEST_F(Engines, AFaultThatAllShareIsCaught) {
+  harness::settings().engines_stop_short = true;
+  for (const bool deterministic : {false, true})
+    EXPECT_TRUE(fails_with([&] { calls_with({.deterministic = deterministic}); },
+                           {"no cuDNN engine gave the right result", "bf16 forward of 2 x 4x6x8"}));
+}
+
+TEST_F(Engines, TheFullSizeCheckCatchesOneThatGoesWrongLater) {
+  const auto device = make_device({});
+  EXPECT_NO_THROW(check_at_spots(*device, op));
+  harness::settings().engines_stop_short = true;
+  EXPECT_TRUE(fails_with([&] { check_at_spots(*device, op); }, {"element 12287 is"}));
+}
+
+TEST_F(Engines, AChoiceIsRememberedForTheSameCardAlone) {
+  EXPECT_GT(calls_with({.engine_cache = cache}), 8);
+  EXPECT_EQ(calls_with({.engine_cache = cache}), 1);
+  EXPECT_EQ(calls_with({.deterministic = true, .engine_cache = cache}), 2);
+  harness::settings().multiprocessors = 2;
+  EXPECT_GT(calls_with({.engine_cache = cache}), 8);
+  EXPECT_EQ(split(trimmed(read_text(cache)), '\n').size(), 2U);
+}
+
+TEST_F(Engines, ADamagedOrUnwritableCacheOnlyCostsTheTiming) {
+  calls_with({.engine_cache = cache});
+  const std::string line = read_text(cache);
+  const std::string rest = line.substr(line.find(' '));
+  for (const std::string& damaged : {line.substr(0, line.size() - 2) + '\n', "9999" + rest,
+                                     "-1" + rest, std::string("\xff\n\n7\n")}) {
+    write_atomically(cache, damaged);
+    EXPECT_GT(calls_with({.engine_cache = cache}), 8) << damaged;
+    EXPECT_EQ(calls_with({.engine_cache = cache}), 1) << damaged;
+  }
+  EXPECT_GT(calls_with({.engine_cache = cache / "under a file"}), 8);
+}
+
+}  // namespace
+}  // namespace voxtrain::testing
