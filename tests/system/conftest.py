@@ -1,6 +1,7 @@
 """What the system tests share. They find voxtrain and mpirun on PATH, after `. build/env.sh`."""
 
 import os
+import shutil
 import subprocess
 import time
 from pathlib import Path
@@ -32,6 +33,13 @@ def run(*words, status=0, with_errors=False, **options):
 def refused(*words, **options):
     """All that a command which fails has said."""
     return run(*words, **{"status": 1, "with_errors": True} | options)
+
+
+def harness():
+    path = Path(shutil.which("voxtrain")).parents[1] / "tests/device/cuda/voxtrain_harness"
+    if not path.exists():
+        pytest.skip("this build has no CUDA device")
+    return path
 
 
 def save_scan(path, values, spacing=(1, 1, 1)):

@@ -18,13 +18,6 @@ STEPS = ["--steps", "1500", "--checkpoint-every", "20"]
 TWO_NODES = "(--nodes=2 --ntasks-per-node=1 --cpus-per-task=2)"
 
 
-def harness():
-    path = Path(shutil.which("voxtrain")).parents[1] / "tests/device/cuda/voxtrain_harness"
-    if not path.exists():
-        pytest.skip("this build has no CUDA device")
-    return path
-
-
 class Slurm:
     def __init__(self, folder, environment):
         self.folder = folder
