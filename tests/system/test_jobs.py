@@ -11,7 +11,7 @@ from pathlib import Path
 
 import h5py
 import pytest
-from conftest import ROOT, TINY, run, wait_until
+from conftest import ROOT, TINY, harness, run, wait_until
 
 LOCAL_SLURM = Path(__file__).with_name("local-slurm")
 STEPS = ["--steps", "1500", "--checkpoint-every", "20"]
