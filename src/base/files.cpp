@@ -37,6 +37,12 @@ bool sync(const Path& path) {
 
 std::string system_error_text() { return std::generic_category().message(errno); }
 
+void check_not_special(const Path& path) {
+  std::error_code absent;
+  require(!std::filesystem::is_other(path, absent), path.string(),
+          ": is a pipe or a device, not a file; save what it gives to a file");
+}
+
 std::string read_text(const Path& file, std::size_t most_bytes) {
   const auto check = [&](bool succeeded) {
     if (!succeeded)

@@ -84,6 +84,17 @@ std::int64_t available_memory() {
   return available;
 }
 
+void check_memory(double bytes, const std::string& source, const std::string& work) {
+  constexpr double worth_asking = 128 << 20;
+  if (bytes < worth_asking) return;
+  auto room = static_cast<double>(available_memory());
+  rlimit addresses{};
+  require(::getrlimit(RLIMIT_AS, &addresses) == 0, "getrlimit failed");
+  room = std::min(room, static_cast<double>(addresses.rlim_cur));
+  require(bytes <= room, source, ": ", work, " needs ", show_bytes(bytes), " of memory, and ",
+          show_bytes(room), " is free; check its spacing, crop it, or give the job more memory");
+}
+
 std::int64_t peak_resident_memory() {
   rusage usage{};
   require(::getrusage(RUSAGE_SELF, &usage) == 0, "getrusage failed");

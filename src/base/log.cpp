@@ -32,6 +32,12 @@ void log_line(const std::string& line) {
   std::cerr << line + '\n';
 }
 
+void warn_of_each(const Warnings& warnings) {
+  constexpr std::size_t most = 200;
+  for (std::size_t i = 0; i < std::min(warnings.size(), most); ++i) warn(warnings[i]);
+  if (warnings.size() > most) warn("and ", warnings.size() - most, " more like these");
+}
+
 Progress::Progress(std::string task, std::string unit, double fraction)
     : task_(std::move(task)), unit_(std::move(unit)), first_fraction_(fraction) {}
 

@@ -134,6 +134,11 @@ std::string as_utf8(std::string_view bytes, const Path& file) {
   return *text;
 }
 
+std::string name_as_utf8(const std::string& name) {
+  if (std::ranges::all_of(name, [](unsigned char letter) { return letter < 0x80; })) return name;
+  return converted(name, "UTF-8") ? name : converted(name, "ISO-8859-1").value_or(name);
+}
+
 int Table::column(const std::string& name) const {
   const auto found = std::ranges::find(header, name);
   return found == header.end() ? -1 : static_cast<int>(found - header.begin());

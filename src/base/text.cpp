@@ -7,6 +7,7 @@
 #include <cmath>
 #include <iomanip>
 #include <numeric>
+#include <span>
 
 namespace voxtrain {
 namespace {
@@ -36,6 +37,21 @@ std::size_t edit_distance(std::string_view a, std::string_view b) {
 }
 
 }  // namespace
+
+std::string some_of(const std::vector<std::string>& items, std::size_t most) {
+  if (items.size() <= most) return join(items, ", ");
+  return concat(join(std::span(items).first(most), ", "), " and ", items.size() - most, " more");
+}
+
+std::string abridged(std::string_view text, std::size_t most) {
+  if (text.size() <= most) return std::string(text);
+  const auto start_of_letter = [&](std::size_t at) {
+    while (at > 0 && (static_cast<unsigned char>(text[at]) & 0xC0U) == 0x80) --at;
+    return at;
+  };
+  return concat(text.substr(0, start_of_letter(most / 2)), "...",
+                text.substr(start_of_letter(text.size() - most / 2)));
+}
 
 std::vector<std::string> split(std::string_view text, char separator) {
   std::vector<std::string> parts(1);
@@ -140,6 +156,7 @@ std::optional<std::string> nearest_word(std::string_view word,
   std::optional<std::string> nearest;
   std::size_t least = word.size() / 3 + 2;
   for (const std::string& candidate : candidates) {
+    if (word.size() > 2 * candidate.size() + 2) continue;
     const std::size_t distance = candidate.starts_with(word) ? 1 : edit_distance(word, candidate);
     if (distance < least) {
       least = distance;

@@ -6,7 +6,15 @@
 
 namespace voxtrain {
 
+void check_surplus(const Path& file, std::uint64_t surplus) {
+  constexpr std::uint64_t most = std::uint64_t{256} << 20U;
+  if (surplus > most)
+    fail(file.string(), ": holds over ", show_bytes(most),
+         " more than its header promises; export it again");
+}
+
 FileStream::FileStream(const Path& file) : file_(file) {
+  check_not_special(file);
   gzFile opened = gzopen(file.c_str(), "rbe");
   if (opened == nullptr)
     fail(file.string(), ": cannot be read (", system_error_text(), "); check the path");
@@ -41,11 +49,14 @@ void FileStream::seek(std::uint64_t offset) {
           ": cannot be read at byte ", offset, "; copy it again");
 }
 
-void FileStream::verify() {
-  for (Bytes rest(1); !rest.empty();) {
+std::uint64_t FileStream::verify() {
+  std::uint64_t surplus = 0;
+  for (Bytes rest(1); !rest.empty(); surplus += rest.size()) {
+    check_surplus(file_, surplus);
     rest.clear();
-    extend(rest, 4096);
+    extend(rest, 65536);
   }
+  return surplus;
 }
 
 }  // namespace voxtrain

@@ -60,6 +60,22 @@ bool Grid::matches(const Grid& other, double slack) const {
   return close;
 }
 
+bool Grid::is_on_lattice_of(const Grid& other) const {
+  const auto position = other.position_of(origin);
+  if (!(length(position) < 1e6)) return false;
+  Extent start{};
+  std::ranges::transform(position, start.begin(),
+                         [](double along) { return static_cast<int>(std::lround(along)); });
+  return matches({extent, other.point_at(start), other.steps});
+}
+
+double Grid::shear() const {
+  const auto cosine = [&](int a, int b) {
+    return std::abs(dot(steps[a], steps[b])) / (length(steps[a]) * length(steps[b]));
+  };
+  return std::max({cosine(0, 1), cosine(0, 2), cosine(1, 2)});
+}
+
 std::string show(const Grid& grid) {
   const Extent last{grid.extent[0] - 1, grid.extent[1] - 1, grid.extent[2] - 1};
   return concat(show(grid.extent), " voxels of ", show(grid.spacing()), " from ",

@@ -1,11 +1,13 @@
 // NRRD, MetaImage, GIPL and TIFF, through ITK's readers.
 #include <itkGiplImageIO.h>
+#include <itkMetaDataObject.h>
 #include <itkMetaImageIO.h>
 #include <itkNrrdImageIO.h>
 #include <itkTIFFImageIO.h>
 
 #include "readers.hpp"
 #include "voxtrain/base/error.hpp"
+#include "voxtrain/base/host.hpp"
 #include "voxtrain/image/voxel_types.hpp"
 
 namespace voxtrain {
@@ -46,6 +48,17 @@ Grid grid_of(const itk::ImageIOBase& reader, const Extent& extent, double unit) 
   return grid;
 }
 
+PageOrder page_order_of(itk::ImageIOBase& reader, const Path& file) {
+  std::string description;
+  itk::ExposeMetaData(reader.GetMetaDataDictionary(), "ImageDescription", description);
+  if (description.starts_with("ImageJ=")) {  // whose palettes are only for show
+    reader.SetExpandRGBPalette(false);
+    reader.ReadImageInformation();
+  }
+  if (reader.GetNumberOfDimensions() < 3) return {};
+  return page_order(description, static_cast<int>(reader.GetDimensions(2)), file);
+}
+
 }  // namespace
 
 Scan read_with_itk(const Path& file, ItkFormat format) try {
@@ -53,35 +66,51 @@ Scan read_with_itk(const Path& file, ItkFormat format) try {
   const auto reader = reader_for(format);
   reader->SetFileName(file.string());
   reader->ReadImageInformation();
+  const PageOrder pages = format == ItkFormat::tiff ? page_order_of(*reader, file) : PageOrder();
   std::vector<std::int64_t> sizes;
   itk::ImageIORegion everything(reader->GetNumberOfDimensions());
   for (unsigned axis = 0; axis < reader->GetNumberOfDimensions(); ++axis) {
     sizes.push_back(static_cast<std::int64_t>(reader->GetDimensions(axis)));
     everything.SetSize(axis, reader->GetDimensions(axis));
   }
+  if (pages.channels > 1) {
+    sizes[2] /= pages.channels;
+    sizes.push_back(pages.channels);
+  }
   const std::size_t components = reader->GetNumberOfComponents();
   if (sizes.size() >= 3 && components != 1) sizes.push_back(static_cast<std::int64_t>(components));
   const auto [extent, channels] = shape_from(sizes, file.string());
   const VoxelType& type = voxel_type_of(*reader, file);
-  const std::size_t channel_bytes = voxels(extent) * type.bytes;
+  const std::size_t area = voxels({1, extent[1], extent[2]});
+  const std::size_t all_bytes = channels * voxels(extent) * type.bytes;
 
-  double unit = 1;
-  if (format == ItkFormat::nrrd || format == ItkFormat::meta) {
-    const TextHeader header(file, format);
-    header.check_payload(channels * channel_bytes);
-    unit = header.millimetres_per_unit();
-  }
-  require(format != ItkFormat::gipl ||
-              std::filesystem::file_size(file) >= 256 + channels * channel_bytes,
+  std::optional<TextHeader> header;
+  if (format == ItkFormat::nrrd || format == ItkFormat::meta) header.emplace(file, format);
+  const std::uint64_t surplus = header ? header->check_payload(all_bytes) : 0;
+  require(format != ItkFormat::gipl || std::filesystem::file_size(file) >= 256 + all_bytes,
           file.string(), ": is truncated; copy it again");
-  Scan scan(NiftiSpace::of(grid_of(*reader, extent, unit)), type.name, file.string());
-  const auto bytes = std::make_unique_for_overwrite<std::byte[]>(channels * channel_bytes);
+  Scan scan(NiftiSpace::of(grid_of(*reader, extent, header ? header->millimetres_per_unit() : 1)),
+            type.name, file.string());
+  if (header) {
+    scan.segments = header->segments();
+    scan.warnings = header->doubts();
+  }
+  if (surplus >= area * type.bytes) scan.warnings.push_back(surplus_warning(file, surplus));
+
+  check_memory(static_cast<double>(all_bytes) * reading_factor(type.name), file.string(),
+               "reading it");
+  const auto bytes = std::make_unique_for_overwrite<std::byte[]>(all_bytes);
   reader->SetIORegion(everything);
   reader->Read(bytes.get());
+  // In values, from one channel and from one slice to the next.
+  const std::size_t planar_step = pages.channels_alternate ? area : voxels(extent);
+  const std::size_t channel_step = components > 1 ? 1 : planar_step;
+  const std::size_t slice_step = area * (components > 1 || pages.channels_alternate ? channels : 1);
   for (int channel = 0; channel < channels; ++channel) {
     Volume<float> volume(extent);
-    type.decode(&bytes[channel * (components > 1 ? type.bytes : channel_bytes)],
-                {.stride = components}, volume.values);
+    for (int z = 0; z < extent[0]; ++z)
+      type.decode(&bytes[(channel * channel_step + z * slice_step) * type.bytes],
+                  {.stride = components}, std::span(volume.values).subspan(z * area, area));
     scan.add(std::move(volume));
   }
   return scan;

@@ -3,7 +3,9 @@
 #include <fstream>
 
 #include "nifti_header.hpp"
+#include "readers.hpp"
 #include "voxtrain/base/error.hpp"
+#include "voxtrain/base/host.hpp"
 #include "voxtrain/image/deflate.hpp"
 #include "voxtrain/image/file_stream.hpp"
 
@@ -30,13 +32,14 @@ NiftiHeader read_header(const Path& file) {
   return parse_nifti_header(bytes, file);
 }
 
+constexpr std::size_t best_ratio = 1032;  ///< of deflate
+
 /// The usual file is one gzip member whose last four bytes agree with the header on its size, and
 /// libdeflate takes a third of zlib's time over it. Empty for any other, sound or not.
 Bytes inflate_at_once(const Path& file, std::size_t promised) {
   std::ifstream stream(file, std::ios::binary);
   std::uint32_t size = 0;
   stream.seekg(-4, std::ios::end).read(reinterpret_cast<char*>(&size), sizeof size);
-  constexpr std::size_t best_ratio = 1032;
   if (!stream || size != promised ||
       promised / best_ratio > static_cast<std::size_t>(stream.tellg()))
     return {};
@@ -45,14 +48,20 @@ Bytes inflate_at_once(const Path& file, std::size_t promised) {
   return Inflater().gzip(std::as_bytes(std::span(encoded)), bytes) ? bytes : Bytes();
 }
 
-Bytes read_promised(const Path& file, std::size_t promised) {
+/// Notes in `scan` if there are more voxels than that.
+Bytes read_promised(const Path& file, std::size_t promised, std::size_t slice_bytes, Scan& scan) {
+  FileStream stream(file);
+  // A file too short for its voxels is refused for that instead.
+  if (promised / best_ratio <= std::filesystem::file_size(file))
+    check_memory(static_cast<double>(promised) * reading_factor(scan.voxel_type), file.string(),
+                 "reading it");
   Bytes bytes = inflate_at_once(file, promised);
   if (!bytes.empty()) return bytes;
-  FileStream stream(file);
   stream.extend(bytes, promised);
   require(bytes.size() >= promised, file.string(), ": is truncated: its header promises ", promised,
           " bytes, and it holds ", bytes.size(), "; copy it again");
-  stream.verify();
+  if (const std::uint64_t surplus = stream.verify(); surplus >= slice_bytes)
+    scan.warnings.push_back(surplus_warning(file, surplus));
   return bytes;
 }
 
@@ -70,9 +79,12 @@ Scan read_nifti(const Path& file) {
   require(type != voxel_types().end(), file.string(), ": its voxels are of NIfTI type ",
           header.datatype, ", not plain integers or floats; export each component as a channel");
   Scan scan(header.space, type->name, file.string());
+  scan.coding = header.coding;
+  scan.description = header.description;
+  scan.warnings = header.space.doubts(file.string());
   const std::size_t channel_bytes = voxels(header.space.extent) * type->bytes;
   Bytes bytes = read_promised(header.is_paired ? partner_of(file, ".img") : file,
-                              header.data_offset + header.channels * channel_bytes);
+                              header.data_offset + header.channels * channel_bytes, channel_bytes / header.space.extent[0], scan);
   for (int channel = 0; channel < header.channels; ++channel) {
     Volume<float> volume(header.space.extent);
     type->decode(&bytes[header.data_offset + channel * channel_bytes], header.coding,

@@ -95,68 +95,7 @@ NiftiHeader parse(std::span<const std::byte> bytes, bool swapped, const Path& fi
   return header;
 }
 
-Grid in_millimetres(Grid grid, int units) {
-  constexpr int metres = 1;
-  constexpr int microns = 3;
-  if (units != metres && units != microns) return grid;
-  for (Point* point : {&grid.origin, grid.steps.data(), &grid.steps[1], &grid.steps[2]}) {
-    for (double& coordinate : *point) coordinate *= units == metres ? 1e3 : 1e-3;
-  }
-  return grid;
-}
-
-Grid sform_grid(const NiftiSpace& space) {
-  Grid grid{.extent = space.extent};
-  for (std::size_t row = 0; row < 3; ++row) {
-    for (std::size_t axis = 0; axis < 3; ++axis)
-      grid.steps[axis][row] = space.srow[4 * row + 2 - axis];
-    grid.origin[row] = space.srow[4 * row + 3];
-  }
-  return in_millimetres(grid, space.units);
-}
-
-Grid qform_grid(const NiftiSpace& space) {
-  const bool is_set = space.qform_code > 0;
-  const auto [b, c, d, x, y, z] = is_set ? space.quaternion : std::array<double, 6>{};
-  const double rest = 1 - b * b - c * c - d * d;
-  const double a = rest > 1e-7 ? std::sqrt(rest) : 0;  // below that, it is a half turn and rounding
-  Grid grid{.extent = space.extent,
-            .origin = {x, y, z},
-            .steps = {{{2 * (b * d + a * c), 2 * (c * d - a * b), a * a + d * d - b * b - c * c},
-                       {2 * (b * c - a * d), a * a + c * c - b * b - d * d, 2 * (c * d + a * b)},
-                       {a * a + b * b - c * c - d * d, 2 * (b * c + a * d), 2 * (b * d - a * c)}}}};
-  for (std::size_t axis = 0; axis < 3; ++axis) {
-    const bool left_handed = axis == 0 && is_set && space.pixdim[0] < 0;
-    for (double& coordinate : grid.steps[axis])
-      coordinate *= std::abs(space.pixdim[3 - axis]) * (left_handed ? -1 : 1);
-  }
-  return in_millimetres(grid, space.units);
-}
-
 }  // namespace
-
-Grid NiftiSpace::grid() const {
-  return sform_code > 0 && (qform_code <= 0 || sform_grid(*this).is_sound()) ? sform_grid(*this)
-                                                                             : qform_grid(*this);
-}
-
-bool NiftiSpace::forms_disagree() const {
-  if (qform_code <= 0 || sform_code <= 0) return false;
-  // A qform cannot shear, and near a half turn it is coarse, so small differences mean nothing.
-  return !sform_grid(*this).matches(qform_grid(*this), 1.0);
-}
-
-NiftiSpace NiftiSpace::of(const Grid& grid) {
-  const Spacing spacing = grid.spacing();
-  NiftiSpace space{
-      .extent = grid.extent, .pixdim = {1, spacing[2], spacing[1], spacing[0]}, .sform_code = 1};
-  for (std::size_t row = 0; row < 3; ++row) {
-    for (std::size_t axis = 0; axis < 3; ++axis)
-      space.srow[4 * row + 2 - axis] = grid.steps[axis][row];
-    space.srow[4 * row + 3] = grid.origin[row];
-  }
-  return space;
-}
 
 NiftiHeader parse_nifti_header(std::span<const std::byte> bytes, const Path& file) {
   for (const bool swapped : {false, true}) {
@@ -180,7 +119,7 @@ Bytes encode_nifti_header(const NiftiHeader& header, int bits_per_voxel) {
       offset += sizeof stored;
     }
   };
-  const NiftiSpace& space = header.space;
+  const NiftiSpace space = header.space.for_any_reader();
   put(std::int32_t{}, 0, std::array{NiftiHeader::version_1_bytes});
   put(std::int16_t{}, Version1::dim,
       std::array{header.channels > 1 ? 4 : 3, space.extent[2], space.extent[1], space.extent[0],

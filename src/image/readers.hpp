@@ -1,6 +1,8 @@
 // The formats that libraries read for us.
 #pragma once
 
+#include <map>
+
 #include "voxtrain/image/scan.hpp"
 
 namespace voxtrain {
@@ -9,6 +11,19 @@ enum class ItkFormat : std::uint8_t { nrrd, meta, gipl, tiff };
 
 Scan read_with_itk(const Path& file, ItkFormat format);
 Scan read_dicom(const Path& path);
+
+/// The memory that reading takes, for each byte of voxels in the file.
+double reading_factor(std::string_view voxel_type);
+std::string surplus_warning(const Path& file, std::uint64_t surplus);
+
+/// How a TIFF file's pages divide into slices and channels.
+struct PageOrder {
+  int channels = 1;
+  bool channels_alternate = false;  ///< rather than each following the other whole
+};
+
+/// From what ImageJ, OME or tifffile wrote in the file's description.
+PageOrder page_order(const std::string& description, int pages, const Path& file);
 
 /// DICOM and ITK count millimetres to the left and the back.
 inline Point from_lps(const Point& point) { return {-point[0], -point[1], point[2]}; }
@@ -19,15 +34,18 @@ class TextHeader {
   TextHeader(const Path& file, ItkFormat format);
 
   [[nodiscard]] double millimetres_per_unit() const;
+  [[nodiscard]] std::vector<Segment> segments() const;
   /// Refuses a file whose voxels are fewer than `bytes` or fail their checksum. ITK would first
-  /// allocate them all, and lets some such files pass.
-  void check_payload(std::uint64_t bytes) const;
+  /// allocate them all, and lets some such files pass. Returns how many more there are.
+  [[nodiscard]] std::uint64_t check_payload(std::uint64_t bytes) const;
+  [[nodiscard]] Warnings doubts() const;
 
  private:
   [[nodiscard]] std::string field(const std::string& name) const;
 
   Path file_;
-  std::vector<std::pair<std::string, std::string>> fields_;
+  ItkFormat format_;
+  std::map<std::string, std::string> fields_;
   std::uint64_t end_ = 0;
 };
 

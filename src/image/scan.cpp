@@ -68,6 +68,16 @@ ScanShape shape_from(const std::vector<std::int64_t>& sizes, const std::string& 
           beyond_space.empty() ? 1 : static_cast<int>(beyond_space.front())};
 }
 
+double reading_factor(std::string_view voxel_type) {
+  const auto stored = static_cast<double>(voxel_type_named(voxel_type)->bytes);
+  return (sizeof(float) + stored) / stored;
+}
+
+std::string surplus_warning(const Path& file, std::uint64_t surplus) {
+  return concat(file.string(), ": holds ", surplus,
+                " bytes more than its header promises, which are not read; check its shape and type");
+}
+
 std::optional<std::string> scan_stem(const Path& file) {
   const Ending* ending = ending_of(file);
   if (ending == nullptr) return std::nullopt;
@@ -79,6 +89,8 @@ Scan read_scan(const Path& path) {
   std::error_code error;
   const auto status = std::filesystem::status(path, error);
   require(!error, path.string(), ": cannot be read (", error.message(), "); check the path");
+
+  check_not_special(path);
 
   const Ending* ending = is_directory(status) ? nullptr : ending_of(path);
   // Some scanners call their DICOM files .img.

@@ -5,12 +5,14 @@
 #include "readers.hpp"
 #include "voxtrain/base/error.hpp"
 #include "voxtrain/base/handle.hpp"
+#include "voxtrain/base/table.hpp"
+#include "voxtrain/image/file_stream.hpp"
 
 namespace voxtrain {
 namespace {
 
 /// Of the gzip or zlib stream that `file` is at.
-std::uint64_t inflated_size(std::istream& file, const Path& path) {
+std::uint64_t inflated_size(std::istream& file, const Path& path, std::uint64_t promised) {
   z_stream stream{};
   constexpr int either_wrapper = 32 + MAX_WBITS;
   if (inflateInit2(&stream, either_wrapper) != Z_OK) throw std::bad_alloc();
@@ -33,13 +35,14 @@ std::uint64_t inflated_size(std::istream& file, const Path& path) {
         status == Z_OK || status == Z_STREAM_END, path.string(),
         ": is damaged: its compressed voxels are invalid or fail their checksum; copy it again");
     size += output.size() - stream.avail_out;
+    check_surplus(path, size - std::min(size, promised));
   }
   return size;
 }
 
 }  // namespace
 
-TextHeader::TextHeader(const Path& file, ItkFormat format) : file_(file) {
+TextHeader::TextHeader(const Path& file, ItkFormat format) : file_(file), format_(format) {
   constexpr std::size_t longest = std::size_t{4} << 20U;
   std::string text(std::min<std::size_t>(longest, std::filesystem::file_size(file)), '\0');
   std::ifstream(file, std::ios::binary).read(text.data(), std::ssize(text));
@@ -52,13 +55,14 @@ TextHeader::TextHeader(const Path& file, ItkFormat format) : file_(file) {
     if (mark == std::string::npos) continue;
     std::string name = lower_case(line.substr(0, mark));
     std::erase(name, ' ');
-    if (fields_.emplace_back(name, trimmed(line.substr(mark + 1))).first == "elementdatafile")
-      return;
+    // NRRD's own fields have ":", and those that a writer adds ":=".
+    fields_.emplace(name, trimmed(line.substr(mark + (line.compare(mark, 2, ":=") == 0 ? 2 : 1))));
+    if (name == "elementdatafile") return;
   }
 }
 
 std::string TextHeader::field(const std::string& name) const {
-  const auto found = std::ranges::find(fields_, name, &decltype(fields_)::value_type::first);
+  const auto found = fields_.find(name);
   return found == fields_.end() ? "" : found->second;
 }
 
@@ -72,9 +76,34 @@ double TextHeader::millimetres_per_unit() const {
   return is("um") || is("µm") || is("micron") || is("microns") ? 1e-3 : 1;
 }
 
-void TextHeader::check_payload(std::uint64_t bytes) const {
+std::vector<Segment> TextHeader::segments() const {
+  std::vector<Segment> found;
+  for (int i = 0; fields_.contains(concat("segment", i, "_name")); ++i) {
+    const auto number = [&](const char* key, int usual) {
+      return static_cast<int>(parse_integer(field(concat("segment", i, key))).value_or(usual));
+    };
+    // Before 4.11, Slicer gave each segment a layer of its own, and did not say so.
+    found.push_back({name_as_utf8(field(concat("segment", i, "_name"))), number("_layer", i),
+                     number("_labelvalue", 1)});
+  }
+  return found;
+}
+
+Warnings TextHeader::doubts() const {
+  const bool is_nrrd = format_ == ItkFormat::nrrd;
+  if (!field(is_nrrd ? "spacedirections" : "elementspacing").empty()) return {};
+  if (field(is_nrrd ? "spacings" : "elementsize").empty())
+    return {file_.string() + ": does not say how large its voxels are; they are taken to be 1 mm"};
+  if (!is_nrrd) return {};
+  return {file_.string() + ": does not say how it lies in the patient; it is taken to be LPS"};
+}
+
+std::uint64_t TextHeader::check_payload(std::uint64_t bytes) const {
+  const std::string encoding = lower_case(field("encoding"));
+  require(!encoding.starts_with("bz"), file_.string(),
+          ": is compressed with bzip2, which ITK does not read; save it with gzip or raw encoding");
   const std::string named = field("datafile") + field("elementdatafile");
-  if (named.starts_with("LIST") || named.find('%') != std::string::npos) return;  // a file a slice
+  if (named.starts_with("LIST") || named.find('%') != std::string::npos) return 0;  // a file a slice
   const bool is_attached = named.empty() || lower_case(named) == "local";
   const Path path = is_attached ? file_ : file_.parent_path() / named;
   require(std::filesystem::is_regular_file(path), file_.string(), ": its voxels are in ",
@@ -82,16 +111,18 @@ void TextHeader::check_payload(std::uint64_t bytes) const {
   const std::uint64_t start =
       is_attached ? std::min<std::uint64_t>(end_, std::filesystem::file_size(path)) : 0;
   std::uint64_t held = std::filesystem::file_size(path) - start;
-  const std::string encoding = lower_case(field("encoding"));
+  bool is_exact = (field("byteskip") + field("lineskip") + field("headersize")).empty();
   if (encoding.starts_with("gz") || lower_case(field("compresseddata")).starts_with('t')) {
     std::ifstream stream(path, std::ios::binary);
-    held = inflated_size(stream.seekg(static_cast<std::streamoff>(start)), path);
+    held = inflated_size(stream.seekg(static_cast<std::streamoff>(start)), path, bytes);
   } else if ((!encoding.empty() && encoding != "raw") ||
              lower_case(field("binarydata")).starts_with('f')) {
     held *= sizeof(double);  // as text, a voxel takes a byte at least
+    is_exact = false;
   }
   require(held >= bytes, path.string(), ": is truncated: its header promises ", bytes,
           " bytes of voxels, and it holds ", held, "; copy it again");
+  return is_exact ? held - bytes : 0;
 }
 
 }  // namespace voxtrain

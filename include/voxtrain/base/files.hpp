@@ -16,6 +16,9 @@ using Bytes = std::vector<std::byte>;
 /// What the last failed system call said.
 std::string system_error_text();
 
+/// Refuses a pipe or a device, on which a reader could wait for ever.
+void check_not_special(const Path& path);
+
 /// Refuses a file of more than `most_bytes`.
 std::string read_text(const Path& file, std::size_t most_bytes = SIZE_MAX);
 

@@ -28,6 +28,11 @@ void warn(const Parts&... parts) {
   note("warning: ", parts...);
 }
 
+using Warnings = std::vector<std::string>;
+
+/// Prints the first few, and counts the rest.
+void warn_of_each(const Warnings& warnings);
+
 /// A bar with the rate and the time left, or a plain line now and then.
 class Progress {
  public:

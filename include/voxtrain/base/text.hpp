@@ -29,6 +29,11 @@ std::string join(const Range& items, std::string_view separator) {
   return std::move(text).str();
 }
 
+/// "a, b, c and 7 more"
+std::string some_of(const std::vector<std::string>& items, std::size_t most = 10);
+/// With "..." for the middle of a text that is too long for a message.
+std::string abridged(std::string_view text, std::size_t most = 200);
+
 std::vector<std::string> split(std::string_view text, char separator);
 std::string lower_case(std::string_view text);
 /// Without the white space around it, no-break spaces included.

@@ -9,6 +9,9 @@ struct gzFile_s;  // NOLINT(readability-identifier-naming): zlib's
 
 namespace voxtrain {
 
+/// Refuses a file that goes on for `surplus` bytes after its voxels, if that is over the limit.
+void check_surplus(const Path& file, std::uint64_t surplus);
+
 /// Reads a file, through gzip if it has that signature.
 class FileStream {
  public:
@@ -20,8 +23,8 @@ class FileStream {
   void extend(Bytes& bytes, std::size_t size);
   /// Going back in a gzip stream means reading it again from the start.
   void seek(std::uint64_t offset);
-  /// Reads to the end, where gzip's checksum is.
-  void verify();
+  /// Reads to the end, where gzip's checksum is, and returns how many bytes that took.
+  std::uint64_t verify();
 
  private:
   static int close(gzFile_s* stream);

@@ -13,6 +13,9 @@ namespace voxtrain {
 /// Millimetres to the right, anterior and superior.
 using Point = std::array<double, 3>;
 
+inline Point operator+(const Point& a, const Point& b) {
+  return {a[0] + b[0], a[1] + b[1], a[2] + b[2]};
+}
 inline Point operator-(const Point& a, const Point& b) {
   return {a[0] - b[0], a[1] - b[1], a[2] - b[2]};
 }
@@ -42,6 +45,10 @@ struct Grid {
   [[nodiscard]] bool is_sound() const;
   /// Whether the two are nowhere more than `slack` voxels apart. The default allows for rounding.
   [[nodiscard]] bool matches(const Grid& other, double slack = 0.05) const;
+  /// Whether its voxels are the other's, but for where they start and end.
+  [[nodiscard]] bool is_on_lattice_of(const Grid& other) const;
+  /// The greatest cosine between two of its axes.
+  [[nodiscard]] double shear() const;
 };
 
 std::string show(const Grid& grid);
@@ -51,6 +58,7 @@ struct Reorientation {
   std::array<int, 3> source_axis{0, 1, 2};  ///< for each axis of the result
   AxisSet reversed{};
 
+  bool operator==(const Reorientation&) const = default;
   [[nodiscard]] Reorientation inverse() const;
   [[nodiscard]] Grid apply(const Grid& source) const;
 

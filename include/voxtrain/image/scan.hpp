@@ -6,7 +6,9 @@
 #include <vector>
 
 #include "voxtrain/base/files.hpp"
+#include "voxtrain/base/log.hpp"
 #include "voxtrain/image/grid.hpp"
+#include "voxtrain/image/voxel_types.hpp"
 
 namespace voxtrain {
 
@@ -24,10 +26,22 @@ struct NiftiSpace {
   int units = 2;  ///< millimetres
 
   /// In the file's own axis order: from the sform if it is set and sound, else the qform, else
-  /// pixdim.
+  /// pixdim. As in ITK, pixdim gives the spacing even where the sform has another.
   [[nodiscard]] Grid grid() const;
-  [[nodiscard]] bool forms_disagree() const;
+  /// What is missing, or said in two ways.
+  [[nodiscard]] Warnings doubts(const std::string& source) const;
+  /// Whether the two files' voxels lie alike by a form that both have, although `grid` may differ.
+  [[nodiscard]] bool shares_a_form_with(const NiftiSpace& other) const;
+  /// The same, with the qform and pixdim that ITK needs in order to open a file.
+  [[nodiscard]] NiftiSpace for_any_reader() const;
   static NiftiSpace of(const Grid& grid);
+};
+
+/// A named structure in a mask that 3D Slicer wrote.
+struct Segment {
+  std::string name;
+  int channel = 0;
+  int value = 1;
 };
 
 /// A file's voxels in our orientation, scaled to their real values.
@@ -43,6 +57,11 @@ struct Scan {
   Grid grid;
   std::vector<Volume<float>> channels;
   std::string voxel_type;
+  VoxelCoding coding;       ///< of a NIfTI file
+  std::string description;  ///< likewise
+  std::vector<Segment> segments;
+  std::string frame_of_reference;  ///< DICOM's, which is only ever compared
+  Warnings warnings;               ///< each names the file
 };
 
 struct ScanShape {
@@ -56,7 +75,8 @@ ScanShape shape_from(const std::vector<std::int64_t>& sizes, const std::string& 
 /// "case" for "case.NII.GZ", "case.nrrd" and the like; nothing for other names.
 std::optional<std::string> scan_stem(const Path& file);
 
-/// Whether it is a DICOM image, or a folder with one somewhere inside.
+/// Whether it is a DICOM image that has a place in the patient, or a folder with any grey DICOM
+/// image somewhere inside.
 bool holds_dicom(const Path& path);
 
 /// A file, by its ending; or a folder of DICOM files; or one of those files, for its whole series.
