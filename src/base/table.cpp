@@ -32,13 +32,18 @@ std::optional<std::string> converted(std::string_view bytes, const char* encodin
 /// Reads rows as RFC 4180 writes them, with any line ending.
 class RowReader {
  public:
-  RowReader(std::string_view text, char separator) : rest_(text), separator_(separator) {}
+  RowReader(std::string_view text, char separator, const Path& file)
+      : rest_(text), separator_(separator), file_(&file) {}
 
   [[nodiscard]] bool has_more() const { return !rest_.empty(); }
 
   Row next() {
     Row row;
     do {
+      constexpr std::size_t most_columns = 100'000;
+      if (row.size() == most_columns)
+        fail(file_->string(), ": line ", line, " has over ", most_columns,
+             " cells; remove the columns that are not needed");
       row.push_back(trimmed(cell()));
     } while (skip(separator_));
     skip('\r');
@@ -79,6 +84,7 @@ class RowReader {
 
   std::string_view rest_;
   char separator_;
+  const Path* file_;
 };
 
 std::string column_name(const std::string& cell) {
@@ -130,8 +136,9 @@ std::string as_utf8(std::string_view bytes, const Path& file) {
   if (!text || text->find('\0') != std::string::npos)
     fail(file.string(), ": is not text; save it as plain text in UTF-8");
   constexpr std::string_view byte_order_mark = "\xEF\xBB\xBF";
-  while (text->starts_with(byte_order_mark)) text->erase(0, byte_order_mark.size());
-  return *text;
+  std::string_view rest = *text;
+  while (rest.starts_with(byte_order_mark)) rest.remove_prefix(byte_order_mark.size());
+  return std::string(rest);
 }
 
 std::string name_as_utf8(const std::string& name) {
@@ -152,7 +159,7 @@ Table parse_table(std::string_view text, const Path& file,
   std::optional<RowReader> best;
   Row header;
   for (const char separator : {',', ';', '\t'}) {
-    for (RowReader reader(text, separator); reader.has_more() && reader.line <= most_lines_above;) {
+    for (RowReader reader(text, separator, file); reader.has_more() && reader.line <= most_lines_above;) {
       Row row = reader.next();
       if (std::ranges::none_of(row, marks_header, column_name) || row.size() <= header.size())
         continue;
@@ -167,7 +174,7 @@ Table parse_table(std::string_view text, const Path& file,
 }
 
 std::string csv_text(const std::string& text) {
-  std::string cell = looks_like_a_formula(text) ? '\'' + text : text;
+  std::string cell = (looks_like_a_formula(text) ? "'" : "") + name_as_utf8(text);
   if (cell.find_first_of(",;\"\t\r\n") == std::string::npos) return cell;
   return concat(std::quoted(cell, '"', '"'));
 }

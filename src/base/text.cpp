@@ -84,6 +84,28 @@ std::string lower_case(std::string_view text) {
   return lower;
 }
 
+std::string plain_name(std::string_view name) {
+  const auto is_digit = [](unsigned char letter) { return std::isdigit(letter) != 0; };
+  const auto is_word = [](unsigned char letter) { return std::isalpha(letter) != 0 || letter > 127; };
+  if (name.size() > 2 && name.ends_with(".0") && is_digit(name[name.size() - 3]))
+    name.remove_suffix(2);
+  std::string plain;
+  bool after_digits = false;
+  while (!name.empty()) {
+    const bool is_number = is_digit(name.front());
+    const auto* end = is_number ? std::ranges::find_if_not(name, is_digit)
+                                : std::ranges::find_if_not(name, is_word);
+    std::string_view part(name.begin(), end);
+    name.remove_prefix(std::max<std::size_t>(part.size(), 1));
+    if (part.empty()) continue;
+    while (part.size() > 1 && part.starts_with('0')) part.remove_prefix(1);
+    if (!plain.empty() && (is_number || after_digits)) plain += ' ';
+    plain += lower_case(part);
+    after_digits = is_number;
+  }
+  return plain;
+}
+
 std::string fixed(double value, int decimals) {
   return concat(std::fixed, std::setprecision(decimals), value);
 }

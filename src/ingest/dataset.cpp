@@ -1,7 +1,6 @@
 #include "voxtrain/ingest/dataset.hpp"
 
-#include <set>
-
+#include "classes.hpp"
 #include "description.hpp"
 #include "layout.hpp"
 #include "tfrecords.hpp"
@@ -25,13 +24,14 @@ void find_in_folder(Cluster& cluster, const Path& folder, Dataset& dataset) {
     const auto is_there = [](const CaseFiles& files) {
       return std::filesystem::exists(files.images.front());
     };
-    if (std::ranges::any_of(dataset.cases, is_there)) return;
+    if (std::ranges::any_of(dataset.cases, is_there)) return warn_of_unlisted(folder, dataset);
     dataset.cases.clear();
     pair_files(folder, dataset);
   });
   if (!cluster.is_root()) dataset.cases.clear();
   dataset.cases = gather_cases(cluster, dataset.cases);
   cluster.share(dataset.problems);
+  cluster.share(dataset.warnings);
 }
 
 /// The values that the masks hold. A bad mask is reported later, with the rest.
@@ -49,8 +49,8 @@ void discover_labels(Cluster& cluster, const Path& manifest, Dataset& dataset) {
   });
   cluster.sum(seen);
   if (seen[0] == 0 && seen[1] > 0 && seen[255] > 0)
-    warn(manifest.string(), ": ", counted(seen[1], "mask"), " have only the label 1, and ",
-         seen[255], " only 255; they are trained as two labels");
+    dataset.warnings.push_back(concat(manifest.string(), ": ", counted(seen[1], "mask"), " have only the label 1, and ",
+         seen[255], " only 255; they are trained as two labels"));
   dataset.labels = {{"background", 0}};
   for (int value = 1; value <= max_label_value; ++value) {
     if (seen[value] > 0) dataset.labels.push_back({concat("label ", value), value});
@@ -58,49 +58,6 @@ void discover_labels(Cluster& cluster, const Path& manifest, Dataset& dataset) {
   require<SharedError>(dataset.labels.size() <= max_classes, manifest.string(), ": its masks have ",
                        dataset.labels.size() - 1, " labels, and the limit is ", max_classes - 1,
                        "; check that the mask column names masks");
-}
-
-bool sounds_negative(const std::string& name) {
-  constexpr std::array words{"no",      "none",    "false", "negative", "neg",    "normal",
-                             "healthy", "control", "cn",    "hc",       "benign", "absent"};
-  const std::string text = lower_case(name);
-  return std::ranges::count(words, text.substr(0, text.find_first_of(" _-"))) > 0 ||
-         text.starts_with("non");
-}
-
-/// In the order that dataset.json gives, or of their numbers, or of their names. But one that
-/// sounds negative comes first, since the second of two is the one that sensitivity is of.
-void list_classes(const Path& source, Dataset& dataset) {
-  std::set<std::string> found;
-  for (CaseFiles& files : dataset.cases) {
-    const auto named =
-        std::ranges::find(dataset.labels, parse_integer(files.class_name), &LabelPlan::value);
-    if (named != dataset.labels.end()) files.class_name = named->name;
-    found.insert(files.class_name);
-  }
-  require(found.size() <= max_classes && found.size() >= 2, source.string(), ": has ", found.size(),
-          " different classes; give from 2 to ", max_classes,
-          dataset.problems.empty() ? "" : ". It has " + list_problems(dataset.problems));
-  std::vector names(found.begin(), found.end());
-  std::ranges::stable_partition(names, sounds_negative);
-  std::ranges::stable_sort(names, {}, [&](const std::string& name) {
-    const auto named = std::ranges::find(dataset.labels, name, &LabelPlan::name);
-    return named != dataset.labels.end() ? std::optional<double>(named->value) : parse_number(name);
-  });
-  static_cast<Labelling&>(dataset) = {};
-  std::map<std::string, std::string> spellings;
-  for (const std::string& name : names) {
-    const auto [first, is_new] =
-        spellings.emplace(parse_number(name) ? concat(std::hexfloat, parse_number(name).value_or(0))
-                                             : lower_case(name),
-                          name);
-    require(is_new, source.string(), ": has both the classes ", first->second, " and ", name,
-            "; spell each class one way");
-    if (std::ranges::count(dataset.cases, name, &CaseFiles::class_name) == 1)
-      warn(source.string(), ": only one case has the class \"", name,
-           "\", which training will see as often as any other; check its spelling");
-    dataset.labels.push_back({name, static_cast<int>(dataset.labels.size())});
-  }
 }
 
 /// A manifest's single image column may name files of several channels.
@@ -136,8 +93,11 @@ Dataset read_dataset(Cluster& cluster, const DatasetOptions& options) {
             ": has no dataset.json; give a Decathlon or nnU-Net folder, or a manifest that ends in "
             ".csv or .tsv");
     const Path splits = folder / "splits_final.json";
-    return !from_manifest && std::filesystem::exists(splits) ? splits.string() : "";
+    return std::filesystem::exists(splits) ? splits.string() : "";
   });
+  if (from_manifest && !dataset.splits_file.empty())
+    dataset.warnings.push_back(std::exchange(dataset.splits_file, {}).string() +
+                               ": is not used, since a manifest gives folds in a column named fold");
   if (!description.empty())
     read_shared(cluster, description,
                 [&](const std::string& text) { parse_description(text, description, dataset); });

@@ -20,22 +20,31 @@ namespace {
 /// of cases are read apart, as this.
 using UnorderedJson = nlohmann::json;
 
-/// Calls `read(json)`, and puts the file's name before any complaint. `json` lacks the lists of
-/// cases.
+/// Calls `read(json)`, and puts the file's name before any complaint. Of an object's entries, `json`
+/// has only the short ones that we read.
 template <class Read>
 void read_json(const std::string& text, const Path& file, const Read& read) {
   static constexpr int deepest = 32;
+  static constexpr int most_entries = 10'000;
+  const std::set<Json> wanted{"channel_names", "modality",    "labels", "regions_class_order",
+                              "tfrecords",     "file_ending", "spacing"};
+  bool is_wanted = true;
+  int entries = 0;
   try {
-    read(Json::parse(text, [](int depth, Json::parse_event_t event, const Json& value) {
+    read(Json::parse(text, [&](int depth, Json::parse_event_t event, const Json& value) {
       require(depth <= deepest, "it is nested over ", deepest, " deep; remove what is not needed");
-      return depth != 1 || event != Json::parse_event_t::key ||
-             (value != "training" && value != "dataset" && value != "test");
+      const bool is_key = event == Json::parse_event_t::key;
+      if (depth == 1 && is_key) is_wanted = wanted.contains(value);
+      if (is_wanted && (is_key || event == Json::parse_event_t::object_start))
+        require(++entries <= most_entries, "it has over ", most_entries,
+                " channels, labels or folds; remove what is not needed");
+      return is_wanted || depth != 1 || !is_key;
     }));
   } catch (const Json::exception& error) {
     const std::string cause = error.what();
-    fail(file.string(), ": ", cause.substr(cause.find("] ") + 2), "; correct the file");
+    fail(file.string(), ": ", abridged(cause.substr(cause.find("] ") + 2), 500), "; correct the file");
   } catch (const Error& error) {
-    fail(file.string(), ": ", error.what());
+    fail(file.string(), ": ", abridged(error.what(), 1000));
   }
 }
 
@@ -47,8 +56,13 @@ std::vector<std::string> channels_from(const Json& json) {
           max_channels);
   std::vector<std::string> channels(names.size());
   std::set<std::int64_t> seen;
+  // Keys that are not numbers mean nothing to nnU-Net either.
+  const bool has_numbers = std::ranges::any_of(names.get_ref<const Json::object_t&>(), [](const auto& entry) {
+    return parse_integer(trimmed(entry.first)).has_value();
+  });
   for (const auto& [key, name] : names.items()) {
-    const std::int64_t channel = parse_integer(trimmed(key)).value_or(-1);
+    const std::int64_t channel =
+        has_numbers ? parse_integer(trimmed(key)).value_or(-1) : std::ssize(seen);
     require(channel >= 0 && channel < std::ssize(channels) && seen.insert(channel).second,
             "it has a channel \"", key, "\"; number the channels from 0, without gaps");
     channels[channel] = trimmed(name.get<std::string>());
@@ -138,24 +152,63 @@ std::string expanded(const std::string& path) {
   return *value + path.substr(end);
 }
 
+Path path_in(const UnorderedJson& entry, const Path& folder) {
+  return path_from(expanded(entry.get<std::string>()), folder);
+}
+
+/// An entry of the Decathlon's list, to which MONAI may add a fold.
+CaseFiles listed_case(const UnorderedJson& entry, const Path& folder) {
+  CaseFiles files{.mask = path_in(entry.at("label"), folder)};
+  for (const UnorderedJson& image : entry.at("image"))
+    files.images.push_back(path_in(image, folder));  // one, or a list
+  const Path& named =
+      entry.at("image").is_array() || files.images.empty() ? files.mask : files.images.front();
+  files.name = scan_stem(named).value_or(named.stem().string());
+  if (const UnorderedJson given = entry.value("fold", UnorderedJson()); !given.is_null()) {
+    const std::string text = given.is_string() ? trimmed(given.get<std::string>()) : given.dump();
+    const double fold = parse_number(text).value_or(max_folds);
+    require(fold < max_folds && fold == std::floor(fold), "the fold of ", files.name, " is ", text,
+            "; give a whole number from 0 to ", max_folds - 1);
+    if (fold >= 0) files.fold = static_cast<int>(fold);
+  }
+  return files;
+}
+
+/// MONAI's second list is the one fold, unless the first has folds of its own.
+void add_validation(const UnorderedJson& listed, const Path& file, std::vector<CaseFiles>& cases,
+                    Warnings& warnings) {
+  if (!listed.is_array() || listed.empty() || cases.empty()) return;
+  const auto has_mask = [](const UnorderedJson& entry) { return entry.contains("label"); };
+  std::set<std::string> names;
+  for (const CaseFiles& files : cases) names.insert(files.name);
+  std::vector<CaseFiles> held_out;
+  for (const UnorderedJson& entry : listed) {
+    if (has_mask(entry)) held_out.push_back(listed_case(entry, file.parent_path()));
+  }
+  const char* obstacle = nullptr;
+  if (held_out.size() < listed.size()) obstacle = "some of its cases have no label";
+  if (std::ranges::any_of(cases, [](const CaseFiles& files) { return files.fold.has_value(); }))
+    obstacle = R"("training" has folds of its own)";
+  if (std::ranges::any_of(held_out, [&](const CaseFiles& files) { return names.contains(files.name); }))
+    obstacle = R"(some of its cases are under "training" too)";
+  if (obstacle != nullptr) {
+    warnings.push_back(concat(file.string(), R"(: its list "validation" is not used, since )", obstacle));
+    return;
+  }
+  for (CaseFiles& files : held_out) cases.emplace_back(std::move(files)).fold = 0;
+}
+
 /// The Decathlon lists its cases, and so may nnU-Net, under another key.
-std::vector<CaseFiles> listed_cases(const UnorderedJson& json, const Path& folder) {
-  const auto path_of = [&](const UnorderedJson& entry) {
-    return path_from(expanded(entry.get<std::string>()), folder);
-  };
+std::vector<CaseFiles> listed_cases(const UnorderedJson& json, const Path& file, Warnings& warnings) {
+  const auto path_of = [&](const UnorderedJson& entry) { return path_in(entry, file.parent_path()); };
   std::vector<CaseFiles> cases;
   // To nnU-Net's second version, which has these keys, such a list is a leftover.
   const bool is_second =
       json.contains("file_ending") || json.value("dataset", UnorderedJson()).is_object();
   for (const UnorderedJson& entry :
-       is_second ? UnorderedJson::array() : json.value("training", UnorderedJson::array())) {
-    CaseFiles& files = cases.emplace_back(CaseFiles{.mask = path_of(entry.at("label"))});
-    for (const UnorderedJson& image : entry.at("image"))
-      files.images.push_back(path_of(image));  // one, or a list
-    const Path& named =
-        entry.at("image").is_array() || files.images.empty() ? files.mask : files.images.front();
-    files.name = scan_stem(named).value_or(named.stem().string());
-  }
+       is_second ? UnorderedJson::array() : json.value("training", UnorderedJson::array()))
+    cases.push_back(listed_case(entry, file.parent_path()));
+  add_validation(json.value("validation", UnorderedJson()), file, cases, warnings);
   if (const auto by_name = json.find("dataset"); by_name != json.end() && by_name->is_object()) {
     for (const auto& [name, entry] : by_name->items()) {
       cases.push_back({name, {}, path_of(entry.at("label"))});
@@ -229,7 +282,7 @@ void parse_description(const std::string& text, const Path& file, Dataset& datas
     }
     if (!dataset.classifies || json.contains("labels"))
       static_cast<Labelling&>(dataset) = labelling_from(json);
-    dataset.cases = listed_cases(UnorderedJson::parse(text), file.parent_path());
+    dataset.cases = listed_cases(UnorderedJson::parse(text), file, dataset.warnings);
   });
 }
 

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <set>
 
-#include "voxtrain/base/log.hpp"
 #include "voxtrain/base/random.hpp"
+#include "voxtrain/base/table.hpp"
 
 namespace voxtrain {
 namespace {
@@ -28,6 +28,64 @@ std::vector<Group> groups_of(const Cases& cases) {
     groups[place].rows.push_back(row);
   }
   return groups;
+}
+
+/// Sets of rows that may be of one patient although no group says so, each with what makes it seem so.
+std::vector<Group> likely_groups(const StoreIndex& index, const Cases& cases) {
+  std::map<std::uint64_t, std::vector<std::size_t>> by_voxels;
+  for (std::size_t row = 0; row < index.fingerprints.hashes.size(); ++row)
+    by_voxels[index.fingerprints.hashes[row]].push_back(row);
+  std::vector<Group> likely;
+  for (const auto& [hash, rows] : by_voxels) {
+    if (rows.size() == 1) continue;
+    std::vector<std::string> names;
+    for (const std::size_t row : rows) names.push_back(cases[row]->name);
+    likely.push_back({some_of(names, 100) + ": are duplicates, with the same voxels", rows});
+  }
+  std::map<std::string, std::pair<std::set<std::string>, std::vector<std::size_t>>> by_name;
+  for (std::size_t row = 0; row < cases.size(); ++row) {
+    const std::string plain = plain_name(cases[row]->group);
+    if (plain.empty()) continue;
+    by_name[plain].first.insert('"' + abridged(cases[row]->group) + '"');
+    by_name[plain].second.push_back(row);
+  }
+  for (const auto& [plain, entry] : by_name) {
+    if (entry.first.size() > 1)
+      likely.push_back({concat("the groups ", join(entry.first, " and "), " look like one"), entry.second});
+  }
+  std::ranges::sort(likely, {}, &Group::rows);
+  return likely;
+}
+
+/// With those that share a likely group made one.
+std::vector<Group> joined(std::vector<Group> groups, const std::vector<Group>& likely,
+                          std::size_t rows) {
+  std::vector<std::size_t> group_of(rows);
+  for (std::size_t i = 0; i < groups.size(); ++i) {
+    for (const std::size_t row : groups[i].rows) group_of[row] = i;
+  }
+  for (const Group& together : likely) {
+    for (const std::size_t row : together.rows) {
+      const std::size_t into = group_of[together.rows.front()];
+      if (group_of[row] == into) continue;
+      for (const std::size_t moved : std::exchange(groups[group_of[row]].rows, {})) {
+        group_of[moved] = into;
+        groups[into].rows.push_back(moved);
+      }
+    }
+  }
+  std::erase_if(groups, [](const Group& group) { return group.rows.empty(); });
+  return groups;
+}
+
+bool is_on_both_sides(const StoreIndex& index, const Group& group) {
+  std::uint32_t trains_in = 0;
+  std::uint32_t validates_in = 0;
+  for (const std::size_t row : group.rows) {
+    trains_in |= index.rows[row].trains_in;
+    validates_in |= index.rows[row].validates_in;
+  }
+  return group.rows.size() > 1 && (trains_in & validates_in) != 0;
 }
 
 void hold_out(StoreIndex& index, const Group& group, std::optional<int> fold) {
@@ -74,10 +132,10 @@ void follow_column(StoreIndex& index, const Cases& cases) {
 }
 
 void follow_splits(StoreIndex& index, const std::vector<FoldSplit>& splits, const Path& file) {
-  std::map<std::string_view, CaseRow*> rows;
-  for (std::size_t i = 0; i < index.rows.size(); ++i) rows[index.names[i]] = &index.rows[i];
-  for (const std::string_view problem : index.skipped)
-    rows.emplace(problem.substr(0, problem.find(": ")), nullptr);
+  std::map<std::string, CaseRow*> rows;
+  for (std::size_t i = 0; i < index.rows.size(); ++i) rows[name_as_utf8(index.names[i])] = &index.rows[i];
+  for (const std::string& problem : index.skipped)
+    rows.emplace(name_as_utf8(problem.substr(0, problem.find(": "))), nullptr);
   const auto mark = [&](const std::vector<std::string>& names, std::uint32_t CaseRow::* folds) {
     for (const std::string& name : names) {
       const auto found = rows.find(name);
@@ -95,42 +153,42 @@ void follow_splits(StoreIndex& index, const std::vector<FoldSplit>& splits, cons
   const auto leaking = std::ranges::count_if(
       index.rows, [](const CaseRow& row) { return (row.trains_in & row.validates_in) != 0; });
   if (leaking > 0)
-    warn(file.string(), ": has ", counted(leaking, "case"),
-         " on both sides of a fold, so its scores will flatter the model");
+    index.warnings.push_back(concat(file.string(), ": has ", counted(leaking, "case"),
+         " on both sides of a fold, which its scores will leave out"));
   const auto unused = std::ranges::count_if(
       index.rows, [](const CaseRow& row) { return (row.trains_in | row.validates_in) == 0; });
   if (unused > 0)
-    warn(file.string(), ": leaves out ", counted(unused, "case"),
-         ", which only --fold all will use");
-}
-
-void check_groups(const StoreIndex& index, const std::vector<Group>& groups, const Path& file) {
-  for (const Group& group : groups) {
-    std::uint32_t trains_in = 0;
-    std::uint32_t validates_in = 0;
-    for (const std::size_t row : group.rows) {
-      trains_in |= index.rows[row].trains_in;
-      validates_in |= index.rows[row].validates_in;
-    }
-    require(group.rows.size() == 1 || (trains_in & validates_in) == 0, file.string(),
-            ": puts the group ", group.name,
-            " on both sides of a split; give all of a group's cases the same fold");
-  }
+    index.warnings.push_back(concat(file.string(), ": leaves out ", counted(unused, "case"),
+         ", which only --fold all will use"));
 }
 
 }  // namespace
 
 void assign_folds(StoreIndex& index, const Dataset& dataset, const Cases& cases) {
   const std::vector<Group> groups = groups_of(cases);
+  const std::vector<Group> likely = likely_groups(index, cases);
+  const bool has_folds =
+      std::ranges::any_of(cases, [](const CaseFiles* files) { return files->fold.has_value(); });
   if (!dataset.splits.empty()) {
     follow_splits(index, dataset.splits, dataset.splits_file);
-  } else if (std::ranges::any_of(cases,
-                                 [](const CaseFiles* files) { return files->fold.has_value(); })) {
+    if (has_folds)
+      index.warnings.push_back(dataset.splits_file.string() +
+                               ": gives the folds, so those in dataset.json are not used");
+  } else if (has_folds) {
     follow_column(index, cases);
   } else {
-    deal_five_folds(index, groups);
+    // With a single group, there would be nothing to train on.
+    const std::vector<Group> fewer = joined(groups, likely, cases.size());
+    deal_five_folds(index, fewer.size() > 1 ? fewer : groups);
   }
-  check_groups(index, groups, dataset.splits_file);
+  for (const Group& group : groups) {
+    require(!is_on_both_sides(index, group), dataset.splits_file.string(), ": puts the group ",
+            group.name, " on both sides of a split; give all of a group's cases the same fold");
+  }
+  for (const Group& group : likely)
+    index.warnings.push_back(group.name + (is_on_both_sides(index, group)
+                                               ? ", but fall on both sides of a split"
+                                               : "; they are kept in one fold"));
 }
 
 }  // namespace voxtrain

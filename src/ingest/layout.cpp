@@ -4,6 +4,7 @@
 #include <cctype>
 #include <set>
 
+#include "voxtrain/base/table.hpp"
 #include "voxtrain/image/nifti.hpp"
 
 namespace voxtrain {
@@ -44,6 +45,37 @@ bool has_channel_suffixes(const std::map<std::string, Path>& files, int channels
   return all_start_at_zero && (counts.size() > 1 || files.size() == 1);
 }
 
+/// Whether an entry of a folder that is not taken for a scan could be one, or hold some.
+bool may_be_a_scan(const Path& entry) {
+  if (std::filesystem::is_directory(entry))
+    return entry.filename() != "probabilities" && !std::filesystem::is_empty(entry);
+  const std::string ending = lower_case(entry.extension().string());
+  constexpr std::array notes_and_parts{".json", ".txt", ".csv",  ".tsv",  ".md",  ".html", ".xml",
+                                       ".pdf",  ".log", ".pkl",  ".db",   ".ini", ".xlsx", ".raw",
+                                       ".zraw", ".mat", ".bval", ".bvec", ".py",  ".sh"};
+  return std::ranges::count(notes_and_parts, ending) == 0 &&
+         !lower_case(entry.filename().string()).ends_with(".raw.gz");
+}
+
+void warn_of_unread(const Path& folder, const std::vector<std::string>& names, const char* why,
+                    Warnings& warnings) {
+  if (!names.empty())
+    warnings.push_back(concat(folder.string(), ": passed over ", some_of(names, 100), ", as ", why));
+}
+
+/// Masks that were predicted into a folder of scans are not scans.
+void drop_predictions(std::map<std::string, Path>& files, const Path& folder, Warnings& warnings) {
+  std::vector<std::string> dropped;
+  std::erase_if(files, [&](const auto& entry) {
+    const auto& [stem, file] = entry;
+    const bool is_ours = files.contains(stem + channel_suffix(0)) &&
+                         peek_nifti(file).description.starts_with(prediction_stamp);
+    if (is_ours) dropped.push_back(file.filename());
+    return is_ours;
+  });
+  warn_of_unread(folder, dropped, "masks that voxtrain predicted", warnings);
+}
+
 }  // namespace
 
 std::optional<std::string> without_channel(const std::string& stem) {
@@ -81,15 +113,19 @@ void drop_duplicates(Dataset& dataset, const Path& source) {
   }
 }
 
-std::map<std::string, Path> find_volumes(const Path& folder, Dataset* dataset) {
+std::map<std::string, Path> find_volumes(const Path& folder, Warnings& warnings, Dataset* dataset) {
   std::map<std::string, Path> volumes;
   const auto is_preferred = [&](const std::string& stem, const Path& file) {
     return dataset != nullptr && file.filename() == stem + dataset->file_ending;
   };
+  std::vector<Path> others;
   for (const Path& file : list_folder(folder)) {
     std::optional<std::string> stem = scan_stem(file);
     if (!stem && std::filesystem::is_directory(file) && holds_dicom(file)) stem = file.filename();
-    if (!stem || is_nifti_voxel_file(file)) continue;  // its header stands for it
+    if (!stem || is_nifti_voxel_file(file)) {
+      others.push_back(file);
+      continue;
+    }
     const auto [first, is_new] = volumes.emplace(*stem, file);
     if (is_preferred(*stem, file)) first->second = file;
     if (is_new || is_preferred(*stem, first->second)) continue;
@@ -99,14 +135,39 @@ std::map<std::string, Path> find_volumes(const Path& folder, Dataset* dataset) {
     if (dataset == nullptr) fail(clash);
     dataset->problems.push_back(without_channel(*stem).value_or(*stem) + ": " + clash);
   }
+  std::vector<std::string> unread;
+  for (const Path& file : others) {
+    const bool has_its_header = volumes.contains(scan_stem(file).value_or(""));
+    if (!has_its_header && may_be_a_scan(file)) unread.push_back(file.filename());
+  }
   require(!volumes.empty(), folder.string(),
-          ": has no NIfTI, NRRD or MetaImage files, and no folders of DICOM files; check the path");
+          ": has no NIfTI, NRRD or MetaImage files, and no folders of DICOM files",
+          unread.empty() ? "; check the path"
+                         : concat(", only ", some_of(unread), "; list scans in a manifest"));
+  warn_of_unread(folder, unread,
+                 "neither scans that voxtrain reads nor folders of DICOM; convert them, or list "
+                 "them in a manifest",
+                 warnings);
+  for (const auto& [stem, file] : volumes) {
+    const std::string text = name_as_utf8(stem);
+    require(text == stem || !volumes.contains(text), file.string(),
+            ": has the name of another case, in another encoding; rename one of them");
+  }
   return volumes;
 }
 
 void pair_files(const Path& folder, Dataset& dataset) {
-  std::map<std::string, Path> images = find_volumes(folder / "imagesTr", &dataset);
-  const std::map<std::string, Path> masks = find_volumes(folder / "labelsTr", &dataset);
+  std::map<std::string, Path> images = find_volumes(folder / "imagesTr", dataset.warnings, &dataset);
+  drop_predictions(images, folder / "imagesTr", dataset.warnings);
+  std::map<std::string, Path> masks;
+  const auto has_image = [&](const std::string& name) {
+    return images.contains(name) || images.contains(name + channel_suffix(0));
+  };
+  const auto listed = find_volumes(folder / "labelsTr", dataset.warnings, &dataset);
+  for (const auto& [stem, file] : listed) {
+    const std::string bare = stem.substr(0, stem.rfind(".seg"));  // as 3D Slicer names them
+    masks[stem == bare + ".seg" && !has_image(stem) && !listed.contains(bare) ? bare : stem] = file;
+  }
   std::set<std::string> ambiguous;
   for (const std::string& problem : dataset.problems)
     ambiguous.insert(problem.substr(0, problem.find(": ")));
@@ -115,7 +176,15 @@ void pair_files(const Path& folder, Dataset& dataset) {
     std::vector<Path> files;
     if (auto whole = images.extract(name)) {
       files = {whole.mapped()};
-    } else if (files = take_channels(images, name); files.size() != channels) {
+      if (!masks.contains(name + channel_suffix(0)) && !take_channels(images, name).empty()) {
+        dataset.problems.push_back(concat(name, ": ", files.front().string(), " and ", name,
+                                          channel_suffix(0),
+                                          " could each be its image; remove one of them"));
+        continue;
+      }
+    } else if (files = take_channels(images, name);
+               files.size() != channels &&
+               !(files.size() == 1 && std::cmp_equal(peek_nifti(files.front()).channels, channels))) {
       dataset.problems.push_back(
           files.size() < channels
               ? concat(name, ": ", (folder / "imagesTr" / name).string(),
@@ -140,25 +209,46 @@ void pair_files(const Path& folder, Dataset& dataset) {
   }
 }
 
-std::vector<CaseFiles> find_scans(const Path& input, int channels) {
+void warn_of_unlisted(const Path& folder, Dataset& dataset) {
+  if (!std::filesystem::is_directory(folder / "imagesTr")) return;
+  std::set<Path> listed;
+  for (const CaseFiles& files : dataset.cases) {
+    for (const Path& image : files.images) listed.insert(image.filename());
+  }
+  std::vector<std::string> unlisted;
+  for (const Path& file : list_folder(folder / "imagesTr")) {
+    if (scan_stem(file) && !is_nifti_voxel_file(file) && !listed.contains(file.filename()))
+      unlisted.push_back(file.filename());
+  }
+  warn_of_unread(folder / "imagesTr", unlisted, "dataset.json does not list them", dataset.warnings);
+}
+
+std::vector<CaseFiles> find_scans(const Path& input, int channels, Warnings& warnings) {
   require(std::filesystem::exists(input), input.string(),
           ": there is no such file or folder; check the path");
   if (is_manifest(input) && !std::filesystem::is_directory(input))
     return read_manifest(input, ManifestUse::predicting);
   std::map<std::string, Path> files;
   if (is_one_series(input)) {
+    std::vector<std::string> beside;
+    for (const Path& file : list_folder(input)) {
+      if (scan_stem(file) && !holds_dicom(file)) beside.push_back(file.filename());
+    }
+    warn_of_unread(input, beside, "the folder is one DICOM series; give them on their own", warnings);
     return {
         {path_from(std::filesystem::absolute(input).lexically_normal(), {}).filename(), {input}}};
   }
   if (std::filesystem::is_directory(input)) {
-    files = find_volumes(input);
+    files = find_volumes(input, warnings);
+    drop_predictions(files, input, warnings);
   } else {
     const std::string stem = scan_stem(input).value_or(input.stem());
     files = {{stem, input}};
     // One channel's file stands for its case.
     if (const auto name = without_channel(stem);
         name && channels > 1 && peek_nifti(input).channels <= 1) {
-      files = find_volumes(std::filesystem::absolute(input).parent_path());
+      Warnings of_other_cases;
+      files = find_volumes(std::filesystem::absolute(input).parent_path(), of_other_cases);
       std::erase_if(files, [&](const auto& entry) { return without_channel(entry.first) != name; });
     }
   }

@@ -9,6 +9,9 @@ namespace voxtrain {
 /// on, or in one file named like the mask. What does not pair up goes to `dataset.problems`.
 void pair_files(const Path& folder, Dataset& dataset);
 
+/// Of the scans in `imagesTr` that are not among the cases that dataset.json lists.
+void warn_of_unlisted(const Path& folder, Dataset& dataset);
+
 /// A path as a user wrote it, perhaps on Windows, in a file that lies in `folder`.
 Path path_from(std::string text, const Path& folder);
 

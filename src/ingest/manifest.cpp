@@ -1,3 +1,5 @@
+#include <climits>
+#include <regex>
 #include <set>
 
 #include "description.hpp"
@@ -34,8 +36,8 @@ struct Columns {
       const std::string& title = table.header[column];
       if (title == "image" || channel_of(title))
         by_channel.emplace(channel_of(title).value_or(0), column);
-      const bool is_ours = std::ranges::count(std::array{name, mask, class_name, group, fold},
-                                              table.column(title)) > 0;
+      const bool is_ours =
+          std::ranges::count(std::array{"case", "mask", "class", "group", "fold"}, title) > 0;
       require(!is_ours || table.column(title) == column, file.string(), ": has two columns named ",
               title, "; remove or rename one");
     }
@@ -47,7 +49,7 @@ struct Columns {
     require(!images.empty() || name >= 0, file.string(),
             ": has no column named case or image; add one");
     require(use == ManifestUse::predicting || (mask < 0) != (class_name < 0), file.string(),
-            ": its columns are ", join(table.header, ", "),
+            ": its columns are ", abridged(join(table.header, ", "), 1000),
             "; give either one named mask, to segment, or one named class, to classify");
   }
 
@@ -58,6 +60,29 @@ struct Columns {
   int fold;
   std::vector<int> images;
 };
+
+/// Of columns that look as if they were meant to keep cases apart.
+void warn_of_unused(const Table& table, const Columns& columns, const Path& file, Warnings& warnings) {
+  static const std::regex person(
+      "(patient|subject|participant|person|pat|subj|sub|pt)(id|uid|name|no|nr|number|code|key)?|p?id|mrn");
+  static const std::regex side("(cv|k|data|val|validation)?(split|folds?|set|subset|partition)(id|index)?");
+  for (std::size_t column = 0; column < table.header.size(); ++column) {
+    const std::string title = plain_name(table.header[column].substr(0, 40));
+    const bool is_person = columns.group < 0 && std::regex_match(title, person);
+    const bool is_side = columns.fold < 0 && std::regex_match(title, side);
+    if (!is_person && !is_side) continue;
+    std::set<std::string> seen;
+    bool repeats = false;
+    for (const Row& row : table.rows)
+      repeats = (!unless_missing(row[column]).empty() && !seen.insert(row[column]).second) || repeats;
+    if (!repeats || seen.size() < 2) continue;
+    warnings.push_back(concat(
+        file.string(), ": its column ", table.titles[column],
+        is_person ? " repeats, but is not used, so one patient may be in several folds; name it "
+                    "group to keep them together"
+                  : " is not used; to choose the folds, give numbers in a column named fold"));
+  }
+}
 
 /// Files are named for their cases, unless that makes two alike, as with p1/ct.nii and p2/ct.nii;
 /// then the folders on the way count too.
@@ -92,11 +117,16 @@ CaseFiles case_from(const Row& row, const Columns& columns, const Path& folder, 
           "its case is missing; fill it in, or remove the row");
   require(files.name.empty() || is_case_name(files.name),
           "its case cannot name a file; give a name without '/'");
+  const auto path_in = [&](int column) {
+    require(row[column].size() <= PATH_MAX, "a cell of ", row[column].size(),
+            " letters is too long for a path; correct it");
+    return path_from(row[column], folder);
+  };
   for (const int column : columns.images) {
     require(!row[column].empty(), "an image is missing; fill it in, or remove the row");
-    files.images.push_back(path_from(row[column], folder));
+    files.images.push_back(path_in(column));
   }
-  if (!cell(columns.mask).empty()) files.mask = path_from(cell(columns.mask), folder);
+  if (!cell(columns.mask).empty()) files.mask = path_in(columns.mask);
   if (use == ManifestUse::predicting) return files;
   require(!files.mask.empty() || !files.class_name.empty(), "its ",
           columns.mask < 0 ? "class" : "mask", " is missing; fill it in, or remove the row");
@@ -129,6 +159,7 @@ void parse_manifest(const std::string& text, const Path& file, ManifestUse use, 
           ": has no rows under its header; add one for each case");
   dataset.classifies = columns.class_name >= 0;
   dataset.splits_file = file;
+  warn_of_unused(table, columns, file, dataset.warnings);
   for (std::size_t i = 0; i < table.rows.size(); ++i) {
     try {
       dataset.cases.push_back(case_from(table.rows[i], columns, file.parent_path(), use));

@@ -28,19 +28,27 @@ std::vector<std::string> check_destination(const Path& store, Storage& storage) 
 }
 
 /// A case in the wrong units only shows beside the others, as one too large at their spacing.
-void reject_oversized(const Dataset& dataset, Survey& survey, const PackOptions& options) {
+void reject_oversized(Cluster& cluster, const Dataset& dataset, Survey& survey,
+                      const PackOptions& options) {
   if (survey.cases.empty()) return;
   const Spacing spacing = options.spacing.value_or(usual_spacing(survey));
-  std::erase_if(survey.cases, [&](const CaseFacts& facts) {
-    const CaseFiles& files = dataset.cases[facts.index];
-    try {
-      geometry_of(files.images.front(), facts.extent, facts.box, facts.spacing, spacing);
-      return false;
-    } catch (const Error& error) {
-      survey.problems.push_back(concat(files.name, ": ", error.what()));
-      return true;
+  const std::vector<std::string> problems = cluster.from_root([&] {
+    std::vector<std::string> found(dataset.cases.size());
+    for (const CaseFacts& facts : survey.cases) {
+      const CaseFiles& files = dataset.cases[facts.index];
+      const Path& file = files.images.front();
+      try {
+        const CaseGeometry geometry = geometry_of(file, facts.extent, facts.box, facts.spacing, spacing);
+        if (!dataset.classifies) check_room_for(geometry, dataset.channels.size(), file);
+      } catch (const Error& error) {
+        found[facts.index] = concat(files.name, ": ", error.what());
+      }
     }
+    return found;
   });
+  std::ranges::copy_if(problems, std::back_inserter(survey.problems),
+                       [](const std::string& problem) { return !problem.empty(); });
+  std::erase_if(survey.cases, [&](const CaseFacts& facts) { return !problems[facts.index].empty(); });
 }
 
 void check_problems(const Dataset& dataset, const Survey& survey, const PackOptions& options) {
@@ -75,7 +83,9 @@ void assign_shards(StoreIndex& index, std::optional<std::int64_t> shard_bytes) {
 StoreIndex plan_store(const Dataset& dataset, const Survey& survey, const PackOptions& options) {
   StoreIndex index{.folder = options.store,
                    .plan = plan_dataset(dataset, survey, options.spacing),
-                   .skipped = survey.problems};
+                   .skipped = survey.problems,
+                   .warnings = dataset.warnings,
+                   .fingerprints = {survey.layout}};
   std::vector<const CaseFiles*> cases;
   for (const CaseFacts& facts : survey.cases) {
     const CaseFiles& files = dataset.cases[facts.index];
@@ -84,10 +94,20 @@ StoreIndex plan_store(const Dataset& dataset, const Survey& survey, const PackOp
       index.classes.push_back(
           std::ranges::find(dataset.labels, files.class_name, &LabelPlan::name)->value);
     index.names.push_back(files.name);
+    index.fingerprints.hashes.push_back(facts.hash);
+    std::ranges::copy(survey.measures.at(facts.index), std::back_inserter(index.fingerprints.measures));
     index.rows.push_back({.geometry = geometry_of(files.images.front(), facts.extent, facts.box,
                                                   facts.spacing, index.plan.spacing)});
   }
   assign_folds(index, dataset, cases);
+  for (std::size_t i = 0; i < survey.peaks.size(); ++i) {
+    if (const double divisor = divisor_for(survey.peaks[i]); divisor != 1)
+      index.warnings.push_back(concat("channel ", i, " (", survey.channels[i], ") reaches ",
+                                      survey.peaks[i], ", which 16 bits cannot hold; all cases are "
+                                      "divided by ", divisor, ", and so will scans to predict be"));
+  }
+  std::ranges::move(audit_store(index), std::back_inserter(index.warnings));
+  std::ranges::copy(survey.warnings, std::back_inserter(index.warnings));
   assign_shards(index, options.shard_bytes);
 
   Random identity = Random(0).fork(to_json_text(index.plan));
@@ -115,17 +135,17 @@ ShardRange range_of(const StoreIndex& index, int shard) {
   return {shard, first, first + rows.size()};
 }
 
-/// The rows of a shard that an interrupted `pack` finished.
-std::vector<CaseRow> finished_rows(const StoreIndex& index, const ShardRange& range) {
+/// What a shard that an interrupted `pack` finished says of itself.
+StoreIndex finished_shard(const StoreIndex& index, const ShardRange& range) {
   const Path path = index.folder / shard_name(range.shard);
-  const StoreIndex own = read_shard_index(index, range.shard);
+  StoreIndex own = read_shard_index(index, range.shard);
   require(own.identity == index.identity &&
               std::ranges::equal(
                   own.names, std::span(index.names).subspan(range.first, range.last - range.first)),
           path.string(),
           ": was packed from other data or with other options; choose another folder, or remove "
           "this unfinished store");
-  return own.rows;
+  return own;
 }
 
 class Packer {
@@ -138,21 +158,27 @@ class Packer {
         index_(index),
         loader_(dataset, regrid) {}
 
-  /// Collective. Returns every case's row.
-  std::vector<CaseRow> write_shards(const std::set<std::string>& finished) {
-    std::vector<CaseRow> rows;
+  /// Collective. Returns every case's row, and what was found in resampling them.
+  std::pair<std::vector<CaseRow>, Warnings> write_shards(const std::set<std::string>& finished) {
     std::vector<int> missing;
+    Warnings damaged;
     cluster_.together([&] {
       for (int shard = cluster_.rank(); shard < index_.shard_count(); shard += cluster_.size()) {
-        if (finished.contains(shard_name(shard))) {
-          std::ranges::copy(finished_rows(index_, range_of(index_, shard)),
-                            std::back_inserter(rows));
-        } else {
-          missing.push_back(shard);
-        }
         cluster_.progress();
+        if (finished.contains(shard_name(shard))) {
+          const StoreIndex own = finished_shard(index_, range_of(index_, shard));
+          // A bucket has checked what it was sent.
+          if (is_remote(index_.folder) || is_sound_shard(own, [&] { cluster_.progress(); })) {
+            take(own);
+            continue;
+          }
+          damaged.push_back((index_.folder / shard_name(shard)).string() +
+                            ": fails its checksums, and is written again");
+        }
+        missing.push_back(shard);
       }
     });
+    warn_of_each(cluster_.gather(damaged));
     missing = cluster_.gather(missing);
     std::ranges::sort(missing);
     if (const auto kept = index_.shard_count() - std::ssize(missing); kept > 0)
@@ -164,23 +190,35 @@ class Packer {
       cases_to_do_ += static_cast<std::int64_t>(mine.back().last - mine.back().first);
     }
     cluster_.together([&] {
-      for (const ShardRange& range : mine)
-        std::ranges::copy(write_shard(range), std::back_inserter(rows));
+      for (const ShardRange& range : mine) take(write_shard(range));
     });
-    rows = cluster_.gather(rows);
+    std::vector<CaseRow> rows = cluster_.gather(rows_);
     std::ranges::stable_sort(rows, {}, &CaseRow::shard);
-    return rows;
+    Warnings warnings = cluster_.gather(warnings_);
+    std::ranges::sort(warnings);
+    return {rows, warnings};
   }
 
  private:
-  std::vector<CaseRow> write_shard(const ShardRange& range) {
+  void take(const StoreIndex& shard) {
+    std::ranges::copy(shard.rows, std::back_inserter(rows_));
+    std::ranges::copy(shard.warnings, std::back_inserter(warnings_));
+  }
+
+  StoreIndex write_shard(const ShardRange& range) {
     ShardWriter writer(index_, range.shard);
     for (std::size_t i = range.first; i < range.last; ++i) {
       const CaseFiles& files = dataset_.cases[survey_.cases[i].index];
-      auto [scan, labels] = loader_.load(files);
-      PackedCase packed = prepare_image(std::move(scan), files.images.front(), index_.plan);
-      if (index_.has_masks()) add_labels(packed, std::move(labels), index_.plan);
-      writer.add(i, packed);
+      try {
+        auto [scan, labels, unnamed] = loader_.load(files);
+        PackedCase packed = prepare_image(std::move(scan), files.images.front(), index_.plan);
+        if (index_.has_masks()) add_labels(packed, std::move(labels), index_.plan);
+        Warnings losses = index_.has_masks() ? label_losses(packed, index_.plan) : Warnings();
+        for (std::string& loss : losses) loss = concat(files.name, ": ", loss);
+        writer.add(i, packed, losses);
+      } catch (const std::bad_alloc&) {
+        fail(files.name, ": ", too_large_for_memory(files));
+      }
       cluster_.progress();
       progress_.update(++cases_done_ * cluster_.size(), cases_to_do_ * cluster_.size());
     }
@@ -192,6 +230,8 @@ class Packer {
   const Survey& survey_;
   const StoreIndex& index_;
   CaseLoader loader_;
+  std::vector<CaseRow> rows_;
+  Warnings warnings_;
   Progress progress_{"packing", "cases"};
   std::int64_t cases_done_ = 0;
   std::int64_t cases_to_do_ = 0;
@@ -205,11 +245,12 @@ StoreIndex pack(Cluster& cluster, const PackOptions& options) {
   cluster.on_root([&] { check_destination(options.store, *storage); });
   const Dataset dataset = read_dataset(cluster, options.dataset);
   Survey survey = survey_dataset(cluster, dataset, options.regrid);
+  reject_oversized(cluster, dataset, survey, options);
   StoreIndex index = cluster.together([&] {
-    reject_oversized(dataset, survey, options);
     check_problems(dataset, survey, options);
     return plan_store(dataset, survey, options);
   });
+  heed(index.warnings, options.is_strict, options.dataset.path);
 
   std::optional<FolderLock> lock;
   const std::vector<std::string> finished = cluster.from_root([&] {
@@ -217,8 +258,11 @@ StoreIndex pack(Cluster& cluster, const PackOptions& options) {
     return check_destination(options.store, *storage);
   });
   index.storage = storage;
-  index.rows = Packer(cluster, dataset, survey, index, options.regrid)
-                   .write_shards({finished.begin(), finished.end()});
+  auto [rows, losses] = Packer(cluster, dataset, survey, index, options.regrid)
+                            .write_shards({finished.begin(), finished.end()});
+  heed(losses, options.is_strict, options.dataset.path);
+  index.rows = std::move(rows);
+  std::ranges::move(losses, std::back_inserter(index.warnings));
   cluster.on_root([&] { write_index(index); });
   cluster.together([&] {
     for (int shard = cluster.rank(); is_remote(index.folder) && shard < index.shard_count();

@@ -18,6 +18,13 @@ double quantile_of(const Survey& survey, double fraction, const Measure& measure
 
 }  // namespace
 
+double divisor_for(float peak) {
+  // Below this, 16 bits have fewer than their eleven of precision for most of the range.
+  constexpr double least_peak = 0x1p-10;
+  if (peak == 0 || (peak >= least_peak && peak <= largest_half)) return 1;
+  return std::exp2(std::ceil(std::log2(peak)) - 4);
+}
+
 // The median; but an axis with both much thicker and much fewer slices takes its tenth percentile,
 // so that the better scans do not lose what little they have along it.
 Spacing usual_spacing(const Survey& survey) {
@@ -67,8 +74,10 @@ Spacing spacing_for_whole_scans(const Survey& survey, Spacing spacing) {
 }
 
 ChannelPlan plan_channel(const std::string& name, const std::vector<float>& intensities,
-                         bool mostly_zero) {
+                         float peak, bool mostly_zero) {
   const auto named = normalisation_named(name);
+  if (const double divisor = divisor_for(peak); divisor != 1)
+    return {name, Normalisation::clipped, -largest_half * divisor, largest_half * divisor, 0, divisor};
   if (named && named != Normalisation::clipped) return {name, *named};
   const bool has_range =
       named && !intensities.empty() && quantile(intensities, 0.005) < quantile(intensities, 0.995);
@@ -96,7 +105,7 @@ DataPlan plan_dataset(const Dataset& dataset, const Survey& survey,
                                     static_cast<double>(voxels(facts.extent));
                            }) < 0.75;
   for (std::size_t i = 0; i < dataset.channels.size(); ++i)
-    plan.channels.push_back(plan_channel(survey.channels[i], survey.intensities[i], mostly_zero));
+    plan.channels.push_back(plan_channel(survey.channels[i], survey.intensities[i], survey.peaks[i], mostly_zero));
 
   plan.median_extent = extent_at(survey, 0.5, plan.spacing);
   DataShape shape{

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "voxtrain/base/host.hpp"
 #include "voxtrain/base/random.hpp"
 #include "voxtrain/image/resample.hpp"
 #include "voxtrain/ingest/cases.hpp"
@@ -84,6 +85,14 @@ std::vector<ForegroundRow> sample_foreground(const Volume<Label>& mask, Label fi
   return rows;
 }
 
+std::array<double, 256> count_labels(const Volume<Label>& labels) {
+  std::array<double, 256> counts{};
+  for (const Label label : labels.values) {
+    if (label != 0) ++counts[label];
+  }
+  return counts;
+}
+
 }  // namespace
 
 Box nonzero_box(const Scan& scan) {
@@ -123,10 +132,18 @@ CaseGeometry geometry_of(const Path& file, const Extent& extent, const Box& box,
           from};
 }
 
+void check_room_for(const CaseGeometry& geometry, std::size_t channels, const Path& file) {
+  const auto voxel_bytes = static_cast<double>(channels * sizeof(Half) + sizeof(float));
+  check_memory(voxel_bytes * static_cast<double>(voxels(geometry.extent)), file.string(),
+               concat("resampling its voxels of ", show(geometry.original_spacing), " to ",
+                      show(geometry.extent)));
+}
+
 PackedCase prepare_image(Scan scan, const Path& file, const DataPlan& plan) {
   const Box box = nonzero_box(scan);
   const Spacing spacing = scan.grid.spacing();
   PackedCase packed{.geometry = geometry_of(file, scan.grid.extent, box, spacing, plan.spacing)};
+  check_room_for(packed.geometry, scan.channels.size(), file);
   if (box.extent != scan.grid.extent) {
     for (Volume<float>& channel : scan.channels) channel = channel.cropped(box);
   }
@@ -151,6 +168,29 @@ void add_labels(PackedCase& packed, Volume<Label> labels, const DataPlan& plan) 
   packed.mask = resample_labels(labels.cropped(packed.geometry.box), packed.geometry.extent);
   packed.foreground = sample_foreground(packed.mask, plan.ignored ? 0 : 1);
   packed.original_mask = std::move(labels);
+}
+
+Warnings label_losses(const PackedCase& packed, const DataPlan& plan) {
+  const auto& [original_extent, box, extent, spacing] = packed.geometry;
+  const bool is_cropped = box.extent != original_extent;
+  if (!is_cropped && std::ranges::equal(extent, box.extent, std::greater_equal{})) return {};
+  const auto before = count_labels(packed.original_mask);
+  const auto inside = is_cropped ? count_labels(packed.original_mask.cropped(box)) : before;
+  const auto after = count_labels(packed.mask);
+  const double growth = static_cast<double>(voxels(box.extent)) / static_cast<double>(voxels(extent));
+  Spacing finer{};
+  for (int axis = 0; axis < 3; ++axis) finer[axis] = std::min(spacing[axis], plan.spacing[axis]);
+  Warnings losses;
+  for (std::size_t i = 1; i < plan.labels.size(); ++i) {
+    const std::string label = concat("label ", plan.labels[i].value, " (", plan.labels[i].name, ')');
+    if (inside[i] < 0.95 * before[i])
+      losses.push_back(concat(label, " has ", before[i] - inside[i], " of its ", before[i],
+                              " voxels where the image is zero, and these are cropped away"));
+    if (after[i] * growth < 0.5 * inside[i])
+      losses.push_back(concat(label, " goes from ", inside[i], " voxels to ", after[i], " at ",
+                              show(plan.spacing), "; --spacing ", join(finer, "x"), " would keep it"));
+  }
+  return losses;
 }
 
 }  // namespace voxtrain

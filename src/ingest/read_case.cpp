@@ -3,16 +3,16 @@
 #include <limits>
 
 #include "description.hpp"
+#include "grids.hpp"
 #include "layout.hpp"
 #include "tfrecords.hpp"
-#include "voxtrain/base/log.hpp"
 #include "voxtrain/image/resample.hpp"
 #include "voxtrain/ingest/cases.hpp"
 
 namespace voxtrain {
 namespace {
 
-void fill_non_finite(Scan& scan, const Path& file, Warnings& warnings) {
+void fill_non_finite(Scan& scan, const Path& file) {
   for (Volume<float>& channel : scan.channels) {
     const auto is_bad = [](float value) { return !std::isfinite(value); };
     const auto count = std::ranges::count_if(channel.values, is_bad);
@@ -22,7 +22,7 @@ void fill_non_finite(Scan& scan, const Path& file, Warnings& warnings) {
     float least = std::numeric_limits<float>::max();
     for (const float value : channel.values) least = is_bad(value) ? least : std::min(least, value);
     std::ranges::replace_if(channel.values, is_bad, least);
-    warnings.push_back(concat(file.string(), ": NaN or infinite in ", counted(count, "voxel"),
+    scan.warnings.push_back(concat(file.string(), ": NaN or infinite in ", counted(count, "voxel"),
                               ", which took its least value, ", least));
   }
 }
@@ -34,124 +34,84 @@ void check_channels(const Scan& scan, int channels, const Path& file) {
           " should be; give each case the same channels, in the dataset's order");
 }
 
-Mask mask_from(const Scan& scan, const Path& file) {
-  require(scan.channels.size() == 1, file.string(), ": is a mask with ", scan.channels.size(),
-          " channels; merge them into one volume of label values");
-  // Scaled integers come back a little off.
-  static constexpr float slack = 0.1F;
-  const auto nearest = [](float value) {
-    return static_cast<int>(std::min(value > 0 ? value + slack : 0, 1.0F * max_label_value));
-  };
-  const auto is_bad = [&](float value) {
-    return !(std::abs(value - static_cast<float>(nearest(value))) <= slack);
-  };
-  const std::vector<float>& values = scan.channels.front().values;
-  if (std::ranges::count_if(values, is_bad) > 0) {
-    fail(file.string(), ": is a mask with the value ", *std::ranges::find_if(values, is_bad),
-         "; labels must be whole numbers from 0 to ", max_label_value,
-         ", so resample masks by nearest neighbour");
-  }
-  Mask mask{scan.grid, Volume<std::uint16_t>(scan.grid.extent)};
-  std::ranges::transform(values, mask.values.values.begin(), nearest);
-  return mask;
+/// How much of `grid` lies within `other`.
+double share_covered(const Grid& grid, const Grid& other) {
+  constexpr int probes = 16;
+  double inside = 0;
+  for_each_position({probes, probes, probes}, [&](Extent at) {
+    for (int axis = 0; axis < 3; ++axis)
+      at[axis] = (2 * at[axis] + 1) * grid.extent[axis] / (2 * probes);
+    const auto is_within = [](double along, int side) { return along >= -0.5 && along <= side - 0.5; };
+    inside += std::ranges::equal(other.position_of(grid.point_at(at)), other.extent, is_within) ? 1 : 0;
+  });
+  return inside / (probes * probes * probes);
 }
 
-/// Whether the file must be resampled. It is refused if it may not be.
-bool is_off_grid(const Path& file, const Grid& grid, const Path& other, const Grid& other_grid,
-                 Regrid regrid, Warnings& warnings) {
-  if (grid.matches(other_grid)) return false;
-  if (regrid == Regrid::no || !grid.overlaps(other_grid)) {
-    check_same_grid(file, grid, other, other_grid,
-                    regrid == Regrid::no ? "resample one onto the other's grid, or give --resample"
-                                         : "they do not overlap, so correct its geometry");
+void add_channels(Scan& all, const Path& first, Scan scan, const Path& file, Regrid regrid) {
+  std::ranges::move(scan.warnings, std::back_inserter(all.warnings));
+  if (!all.frame_of_reference.empty() && !scan.frame_of_reference.empty() &&
+      all.frame_of_reference != scan.frame_of_reference)
+    all.warnings.push_back(concat(file.string(), ": has another frame of reference than ",
+                                  first.string(), ", so the two may not line up; register them"));
+  const bool moves = !lie_alike(scan.space, all.space);
+  if (moves) {
+    check_resampling(file, scan.grid, first, all.grid, regrid);
+    const double covered = share_covered(all.grid, scan.grid);
+    all.warnings.push_back(
+        concat(file.string(), ": was resampled onto the grid of ", first.string(),
+               covered < 0.75 ? concat(", but overlaps only ", fixed(100 * covered, 0),
+                                       "% of it; check that they are of one examination")
+                              : ""));
   }
-  warnings.push_back(concat(file.string(), ": was resampled onto the grid of ", other.string()));
-  return true;
+  for (Volume<float>& channel : scan.channels)
+    all.channels.push_back(moves ? regrid_image(channel, scan.grid, all.grid) : std::move(channel));
 }
 
 }  // namespace
 
-void warn_of_each(const Warnings& warnings) {
-  constexpr std::size_t most = 20;
-  for (const std::string& warning : std::span(warnings).first(std::min(warnings.size(), most)))
-    warn(warning);
-  if (warnings.size() > most) warn("and ", warnings.size() - most, " more like these");
+void heed(const Warnings& warnings, bool is_strict, const Path& source) {
+  require<SharedError>(!is_strict || warnings.empty(), source.string(), ": has ",
+                       counted(std::ssize(warnings), "warning"), ":\n  ", join(warnings, "\n  "),
+                       "\nCorrect the data, or leave out --strict.");
+  warn_of_each(warnings);
 }
 
-Scan read_placed(const Path& file, Warnings& warnings) {
+Scan read_placed(const Path& file) {
   Scan scan = read_scan(file);
-  if (scan.space.forms_disagree())
-    warnings.push_back(file.string() +
-                       ": its qform and sform disagree; the sform is used, unless it is flat");
-  if (scan.space.sform_code <= 0 && scan.space.qform_code <= 0)
-    warnings.push_back(file.string() +
-                       ": does not say how it lies in the patient; it is taken to be RAS");
   if (!lower_case(file.extension().string()).starts_with(".tif")) return scan;
   const std::string stem = file.stem().string();
   Path beside = file.parent_path() / (stem + ".json");
   if (!std::filesystem::exists(beside))
     beside.replace_filename(without_channel(stem).value_or(stem) + ".json");
   const bool has_spacing = std::filesystem::exists(beside);
-  if (!has_spacing)
-    warnings.push_back(concat(file.string(), ": has no ", beside.filename().string(),
-                              " beside it; its spacing is taken to be 1 mm"));
   const auto [z, y, x] =
       has_spacing ? parse_spacing(read_description(beside), beside) : Spacing{1, 1, 1};
   Scan placed(
       NiftiSpace::of({.extent = scan.grid.extent, .steps = {{{0, 0, z}, {0, -y, 0}, {-x, 0, 0}}}}),
       scan.voxel_type, beside.string());
   placed.channels = std::move(scan.channels);
+  if (!has_spacing)
+    placed.warnings.push_back(concat(file.string(), ": has no ", beside.filename().string(),
+                                     " beside it; its spacing is taken to be 1 mm"));
   return placed;
 }
 
-void check_same_grid(const Path& file, const Grid& grid, const Path& other, const Grid& other_grid,
-                     const char* remedy) {
-  if (!grid.matches(other_grid))
-    fail(file.string(), ": its grid is ", show(grid), ", but that of ", other.string(), " is ",
-         show(other_grid), "; ", remedy);
-}
-
-Scan read_images(const CaseFiles& files, int channels, Regrid regrid, Warnings& warnings) {
+Scan read_images(const CaseFiles& files, int channels, Regrid regrid) {
   Scan all;
   for (const Path& file : files.images) {
-    Scan scan = read_placed(file, warnings);
-    fill_non_finite(scan, file, warnings);
+    Scan scan = read_placed(file);
+    fill_non_finite(scan, file);
+    if (channels > 0 && scan.description.starts_with(prediction_stamp) &&
+        scan.voxel_type.starts_with("uint"))
+      scan.warnings.push_back(file.string() + ": is a mask that voxtrain predicted, not a scan");
     if (all.channels.empty()) {
       all = std::move(scan);
-      continue;
+    } else {
+      add_channels(all, files.images.front(), std::move(scan), file, regrid);
     }
-    const bool moves =
-        is_off_grid(file, scan.grid, files.images.front(), all.grid, regrid, warnings);
-    for (Volume<float>& channel : scan.channels)
-      all.channels.push_back(moves ? regrid_image(channel, scan.grid, all.grid)
-                                   : std::move(channel));
   }
   if (channels > 0) check_channels(all, channels, files.images.front());
   return all;
-}
-
-Mask read_mask(const Path& file) {
-  Warnings as_for_its_image;
-  return mask_from(read_placed(file, as_for_its_image), file);
-}
-
-Volume<Label> label_indices(const Mask& mask, const Labelling& labelling, const Path& file) {
-  constexpr int undeclared = -1;
-  std::vector<std::int16_t> index_of(max_label_value + 1, undeclared);
-  for (std::size_t index = 0; index < labelling.labels.size(); ++index)
-    index_of[labelling.labels[index].value] = static_cast<std::int16_t>(index);
-  if (labelling.ignored) index_of[*labelling.ignored] = ignored_label;
-  const std::vector<std::uint16_t>& values = mask.values.values;
-  Volume<Label> indices(mask.values.extent);
-  std::ranges::transform(values, indices.values.begin(), [&](std::uint16_t value) {
-    if (index_of[value] == undeclared) {
-      fail(file.string(), ": has the undeclared label ", value, " in ",
-           counted(std::ranges::count(values, value), "voxel"),
-           "; add it to dataset.json, or correct the mask");
-    }
-    return static_cast<Label>(index_of[value]);
-  });
-  return indices;
 }
 
 CaseLoader::CaseLoader(const Dataset& dataset, Regrid regrid)
@@ -166,17 +126,25 @@ LoadedCase CaseLoader::load(const CaseFiles& files) {
     if (!stream_ || stream_->file() != image) stream_ = std::make_unique<FileStream>(image);
     RecordCase record = read_record_case(*stream_, files, *dataset_.records);
     loaded.scan = std::move(record.image);
-    fill_non_finite(loaded.scan, concat(image.string(), ", case ", files.name), warnings);
+    fill_non_finite(loaded.scan, concat(image.string(), ", case ", files.name));
     check_channels(loaded.scan, channels, image);
-    if (!dataset_.classifies) mask = mask_from(record.mask, image);
+    if (!dataset_.classifies) mask = mask_from(std::move(record.mask), image, dataset_);
   } else {
-    loaded.scan = read_images(files, channels, regrid_, warnings);
-    if (!dataset_.classifies) mask = read_mask(files.mask);
+    loaded.scan = read_images(files, channels, regrid_);
+    if (!dataset_.classifies) mask = read_mask(files.mask, dataset_);
   }
   if (dataset_.classifies) return loaded;
-  const bool moves = is_off_grid(files.mask, mask.grid, image, loaded.scan.grid, regrid_, warnings);
-  loaded.labels = label_indices(mask, dataset_, files.mask);
-  if (moves) loaded.labels = regrid_labels(loaded.labels, mask.grid, loaded.scan.grid);
+  // What is doubtful in a header that the mask shares with its image has been said.
+  if (mask.unnamed.empty() && lie_alike(mask.space, loaded.scan.space))
+    std::erase_if(mask.warnings, [&](const std::string& warning) {
+      return std::ranges::any_of(loaded.scan.warnings, [&](const std::string& said) {
+        return said.ends_with(warning.substr(warning.rfind("; ") + 1));
+      });
+    });
+  fit_mask(mask, loaded.scan.space, image, regrid_);
+  loaded.labels = label_indices(mask, dataset_);
+  loaded.unnamed = std::move(mask.unnamed);
+  std::ranges::move(mask.warnings, std::back_inserter(loaded.scan.warnings));
   return loaded;
 }
 

@@ -12,11 +12,6 @@ namespace {
 
 constexpr auto is_foreground = [](Label label) { return label != 0 && label != ignored_label; };
 
-struct Region {
-  double voxels = 0;
-  Spacing position_sum{};
-};
-
 bool may_be_ct(const std::string& channel_name) {
   return channel_name.empty() || normalisation_named(channel_name) == Normalisation::clipped;
 }
@@ -62,23 +57,42 @@ class Surveyor {
         places_(dataset.labels.size()),
         with_air_(dataset.channels.size()) {
     found_.intensities.resize(dataset.channels.size());
+    found_.peaks.resize(dataset.channels.size());
   }
 
   void visit(std::size_t index) {
     const CaseFiles& files = dataset_.cases[index];
-    const auto [scan, labels] = loader_.load(files);
+    const auto [scan, labels, unnamed] = loader_.load(files);
     std::uint32_t content = checksum(labels.values, checksum(scan.grid.spacing()));
     for (const Volume<float>& channel : scan.channels) content = checksum(channel.values, content);
-    found_.cases.push_back(
-        {index, scan.grid.extent, nonzero_box(scan), scan.grid.spacing(), content});
-    places_.add(labels, scan.grid.spacing());
-
+    const std::vector<Region> regions = regions_of(scan, labels, dataset_.labels.size());
     sample_intensities(scan, labels, Random(0).fork(files.name));
+    std::ranges::copy(measures_of(scan, regions), std::back_inserter(measures_));
+    found_.cases.push_back(
+        {index, scan.grid.extent, nonzero_box(scan), scan.grid.spacing(), content, hash_of(scan)});
+    places_.add(regions, scan.grid.extent, scan.grid.spacing());
+    segments_.add(files.name, unnamed);
+    for (const std::string& warning : scan.warnings)
+      found_.warnings.push_back(concat(files.name, ": ", warning));
   }
 
   Survey gather(Cluster& cluster, std::vector<std::string> problems) {
-    Survey all{.cases = cluster.gather(found_.cases), .problems = std::move(problems)};
+    Survey all{.cases = cluster.gather(found_.cases),
+               .problems = std::move(problems),
+               .layout = {dataset_.channels.size(), dataset_.classifies ? 0 : dataset_.labels.size()},
+               .warnings = cluster.gather(found_.warnings)};
+    const std::vector<float> measures = cluster.gather(measures_);
+    const std::size_t count = all.layout.count();
+    for (std::size_t i = 0; i < all.cases.size(); ++i)
+      all.measures[all.cases[i].index].assign(&measures[i * count], &measures[i * count] + count);
     std::ranges::sort(all.cases, {}, &CaseFacts::index);
+    const auto conflicts = segments_.conflicts(cluster);
+    for (const auto& [name, problem] : conflicts) all.problems.push_back(problem);
+    std::erase_if(all.cases, [&](const CaseFacts& facts) {
+      return conflicts.contains(dataset_.cases[facts.index].name);
+    });
+    for (const float peak : found_.peaks)
+      all.peaks.push_back(std::ranges::max(cluster.gather_one(peak)));
     all.problems.insert(all.problems.end(), dataset_.problems.begin(), dataset_.problems.end());
     std::ranges::sort(all.problems);
     cluster.sum(with_air_);
@@ -95,7 +109,6 @@ class Surveyor {
     cluster.sum(places_.counts());
     // Nothing says whether a scan's class depends on the side.
     if (!dataset_.classifies) all.mirror_axes = places_.safe_to_mirror();
-    warn_of_each(cluster.gather(loader_.warnings));
     return all;
   }
 
@@ -105,6 +118,10 @@ class Surveyor {
     const std::size_t count = divide_up(in_all, dataset_.cases.size());
     for (std::size_t channel = 0; channel < scan.channels.size(); ++channel) {
       const Volume<float>& image = scan.channels[channel];
+      if (normalisation_named(dataset_.channels[channel]) == Normalisation::none) {
+        const auto [low, high] = std::ranges::minmax(image.values);
+        found_.peaks[channel] = std::max({found_.peaks[channel], -low, high});
+      }
       if (!may_be_ct(dataset_.channels[channel])) continue;
       if (dataset_.channels[channel].empty() && !has_air(image)) continue;
       ++with_air_[channel];
@@ -121,24 +138,20 @@ class Surveyor {
   const Dataset& dataset_;
   CaseLoader loader_;
   Survey found_;
+  std::vector<float> measures_;  ///< of `found_.cases`, end to end
+  SegmentValues segments_;
   LabelPlaces places_;
   std::vector<std::int64_t> with_air_;
 };
 
 }  // namespace
 
-void LabelPlaces::add(const Volume<Label>& labels, const Spacing& spacing) {
-  std::vector<Region> regions(classes_);
-  for_each_position(labels.extent, [&](const Extent& at) {
-    if (!is_foreground(labels.at(at))) return;
-    Region& region = regions[labels.at(at)];
-    region.voxels += 1;
-    for (int axis = 0; axis < 3; ++axis) region.position_sum[axis] += at[axis];
-  });
-  for (std::size_t i = 1; i < classes_; ++i) {
+void LabelPlaces::add(const std::vector<Region>& regions, const Extent& extent,
+                      const Spacing& spacing) {
+  for (std::size_t i = 1; i < regions.size(); ++i) {
     if (regions[i].voxels == 0) continue;
     const double side =
-        (regions[i].position_sum[2] / regions[i].voxels + 0.5) / labels.extent[2] - 0.5;
+        (regions[i].position_sum[2] / regions[i].voxels + 0.5) / extent[2] - 0.5;
     std::int64_t* sides = &counts_[classes_ * classes_ * per_pair + 3 * i];
     ++sides[0];
     if (std::abs(side) > 0.05) ++sides[side > 0 ? 1 : 2];

@@ -49,6 +49,11 @@ std::vector<std::string> visit_cases(Cluster& cluster, const std::string& task,
         throw;
       } catch (const Error& error) {
         problems.push_back(concat(cases[index].name, ": ", error.what()));
+      } catch (const std::filesystem::filesystem_error& error) {
+        problems.push_back(concat(cases[index].name, ": ", error.path1().string(), ": cannot be read (",
+                                  error.code().message(), "); check the path"));
+      } catch (const std::bad_alloc&) {
+        problems.push_back(concat(cases[index].name, ": ", too_large_for_memory(cases[index])));
       }
       cluster.progress();
       progress.update((index + 1 - first) * cluster.size(), (last - first) * cluster.size());
@@ -59,8 +64,15 @@ std::vector<std::string> visit_cases(Cluster& cluster, const std::string& task,
   return problems;
 }
 
+std::string too_large_for_memory(const CaseFiles& files) {
+  return files.images.front().string() +
+         ": is too large for the memory; check its spacing, crop it, or give the job more";
+}
+
 std::string list_problems(const std::vector<std::string>& problems) {
-  return concat(counted(std::ssize(problems), "bad case"), ":\n  ", join(problems, "\n  "));
+  std::string list = counted(std::ssize(problems), "bad case") + ':';
+  for (const std::string& problem : problems) list += "\n  " + abridged(problem, 2000);
+  return list;
 }
 
 }  // namespace voxtrain

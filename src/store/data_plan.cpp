@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "voxtrain/base/error.hpp"
+#include "voxtrain/base/table.hpp"
 #include "voxtrain/store/json.hpp"
 
 namespace voxtrain {
@@ -34,6 +35,19 @@ std::string describe(const ChannelPlan& channel) {
   return concat(channel.name, " (", words[static_cast<int>(channel.normalisation)], ')');
 }
 
+void make_utf8(Json& json) {
+  if (json.is_string()) json = name_as_utf8(json.get<std::string>());
+  if (!json.is_structured()) return;
+  for (Json& value : json) make_utf8(value);
+  if (!json.is_object()) return;
+  // As a list, since inserting by key searches all the keys so far.
+  std::vector<std::pair<std::string, Json>> entries;
+  for (auto& [key, value] : json.get_ref<Json::object_t&>())
+    entries.emplace_back(name_as_utf8(key), std::move(value));
+  json = Json::object_t(std::make_move_iterator(entries.begin()),
+                        std::make_move_iterator(entries.end()));
+}
+
 }  // namespace
 
 std::vector<RegionPlan> Labelling::scored() const {
@@ -51,7 +65,8 @@ int Labelling::index_of(int value) const {
   return static_cast<int>(found - labels.begin());
 }
 
-std::string json_text(const Json& json) {
+std::string json_text(Json json) {
+  make_utf8(json);
   return json.dump(2, ' ', false, Json::error_handler_t::replace) + '\n';
 }
 

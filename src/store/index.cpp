@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "voxtrain/base/files.hpp"
+#include "voxtrain/base/random.hpp"
 #include "voxtrain/store/chunks.hpp"
 
 namespace voxtrain {
@@ -72,6 +73,11 @@ StoreIndex read_from_bucket(Cluster& cluster, const Path& store, Storage& storag
 
 }  // namespace
 
+std::uint64_t StoreIndex::key_of(std::size_t index) const {
+  return fingerprints.hashes.empty() ? Random(index).fork(identity).bits()
+                                     : fingerprints.hashes[index];
+}
+
 std::int64_t StoreIndex::case_bytes(std::size_t index) const {
   return voxels(rows[index].geometry.extent) *
          static_cast<std::int64_t>(plan.channels.size() * sizeof(Half) + (has_masks() ? 1 : 0));
@@ -92,6 +98,12 @@ void StoreIndex::write_to(h5::File& file) const {
   if (!has_masks())
     file.write("classes", classes, {.description = "Each case's index into the plan's labels"});
   file.write("skipped", skipped, {.description = "Cases that were left out, and why"});
+  file.write("warnings", warnings, {.description = "What `pack` found doubtful"});
+  if (fingerprints.hashes.empty()) return;
+  file.write("fingerprints/hash", fingerprints.hashes, {.description = "Of each case's voxels"});
+  file.write("fingerprints/measures", fingerprints.measures,
+             {.dims = {rows.size(), fingerprints.layout.count()},
+              .description = "By case: spacing, size, intensities, and its labels' volumes and places"});
 }
 
 StoreIndex StoreIndex::read_from(const h5::File& file, const Path& folder) {
@@ -103,6 +115,16 @@ StoreIndex StoreIndex::read_from(const h5::File& file, const Path& folder) {
                    .rows = file.read<CaseRow>("rows"),
                    .skipped = file.read_texts("skipped")};
   if (!index.has_masks()) index.classes = file.read<std::uint8_t>("classes");
+  if (file.has("warnings")) index.warnings = file.read_texts("warnings");
+  if (file.has("fingerprints")) {
+    const Fingerprints& read = index.fingerprints = {
+        {index.plan.channels.size(), index.has_masks() ? index.plan.labels.size() : 0},
+        file.read<std::uint64_t>("fingerprints/hash"),
+        file.read<float>("fingerprints/measures")};
+    if (read.hashes.size() != index.rows.size() ||
+        read.measures.size() != index.rows.size() * read.layout.count())
+      file.fail_as_damaged("its fingerprints do not match its cases");
+  }
   if (index.rows.empty() || index.rows.size() != index.names.size() ||
       index.classes.size() != (index.has_masks() ? 0 : index.rows.size()) ||
       std::ranges::any_of(index.classes,

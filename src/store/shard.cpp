@@ -1,6 +1,7 @@
 #include "voxtrain/store/shard.hpp"
 
 #include <algorithm>
+#include <fstream>
 
 namespace voxtrain {
 namespace {
@@ -53,7 +54,7 @@ void ShardWriter::write_volume(const std::string& name, std::span<const Voxel> v
     table.push_back({places[i].offset, rows[i].bytes, rows[i].checksum});
 }
 
-void ShardWriter::add(std::size_t index, const PackedCase& packed) {
+void ShardWriter::add(std::size_t index, const PackedCase& packed, const std::vector<std::string>& warnings) {
   const std::string& name = store_.names[index];
   CaseRow row = store_.rows[index];
   std::vector<ChunkRow> chunks;
@@ -84,9 +85,10 @@ void ShardWriter::add(std::size_t index, const PackedCase& packed) {
   row.foreground_count = packed.foreground.size();
   own_.names.push_back(name);
   own_.rows.push_back(row);
+  own_.warnings.insert(own_.warnings.end(), warnings.begin(), warnings.end());
 }
 
-std::vector<CaseRow> ShardWriter::finish() {
+StoreIndex ShardWriter::finish() {
   own_.write_to(file_);
   file_.close();
   if (is_remote(store_.folder)) {
@@ -95,7 +97,7 @@ std::vector<CaseRow> ShardWriter::finish() {
     store_.storage->put(shard_note_name(shard_), note.take_image());
   }
   store_.storage->publish(shard_name(shard_));
-  return own_.rows;
+  return own_;
 }
 
 std::string shard_note_name(int shard) { return '.' + shard_name(shard) + ".rows"; }
@@ -109,6 +111,26 @@ StoreIndex read_shard_index(const StoreIndex& store, int shard) {
   if (!image) image = store.storage->fetch(shard_name(shard));
   return StoreIndex::read_from(
       h5::File::from_image(image.value_or(Bytes()), path, shard_format, remedy), store.folder);
+}
+
+bool is_sound_shard(const StoreIndex& own, const std::function<void()>& between_cases) {
+  std::ifstream file(own.folder / shard_name(own.rows.front().shard), std::ios::binary);
+  const auto read = [&]<class Row>(Row /*tag*/, std::uint64_t offset, std::uint64_t count) {
+    std::vector<Row> rows(count);
+    if (count > 0)
+      file.seekg(static_cast<std::streamoff>(offset))
+          .read(reinterpret_cast<char*>(rows.data()), static_cast<std::streamsize>(count * sizeof(Row)));
+    return rows;
+  };
+  return std::ranges::all_of(own.rows, [&](const CaseRow& row) {
+    between_cases();
+    const auto chunks = read(ChunkRow(), row.chunks_offset, row.chunks_count);
+    const auto foreground = read(ForegroundRow(), row.foreground_offset, row.foreground_count);
+    return checksum(foreground, checksum(chunks)) == row.tables_checksum &&
+           std::ranges::all_of(chunks, [&](const ChunkRow& chunk) {
+             return checksum(read(std::byte(), chunk.offset, chunk.bytes)) == chunk.checksum;
+           });
+  });
 }
 
 void CaseReader::seek(std::size_t index) {

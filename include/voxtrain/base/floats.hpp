@@ -28,6 +28,8 @@ struct Half {
   std::uint16_t bits;
 };
 
+constexpr double largest_half = 65504;
+
 VOXTRAIN_PORTABLE float widen(float value) { return value; }
 
 VOXTRAIN_PORTABLE float widen(Bf16 value) {

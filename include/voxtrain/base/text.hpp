@@ -39,6 +39,10 @@ std::string lower_case(std::string_view text);
 /// Without the white space around it, no-break spaces included.
 std::string trimmed(std::string_view text);
 
+/// The same for names that differ only in case, punctuation or the padding of numbers, as
+/// "Patient_007" and "patient 7.0" do.
+std::string plain_name(std::string_view name);
+
 std::string fixed(double value, int decimals);
 std::string zero_padded(std::int64_t value, int width);
 std::string show_bytes(double bytes);      ///< "1.5 GiB"

@@ -10,39 +10,61 @@
 
 namespace voxtrain {
 
-using Warnings = std::vector<std::string>;
+/// What may be done with a file that is on another grid than the case's first image.
+struct Regrid {
+  bool resamples = false;
+  bool trusts_indices = false;  ///< a mask of the image's shape lies on its voxels
+};
 
-/// Prints the first few, and counts the rest.
-void warn_of_each(const Warnings& warnings);
+/// Prints the warnings, which all ranks have; or if `is_strict`, refuses `source`.
+void heed(const Warnings& warnings, bool is_strict, const Path& source);
 
 /// `read_scan`, with a TIFF file's spacing from the CASE.json that nnU-Net keeps beside it.
-Scan read_placed(const Path& file, Warnings& warnings);
-
-/// Whether a file on another grid than the case's first image is resampled onto it, or refused.
-enum class Regrid : std::uint8_t { no, yes };
+Scan read_placed(const Path& file);
 
 /// All channels, on one grid; there must be `channels` of them, unless that is 0. A voxel that is
 /// not finite takes its channel's least finite value.
-Scan read_images(const CaseFiles& files, int channels, Regrid regrid, Warnings& warnings);
+Scan read_images(const CaseFiles& files, int channels, Regrid regrid);
 
-/// A mask with its values as they are in the file.
+/// A mask with the values of the labels.
 struct Mask {
+  Path file;
+  NiftiSpace space;
   Grid grid;
   Volume<std::uint16_t> values;
+  /// Those that no label is named for, so that they keep the values that they have in the file.
+  std::vector<Segment> unnamed;
+  std::string description;
+  Warnings warnings;
 };
 
-Mask read_mask(const Path& file);
+/// 3D Slicer's segments take the values of the labels that have their names.
+Mask read_mask(const Path& file, const Labelling& labelling = {});
+Mask mask_from(Scan scan, const Path& file, const Labelling& labelling);
 
-/// Refuses, showing both, a file whose grid is not that of the `other` file.
-void check_same_grid(const Path& file, const Grid& grid, const Path& other, const Grid& other_grid,
-                     const char* remedy);
+/// Brings a mask onto the voxels of the file `other`, or refuses it, showing both grids.
+void fit_mask(Mask& mask, const NiftiSpace& space, const Path& other, Regrid regrid);
+
+/// Finds the cases that give a segment another value than most do.
+class SegmentValues {
+ public:
+  void add(const std::string& case_name, const std::vector<Segment>& segments);
+  /// Collective. By case.
+  [[nodiscard]] std::map<std::string, std::string> conflicts(Cluster& cluster) const;
+
+ private:
+  std::vector<std::string> cases_;
+  std::vector<std::string> names_;
+  std::vector<int> values_;
+};
 
 /// Indices into the labels, or `ignored_label`.
-Volume<Label> label_indices(const Mask& mask, const Labelling& labelling, const Path& file);
+Volume<Label> label_indices(const Mask& mask, const Labelling& labelling);
 
 struct LoadedCase {
-  Scan scan;
+  Scan scan;  ///< with the mask's warnings too
   Volume<Label> labels;  ///< indices, on the scan's grid; empty for a classifier
+  std::vector<Segment> unnamed;
 };
 
 /// Reads and checks a dataset's cases.
@@ -51,8 +73,6 @@ class CaseLoader {
   CaseLoader(const Dataset& dataset, Regrid regrid);
 
   LoadedCase load(const CaseFiles& files);
-
-  Warnings warnings;
 
  private:
   const Dataset& dataset_;
@@ -67,10 +87,16 @@ Box nonzero_box(const Scan& scan);
 CaseGeometry geometry_of(const Path& file, const Extent& extent, const Box& box,
                          const Spacing& from, const Spacing& to);
 
+/// Refuses a case that the memory has no room to prepare.
+void check_room_for(const CaseGeometry& geometry, std::size_t channels, const Path& file);
+
 /// Cropped, normalised and resampled. The masks and the foreground are left empty.
 PackedCase prepare_image(Scan scan, const Path& file, const DataPlan& plan);
 
 /// Completes what `prepare_image` gave.
 void add_labels(PackedCase& packed, Volume<Label> labels, const DataPlan& plan);
+
+/// The labels that cropping and resampling have cost much of their volume.
+Warnings label_losses(const PackedCase& packed, const DataPlan& plan);
 
 }  // namespace voxtrain

@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "voxtrain/base/log.hpp"
 #include "voxtrain/cluster/cluster.hpp"
 #include "voxtrain/store/data_plan.hpp"
 
@@ -15,6 +16,9 @@ namespace voxtrain {
 
 /// Of a manifest, a dataset.json or a splits file.
 constexpr std::size_t max_description_bytes = std::size_t{256} << 20U;
+
+/// How the header of a predicted mask begins.
+constexpr std::string_view prediction_stamp = "voxtrain model ";
 
 struct CaseFiles {
   std::string name;
@@ -43,6 +47,7 @@ struct Dataset : Labelling {
   std::shared_ptr<const RecordLayout> records;  ///< if the cases are TFRecords
   /// Cases that cannot be put together from the files, each as "name: cause; remedy".
   std::vector<std::string> problems;
+  Warnings warnings;
 };
 
 struct DatasetOptions {
@@ -57,6 +62,9 @@ Dataset read_dataset(Cluster& cluster, const DatasetOptions& options);
 /// What a dataset.json says of labels.
 Labelling read_labelling(const Path& description);
 
+/// The class that a manifest's cell means: its text, or the name that dataset.json gives its number.
+std::string class_named_by(const std::string& cell, const Labelling& labelling);
+
 /// Whether it is named as a table is: .csv, .tsv or .txt.
 bool is_manifest(const Path& path);
 
@@ -70,11 +78,13 @@ void parse_manifest(const std::string& text, const Path& file, ManifestUse use, 
 std::vector<CaseFiles> read_manifest(const Path& file, ManifestUse use);
 
 /// The scans of a file, a folder or a manifest, for a model of `channels` channels.
-std::vector<CaseFiles> find_scans(const Path& input, int channels);
+std::vector<CaseFiles> find_scans(const Path& input, int channels, Warnings& warnings);
 
-/// The scans in a folder, by case name: its files, and its folders of DICOM files.
-/// Two of one name are refused; or with a `dataset`, they follow its ending or go to its problems.
-std::map<std::string, Path> find_volumes(const Path& folder, Dataset* dataset = nullptr);
+/// The scans in a folder, by case name: its files, and its folders of DICOM files. Whatever else
+/// might be a scan is named in `warnings`. Two of one name are refused; or with a `dataset`, they
+/// follow its ending or go to its problems.
+std::map<std::string, Path> find_volumes(const Path& folder, Warnings& warnings,
+                                         Dataset* dataset = nullptr);
 
 /// Every rank's cases, end to end.
 std::vector<CaseFiles> gather_cases(Cluster& cluster, const std::vector<CaseFiles>& mine);
@@ -84,6 +94,8 @@ std::vector<CaseFiles> gather_cases(Cluster& cluster, const std::vector<CaseFile
 std::vector<std::string> visit_cases(Cluster& cluster, const std::string& task,
                                      const std::vector<CaseFiles>& cases,
                                      const std::function<void(std::size_t)>& visit);
+
+std::string too_large_for_memory(const CaseFiles& files);
 
 /// "2 bad cases:", and a line for each.
 std::string list_problems(const std::vector<std::string>& problems);

@@ -10,7 +10,8 @@ struct PackOptions {
   DatasetOptions dataset;
   Path store;  ///< a folder, or the URL of a bucket
   bool skip_bad = false;
-  Regrid regrid = Regrid::no;
+  bool is_strict = false;
+  Regrid regrid;
   std::optional<std::int64_t> shard_bytes;  ///< before compression
   std::optional<Spacing> spacing;
 };

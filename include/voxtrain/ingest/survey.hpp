@@ -1,7 +1,7 @@
 // The first pass over a dataset: every case is read and checked, and what planning needs is kept.
 #pragma once
 
-#include "voxtrain/ingest/cases.hpp"
+#include "voxtrain/ingest/audit.hpp"
 
 namespace voxtrain {
 
@@ -11,6 +11,7 @@ struct CaseFacts {
   Box box;
   Spacing spacing{};
   std::uint32_t content = 0;  ///< a checksum of its voxels and labels
+  std::uint64_t hash = 0;     ///< of its voxels alone
 };
 
 /// For each pair of labels, how often they lie side by side along an axis, and in which order.
@@ -20,7 +21,7 @@ class LabelPlaces {
   explicit LabelPlaces(std::size_t classes)
       : classes_(classes), counts_(classes * classes * per_pair + 3 * classes) {}
 
-  void add(const Volume<Label>& labels, const Spacing& spacing);
+  void add(const std::vector<Region>& regions, const Extent& extent, const Spacing& spacing);
   [[nodiscard]] std::span<std::int64_t> counts() { return counts_; }
   [[nodiscard]] AxisSet safe_to_mirror() const;
 
@@ -40,7 +41,12 @@ struct Survey {
   std::vector<std::string> channels;
   /// For each CT channel, a sorted sample of the foreground's intensities.
   std::vector<std::vector<float>> intensities;
+  /// For each channel that is not normalised, its greatest magnitude.
+  std::vector<float> peaks;
   AxisSet mirror_axes{};
+  Measures layout;
+  std::map<std::size_t, std::vector<float>> measures;  ///< by index among the dataset's cases
+  Warnings warnings;
 };
 
 /// As in nnU-Net, a channel's name may ask for one.
@@ -48,6 +54,9 @@ std::optional<Normalisation> normalisation_named(const std::string& channel_name
 
 /// Collective. The result does not depend on the number of ranks.
 Survey survey_dataset(Cluster& cluster, const Dataset& dataset, Regrid regrid);
+
+/// What a channel that is not normalised is divided by, so that 16 bits can hold it.
+double divisor_for(float peak);
 
 /// The spacing that most cases have, or nearly.
 Spacing usual_spacing(const Survey& survey);

@@ -6,6 +6,7 @@
 #include "voxtrain/cluster/cluster.hpp"
 #include "voxtrain/image/deflate.hpp"
 #include "voxtrain/store/data_plan.hpp"
+#include "voxtrain/store/fingerprints.hpp"
 #include "voxtrain/store/records.hpp"
 #include "voxtrain/store/storage.hpp"
 
@@ -26,7 +27,11 @@ struct StoreIndex {
   std::vector<std::uint8_t> classes;
   /// Why each case that `--skip-bad` left out was bad.
   std::vector<std::string> skipped;
+  std::vector<std::string> warnings;
+  Fingerprints fingerprints;
 
+  /// What a lineage knows a case by: its voxels, or without fingerprints its place in this store.
+  [[nodiscard]] std::uint64_t key_of(std::size_t index) const;
   [[nodiscard]] int shard_count() const { return rows.back().shard + 1; }
   [[nodiscard]] bool has_masks() const { return !plan.network.classifies(); }
   /// Of a case's image and mask, decoded.

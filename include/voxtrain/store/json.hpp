@@ -9,8 +9,8 @@ namespace voxtrain {
 
 using Json = nlohmann::ordered_json;
 
-/// Indented. Bytes of a name that are not UTF-8 are replaced, rather than refused.
-std::string json_text(const Json& json);
+/// Indented. A name that is not UTF-8 is taken for Latin-1.
+std::string json_text(Json json);
 
 Json json_of(const NetworkPlan& network);
 Json json_of(const DataPlan& plan);

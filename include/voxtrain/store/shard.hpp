@@ -28,9 +28,10 @@ class ShardWriter {
   ~ShardWriter();
 
   /// Case `index` of the store, whose row gives its folds.
-  void add(std::size_t index, const PackedCase& packed);
-  /// Returns the rows of the cases.
-  std::vector<CaseRow> finish();
+  void add(std::size_t index, const PackedCase& packed,
+           const std::vector<std::string>& warnings = {});
+  /// Returns what the shard says of itself.
+  StoreIndex finish();
 
  private:
   template <class Voxel>
@@ -51,6 +52,9 @@ std::string shard_note_name(int shard);
 
 /// What a shard says of itself.
 StoreIndex read_shard_index(const StoreIndex& store, int shard);
+
+/// Whether every table and chunk of a shard on disk matches its checksum. `own` is its index.
+bool is_sound_shard(const StoreIndex& own, const std::function<void()>& between_cases);
 
 /// Reads cases through parallel HDF5, checking every checksum. It keeps one shard open.
 class CaseReader {

@@ -1,0 +1,92 @@
+// A mask onto its image's voxels.
+#include <algorithm>
+
+#include "grids.hpp"
+#include "voxtrain/image/resample.hpp"
+
+namespace voxtrain {
+namespace {
+
+using Values = Volume<std::uint16_t>;
+
+/// The share of the mask's labelled voxels that lie beyond `grid`.
+double share_outside(const Mask& mask, const Grid& grid) {
+  double labelled = 0;
+  double outside = 0;
+  for_each_position(mask.grid.extent, [&](const Extent& at) {
+    if (mask.values.at(at) == 0) return;
+    const auto position = grid.position_of(mask.grid.point_at(at));
+    ++labelled;
+    outside += std::ranges::equal(position, grid.extent, [](double along, int side) {
+      return along >= -0.5 && along <= side - 0.5;
+    }) ? 0 : 1;
+  });
+  return outside / std::max(labelled, 1.0);
+}
+
+Values resampled(const Mask& mask, const Grid& grid) {
+  std::vector<int> index_of(max_label_value + 1);
+  for (const std::uint16_t value : mask.values.values) index_of[value] = 1;
+  std::vector<std::uint16_t> values{0};
+  for (int value = 1; value <= max_label_value; ++value) {
+    if (index_of[value] == 0) continue;
+    index_of[value] = static_cast<int>(values.size());
+    values.push_back(value);
+  }
+  index_of[0] = 0;
+  require(values.size() <= 256, mask.file.string(), ": has ", values.size(),
+          " different values; check that it is a mask, not an image");
+  Volume<Label> indices(mask.values.extent);
+  std::ranges::transform(mask.values.values, indices.values.begin(),
+                         [&](std::uint16_t value) { return index_of[value]; });
+  Values result(grid.extent);
+  std::ranges::transform(regrid_labels(indices, mask.grid, grid).values, result.values.begin(),
+                         [&](Label index) { return values[index]; });
+  return result;
+}
+
+Values padded(const Mask& mask, const Grid& grid) {
+  const auto start = grid.position_of(mask.grid.origin);
+  Values result(grid.extent);
+  for_each_position(mask.grid.extent, [&](Extent at) {
+    const std::uint16_t value = mask.values.at(at);
+    if (value == 0) return;
+    for (int axis = 0; axis < 3; ++axis) at[axis] += static_cast<int>(std::lround(start[axis]));
+    result.at(at) = value;
+  });
+  return result;
+}
+
+}  // namespace
+
+void fit_mask(Mask& mask, const NiftiSpace& space, const Path& other, Regrid regrid) {
+  if (lie_alike(mask.space, space)) return;
+  const Grid grid = standard_grid(space);
+  const bool has_its_shape = mask.space.extent == space.extent;
+  const auto say = [&](const auto&... parts) {
+    mask.warnings.push_back(concat(mask.file.string(), ": ", parts...));
+  };
+  if (regrid.trusts_indices && has_its_shape) {
+    mask.values = to_standard(space.grid())
+                      .apply(to_standard(mask.space.grid()).inverse().apply(std::move(mask.values)));
+    mask.warnings.clear();  // which were about the header that is now set aside
+  } else if (mask.grid.extent != grid.extent && mask.grid.is_on_lattice_of(grid) &&
+             mask.grid.overlaps(grid) && share_outside(mask, grid) == 0) {
+    say("covers ", show(mask.grid.extent), " of the ", show(grid.extent), " voxels of ",
+        other.string(), "; the rest are taken for background");
+    mask.values = padded(mask, grid);
+  } else {
+    const char* or_else =
+        has_its_shape ? "; if only its header is wrong, give --trust-indices" : "";
+    check_resampling(mask.file, mask.grid, other, grid, regrid, or_else);
+    const double lost = share_outside(mask, grid);
+    say("was resampled onto the grid of ", other.string(),
+        lost > 0 ? concat(", and ", fixed(100 * lost, 1), "% of its label volume fell outside") : "",
+        or_else);
+    mask.values = resampled(mask, grid);
+  }
+  mask.space = space;
+  mask.grid = grid;
+}
+
+}  // namespace voxtrain

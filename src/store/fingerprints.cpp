@@ -1,0 +1,53 @@
+#include "voxtrain/store/fingerprints.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+namespace voxtrain {
+
+template <>
+h5::Id h5::type_of<Norm>() {
+  return compound(sizeof(Norm), {{"low", offsetof(Norm, low), type_of<float>},
+                                 {"median", offsetof(Norm, median), type_of<float>},
+                                 {"high", offsetof(Norm, high), type_of<float>}});
+}
+
+std::vector<Norm> Fingerprints::norms(std::size_t count) const {
+  std::vector<Norm> all;
+  for (std::size_t measure = 0; measure < count && !hashes.empty(); ++measure) {
+    std::vector<float> values;
+    for (std::size_t row = 0; row < hashes.size(); ++row) {
+      if (!std::isnan(of(row)[measure])) values.push_back(of(row)[measure]);
+    }
+    if (values.empty()) values.push_back(std::nanf(""));
+    std::ranges::sort(values);
+    // Rounded inwards, so that one odd case in three does not count.
+    const std::size_t last = values.size() - 1;
+    const std::size_t quarter = std::min((last + 3) / 4, last / 2);
+    all.push_back({values[quarter], values[last / 2], values[last - quarter]});
+  }
+  return all;
+}
+
+void Lineage::add(const std::vector<std::uint64_t>& more) {
+  cases.insert(cases.end(), more.begin(), more.end());
+  std::ranges::sort(cases);
+  cases.erase(std::ranges::unique(cases).begin(), cases.end());
+}
+
+bool Lineage::has(std::uint64_t key) const { return std::ranges::binary_search(cases, key); }
+
+void Lineage::write_to(h5::File& file) const {
+  file.write("lineage/cases", cases, {.description = "A hash of each case that was trained on"});
+  file.write("lineage/stores", stores, {.description = "The identities of their stores"});
+  file.write("lineage/has_gaps", std::vector{static_cast<std::uint8_t>(has_gaps)},
+             {.description = "Whether some of the cases cannot be recognised in another store"});
+}
+
+Lineage Lineage::read_from(const h5::File& file) {
+  if (!file.has("lineage")) return {.stores = {"unknown"}, .has_gaps = true};
+  return {file.read<std::uint64_t>("lineage/cases"), file.read_texts("lineage/stores"),
+          file.read<std::uint8_t>("lineage/has_gaps") != std::vector<std::uint8_t>{0}};
+}
+
+}  // namespace voxtrain
