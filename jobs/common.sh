@@ -6,6 +6,9 @@ set -euo pipefail
 # shellcheck source=jobs/site.sh
 [[ -z ${VOXTRAIN_SITE:-} ]] || . "$VOXTRAIN_SITE"
 
+# After `sbatch --export=NONE`, srun would pass on nothing of what load_environment sets.
+[[ -z ${SLURM_JOB_ID:-} ]] || export SLURM_EXPORT_ENV=ALL
+
 readonly USAGE_STATUS=2 PAUSED_STATUS=75
 
 say() { echo "job: $*" >&2; }

@@ -110,6 +110,8 @@ def convert(
     plans, dataset = arguments["plans"], arguments["dataset_json"]
     configuration = configuration_of(plans, arguments["configuration"])
     layers = layers_of(configuration)
+    if plans.get("image_reader_writer", "").endswith("WithReorient"):
+        orientation = "RAS"  # nnU-Net turned each scan so, whatever its file had
     # For each of our z, y and x: the files' axis that runs that way, and then the network's.
     in_files = [max(map(orientation[::-1].find, ends)) for ends in ("SI", "AP", "RL")]
     if len(orientation) != 3 or sorted(in_files) != [0, 1, 2]:
@@ -159,7 +161,8 @@ def convert(
         for name, tensor in tensors.items():
             if tensor.ndim == 5:
                 tensor = np.flip(tensor.transpose(0, 1, *(2 + axis for axis in axes)), backwards)
-            file[f"parameters/{name}"] = np.ascontiguousarray(tensor, np.float32)
+            values = np.ascontiguousarray(tensor, np.float32)
+            file.create_dataset(f"parameters/{name}", data=values, fletcher32=True)
 
 
 def main() -> None:

@@ -22,11 +22,14 @@ std::optional<double> parse_positive(std::string_view text) {
   return value > 0 ? value : std::nullopt;
 }
 
+/// Between commas, x's or spaces. Only one kind separates, so that "1,5x2" is not three numbers.
 std::vector<std::string> items_of(const std::string& text) {
-  std::string plain = lower_case(text);
-  std::erase(plain, ' ');
-  std::ranges::replace(plain, 'x', ',');
-  return split(plain, ',');
+  const std::string plain = lower_case(trimmed(text));
+  const std::size_t mark = plain.find_first_of(",x");
+  std::vector<std::string> items = split(plain, mark == std::string::npos ? ' ' : plain[mark]);
+  if (mark == std::string::npos && items.size() > 1) std::erase(items, "");
+  for (std::string& item : items) item = trimmed(item);
+  return items;
 }
 
 template <class Triple, class Parse>

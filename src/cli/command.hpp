@@ -43,6 +43,9 @@ inline constexpr Option json_option{"json", "", "print JSON"};
 inline constexpr Option overwrite_option{"overwrite", "", "replace files that came from elsewhere"};
 inline constexpr Option resample_option{
     "resample", "", "bring a case's files that are on other grids onto its first image's"};
+inline constexpr Option trust_indices_option{
+    "trust-indices", "", "take a mask that has its image's shape to lie on its grid"};
+inline constexpr Option strict_option{"strict", "", "make any warning about a case an error"};
 inline constexpr Option tolerance_option{"surface-tolerance", "MM", "of surface Dice (1)"};
 inline constexpr Option all_components_option{"all-components", "",
                                               "never keep only a label's largest component"};

@@ -13,9 +13,8 @@ Outcome run(const Arguments& arguments, Cluster& cluster) {
                       ": give a name that ends in .nii or .nii.gz");
   return {cluster.from_root([&] {
     check_replaceable(output, overwrite);
-    Warnings warnings;
-    Scan scan = read_images({.images = {arguments.operands()[0]}}, 0, Regrid::no, warnings);
-    warn_of_each(warnings);
+    Scan scan = read_images({.images = {arguments.operands()[0]}}, 0, {});
+    heed(scan.warnings, arguments.flag("strict"), arguments.operands()[0]);
     if (output.has_parent_path()) make_folder(output.parent_path());
     write_nifti(output, std::move(scan.channels), NiftiSpace::of(scan.grid));
     return concat("wrote ", output.string(), ": ", show(scan.grid), '\n');
@@ -29,7 +28,7 @@ Command convert_command() {
           "INPUT OUTPUT",
           "Write any readable scan as NIfTI, as `pack` sees it",
           "voxtrain convert dicom/patient-7 patient-7.nii.gz",
-          {overwrite_option},
+          {overwrite_option, strict_option},
           run};
 }
 

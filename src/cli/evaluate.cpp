@@ -2,6 +2,7 @@
 #include <set>
 
 #include "command.hpp"
+#include "voxtrain/base/log.hpp"
 #include "voxtrain/infer/folders.hpp"
 #include "voxtrain/infer/score_files.hpp"
 #include "voxtrain/infer/scores_json.hpp"
@@ -31,6 +32,9 @@ struct Outputs {
   [[nodiscard]] std::string of(const Scores& scores, const Json& more = Json::object(),
                                const std::string& above = "") const {
     if (!folder.empty()) write_score_files(folder, scores, overwrite);
+    if (as_csv) {
+      for (const std::string& line : caveats_of(scores).lines()) note("note: ", line);
+    }
     if (!as_json) return as_csv ? csv_of(scores) : above + describe(scores);
     Json json = json_of(scores);
     json.update(more);
@@ -49,12 +53,21 @@ Outcome run_evaluate(const Arguments& arguments, Cluster& cluster) {
       cluster, {arguments.operands()[0], arguments.operands()[1],
                 arguments.text("dataset-json").value_or(""),
                 arguments.positive("surface-tolerance").value_or(default_surface_tolerance),
-                arguments.flag("skip-missing")});
+                arguments.flag("skip-missing"), {arguments.flag("resample"), arguments.flag("trust-indices")}, arguments.flag("strict")});
   return {cluster.from_root([&] { return outputs.of(scores); })};
+}
+
+/// The folds of one experiment differ in nothing else, but for their seeds.
+void warn_if_unlike(Settings settings, const Path& run, const Settings& first, const Path& first_run) {
+  settings.fold = first.fold;
+  settings.seed = first.seed;
+  if (const auto changes = differences(settings, first); !changes.empty())
+    warn(run.string(), ": is pooled with ", first_run.string(), ", but differs in ", join(changes, "; "));
 }
 
 std::string summarise(const std::vector<Path>& runs, const Outputs& outputs) {
   std::optional<Scores> all;
+  std::optional<Settings> first;
   std::set<std::string> seen;
   Json listed = Json::array();
   std::string lines;
@@ -72,15 +85,17 @@ std::string summarise(const std::vector<Path>& runs, const Outputs& outputs) {
     } catch (const Error& error) {
       fail(run.string(), ": ", error.what());
     }
+    if (!first) first = results.settings;
+    warn_if_unlike(results.settings, run, *first, runs.front());
     const bool classifies = results.settings.network.classifies();
     listed.push_back({{"run", run.string()},
                       {"fold", results.settings.fold},
-                      {"cases", results.validation_cases.size()},
+                      {"cases", counted_cases(scores)},
                       {classifies ? "auc" : "mean_dice", headline(scores)}});
     lines +=
         concat("fold ", results.settings.fold, ": ", headline_name(classifies), ' ',
                show({headline(scores)}, 4), " over ",
-               counted(std::ssize(results.validation_cases), "case"), ", in ", run.string(), '\n');
+               counted(counted_cases(scores), "case"), ", in ", run.string(), '\n');
   }
   return outputs.of(all.value_or(Scores()), {{"runs", listed}}, lines + '\n');
 }
@@ -97,6 +112,9 @@ Command evaluate_command() {
   const Options options{
       {"skip-missing", "", "leave out references that have no prediction"},
       {"dataset-json", "FILE", "for the labels' names, regions and the ignore label"},
+      {"resample", "", "bring a reference that is on another grid onto its prediction's"},
+      trust_indices_option,
+      strict_option,
       tolerance_option};
   return {"evaluate",
           "PREDICTIONS REFERENCES",

@@ -15,12 +15,11 @@ namespace {
 struct Description {
   std::string text;
   Json json;
+  Warnings warnings;
 };
 
 Description describe_scan(const Path& file) {
-  Warnings warnings;
-  const Scan scan = read_placed(file, warnings);
-  warn_of_each(warnings);
+  const Scan scan = read_placed(file);
   float low = std::numeric_limits<float>::quiet_NaN();
   float high = low;
   std::int64_t not_finite = 0;
@@ -49,7 +48,8 @@ Description describe_scan(const Path& file) {
            {"voxel_type", scan.voxel_type},
            {"min", low},
            {"max", high},
-           {"not_finite", not_finite}}};
+           {"not_finite", not_finite},
+{"warnings", scan.warnings}}, scan.warnings};
 }
 
 Description describe_store(const StoreIndex& store) {
@@ -71,7 +71,9 @@ Description describe_store(const StoreIndex& store) {
     }
     folds.push_back({{"train", training}, {"val", validation}});
   }
-  return {concat(describe(store), "on disk:      ", show_bytes(bytes), '\n'),
+  std::string text = concat(describe(store), "on disk:      ", show_bytes(bytes), '\n');
+  for (const std::string& warning : store.warnings) text += concat("warning:      ", warning, '\n');
+  return {text,
           {{"kind", "store"},
            {"cases", store.rows.size()},
            {"shards", store.shard_count()},
@@ -79,7 +81,8 @@ Description describe_store(const StoreIndex& store) {
            {"identity", store.identity},
            {"plan", json_of(store.plan)},
            {"folds", folds},
-           {"skipped", store.skipped}}};
+           {"skipped", store.skipped},
+{"warnings", store.warnings}}};
 }
 
 Description describe_run(const RunFolder& folder) {
@@ -93,6 +96,13 @@ Description describe_run(const RunFolder& folder) {
   std::vector<double> first_losses;  // by which two machines can be held to each other
   for (std::size_t i = 0; i < std::min<std::size_t>(history.size(), 10); ++i)
     first_losses.push_back(history[i].loss);
+  std::string scored;
+  if (score && results.findings) {
+    const Scores& scores = results.findings->scores;
+    scored = concat(classifies ? "AUC:          " : "mean Dice:    ", show({*score}, 4), " over ",
+                    counted(counted_cases(scores), "case"), '\n');
+    for (const std::string& line : caveats_of(scores).lines()) scored += concat("note:         ", line, '\n');
+  }
   return {
       concat("run:          ", folder.path.string(), finished ? ", finished" : ", unfinished",
              "\nnetwork:      ", show(settings.network), "\nrecipe:       ", settings.recipe.name,
@@ -100,9 +110,7 @@ Description describe_run(const RunFolder& folder) {
              counted(std::ssize(history), "step"), " in ", show_seconds(last.seconds), ", ",
              fixed(100 * settings.length.fraction(std::ssize(history), last.seconds), 0),
              "% of the schedule\nlast loss:    ", fixed(last.loss, 4), '\n',
-             score ? concat(classifies ? "AUC:          " : "mean Dice:    ", fixed(*score, 4),
-                            " over ", counted(std::ssize(results.validation_cases), "case"), '\n')
-                   : ""),
+             scored),
       {{"kind", "run"},
        {"finished", finished},
        {"steps", history.size()},
@@ -128,6 +136,7 @@ Outcome run(const Arguments& arguments, Cluster& cluster) {
   const bool as_json = arguments.flag("json");
   Description description;
   const bool verifies = arguments.flag("verify");
+  const bool is_strict = arguments.flag("strict");
   bool is_store = is_remote(path);
   cluster.on_root([&] {
     if (is_store) return;
@@ -145,8 +154,10 @@ Outcome run(const Arguments& arguments, Cluster& cluster) {
       is_store = true;
     }
   });
+  cluster.on_root([&] { heed(description.warnings, is_strict, path); });
   if (cluster.gather_one(static_cast<int>(is_store)).front() != 0) {
     const StoreIndex store = read_index(cluster, path);
+    if (is_strict) heed(store.warnings, true, path);
     cluster.on_root([&] { description = describe_store(store); });
     if (verifies) {
       verify_store(cluster, store);
@@ -164,7 +175,7 @@ Command inspect_command() {
           "PATH",
           "Describe a scan, a DICOM folder, a store, a run or a model file",
           "voxtrain inspect data/hippocampus",
-          {{"verify", "", "read every chunk of a store, and check its checksum"}, json_option},
+          {{"verify", "", "read every chunk of a store, and check its checksum"}, strict_option, json_option},
           run};
 }
 

@@ -14,7 +14,8 @@ Outcome run(const Arguments& arguments, Cluster& cluster) {
       pack(cluster, {.dataset = dataset,
                      .store = arguments.operands()[1],
                      .skip_bad = arguments.flag("skip-bad"),
-                     .regrid = arguments.flag("resample") ? Regrid::yes : Regrid::no,
+                     .is_strict = arguments.flag("strict"),
+.regrid = {arguments.flag("resample"), arguments.flag("trust-indices")},
                      .shard_bytes = arguments.bytes("shard-size"),
                      .spacing = arguments.spacing("spacing")});
   return {describe(store)};
@@ -29,7 +30,9 @@ Command pack_command() {
       "Check, plan, resample and shard a Decathlon or nnU-Net folder, or a manifest",
       "mpirun -n 8 voxtrain pack Task04_Hippocampus data/hippocampus",
       {{"skip-bad", "", "leave out bad cases, and record them in the store"},
+       strict_option,
        resample_option,
+       trust_indices_option,
        {"channel-names", "LIST", "such as CT,PET; a name chooses its normalisation"},
        {"dataset-json", "FILE", "the names of a manifest's channels, labels and regions"},
        {"shard-size", "SIZE", "before compression, such as 512M (about 32 shards, of 4M to 1G)"},

@@ -1,7 +1,6 @@
 // From words and option files to values by name.
 #include <algorithm>
 #include <boost/program_options.hpp>
-#include <sstream>
 
 #include "voxtrain/base/error.hpp"
 #include "voxtrain/base/table.hpp"
@@ -24,10 +23,18 @@ po::options_description description_of(const Options& options) {
   return description;
 }
 
-std::string without_quotes(const std::string& text) {
-  const bool quoted = text.size() >= 2 && (text.front() == '"' || text.front() == '\'') &&
-                      text.back() == text.front();
-  return quoted ? text.substr(1, text.size() - 2) : text;
+/// Without its quotes and its comment. A # in quotes, or within a path or a name, is no comment.
+std::string value_in(const std::string& text, std::string_view kind) {
+  const std::string value = trimmed(text);
+  if (value.starts_with('"') || value.starts_with('\'')) {
+    const std::size_t end = value.find(value.front(), 1);
+    const std::string rest = end == std::string::npos ? "?" : trimmed(value.substr(end + 1));
+    if (rest.empty() || rest.starts_with('#')) return value.substr(1, end - 1);
+  }
+  constexpr std::array free_texts{"DIR", "FILE", "URL", "RUN", "LIST"};
+  const bool is_free = std::ranges::count(free_texts, kind) > 0;
+  const std::size_t comment = is_free ? std::min(text.find(" #"), text.find("\t#")) : text.find('#');
+  return trimmed(text.substr(0, comment));
 }
 
 }  // namespace
@@ -80,22 +87,21 @@ void Arguments::add_file(const std::string& text, const Path& file) {
     throw UsageError(error.what());
   }
   std::ranges::replace(plain, '\r', '\n');
-  std::istringstream lines(plain);
-  try {
-    for (const po::option& option :
-         po::parse_config_file(lines, po::options_description(), true).options) {
-      std::string name = lower_case(
-          trimmed(option.string_key.substr(option.string_key.starts_with("--") ? 2 : 0)));
-      std::ranges::replace(name, '_', '-');
-      if (std::ranges::count(options_, name, &Option::name) == 0)
-        reject_unknown(option.string_key, origin);
-      const Value value{without_quotes(trimmed(option.value.front())), origin};
-      const Value& kept = values_.try_emplace(name, value).first->second;
-      require<UsageError>(kept.origin.empty() || kept.text == value.text, origin, "sets ", name,
-                          " twice; remove one of the lines");
-    }
-  } catch (const po::error& error) {
-    fail<UsageError>(origin, error.what(), "; write each option as `name = value`");
+  for (const std::string& raw : split(plain, '\n')) {
+    const std::string line = trimmed(raw);
+    if (line.empty() || line.starts_with('#')) continue;
+    const std::size_t equals = line.find('=');
+    require<UsageError>(equals != std::string::npos && equals < line.find('#'), origin, "has the line '", abridged(line),
+                        "'; write each option as `name = value`");
+    const std::string key = trimmed(line.substr(0, equals));
+    std::string name = lower_case(trimmed(key.substr(key.starts_with("--") ? 2 : 0)));
+    std::ranges::replace(name, '_', '-');
+    if (std::ranges::count(options_, name, &Option::name) == 0) reject_unknown(abridged(key), origin);
+    const auto option = std::ranges::find(options_, name, &Option::name);
+    const Value value{value_in(line.substr(equals + 1), option->value), origin};
+    const Value& kept = values_.try_emplace(name, value).first->second;
+    require<UsageError>(kept.origin.empty() || kept.text == value.text, origin, "sets ", name,
+                        " twice; remove one of the lines");
   }
 }
 

@@ -35,20 +35,37 @@ std::vector<int> common_keep_largest(const std::vector<Model>& models) {
   return values;
 }
 
+std::vector<std::string> held_out_by(const RunFolder& folder) {
+  const Results results = read_results(folder.results());
+  if (!results.is_final || !results.findings) return results.validation_cases;
+  std::vector<std::string> names;
+  for (const std::size_t row :
+       caveats_of(results.findings->scores).counted_rows(results.validation_cases.size()))
+    names.push_back(results.validation_cases[row]);
+  require(!names.empty(), folder.path.string(),
+          ": was trained on all of its validation cases; leave out --held-out");
+  return names;
+}
+
 Outcome run(const Arguments& arguments, Cluster& cluster) {
   catch_stop_signals();
   PredictOptions options{.input = arguments.operands()[1],
                          .output = arguments.operands()[2],
                          .predictor = {.keeps_probabilities = arguments.flag("probabilities")},
-                         .regrid = arguments.flag("resample") ? Regrid::yes : Regrid::no,
+                         .regrid = {.resamples = arguments.flag("resample")},
+.is_strict = arguments.flag("strict"),
                          .overwrite = arguments.flag("overwrite")};
   const bool best = arguments.flag("best");
   const std::vector<Path> runs =
       cluster.together([&] { return list_runs(arguments.operands()[0]); });
   const std::vector<Model> models = cluster.together([&] {
     std::vector<Path> files = runs;
-    for (Path& file : files)
-      file = best && std::filesystem::is_directory(file) ? RunFolder{file}.best() : file;
+    for (Path& file : files) {
+      if (!best || !std::filesystem::is_directory(file)) continue;
+      require(std::filesystem::exists(RunFolder{file}.best()), file.string(),
+              ": has no best.h5, since it has not been validated as it now is; leave out --best");
+      file = RunFolder{file}.best();
+    }
     return read_ensemble(files);
   });
   if (models.size() > 1) note("an ensemble of ", join(runs, ", "));
@@ -59,13 +76,14 @@ Outcome run(const Arguments& arguments, Cluster& cluster) {
   if (arguments.flag("held-out")) {
     require<UsageError>(runs.size() == 1,
                         "--held-out needs a single run; predict with each in turn");
-    options.cases = cluster.together(
-        [&] { return read_results(RunFolder{runs.front()}.results()).validation_cases; });
+    options.cases = cluster.together([&] { return held_out_by({runs.front()}); });
   }
   const Compute compute = choose_compute(arguments, cluster);
   options.predictor.precision = compute.precision;
 
-  const auto [written, kept, left] = predict_folder(cluster, *compute.device, models, options);
+  const auto [written, kept, left, trained_on] = predict_folder(cluster, *compute.device, models, options);
+  if (trained_on > 0)
+    note("the model was trained on ", trained_on, " of these scans; --held-out leaves them out");
   const std::string report =
       concat("predicted ", counted(written, "case"), " into ", options.output.string(),
              kept > 0 ? concat(", and kept ", kept, " from before") : "", '\n');
@@ -86,6 +104,7 @@ Command predict_command() {
       all_components_option,
       {"held-out", "", "only the cases that the run did not train on"},
       resample_option,
+      strict_option,
       overwrite_option};
   return {"predict",
           "RUN INPUT OUTPUT",

@@ -39,6 +39,11 @@ Communicator split_communicator(MPI_Comm whole, int colour) {
 MpiSession::MpiSession() {
   // Our only window is shared memory; Open MPI's other components complain when asked about it.
   require(::setenv("OMPI_MCA_osc", "sm", 0) == 0, "setenv failed");
+  // We only read through MPI-IO. By default that would still write a lock file into the store, and
+  // take a semaphore that another user may have left behind.
+  require(::setenv("OMPI_MCA_sharedfp", "^lockedfile,sm", 0) == 0 &&
+              ::setenv("OMPI_MCA_fs_ufs_lock_algorithm", "1", 0) == 0,
+          "setenv failed");
   int provided = 0;
   VOXTRAIN_MPI(MPI_Init_thread, nullptr, nullptr, MPI_THREAD_FUNNELED, &provided);
   require(provided >= MPI_THREAD_FUNNELED,
@@ -204,6 +209,10 @@ void Cluster::progress() {
     if (done != 0) started.clear();
   }
 }
+
+void Cluster::call_halt() { communicators_->roll_call.call_halt(); }
+
+bool Cluster::is_halted() const { return communicators_->roll_call.is_halted(); }
 
 void Cluster::finish_started() {
   if (communicators_->started.empty()) return;

@@ -11,6 +11,7 @@ namespace {
 
 constexpr int question_tag = 1;
 constexpr int answer_tag = 2;
+constexpr int halt_tag = 3;
 
 std::string name_ranks(const std::vector<bool>& chosen, const std::vector<std::string>& hosts) {
   constexpr std::size_t most = 8;
@@ -63,7 +64,15 @@ void RollCall::receive() {
                  communicator_.get(), MPI_STATUS_IGNORE);
     silent_[message.MPI_SOURCE] = false;
     if (message.MPI_TAG == question_tag) send(message.MPI_SOURCE, answer_tag);
+    if (message.MPI_TAG == halt_tag) call_halt();
   }
+}
+
+void RollCall::call_halt() {
+  if (std::exchange(is_halted_, true)) return;
+  // Through rank 0, so that a signal to all ranks does not have each write to all.
+  if (rank_ != 0) return send(0, halt_tag);
+  for (int rank = 1; rank < std::ssize(silent_); ++rank) send(rank, halt_tag);
 }
 
 void RollCall::answer() {

@@ -12,6 +12,7 @@ namespace voxtrain {
 namespace {
 
 std::atomic<int> received_signal{0};
+const std::time_t started_at = std::time(nullptr);
 
 void note_signal(int number) { received_signal = number; }
 
@@ -52,7 +53,8 @@ int stop_signal() { return received_signal; }
 
 std::optional<double> allocation_seconds_left() {
   const auto end = environment_integer("SLURM_JOB_END_TIME");
-  if (!end || *end <= 0) return std::nullopt;
+  // One that was past before we began is left over from another job, or from before an extension.
+  if (!end || *end <= started_at) return std::nullopt;
   return static_cast<double>(*end - std::time(nullptr));
 }
 

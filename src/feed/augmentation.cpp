@@ -96,8 +96,8 @@ void draw_tones(const Augmentation& augmentation, const Spacing& spacing, Random
       if (random.chance(share_of_channels)) change(tone, draw_factor(chance, random));
     }
   };
-  sometimes(augmentation.noise, 1, [&](ChannelTone& tone, float variance) {
-    tone.noise = std::sqrt(variance);
+  sometimes(augmentation.noise, 1, [&](ChannelTone& tone, float strength) {
+    tone.noise = augmentation.noise_is_deviation ? strength : std::sqrt(strength);
     tone.noise_key = random.bits();
   });
   sometimes(augmentation.blur, 0.5F,

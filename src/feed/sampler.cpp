@@ -20,6 +20,12 @@ Extent draw_foreground(std::span<const ForegroundRow> rows, Random& random) {
   return chosen[random.below(std::ssize(chosen))].position;
 }
 
+bool is_centred(const SamplerSpec& spec, int slot, Random& random) {
+  const Augmentation& augmentation = spec.augmentation;
+  if (!augmentation.centres_by_slot) return random.chance(augmentation.foreground);
+  return slot >= std::nearbyint(spec.batch * (1.0 - augmentation.foreground));
+}
+
 /// Where the unwarped patch starts: inside a larger case, and centred on a smaller one.
 Extent draw_start(const Extent& extent, const std::optional<Extent>& target,
                   const SamplerSpec& spec, Random& random) {
@@ -109,7 +115,7 @@ Sample Sampler::draw(const CaseSource& source, std::int64_t step, int slot,
   Random placing = random.fork("start");
   // Where only some voxels are labelled, a patch without any would teach nothing.
   const bool on_label =
-      (placing.chance(spec_.augmentation.foreground) || index_.plan.ignored) && index_.has_masks();
+      (is_centred(spec_, slot, placing) || index_.plan.ignored) && index_.has_masks();
   const auto rows =
       on_label ? source.foreground(sample.crop.case_index) : std::vector<ForegroundRow>();
   Extent start = draw_start(
@@ -124,6 +130,8 @@ Sample Sampler::draw(const CaseSource& source, std::int64_t step, int slot,
     }
   }
   draw_tones(spec_.augmentation, index_.plan.spacing, random.fork("tones"), tones);
+  for (std::size_t i = 0; i < tones.size() && spec_.augmentation.keeps_zeros; ++i)
+    tones[i].keeps_zeros = index_.plan.channels[i].normalisation == Normalisation::nonzero ? 1 : 0;
 
   Spacing centres{};
   for (int axis = 0; axis < 3; ++axis) {

@@ -70,11 +70,31 @@ Id open_scalar(hid_t object, const std::string& name, const std::string& context
   return attribute;
 }
 
+/// What is sound but of another kind must not be called damaged.
+void check_not_foreign(std::string_view start, const Path& path, const Format& format) {
+  const auto refuse = [&](const char* kind, const char* remedy) {
+    fail(path.string(), ": is ", kind, ", not a ", format.name, " file; ", remedy);
+  };
+  const bool is_pickle = start.size() > 1 && start[0] == '\x80' && start[1] >= 2 && start[1] <= 5;
+  if (is_pickle || start.starts_with("PK\3\4"))
+    refuse("a PyTorch checkpoint or another archive", "scripts/from_nnunet.py converts nnU-Net's models");
+  if (start.starts_with("\x1f\x8b")) refuse("gzipped", "check the path, or unpack it");
+  if (start.starts_with("version https://git-lfs")) refuse("a Git LFS pointer", "run `git lfs pull`");
+  if (path.extension() != ".h5" && !start.starts_with("\x89HDF"))
+    refuse("of another format", "check the path");
+}
+
 }  // namespace
 
 File File::open(const Path& path, const Format& format, const std::string& remedy, Access access) {
-  if (!std::ifstream(path))
-    fail(path.string(), ": cannot be read (", system_error_text(), "); ", remedy);
+  check_not_special(path);
+  std::ifstream stream(path);
+  if (!stream)
+    fail(path.string(), ": cannot be read (", system_error_text(), "); ",
+         errno == EACCES ? "check its permissions" : remedy);
+  std::string start(32, '\0');
+  stream.read(start.data(), std::ssize(start));
+  check_not_foreign(start, path, format);
   File file(concat(path.string(), ": is damaged ({}); ", remedy));
   const Id list = access_list();
   if (access != Access::serial) {
@@ -104,7 +124,7 @@ File File::from_image(std::span<const std::byte> image, const Path& path, const 
 void File::check_format(const Path& path, const Format& format) const {
   const bool is_ours = checked(H5Aexists(file_.get(), "format"), context_) > 0;
   require(is_ours && text("format") == format.name, path.string(), ": is not a ", format.name,
-          " file; check the path");
+          " file", is_ours ? " but a " + abridged(text("format")) : "", "; check the path");
   const std::int64_t version = integer("format_version");
   require<NewerFormat>(version <= format.version, path.string(), ": has format version ", version,
                        ", and this voxtrain reads up to ", format.version,

@@ -1,5 +1,4 @@
 #include <iomanip>
-#include <numeric>
 
 #include "voxtrain/infer/scores.hpp"
 
@@ -12,8 +11,7 @@ using Times = std::span<const int>;
 class Ranking {
  public:
   Ranking(const ClassScores& scores, int label)
-      : scores_(scores), label_(label), order_(scores.cases.size()) {
-    std::iota(order_.begin(), order_.end(), 0);
+      : scores_(scores), label_(label), order_(scores.caveats.counted_rows(scores.cases.size())) {
     std::ranges::sort(order_, std::greater{}, [this](std::size_t row) { return probability(row); });
   }
 
@@ -69,7 +67,7 @@ int ClassScores::predicted(std::size_t row) const {
 
 std::vector<std::int64_t> ClassScores::confusion() const {
   std::vector<std::int64_t> counts(classes.size() * classes.size());
-  for (std::size_t row = 0; row < cases.size(); ++row)
+  for (const std::size_t row : caveats.counted_rows(cases.size()))
     ++counts[truth[row] * classes.size() + predicted(row)];
   return counts;
 }
@@ -84,7 +82,10 @@ ClassScores::Summary ClassScores::summary() const {
   std::vector<int> answers;
   for (int label = 0; label < count; ++label) rankings.emplace_back(*this, label);
   for (std::size_t row = 0; row < cases.size(); ++row) answers.push_back(predicted(row));
-  const std::vector<Estimate> estimates = bootstrap(cases.size(), [&](Times times) {
+  const std::vector<std::size_t> rows = caveats.counted_rows(cases.size());
+  std::vector<int> times(cases.size());
+  const std::vector<Estimate> estimates = bootstrap(rows.size(), [&](Times drawn) {
+    for (std::size_t i = 0; i < rows.size(); ++i) times[rows[i]] = drawn[i];
     std::array<std::vector<double>, metrics.size()> by_class;
     Mean accuracy;
     for (std::size_t row = 0; row < cases.size(); ++row)
@@ -137,8 +138,7 @@ std::string table_of(const ClassScores& scores) {
                     join(std::span(confusion).subspan(label * count, count), " "), '\n');
   }
   return concat(table, "AUC ", show(summary.overall[ClassScores::auc], 4), ", accuracy ",
-                show(summary.accuracy, 4), " over ", counted(std::ssize(scores.cases), "case"),
-                '\n');
+                show(summary.accuracy, 4));
 }
 
 }  // namespace voxtrain

@@ -33,7 +33,7 @@ MaskScores MaskScores::of(std::vector<std::string> cases, const std::vector<Regi
 
 double MaskScores::label_dice(std::size_t column) const {
   Mean mean;
-  for (std::size_t row = 0; row < cases.size(); ++row) mean.add(at(dice, row, column));
+  for (const std::size_t row : caveats.counted_rows(cases.size())) mean.add(at(dice, row, column));
   return mean.value();
 }
 
@@ -45,7 +45,7 @@ double MaskScores::case_dice(std::size_t row) const {
 
 MaskScores::Counts MaskScores::counts(std::size_t column) const {
   Counts counts;
-  for (std::size_t row = 0; row < cases.size(); ++row) {
+  for (const std::size_t row : caveats.counted_rows(cases.size())) {
     ++(std::isnan(at(dice, row, column)) ? counts.absent : counts.cases);
     if (at(reference_volume, row, column) == 0) ++counts.false_positives;
     if (at(predicted_volume, row, column) == 0) ++counts.missed;
@@ -54,13 +54,14 @@ MaskScores::Counts MaskScores::counts(std::size_t column) const {
 }
 
 MaskScores::Summary MaskScores::summary() const {
-  const std::vector<Estimate> estimates = bootstrap(cases.size(), [&](std::span<const int> times) {
+  const std::vector<std::size_t> rows = caveats.counted_rows(cases.size());
+  const std::vector<Estimate> estimates = bootstrap(rows.size(), [&](std::span<const int> times) {
     std::vector<double> statistics;
     for (std::size_t metric = 0; metric < metrics.size(); ++metric) {
       std::vector<Mean> means(labels.size());
-      for (std::size_t row = 0; row < cases.size(); ++row) {
-        for (std::size_t column = 0; column < labels.size() && times[row] > 0; ++column)
-          means[column].add(at(metric, row, column), times[row]);
+      for (std::size_t i = 0; i < rows.size(); ++i) {
+        for (std::size_t column = 0; column < labels.size() && times[i] > 0; ++column)
+          means[column].add(at(metric, rows[i], column), times[i]);
       }
       Mean over_labels;
       for (const Mean& mean : means) over_labels.add(statistics.emplace_back(mean.value()));
@@ -101,8 +102,7 @@ std::string table_of(const MaskScores& scores) {
                cases, setw(8), absent, setw(16), false_positives, setw(8), missed,
                label.name.empty() ? "" : "  ", label.name, '\n');
   }
-  return concat(table, "mean Dice ", show(summary.overall[MaskScores::dice], 4), " over ",
-                counted(std::ssize(scores.cases), "case"), '\n');
+  return concat(table, "mean Dice ", show(summary.overall[MaskScores::dice], 4));
 }
 
 }  // namespace voxtrain

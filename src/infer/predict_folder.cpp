@@ -1,12 +1,13 @@
-#include <iomanip>
 #include <set>
 
+#include "stamps.hpp"
 #include "voxtrain/base/log.hpp"
 #include "voxtrain/cluster/folder_lock.hpp"
 #include "voxtrain/cluster/launcher.hpp"
 #include "voxtrain/image/nifti.hpp"
 #include "voxtrain/infer/folders.hpp"
 #include "voxtrain/infer/score_files.hpp"
+#include "voxtrain/ingest/audit.hpp"
 
 namespace voxtrain {
 namespace {
@@ -16,7 +17,9 @@ Path output_of(const PredictOptions& options, const CaseFiles& files) {
 }
 
 std::vector<CaseFiles> cases_to_predict(const PredictOptions& options, int channels) {
-  std::vector<CaseFiles> cases = find_scans(options.input, channels);
+  Warnings passed_over;
+  std::vector<CaseFiles> cases = find_scans(options.input, channels, passed_over);
+  heed(passed_over, options.is_strict, options.input);
   if (options.cases) {
     const std::set wanted(options.cases->begin(), options.cases->end());
     std::erase_if(cases, [&](const CaseFiles& files) { return !wanted.contains(files.name); });
@@ -42,18 +45,16 @@ void write_mask(const Path& file, ValueMask mask, const DataPlan& plan, const Ni
   write_nifti(file, std::move(narrow), space, stamp);
 }
 
-/// Beside a classifier's table: each row's probabilities after its stamp, as a mask's header has
-/// one.
-Path stamps_file(const PredictOptions& options) { return options.output / ".predictions.stamps"; }
-
-std::map<std::string, std::vector<float>> parse_stamps(const std::string& text) {
-  std::map<std::string, std::vector<float>> known;
-  for (const std::string& line : split(text, '\n')) {
-    const std::vector<std::string> parts = split(line, '\t');
-    for (std::size_t i = 1; i < parts.size(); ++i)
-      known[parts[0]].push_back(static_cast<float>(parse_number(parts[i]).value_or(0)));
+bool passes_its_checksum(const Path& file) try {
+  constexpr std::size_t block = std::size_t{1} << 20U;
+  FileStream stream(file);
+  for (Bytes bytes(block); bytes.size() == block;) {
+    bytes.clear();
+    stream.extend(bytes, block);
   }
-  return known;
+  return true;
+} catch (const Error&) {
+  return false;
 }
 
 class FolderPredictor {
@@ -61,8 +62,10 @@ class FolderPredictor {
   FolderPredictor(Cluster& cluster, Device& device, std::span<const Model> models,
                   const PredictOptions& options)
       : cluster_(cluster),
+        models_(models),
         plan_(models.front().plan),
         options_(options),
+        journal_(options.output, cluster.rank()),
         predictor_(device, models, options.predictor) {
     for (const Model& model : models) models_checksum_ += model.checksum();
     models_checksum_ = checksum(options.keep_largest, models_checksum_);
@@ -73,20 +76,36 @@ class FolderPredictor {
       ++counts.left;
       return;
     }
-    Scan scan = read_images(files, plan_.network.input_channels, options_.regrid, warnings);
-    plan_.network.classifies() ? classify(files, std::move(scan)) : segment(files, std::move(scan));
+    Scan scan = read_images(files, plan_.network.input_channels, options_.regrid);
+    Warnings doubts = std::move(scan.warnings);
+    for (const std::string& doubt : audit_scan(scan, plan_, models_.front().norms))
+      doubts.push_back(concat(files.name, ": ", doubt));
+    require(doubts.empty() || !options_.is_strict, join(doubts, "; and "),
+            "; correct it, or leave out --strict");
+    std::ranges::move(doubts, std::back_inserter(warnings));
+    const std::string stamp = stamp_for(scan);
+    plan_.network.classifies() ? classify(files, std::move(scan), stamp)
+                               : segment(files, std::move(scan), stamp);
+    counts.trained_on += says_trained(stamp) ? 1 : 0;
+  }
+
+  /// For a case that has failed.
+  void warn_of_old_mask(const CaseFiles& files) {
+    const Path file = output_of(options_, files);
+    if (options_.overwrite && std::filesystem::exists(file))
+      warnings.push_back(file.string() + ": is left from before, since its case failed; remove it");
   }
 
   PredictCounts counts;
   Warnings warnings;
   ClassScores table;
-  std::map<std::string, std::vector<float>> earlier;  ///< probabilities, by stamp
-  std::vector<std::string> stamps;
+  Journal::Entries earlier;
 
  private:
   bool keep_going() {
     cluster_.progress();
-    return stop_signal() == 0;
+    if (stop_signal() != 0) cluster_.call_halt();
+    return !cluster_.is_halted();
   }
 
   PreparedCase view_of(const PackedCase& prepared) {
@@ -97,35 +116,37 @@ class FolderPredictor {
             [this] { return keep_going(); }};
   }
 
-  void classify(const CaseFiles& files, Scan scan) {
-    const std::string stamp = concat(stamp_for(scan), " case ", checksum(files.name));
+  void classify(const CaseFiles& files, Scan scan, std::string stamp) {
+    stamp += case_mark(files.name);
     std::vector<float>& probabilities = earlier[stamp];
     const bool is_known = std::ssize(probabilities) == plan_.network.classes;
-    if (!is_known)
+    if (!is_known) {
       probabilities =
           predictor_.classify(view_of(prepare_image(std::move(scan), files.images.front(), plan_)));
+      journal_.add(stamp, probabilities);
+    }
     ++(is_known ? counts.kept : counts.written);
     table.cases.push_back(files.name);
-    stamps.push_back(stamp);
-    for (const float probability : probabilities) {
-      table.probabilities.push_back(probability);
-      stamps.back() += concat('\t', std::setprecision(9), probability);
-    }
+    std::ranges::copy(probabilities, std::back_inserter(table.probabilities));
   }
 
-  void segment(const CaseFiles& files, Scan scan) {
-    const Path mask_file = output_of(options_, files);
-    const Path maps_file = options_.output / "probabilities" / mask_file.filename();
-    const std::string stamp = stamp_for(scan);
-    const auto is_done = [&](const Path& file) {
-      if (peek_nifti(file).description == stamp) return true;
+  bool is_done(const Path& file, const std::string& stamp) {
+    if (peek_nifti(file).description != stamp) {
       require(options_.overwrite || !std::filesystem::exists(file), file.string(),
               ": exists, and is not this model's prediction of this scan; choose another folder, "
               "or give --overwrite");
       return false;
-    };
-    const bool has_maps = !options_.predictor.keeps_probabilities || is_done(maps_file);
-    if (is_done(mask_file) && has_maps) {
+    }
+    if (passes_its_checksum(file)) return true;
+    warnings.push_back(file.string() + ": was damaged, and is predicted again");
+    return false;
+  }
+
+  void segment(const CaseFiles& files, Scan scan, const std::string& stamp) {
+    const Path mask_file = output_of(options_, files);
+    const Path maps_file = options_.output / "probabilities" / mask_file.filename();
+    const bool has_maps = !options_.predictor.keeps_probabilities || is_done(maps_file, stamp);
+    if (is_done(mask_file, stamp) && has_maps) {
       ++counts.kept;
       return;
     }
@@ -139,24 +160,32 @@ class FolderPredictor {
     if (!has_maps) {
       make_folder(maps_file.parent_path());
       write_nifti(maps_file, std::move(result->probabilities), space, stamp);
+    } else if (const std::string other = peek_nifti(maps_file).description;
+               other != stamp && other.starts_with(prediction_stamp)) {
+      const bool is_gone = options_.overwrite && std::filesystem::remove(maps_file);
+      warnings.push_back(concat(maps_file.string(), ": is from another prediction; ",
+                                is_gone ? "it is removed" : "remove it"));
     }
     keep_largest_components(result->mask, options_.keep_largest);
     write_mask(mask_file, std::move(result->mask), plan_, space, stamp);
     ++counts.written;
   }
 
-  /// Goes in the header, so that a rerun can tell its own finished work from any other file.
   [[nodiscard]] std::string stamp_for(const Scan& scan) const {
     std::uint32_t content = checksum(scan.grid.steps, checksum(scan.grid.origin));
     for (const Volume<float>& channel : scan.channels) content = checksum(channel.values, content);
-    return concat("voxtrain model ", std::hex, models_checksum_, " scan ", content, " mirror ",
+    const bool was_trained_on = std::ranges::any_of(
+        models_, [hash = hash_of(scan)](const Model& model) { return model.lineage.has(hash); });
+    return concat(prediction_stamp, std::hex, models_checksum_, " scan ", content, " mirror ",
                   show_axes(options_.predictor.mirror),
-                  options_.predictor.precision == DType::bf16 ? " bf16" : " fp32");
+                  options_.predictor.precision == DType::bf16 ? " bf16" : " fp32", was_trained_on ? trained_mark : "");
   }
 
   Cluster& cluster_;
+  std::span<const Model> models_;
   const DataPlan& plan_;
   const PredictOptions& options_;
+  Journal journal_;
   std::uint32_t models_checksum_ = 0;
   Predictor predictor_;
 };
@@ -190,31 +219,37 @@ PredictCounts predict_folder(Cluster& cluster, Device& device, std::span<const M
   cases = gather_cases(cluster, cases);
 
   FolderPredictor predictor(cluster, device, models, options);
-  const std::string stamped = cluster.from_root([&] {
-    return std::filesystem::exists(stamps_file(options)) ? read_text(stamps_file(options)) : "";
-  });
-  predictor.earlier = parse_stamps(stamped);
-  const std::vector<std::string> problems = visit_cases(
-      cluster, "predicting", cases, [&](std::size_t index) { predictor.predict(cases[index]); });
+  predictor.earlier = Journal::parse(cluster.from_root([&] {
+    // If this run is cut short, the old table must not pass for its result.
+    if (options.overwrite && plan.network.classifies())
+      std::filesystem::remove(options.output / class_table_name);
+    return Journal::merge(options.output);
+  }));
+  const std::vector<std::string> problems =
+      visit_cases(cluster, "predicting", cases, [&](std::size_t index) {
+        try {
+          predictor.predict(cases[index]);
+        } catch (const std::exception&) {
+          predictor.warn_of_old_mask(cases[index]);
+          throw;
+        }
+      });
   warn_of_each(cluster.gather(predictor.warnings));
-  std::array totals{predictor.counts.written, predictor.counts.kept, predictor.counts.left};
+  std::array totals{predictor.counts.written, predictor.counts.kept, predictor.counts.left, predictor.counts.trained_on};
   cluster.sum(totals);
 
   ClassScores table{.cases = cluster.gather(predictor.table.cases),
                     .probabilities = cluster.gather(predictor.table.probabilities)};
   for (const LabelPlan& label : plan.labels) table.classes.push_back(label.name);
-  const std::vector<std::string> stamps = cluster.gather(predictor.stamps);
   cluster.on_root([&] {
-    if (stamps.empty()) return;
-    std::set lines(stamps.begin(), stamps.end());
-    for (const std::string& line : split(stamped, '\n')) lines.insert(line);
-    write_atomically(stamps_file(options), join(lines, "\n"));
+    if (table.cases.empty()) return;
+    Journal::merge(options.output);
     if (totals[2] == 0) write_table(options.output / class_table_name, table, options.overwrite);
   });
   require<SharedError>(problems.empty(), options.input.string(), ": ", totals[0] + totals[1],
                        " of ", cases.size(), " cases are predicted, but there ",
                        problems.size() == 1 ? "is " : "are ", list_problems(problems));
-  return {totals[0], totals[1], totals[2]};
+  return {totals[0], totals[1], totals[2], totals[3]};
 }
 
 }  // namespace voxtrain

@@ -72,8 +72,37 @@ void write(h5::File& file, const std::string& group, const ClassScores& scores) 
   }
 }
 
+void write(h5::File& file, const std::string& group, Caveats caveats, std::size_t cases) {
+  caveats.trained_on.resize(cases);
+  const auto write_flag = [&](const char* name, bool value, const char* description) {
+    file.write(concat(group, '/', name), std::vector{static_cast<std::uint8_t>(value)},
+               {.description = description});
+  };
+  file.write(group + "/trained_on", caveats.trained_on,
+             {.description = "1 for each case that the model is known to have been trained on"});
+  write_flag("leaves_out_trained", caveats.leaves_out, "Whether the means are without those cases");
+  write_flag("may_be_trained_on", caveats.may_be_trained_on,
+             "Whether some of the model's training cases are unknown");
+  file.write(group + "/ignored_share", std::vector{caveats.ignored_share},
+             {.description = "The share of the references' voxels that have the ignore label"});
+}
+
+Caveats read_caveats(const h5::File& file, const std::string& group) {
+  if (!file.has(group + "/trained_on")) return {};
+  return {file.read<std::uint8_t>(group + "/trained_on"),
+          file.read<std::uint8_t>(group + "/leaves_out_trained").at(0) != 0,
+          file.read<std::uint8_t>(group + "/may_be_trained_on").at(0) != 0,
+          file.read<double>(group + "/ignored_share").at(0)};
+}
+
+/// The column is there only where the means leave some rows out.
+const char* trained_cell(const Caveats& caveats, std::size_t row, bool has_column) {
+  if (!has_column) return "";
+  return caveats.was_trained_on(row) ? ",1" : ",0";
+}
+
 MaskScores read_mask_scores(const h5::File& file, const std::string& group) {
-  MaskScores scores{.cases = file.read_texts(group + "/case")};
+  MaskScores scores{.cases = file.read_texts(group + "/case"), .caveats = read_caveats(file, group)};
   const auto values = file.read<std::int32_t>(group + "/label");
   const auto names = file.read_texts(group + "/label_name");
   // The first files of this format had only Dice.
@@ -94,7 +123,7 @@ MaskScores read_mask_scores(const h5::File& file, const std::string& group) {
 ClassScores read_class_scores(const h5::File& file, const std::string& group) {
   ClassScores scores{file.read_texts(group + "/case"), file.read_texts(group + "/class_name"),
                      file.read<std::int32_t>(group + "/reference"),
-                     file.read<float>(group + "/probability")};
+                     file.read<float>(group + "/probability"), read_caveats(file, group)};
   if (scores.truth.size() != scores.cases.size() ||
       scores.probabilities.size() != scores.cases.size() * scores.classes.size() ||
       std::ranges::any_of(scores.truth,
@@ -107,12 +136,15 @@ std::string rows_of(const MaskScores& scores) {
   std::string csv = "case,label,name";
   for (const Metric& metric : MaskScores::metrics)
     csv += concat(',', metric.key, *metric.units != '\0' ? "_" : "", lower_case(metric.units));
+  const bool has_trained = scores.caveats.leaves_out && scores.caveats.trained_count() > 0;
+  if (has_trained) csv += ",trained_on";
   for (std::size_t row = 0; row < scores.cases.size(); ++row) {
     for (std::size_t column = 0; column < scores.labels.size(); ++column) {
       csv += concat('\n', csv_text(scores.cases[row]), ',', csv_text(scores.labels[column].key),
                     ',', csv_text(scores.labels[column].name));
       for (std::size_t metric = 0; metric < MaskScores::metrics.size(); ++metric)
         csv += ',' + csv_number(scores.at(metric, row, column));
+      csv += trained_cell(scores.caveats, row, has_trained);
     }
   }
   return csv + '\n';
@@ -122,12 +154,15 @@ std::string rows_of(const ClassScores& scores) {
   std::string csv = "case,class";
   for (const std::string& name : scores.classes) csv += ',' + csv_text("p_" + name);
   if (!scores.truth.empty()) csv += ",reference";
+  const bool has_trained = scores.caveats.leaves_out && scores.caveats.trained_count() > 0;
+  if (has_trained) csv += ",trained_on";
   for (std::size_t row = 0; row < scores.cases.size(); ++row) {
     csv += concat('\n', csv_text(scores.cases[row]), ',',
                   csv_text(scores.classes[scores.predicted(row)]));
     for (std::size_t label = 0; label < scores.classes.size(); ++label)
       csv += ',' + csv_number(scores.probabilities[row * scores.classes.size() + label]);
     if (!scores.truth.empty()) csv += ',' + csv_text(scores.classes[scores.truth[row]]);
+    csv += trained_cell(scores.caveats, row, has_trained);
   }
   return csv + '\n';
 }
@@ -136,22 +171,18 @@ std::string rows_of(const ClassScores& scores) {
 
 void write_scores(h5::File& file, const std::string& group, const Scores& scores) {
   std::visit([&](const auto& known) { write(file, group, known); }, scores);
+  write(file, group, caveats_of(scores), cases_of(scores).size());
 }
 
 void write_cases(h5::File& file, const std::string& group, const std::vector<std::string>& cases) {
   file.write(group + "/case", cases,
-             {.description = "The cases that are scored, none of which was trained on"});
+             {.description = "The cases that are scored; see trained_on"});
 }
 
 std::optional<Scores> read_scores(const h5::File& file, const std::string& group) {
   if (file.has(group + "/dice")) return read_mask_scores(file, group);
   if (file.has(group + "/probability")) return read_class_scores(file, group);
   return std::nullopt;
-}
-
-const std::vector<std::string>& cases_of(const Scores& scores) {
-  return std::visit(
-      [](const auto& known) -> const std::vector<std::string>& { return known.cases; }, scores);
 }
 
 std::string csv_of(const Scores& scores) {

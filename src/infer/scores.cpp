@@ -8,7 +8,53 @@ void append(std::vector<Value>& all, const std::vector<Value>& more) {
   all.insert(all.end(), more.begin(), more.end());
 }
 
+/// `all` is of `count` cases, and `more` of `added`.
+void pool(Caveats& all, std::size_t count, const Caveats& more, std::size_t added) {
+  all.trained_on.resize(count);
+  append(all.trained_on, more.trained_on);
+  all.leaves_out = all.leaves_out || more.leaves_out;
+  all.may_be_trained_on = all.may_be_trained_on || more.may_be_trained_on;
+  all.ignored_share = std::lerp(all.ignored_share, more.ignored_share,
+                                static_cast<double>(added) / static_cast<double>(count + added));
+}
+
 }  // namespace
+
+std::vector<std::size_t> Caveats::counted_rows(std::size_t cases) const {
+  std::vector<std::size_t> rows;
+  for (std::size_t row = 0; row < cases; ++row) {
+    if (counts(row)) rows.push_back(row);
+  }
+  return rows;
+}
+
+std::vector<std::string> Caveats::lines() const {
+  std::vector<std::string> said;
+  if (trained_count() > 0)
+    said.push_back(concat("the model was trained on ", trained_count(), " of the cases, which ",
+                          leaves_out ? "are left out of these means" : "flatter these means"));
+  if (may_be_trained_on)
+    said.emplace_back("it is not known whether the model's earlier training had any of the cases");
+  if (ignored_share != 0)
+    said.push_back(concat(
+        "these scores are against partial labels: ",
+        std::isnan(ignored_share) ? "some" : fixed(std::max(100 * ignored_share, 0.1), 1) + '%',
+        " of the voxels are ignored, and so is any mistake there"));
+  return said;
+}
+
+const Caveats& caveats_of(const Scores& scores) {
+  return std::visit([](const auto& known) -> const Caveats& { return known.caveats; }, scores);
+}
+
+const std::vector<std::string>& cases_of(const Scores& scores) {
+  return std::visit(
+      [](const auto& known) -> const std::vector<std::string>& { return known.cases; }, scores);
+}
+
+std::int64_t counted_cases(const Scores& scores) {
+  return std::ssize(caveats_of(scores).counted_rows(cases_of(scores).size()));
+}
 
 double headline(const Scores& scores) {
   return std::visit([](const auto& known) { return headline_of(known); }, scores);
@@ -17,7 +63,10 @@ double headline(const Scores& scores) {
 const char* headline_name(bool classifies) { return classifies ? "AUC" : "mean Dice"; }
 
 std::string describe(const Scores& scores) {
-  return std::visit([](const auto& known) { return table_of(known); }, scores);
+  std::string text;
+  for (const std::string& line : caveats_of(scores).lines()) text += concat("note: ", line, '\n');
+  return concat(text, std::visit([](const auto& known) { return table_of(known); }, scores),
+                " over ", counted(counted_cases(scores), "case"), '\n');
 }
 
 std::string show(const Estimate& estimate, int decimals) {
@@ -37,6 +86,7 @@ void pool(Scores& all, const Scores& more) {
     const auto& other = std::get<MaskScores>(more);
     require(masks->labels == other.labels && !std::islessgreater(masks->tolerance, other.tolerance),
             remedy);
+    pool(masks->caveats, masks->cases.size(), other.caveats, other.cases.size());
     append(masks->cases, other.cases);
     for (std::size_t metric = 0; metric < MaskScores::metrics.size(); ++metric)
       append(masks->values[metric], other.values[metric]);
@@ -45,6 +95,7 @@ void pool(Scores& all, const Scores& more) {
   auto& classes = std::get<ClassScores>(all);
   const auto& other = std::get<ClassScores>(more);
   require(classes.classes == other.classes, remedy);
+  pool(classes.caveats, classes.cases.size(), other.caveats, other.cases.size());
   append(classes.cases, other.cases);
   append(classes.truth, other.truth);
   append(classes.probabilities, other.probabilities);

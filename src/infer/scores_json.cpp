@@ -1,5 +1,7 @@
 #include "voxtrain/infer/scores_json.hpp"
 
+#include <numeric>
+
 namespace voxtrain {
 namespace {
 
@@ -62,7 +64,7 @@ Json json_from(const ClassScores& scores) {
     Json& entry = json["classes"][scores.classes[label]];
     for (std::size_t metric = 0; metric < metrics.size(); ++metric)
       put(entry, metrics[metric].key, summary.by_class[metric][label]);
-    entry["cases"] = std::ranges::count(scores.truth, label);
+    entry["cases"] = std::accumulate(&confusion[label * count], &confusion[label * count] + count, std::int64_t{0});
   }
   Entries cases;
   for (std::size_t row = 0; row < scores.cases.size(); ++row) {
@@ -78,7 +80,15 @@ Json json_from(const ClassScores& scores) {
 }  // namespace
 
 Json json_of(const Scores& scores) {
-  return std::visit([](const auto& known) { return json_from(known); }, scores);
+  Json json = std::visit([](const auto& known) { return json_from(known); }, scores);
+  const Caveats& caveats = caveats_of(scores);
+  json["trained_on"] = Json::array();
+  for (std::size_t row = 0; row < caveats.trained_on.size(); ++row) {
+    if (caveats.was_trained_on(row)) json["trained_on"].push_back(cases_of(scores)[row]);
+  }
+  json["ignored_share"] = caveats.ignored_share;
+  json["caveats"] = caveats.lines();
+  return json;
 }
 
 }  // namespace voxtrain

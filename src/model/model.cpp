@@ -10,7 +10,9 @@ constexpr const char* remedy =
     "copy it again, or remove it and run `voxtrain train` again to rewrite it from the checkpoint";
 
 Model model_in(const h5::File& file, const Path& path) {
-  return {parse_data_plan(file.text("plan"), path.string()), read_weights(file, "parameters")};
+  return {parse_data_plan(file.text("plan"), path.string()), read_weights(file, "parameters"),
+          file.has("norms") ? file.read<Norm>("norms") : std::vector<Norm>(),
+          Lineage::read_from(file).value_or(Lineage::unknown())};
 }
 
 }  // namespace
@@ -25,6 +27,8 @@ Bytes model_image(const Model& model) {
   h5::File file = h5::File::in_memory(model_format);
   file.set_text("plan", to_json_text(model.plan));
   write_weights(file, "parameters", model.weights);
+  file.write("norms", model.norms, {.description = "The quartiles of each measure of the store's scans"});
+  model.lineage.write_to(file);
   return file.take_image();
 }
 
@@ -32,6 +36,8 @@ Model read_model(const Path& path) {
   require(std::filesystem::exists(path), path.string(),
           ": there is no such run or model; check the path");
   const Path model = std::filesystem::is_directory(path) ? path / "model.h5" : path;
+  require(std::filesystem::exists(model) || !std::filesystem::exists(path / "plans.json"),
+          path.string(), ": is nnU-Net's; convert it with scripts/from_nnunet.py");
   require(std::filesystem::exists(model), path.string(),
           ": has no model.h5, so it is not a run or its training is unfinished; run `voxtrain "
           "train` again to finish it");

@@ -2,11 +2,13 @@
 
 #include <iomanip>
 
+#include "voxtrain/base/table.hpp"
+
 namespace voxtrain {
 
 std::string escaped(const std::string& text) {
   std::string safe;
-  for (const char letter : text) {
+  for (const char letter : name_as_utf8(text)) {
     const bool is_markup = std::string_view("&<>\"'").find(letter) != std::string_view::npos;
     safe += is_markup ? concat("&#", int{letter}, ';') : std::string(1, letter);
   }

@@ -43,7 +43,9 @@ std::string lead_of(const Results& results) {
     html = concat("<p class='lead'>", results.is_final ? "Validation: " : "So far: ",
                   headline_name(results.settings.network.classifies()), " <b>",
                   show({headline(results.findings->scores)}, 4), "</b> on ",
-                  counted(std::ssize(cases_of(results.findings->scores)), "held-out case"), "</p>");
+                  counted(counted_cases(results.findings->scores), "held-out case"), "</p>");
+    for (const std::string& line : caveats_of(results.findings->scores).lines())
+      html += concat("<p><b>Note:</b> ", escaped(line), ".</p>");
   }
   return concat(html, "<p class='note'>", escaped(show(results.settings.network)), "; ",
                 counted(std::ssize(history), "step"), " in ", show_seconds(last.seconds),
@@ -170,6 +172,18 @@ std::string time_of(const History& history) {
                 " samples/s</p>\n");
 }
 
+std::string warnings_of(const Results& results) {
+  constexpr std::size_t most = 50;
+  const std::vector<std::string>& warnings = results.store_warnings;
+  if (warnings.empty()) return {};
+  std::string html = "<h2>Warnings about the data</h2><ul>";
+  for (std::size_t i = 0; i < std::min(warnings.size(), most); ++i)
+    html += concat("<li>", escaped(warnings[i]), "</li>\n");
+  if (warnings.size() > most)
+    html += concat("<li>and ", warnings.size() - most, " more, which <code>voxtrain inspect</code> lists</li>");
+  return html + "</ul>\n";
+}
+
 std::string settings_of(const Results& results) {
   Rows rows{{"Setting", "Value"}};
   for (const auto& [name, value] : named_values(results.settings))
@@ -191,7 +205,7 @@ std::string report_page(const std::string& run_name, const Results& results) {
                     ? std::visit([&](const auto& scores) { return section_of(scores, *findings); },
                                  findings->scores)
                     : "",
-                time_of(results.history), settings_of(results), "</html>\n");
+                warnings_of(results), time_of(results.history), settings_of(results), "</html>\n");
 }
 
 }  // namespace voxtrain

@@ -29,10 +29,15 @@ std::vector<Norm> Fingerprints::norms(std::size_t count) const {
   return all;
 }
 
-void Lineage::add(const std::vector<std::uint64_t>& more) {
-  cases.insert(cases.end(), more.begin(), more.end());
-  std::ranges::sort(cases);
-  cases.erase(std::ranges::unique(cases).begin(), cases.end());
+void Lineage::add(const Lineage& more) {
+  const auto unite = [](auto& all, const auto& added) {
+    all.insert(all.end(), added.begin(), added.end());
+    std::ranges::sort(all);
+    all.erase(std::ranges::unique(all).begin(), all.end());
+  };
+  unite(cases, more.cases);
+  unite(stores, more.stores);
+  has_gaps = has_gaps || more.has_gaps;
 }
 
 bool Lineage::has(std::uint64_t key) const { return std::ranges::binary_search(cases, key); }
@@ -44,9 +49,9 @@ void Lineage::write_to(h5::File& file) const {
              {.description = "Whether some of the cases cannot be recognised in another store"});
 }
 
-Lineage Lineage::read_from(const h5::File& file) {
-  if (!file.has("lineage")) return {.stores = {"unknown"}, .has_gaps = true};
-  return {file.read<std::uint64_t>("lineage/cases"), file.read_texts("lineage/stores"),
+std::optional<Lineage> Lineage::read_from(const h5::File& file) {
+  if (!file.has("lineage")) return std::nullopt;
+  return Lineage{file.read<std::uint64_t>("lineage/cases"), file.read_texts("lineage/stores"),
           file.read<std::uint8_t>("lineage/has_gaps") != std::vector<std::uint8_t>{0}};
 }
 

@@ -28,6 +28,25 @@ struct Tables {
 constexpr std::size_t longest_request = std::size_t{4} << 20U;
 constexpr std::size_t most_in_hand = std::size_t{32} << 20U;
 
+/// The least gap that leaves a few requests for sorted pieces, or else the greatest that no more than
+/// triples the bytes to read.
+std::size_t gap_to_bridge(std::span<const Piece> pieces) {
+  constexpr std::size_t few_requests = 6;
+  std::vector<std::size_t> gaps;
+  std::size_t spare = 0;
+  for (std::size_t i = 0; i < pieces.size(); ++i) {
+    spare += 2 * pieces[i].bytes;
+    if (i > 0) gaps.push_back(pieces[i].offset - std::min(pieces[i].offset, pieces[i - 1].offset + pieces[i - 1].bytes));
+  }
+  std::ranges::sort(gaps);
+  std::size_t bridged = 0;
+  for (std::size_t i = 0; i + few_requests <= gaps.size() && gaps[i] <= spare; ++i) {
+    bridged = gaps[i];
+    spare -= bridged;
+  }
+  return bridged;
+}
+
 class StreamedCases final : public CaseSource {
  public:
   StreamedCases(const StoreIndex& index, const CacheOptions& caches)
@@ -146,12 +165,14 @@ class StreamedCases final : public CaseSource {
 
   void fetch_from_store(std::size_t index, std::vector<Piece> pieces) const {
     std::ranges::sort(pieces, {}, &Piece::offset);
+    const std::size_t gap = std::max(index_.storage->cheap_gap(),
+                                     index_.storage->limits_requests() ? gap_to_bridge(pieces) : 0);
     for (std::span<const Piece> rest = pieces; !rest.empty();)
-      rest = rest.subspan(fetch_some(index, rest));
+      rest = rest.subspan(fetch_some(index, rest, gap));
   }
 
   /// Fetches the first of `pieces`, neighbours in one request, and returns how many that was.
-  std::size_t fetch_some(std::size_t index, std::span<const Piece> pieces) const {
+  std::size_t fetch_some(std::size_t index, std::span<const Piece> pieces, std::size_t gap) const {
     struct Run {
       std::uint64_t offset;
       std::size_t bytes;
@@ -163,7 +184,7 @@ class StreamedCases final : public CaseSource {
     for (const Piece& piece : pieces) {
       const bool joins =
           !runs.empty() && runs.back().bytes < longest_request &&
-          piece.offset <= runs.back().offset + runs.back().bytes + index_.storage->cheap_gap();
+          piece.offset <= runs.back().offset + runs.back().bytes + gap;
       if (!joins && total >= most_in_hand) break;
       if (!joins) runs.push_back({piece.offset, 0, total});
       Run& run = runs.back();

@@ -1,6 +1,7 @@
 #include "voxtrain/train/backup.hpp"
 
 #include "voxtrain/base/log.hpp"
+#include "voxtrain/model/model.hpp"
 
 namespace voxtrain {
 namespace {
@@ -20,6 +21,21 @@ History history_in(const RunFolder& folder) {
   }
   return std::filesystem::exists(folder.summary()) ? read_results(folder.results()).history
                                                    : History();
+}
+
+/// Why `content` must not be copied as that file of a run, if it must not. Only HDF5 files have
+/// checksums, and the others are made from them.
+std::optional<std::string> damage_in(const Bytes& content, const Path& file) try {
+  const RunFolder folder{file.parent_path()};
+  if (file == folder.checkpoint()) checkpoint_from(content, file);
+  if (file == folder.results()) results_from(content, file);
+  if (file == folder.model() || file == folder.best()) model_from(content, file);
+  return std::nullopt;
+} catch (const h5::NewerFormat&) {
+  throw;
+} catch (const Error& error) {
+  const std::string message = error.what();
+  return message.substr(0, message.rfind("; "));
 }
 
 }  // namespace
@@ -43,7 +59,13 @@ Backup::Backup(const Path& place, RunFolder folder, std::optional<int> fold,
   for (int time = 0; time < 2; ++time)
     remote_->put(marker, bytes_of("A backup of a voxtrain run.\n"));
   for (const std::string& name : names()) {
-    if (!was_restored && std::filesystem::exists(folder_.path / name)) mark(name);
+    const std::optional<Bytes> content = was_restored ? std::nullopt : local_->fetch(name);
+    if (!content) continue;
+    if (const auto damage = damage_in(*content, folder_.path / name)) {
+      warn(*damage, "; it is not copied to ", place.string(), ", which may have a sound one");
+    } else {
+      mark(name);
+    }
   }
   if (theirs.contains(folder_.summary().filename()) && !was_restored) mark(folder_.summary());
   thread_ = std::jthread([this](const std::stop_token& stop) { work(stop); });
@@ -57,19 +79,29 @@ std::vector<std::string> Backup::names() const {
   return names;
 }
 
+Checkpoint Backup::outline_of_backup() const {
+  const Path file = RunFolder{place_}.results();
+  const std::optional<Bytes> image = remote_->fetch(file.filename());
+  if (!image || damage_in(*image, file)) return {};
+  Results results = results_from(*image, file);
+  return {std::move(results.settings), std::move(results.history)};
+}
+
 bool Backup::restore_if_further(std::optional<int> fold, bool is_finished) {
   const std::string checkpoint = folder_.checkpoint().filename();
   const std::optional<Bytes> image = remote_->fetch(checkpoint);
   if (!image) return false;
-  const Checkpoint far = checkpoint_from(*image, place_ / checkpoint);
   const History near = history_in(folder_);
+  const auto damage = near.empty() ? std::nullopt : damage_in(*image, place_ / checkpoint);
+  const Checkpoint far = damage ? outline_of_backup() : checkpoint_from(*image, place_ / checkpoint);
   // No two runs take exactly as long over their first step.
   const bool is_same = near.empty() || far.history.empty()
-                           ? fold.value_or(far.settings.fold) == far.settings.fold
+                           ? damage || fold.value_or(far.settings.fold) == far.settings.fold
                            : near.front().seconds == far.history.front().seconds;
   require(is_same, place_.string(), ": is the backup of another run than ", folder_.path.string(),
           "; give each run and fold its own --backup-to");
-  if (std::pair(far.history.size(), is_finished) <=
+  if (damage) warn(*damage, "; the run's own will replace it");
+  if (damage || std::pair(far.history.size(), is_finished) <=
       std::pair(near.size(), std::filesystem::exists(folder_.summary())))
     return false;
 
@@ -79,7 +111,14 @@ bool Backup::restore_if_further(std::optional<int> fold, bool is_finished) {
     if (name == folder_.summary().filename())
       write_atomically(folder_.checkpoint(), *image, folder_.previous_checkpoint());
     if (name == checkpoint) continue;
-    if (const auto content = remote_->fetch(name)) local_->put(name, *content);
+    const std::optional<Bytes> content = remote_->fetch(name);
+    const auto fault = content ? damage_in(*content, place_ / name) : std::nullopt;
+    if (fault) warn(*fault, "; it is not restored");
+    if (content && !fault) {
+      local_->put(name, *content);
+    } else if (name == folder_.model().filename() || name == folder_.best().filename()) {
+      set_aside(folder_.path / name);
+    }
   }
   note("restored the run from ", place_.string());
   return true;

@@ -26,7 +26,7 @@ Recipe fast_recipe(const DataPlan& plan) {
                            .brightness = {1, 0.9F, 1.1F}}};
 }
 
-/// The settings that Isensee et al. published (Nature Methods, 2021).
+/// The settings that Isensee et al. published (Nature Methods, 2021), as their program applies them.
 Recipe nnunet_recipe(const DataPlan& plan) {
   return {.name = "nnunet",
           .optimiser = {.kind = Optimiser::Kind::nesterov,
@@ -35,7 +35,7 @@ Recipe nnunet_recipe(const DataPlan& plan) {
                         .clip_norm = 12},
           .warm_up = 0,
           .decay_power = 0.9,
-          .augmentation = {.foreground = 1.0F / 3,
+          .augmentation = {.foreground = 0.33F,
                            .rotation = {0.2F, -pi / 6, pi / 6},
                            .flat_rotation = pi,
                            .scaling = {0.2F, 0.7F, 1.4F},
@@ -46,7 +46,10 @@ Recipe nnunet_recipe(const DataPlan& plan) {
                            .low_resolution = {0.25F, 0.5F, 1},
                            .gamma = {0.3F, 0.7F, 1.5F},
                            .inverted_gamma = {0.1F, 0.7F, 1.5F},
-                           .mirror = plan.mirror_axes}};
+                           .mirror = plan.mirror_axes,
+.noise_is_deviation = true,
+.centres_by_slot = true,
+.keeps_zeros = true}};
 }
 
 }  // namespace

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "lineage.hpp"
 #include "starting.hpp"
 #include "voxtrain/base/log.hpp"
 #include "voxtrain/cluster/launcher.hpp"
@@ -27,6 +28,7 @@ Run::Run(Cluster& cluster, const TrainOptions& options, const StoreIndex& store,
   cluster.together([&] {
     if (!image.empty()) {
       state = checkpoint_from(image, folder_.checkpoint());
+      if (!state.lineage) state.lineage = lineage_from(state.settings, store);
       is_changed_ = apply_choices(state, options, store);
     }
     select_cases();
@@ -62,11 +64,13 @@ std::optional<Checkpoint> Run::open_folder() {
 void Run::select_cases() {
   const int fold = state.settings.fold;
   const std::uint32_t bit = fold == all_folds ? 0 : 1U << static_cast<unsigned>(fold);
+  training_cases_ = training_rows(store_, fold);
   for (std::size_t index = 0; index < store_.rows.size(); ++index) {
-    if (fold == all_folds || (store_.rows[index].trains_in & bit) != 0)
-      training_cases_.push_back(index);
     if ((store_.rows[index].validates_in & bit) != 0) validation_cases_.push_back(index);
   }
+  Lineage lineage = state.lineage.value_or(Lineage());
+  lineage.add(lineage_of(store_, fold));
+  state.lineage = std::move(lineage);
   require(!training_cases_.empty(), store_.folder.string(), ": fold ", fold,
           " has no case to train on; give --fold all");
 }
@@ -79,15 +83,20 @@ void Run::begin() {
               ": another job has just written it; run the command again");
     }
     for (const Path& outdated : {folder_.summary(), folder_.scores(), folder_.report()}) {
-      if (!state.history.empty() && std::filesystem::remove(outdated) && backup_)
-        backup_->mark(outdated);
+      if (std::filesystem::remove(outdated) && backup_) backup_->mark(outdated);
     }
-    // A run that is being extended must not serve its old model as if it were the new one.
-    if (is_trained() || !std::filesystem::exists(folder_.model())) return;
-    std::filesystem::rename(folder_.model(), folder_.path / "model.previous.h5");
-    if (backup_) backup_->mark(folder_.model());
+    // What was learnt or chosen under other settings must not be served as this run's.
+    const auto retire = [&](const Path& file) {
+      set_aside(file);
+      if (backup_) backup_->mark(file);
+    };
+    if (!is_trained()) retire(folder_.model());
+    if (state.curve.steps.empty()) retire(folder_.best());
   });
-  if (is_changed_ && is_trained()) save_checkpoint();  // no step will record the change
+  // At once, so that no later file is of other settings than these, or in a folder that seems to
+  // be nobody's.
+  if (is_changed_) save_checkpoint();
+  if (state.history.empty()) save_results(0);
   since_checkpoint_.lap();
 }
 
@@ -98,7 +107,9 @@ bool Run::is_trained() const {
 }
 
 Model Run::model() const {
-  Model model{store_.plan, state.learnt.parameters};
+  Model model{store_.plan, state.learnt.parameters,
+              store_.fingerprints.norms(store_.fingerprints.layout.of_scan()),
+              state.lineage.value_or(Lineage::unknown())};
   model.plan.network = state.settings.network;
   model.plan.mirror_axes = state.settings.recipe.augmentation.mirror;
   if (findings_) model.plan.keep_largest = findings_->keep_largest;
@@ -187,7 +198,8 @@ std::vector<RunFile> Run::results_files(std::size_t complete_steps, bool is_fina
                   {},
                   state.curve,
                   findings_,
-                  is_final};
+                  is_final,
+                  store_.warnings};
   for (const std::size_t index : validation_cases_)
     results.validation_cases.push_back(store_.names[index]);
   std::vector<RunFile> files{{folder_.results(), results_image(results)}};

@@ -1,5 +1,6 @@
 #include "voxtrain/train/run_files.hpp"
 
+#include "voxtrain/base/log.hpp"
 #include "voxtrain/infer/score_files.hpp"
 #include "voxtrain/infer/scores_json.hpp"
 
@@ -21,9 +22,10 @@ h5::Id h5::type_of<Overlap>() {
 
 namespace {
 
-constexpr h5::Format checkpoint_format{"voxtrain checkpoint", 2};
+constexpr h5::Format checkpoint_format{"voxtrain checkpoint", 3};
 constexpr h5::Format results_format{"voxtrain results", 1};
 constexpr const char* checkpoint_remedy = "restore it from a copy";
+constexpr const char* results_remedy = "run `voxtrain train` again to rewrite it from the checkpoint";
 
 template <class Value>
 std::vector<Value> read_if_there(const h5::File& file, const std::string& name) {
@@ -57,7 +59,8 @@ Checkpoint checkpoint_in(const h5::File& file, const Path& path) {
                      file.read<Overlap>("validation/overlaps"),
                      read_if_there<Overlap>(file, "validation/cleaned"),
                      read_if_there<float>(file, "validation/probabilities")},
-      .curve = read_curve(file)};
+      .curve = read_curve(file),
+ .lineage = Lineage::read_from(file)};
 }
 
 void write_findings(h5::File& file, const std::string& group, const Findings& findings) {
@@ -112,7 +115,33 @@ std::optional<Findings> read_findings(const h5::File& file, const std::string& g
   return findings;
 }
 
+Results results_in(const h5::File& file, const Path& path) {
+  Results results{.settings = parse_settings(file.text("settings"), path.string()),
+                  .history = read_history(file),
+                  .validation_cases = file.read_texts("validation/case"),
+                  .curve = read_curve(file),
+                  .findings = read_findings(file, "validation")};
+  results.is_final = results.findings.has_value();
+  if (!results.is_final) results.findings = read_findings(file, "interim");
+  if (file.has("store_warnings")) results.store_warnings = file.read_texts("store_warnings");
+  for (const std::string& name : file.attributes()) {
+    const bool is_ours = name == "store" || name == "device" || name == "precision" ||
+                         name == "ranks" || name.ends_with("_version");
+    if (is_ours && name != "format_version") results.provenance[name] = file.text(name);
+  }
+  return results;
+}
+
 }  // namespace
+
+void set_aside(const Path& file) {
+  if (!std::filesystem::exists(file)) return;
+  Path kept = Path(file).replace_extension(".previous.h5");
+  for (int number = 2; std::filesystem::exists(kept); ++number)
+    kept = Path(file).replace_extension(concat(".previous-", number, ".h5"));
+  std::filesystem::rename(file, kept);
+  note(file.string(), " is not this training's, and is now ", kept.filename().string());
+}
 
 std::size_t Curve::best() const {
   std::size_t best = 0;
@@ -135,6 +164,7 @@ Bytes checkpoint_image(const Checkpoint& checkpoint) {
   file.write("validation/cleaned", checkpoint.validation.cleaned);
   file.write("validation/probabilities", checkpoint.validation.probabilities);
   write_curve(file, checkpoint.curve);
+  if (checkpoint.lineage) checkpoint.lineage->write_to(file);
   return file.take_image();
 }
 
@@ -154,6 +184,7 @@ Bytes results_image(const Results& results) {
   write_history(file, results.history);
   write_cases(file, "validation", results.validation_cases);
   write_curve(file, results.curve);
+  file.write("store_warnings", results.store_warnings, {.description = "What `pack` found doubtful"});
   if (results.findings) {
     if (!results.is_final) write_cases(file, "interim", cases_of(results.findings->scores));
     write_findings(file, results.is_final ? "validation" : "interim", *results.findings);
@@ -162,21 +193,11 @@ Bytes results_image(const Results& results) {
 }
 
 Results read_results(const Path& path) {
-  const h5::File file = h5::File::open(
-      path, results_format, "run `voxtrain train` again to rewrite it from the checkpoint");
-  Results results{.settings = parse_settings(file.text("settings"), path.string()),
-                  .history = read_history(file),
-                  .validation_cases = file.read_texts("validation/case"),
-                  .curve = read_curve(file),
-                  .findings = read_findings(file, "validation")};
-  results.is_final = results.findings.has_value();
-  if (!results.is_final) results.findings = read_findings(file, "interim");
-  for (const std::string& name : file.attributes()) {
-    const bool is_ours = name == "store" || name == "device" || name == "precision" ||
-                         name == "ranks" || name.ends_with("_version");
-    if (is_ours && name != "format_version") results.provenance[name] = file.text(name);
-  }
-  return results;
+  return results_in(h5::File::open(path, results_format, results_remedy), path);
+}
+
+Results results_from(std::span<const std::byte> image, const Path& path) {
+  return results_in(h5::File::from_image(image, path, results_format, results_remedy), path);
 }
 
 std::string summary_text(const Results& results) {

@@ -1,5 +1,6 @@
 #include "starting.hpp"
 
+#include "lineage.hpp"
 #include "voxtrain/base/log.hpp"
 #include "voxtrain/model/model.hpp"
 #include "voxtrain/net/training_graph.hpp"
@@ -19,6 +20,13 @@ NetworkPlan network_like(const NetworkPlan& source, NetworkPlan planned) {
   return planned;
 }
 
+bool suits(const Extent& patch, const NetworkPlan& network) {
+  return patch == network.patch ||
+         std::ranges::equal(patch, total_stride(network.stages), [](int side, int stride) {
+           return side % stride == 0 && side >= 2 * stride;
+         });
+}
+
 /// Leaves the tensors that fit, and says which those are.
 void keep_what_fits(Model& source, const NetworkPlan& network, const DataPlan& plan,
                     const Path& path) {
@@ -33,6 +41,16 @@ void keep_what_fits(Model& source, const NetworkPlan& network, const DataPlan& p
           "; leave out --channels and --model, to take its own");
   note("took ", all - fresh.size(), " of ", all, " tensors from ", path.string(),
        fresh.empty() ? "" : ": all but ", join(fresh, ", "));
+}
+
+Model read_parent(const TrainOptions& options, const StoreIndex& store) {
+  std::error_code absent;
+  require(!std::filesystem::equivalent(options.init_from, RunFolder{options.run}.best(), absent),
+          options.init_from.string(), ": would be replaced by this run's; choose another run folder");
+  Model parent = read_model(options.init_from);
+  if (const RunFolder folder{options.init_from}; parent.lineage.cases.empty() && has_sound_end(folder))
+    parent.lineage = lineage_from(read_results(folder.results()).settings, store);
+  return parent;
 }
 
 }  // namespace
@@ -82,6 +100,11 @@ std::optional<Checkpoint> find_checkpoint(const RunFolder& folder) {
   }
   if (std::filesystem::exists(folder.results()))
     read_results(folder.results());  // refuses another program's file
+  for (const Path& file : {folder.best(), folder.report()}) {
+    require(!std::filesystem::exists(file) || std::filesystem::exists(folder.results()),
+            folder.path.string(), ": holds ", file.filename().string(),
+            ", which a run there would replace; choose another run folder");
+  }
   return std::nullopt;
 }
 
@@ -125,14 +148,19 @@ Checkpoint new_run(Cluster& cluster, const TrainOptions& options, const StoreInd
     return {cluster.together(
         [&] { return resolve_settings(options.choices, store, store.plan.network, resources); })};
   resources.keeps_network = true;
-  const Bytes image = cluster.from_root([&] { return model_image(read_model(options.init_from)); });
+  const Bytes image = cluster.from_root([&] { return model_image(read_parent(options, store)); });
   return cluster.together([&] {
     Model source = model_from(image, options.init_from);
-    Settings settings = resolve_settings(
-        options.choices, store, network_like(source.plan.network, store.plan.network), resources);
+    NetworkPlan network = network_like(source.plan.network, store.plan.network);
+    const Choices& choices = options.choices;
+    // Another patch must not make it deeper or wider than its weights.
+    if (choices.network.channels.empty() && choices.network.patch && network.stages == source.plan.network.stages &&
+        suits(*choices.network.patch, source.plan.network))
+      network.patch = *choices.network.patch;
+    Settings settings = resolve_settings(choices, store, network, resources);
     settings.init_from = std::filesystem::absolute(options.init_from);
     keep_what_fits(source, settings.network, store.plan, options.init_from);
-    return Checkpoint{.settings = std::move(settings), .learnt = {std::move(source.weights)}};
+    return Checkpoint{.settings = std::move(settings), .learnt = {std::move(source.weights)}, .lineage = source.lineage};
   });
 }
 

@@ -1,5 +1,6 @@
 #include "voxtrain/train/train.hpp"
 
+#include "lineage.hpp"
 #include "phases.hpp"
 #include "voxtrain/base/host.hpp"
 #include "voxtrain/base/log.hpp"
@@ -41,6 +42,21 @@ int loader_threads(const Cluster& cluster, const TrainOptions& options, const Sa
   int threads = default_loader_threads(sampler.store(), is_streamed, on_gpu, options.cores);
   while (threads > 1 && feed_bytes(sampler, samples, threads) > room) --threads;
   return threads;
+}
+
+void warn_of_trained_cases(const Run& run, const StoreIndex& store) {
+  const std::vector<std::size_t>& rows = run.validation_cases();
+  const Caveats caveats = caveats_for(run.state.lineage.value_or(Lineage()), store, rows);
+  std::vector<std::string> names;
+  for (std::size_t i = 0; i < rows.size(); ++i) {
+    if (caveats.was_trained_on(i)) names.push_back(store.names[rows[i]]);
+  }
+  if (!names.empty())
+    warn("these weights were or will be trained on ", names.size(), " of the ",
+         counted(std::ssize(rows), "validation case"), ", which are left out of the score: ", some_of(names));
+  if (caveats.may_be_trained_on && !rows.empty())
+    warn("it is not known which cases these weights were trained on before; any that are "
+         "validated now will flatter the score");
 }
 
 void announce(const Run& run) {
@@ -108,6 +124,7 @@ TrainOutcome train(Cluster& cluster, Device& device, const TrainOptions& options
           static_cast<std::int64_t>(step_memory(first_plan, device, SIZE_MAX));
   }
   announce(run);
+  warn_of_trained_cases(run, store);
   if (const int spare = cluster.size() - settings.batch_size; spare > 0 && !run.is_trained()) {
     warn("the run's batch leaves ", counted(spare, "rank"),
          " with no sample; to use them, give --batch-size ", cluster.size(), " --accept-changes");

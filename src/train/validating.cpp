@@ -58,7 +58,7 @@ void validate_sample(const Job& job) {
   Findings findings = validation.findings();
   const double score = findings.raw_score;
   note("step ", job.run.state.history.size(), ": ", headline_name(!job.store.has_masks()), ' ',
-       show({score}, 4), " on ", counted(std::ssize(state.done), "validation case"));
+       show({score}, 4), " on ", counted(counted_cases(findings.scores), "validation case"));
   job.run.record(score, std::move(findings));
 }
 

@@ -3,6 +3,7 @@
 #include <numeric>
 #include <set>
 
+#include "lineage.hpp"
 #include "voxtrain/cluster/launcher.hpp"
 
 namespace voxtrain {
@@ -105,10 +106,14 @@ bool Validation::score_some() {
 Scores Validation::scores_of(const std::vector<Overlap>& overlaps) const {
   std::vector<std::string> names;
   for (const std::size_t index : cases_) names.push_back(job_.store.names[index]);
-  if (job_.store.has_masks())
-    return MaskScores::of(std::move(names), model_.plan.scored(), overlaps,
+  const Caveats caveats = caveats_for(model_.lineage, job_.store, cases_);
+  if (job_.store.has_masks()) {
+    MaskScores scores = MaskScores::of(std::move(names), model_.plan.scored(), overlaps,
                           job_.options.surface_tolerance);
-  ClassScores scores{.cases = std::move(names), .probabilities = state_.probabilities};
+    scores.caveats = caveats;
+    return scores;
+  }
+  ClassScores scores{.cases = std::move(names), .probabilities = state_.probabilities, .caveats = caveats};
   for (const LabelPlan& label : model_.plan.labels) scores.classes.push_back(label.name);
   for (const std::size_t index : cases_) scores.truth.push_back(job_.store.classes[index]);
   const std::size_t count = scores.classes.size();
@@ -119,20 +124,13 @@ Scores Validation::scores_of(const std::vector<Overlap>& overlaps) const {
 }
 
 double Validation::raw_score(const std::vector<std::size_t>& positions) const {
-  const std::set<std::int64_t> wanted(positions.begin(), positions.end());
-  std::vector<Overlap> overlaps = state_.overlaps;
-  std::erase_if(overlaps,
-                [&](const Overlap& overlap) { return !wanted.contains(overlap.case_index); });
-  const Scores scores = scores_of(overlaps);
-  const auto* all = std::get_if<ClassScores>(&scores);
-  if (all == nullptr) return headline(scores);
-  ClassScores some{.cases = std::vector<std::string>(positions.size()), .classes = all->classes};
-  for (const std::size_t position : positions) {
-    some.truth.push_back(all->truth[position]);
-    std::copy_n(&all->probabilities[position * all->classes.size()], all->classes.size(),
-                std::back_inserter(some.probabilities));
-  }
-  return headline_of(some);
+  Scores scores = scores_of(state_.overlaps);
+  // The other cases are left out as those that were trained on are.
+  std::vector<std::uint8_t> left_out(cases_.size(), 1);
+  for (const std::size_t position : positions)
+    left_out[position] = caveats_of(scores).trained_on[position];
+  std::visit([&](auto& known) { known.caveats.trained_on = left_out; }, scores);
+  return headline(scores);
 }
 
 std::vector<Overlap> Validation::overlaps_keeping_largest(const std::vector<int>& values) const {
@@ -169,7 +167,8 @@ std::vector<Picture> Validation::pictures_of(const MaskScores& scores,
   std::iota(order.begin(), order.end(), 0);
   const auto dice_of = [&](std::int64_t position) { return scores.case_dice(position); };
   if (!std::isnan(headline_of(scores)))
-    std::erase_if(order, [&](std::int64_t position) { return std::isnan(dice_of(position)); });
+    std::erase_if(order, [&](std::int64_t position) { 
+ return std::isnan(dice_of(position)) || !scores.caveats.counts(position); });
   std::ranges::stable_sort(order, std::greater{}, dice_of);
   // A picture from before the small components were dropped would not match its score.
   for (const Overlap& overlap : state_.cleaned) {

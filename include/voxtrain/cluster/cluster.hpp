@@ -135,6 +135,10 @@ class Cluster final : public Collectives {
   void progress() override;
   void finish_started() override;
 
+  /// For work with no collective call in it: the other ranks soon learn of it in `progress`.
+  void call_halt();
+  [[nodiscard]] bool is_halted() const;
+
   /// Prints `cause` with this rank's name, and ends the whole job at once.
   [[noreturn]] void abort(const std::string& cause) const;
 

@@ -30,6 +30,8 @@ class RollCall {
   void wait(std::span<MPI_Request> requests);
   /// Cheap enough to call between any two operations.
   void answer();
+  void call_halt();
+  [[nodiscard]] bool is_halted() const { return is_halted_; }
 
   double deadline_seconds = 600;
   std::vector<std::string> hosts;
@@ -43,6 +45,7 @@ class RollCall {
   Communicator communicator_;
   int rank_ = 0;
   std::vector<bool> silent_;
+  bool is_halted_ = false;
   Stopwatch since_listening_;
 };
 

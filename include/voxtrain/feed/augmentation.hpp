@@ -22,7 +22,7 @@ struct Augmentation {
   float flat_rotation =
       0;  ///< the largest angle instead, where thick slices allow only turns in their plane
   Chance scaling;         ///< of the field of view
-  Chance noise{0, 0, 0};  ///< variance
+  Chance noise{0, 0, 0};  ///< variance, or deviation
   Chance blur{0, 0, 0};   ///< deviation in voxels; half of the channels are spared
   Chance brightness;
   Chance contrast;
@@ -30,6 +30,11 @@ struct Augmentation {
   Chance gamma;
   Chance inverted_gamma;
   AxisSet mirror{};
+  // A run from before one of these goes on with its default.
+  bool noise_is_deviation = false;
+  /// The batch's last slots are the ones that are centred, and chance has no part in it.
+  bool centres_by_slot = false;
+  bool keeps_zeros = false;  ///< outside the mask of a channel that is normalised within one
 };
 
 using Matrix = std::array<std::array<double, 3>, 3>;

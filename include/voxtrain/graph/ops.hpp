@@ -319,6 +319,11 @@ struct Retone : TonedPlanes {
   Curve curve = Curve::contrast;
 };
 
+/// Where the crop's nearest voxel is zero, or there is none, the plane becomes zero again.
+struct RestoreZeros : ResampleImage {
+  static constexpr std::string_view name = "restore zeros";
+};
+
 /// Planes become the network's channels-last input.
 struct Interleave {
   static constexpr std::string_view name = "interleave";
@@ -346,7 +351,7 @@ using Op = std::variant<ConvForward, ConvDataGradient, ConvWeightGradient, AddBi
                         NormAct, NormActGradient, ResidualGradient, Pool, PoolGradient,
                         SegmentationLoss, SegmentationLossGradient, RegionLoss, RegionLossGradient,
                         HeadLoss, HeadLossGradient, AllReduce, Update, ResampleImage,
-                        ResampleLabels, Blur, LowResolution, Retone, Interleave, AccumulateWindow>;
+                        ResampleLabels, Blur, LowResolution, Retone, RestoreZeros, Interleave, AccumulateWindow>;
 using Ops = std::vector<Op>;
 
 std::string_view name_of(const Op& op);

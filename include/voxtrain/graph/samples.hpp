@@ -34,6 +34,7 @@ struct ChannelTone {
   float inverted_gamma = 1;
   std::array<float, 3> blur{};               ///< standard deviation in voxels
   std::array<float, 3> resolution{1, 1, 1};  ///< as a fraction of the patch's
+  std::int32_t keeps_zeros = 0;
 };
 
 /// Where a sliding window's prediction is added to the canvas.

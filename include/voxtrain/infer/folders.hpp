@@ -17,7 +17,8 @@ struct PredictOptions {
   Path input;
   Path output;
   PredictorOptions predictor;
-  Regrid regrid = Regrid::no;
+  Regrid regrid;
+  bool is_strict = false;  ///< a scan with a warning is a bad case
   std::vector<int> keep_largest;  ///< label values
   bool overwrite = false;
   /// If given, the only cases to predict.
@@ -28,6 +29,7 @@ struct PredictCounts {
   std::int64_t written = 0;
   std::int64_t kept = 0;  ///< already predicted, from the same voxels with the same models
   std::int64_t left = 0;  ///< because a signal came
+  std::int64_t trained_on = 0;
 };
 
 /// A bad case does not stop the others; all are listed in one error at the end.
@@ -40,6 +42,8 @@ struct EvaluateOptions {
   Path description;  ///< a dataset.json, for names, regions and the ignore label
   double tolerance = default_surface_tolerance;
   bool skip_missing = false;  ///< a reference need not have a prediction
+  Regrid regrid;
+  bool is_strict = false;
 };
 
 /// Cases are paired by name.

@@ -12,8 +12,6 @@ void write_cases(h5::File& file, const std::string& group, const std::vector<std
 /// Nothing if the group has none.
 std::optional<Scores> read_scores(const h5::File& file, const std::string& group);
 
-const std::vector<std::string>& cases_of(const Scores& scores);
-
 /// A row for each case, or each case and label. Without any truth, a classifier's has no such
 /// column.
 std::string csv_of(const Scores& scores);

@@ -17,6 +17,26 @@ struct Metric {
   int decimals;
 };
 
+/// What a reader must know before trusting some scores.
+struct Caveats {
+  [[nodiscard]] bool was_trained_on(std::size_t row) const {
+    return row < trained_on.size() && trained_on[row] != 0;
+  }
+  [[nodiscard]] bool counts(std::size_t row) const { return !leaves_out || !was_trained_on(row); }
+  /// Those of `cases` rows that the means are over.
+  [[nodiscard]] std::vector<std::size_t> counted_rows(std::size_t cases) const;
+  [[nodiscard]] std::int64_t trained_count() const { return std::ranges::count(trained_on, 1); }
+  /// A sentence for each.
+  [[nodiscard]] std::vector<std::string> lines() const;
+
+  std::vector<std::uint8_t> trained_on;  ///< by case; empty if none was
+  /// A validation leaves those out of its means. `evaluate` scores what it is given.
+  bool leaves_out = false;
+  bool may_be_trained_on = false;  ///< the model's training cases are not all known
+  /// Of the references' voxels, in the mean; NaN if some are, but it is not known how many.
+  double ignored_share = 0;
+};
+
 /// Of masks, by case and label.
 struct MaskScores {
   enum Index : std::uint8_t { dice, iou, hd95, surface_dice, predicted_volume, reference_volume };
@@ -65,6 +85,7 @@ struct MaskScores {
   std::vector<Label> labels;
   std::array<std::vector<double>, metrics.size()> values;  ///< [case][label]; NaN for no score
   double tolerance = no_score;                             ///< of surface Dice, in millimetres
+  Caveats caveats;
 };
 
 /// Of a classifier, whose answer is the most likely class.
@@ -98,9 +119,15 @@ struct ClassScores {
   std::vector<std::string> classes;
   std::vector<std::int32_t> truth;
   std::vector<float> probabilities;  ///< [case][class]
+  Caveats caveats;
 };
 
 using Scores = std::variant<MaskScores, ClassScores>;
+
+const Caveats& caveats_of(const Scores& scores);
+const std::vector<std::string>& cases_of(const Scores& scores);
+/// How many cases the means are over.
+std::int64_t counted_cases(const Scores& scores);
 
 /// The one number by which models are compared: mean Dice, or AUC.
 double headline(const Scores& scores);

@@ -3,6 +3,7 @@
 #include <vector>
 #include "voxtrain/model/weights.hpp"
 #include "voxtrain/store/data_plan.hpp"
+#include "voxtrain/store/fingerprints.hpp"
 
 namespace voxtrain {
 
@@ -11,6 +12,9 @@ struct Model {
   /// With the network that was trained, and the axes that training mirrored.
   DataPlan plan;
   Weights weights;
+  /// Of the scans' measures in its store. Empty in a model from before they were taken.
+  std::vector<Norm> norms;
+  Lineage lineage = Lineage::unknown();
 
   /// Tells one model from another.
   [[nodiscard]] std::uint32_t checksum() const;

@@ -1,6 +1,7 @@
 // What `pack` measured of each case, and what a model keeps of that.
 #pragma once
 
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -54,12 +55,13 @@ struct Fingerprints {
 
 /// The cases that some weights were trained on, through every change of store and every parent.
 struct Lineage {
-  void add(const std::vector<std::uint64_t>& more);
+  static Lineage unknown() { return {.stores = {"unknown"}, .has_gaps = true}; }
+
+  void add(const Lineage& more);
   [[nodiscard]] bool has(std::uint64_t key) const;
 
   void write_to(h5::File& file) const;
-  /// One of unknown cases, if the file has none.
-  static Lineage read_from(const h5::File& file);
+  static std::optional<Lineage> read_from(const h5::File& file);
 
   std::vector<std::uint64_t> cases;  ///< sorted; see `StoreIndex::key_of`
   /// The identities of the stores that they came from.

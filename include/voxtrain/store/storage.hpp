@@ -31,6 +31,8 @@ class Storage {
   virtual void read(const std::string& name, std::span<const ByteRange> ranges) = 0;
   /// Reading through a gap of this size is cheaper than asking twice.
   [[nodiscard]] virtual std::size_t cheap_gap() const = 0;
+  /// Whether it serves only so many requests a second, however small they are.
+  [[nodiscard]] virtual bool limits_requests() const { return false; }
   /// A whole file; nothing if it is not there.
   virtual std::optional<Bytes> fetch(const std::string& name) = 0;
   /// Sizes by name, without hidden files. Empty if the folder is not there.

@@ -33,6 +33,8 @@ class Backup {
  private:
   /// In an order in which the summary, which marks a finished run, is last.
   [[nodiscard]] std::vector<std::string> names() const;
+  /// Its settings and history, without its checkpoint. Empty if they cannot be had.
+  [[nodiscard]] Checkpoint outline_of_backup() const;
   bool restore_if_further(std::optional<int> fold, bool is_finished);
   void copy(const std::set<std::string>& files) const;
   void work(const std::stop_token& stop);

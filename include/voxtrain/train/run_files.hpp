@@ -7,6 +7,7 @@
 #include "voxtrain/infer/picture.hpp"
 #include "voxtrain/infer/scores.hpp"
 #include "voxtrain/model/weights.hpp"
+#include "voxtrain/store/fingerprints.hpp"
 #include "voxtrain/train/history.hpp"
 #include "voxtrain/train/settings.hpp"
 
@@ -29,6 +30,9 @@ struct RunFolder {
   /// Written last, so it marks a finished run.
   [[nodiscard]] Path summary() const { return path / "summary.json"; }
 };
+
+/// Renames NAME.h5, if it is there, to NAME.previous.h5, or NAME.previous-2.h5 and so on.
+void set_aside(const Path& file);
 
 /// A file on its way to a run folder.
 struct RunFile {
@@ -71,6 +75,7 @@ struct Checkpoint {
   LearntState learnt;
   ValidationState validation;
   Curve curve;
+  std::optional<Lineage> lineage;  ///< which older checkpoints lack
 };
 
 Bytes checkpoint_image(const Checkpoint& checkpoint);
@@ -97,6 +102,7 @@ struct Results {
   /// Of the final validation if `is_final`, and otherwise of the latest point of the curve.
   std::optional<Findings> findings;
   bool is_final = false;
+  std::vector<std::string> store_warnings;
 
   [[nodiscard]] std::optional<double> final_score() const {
     return is_final && findings ? std::optional(headline(findings->scores)) : std::nullopt;
@@ -105,6 +111,7 @@ struct Results {
 
 Bytes results_image(const Results& results);
 Results read_results(const Path& path);
+Results results_from(std::span<const std::byte> image, const Path& path);
 
 std::string summary_text(const Results& results);
 

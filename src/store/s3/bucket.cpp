@@ -55,6 +55,7 @@ class Bucket final : public Storage {
   }
 
   [[nodiscard]] std::size_t cheap_gap() const override { return 65536; }
+  [[nodiscard]] bool limits_requests() const override { return true; }
 
   std::optional<Bytes> fetch(const std::string& name) override {
     Bytes bytes;

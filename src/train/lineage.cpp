@@ -1,0 +1,46 @@
+#include "lineage.hpp"
+
+namespace voxtrain {
+
+std::vector<std::size_t> training_rows(const StoreIndex& store, int fold) {
+  std::vector<std::size_t> rows;
+  for (std::size_t row = 0; row < store.rows.size(); ++row) {
+    if (fold == all_folds || (store.rows[row].trains_in >> static_cast<unsigned>(fold) & 1U) != 0)
+      rows.push_back(row);
+  }
+  return rows;
+}
+
+Lineage lineage_of(const StoreIndex& store, int fold) {
+  Lineage unsorted{.stores = {store.identity}, .has_gaps = store.fingerprints.hashes.empty()};
+  for (const std::size_t row : training_rows(store, fold)) unsorted.cases.push_back(store.key_of(row));
+  Lineage lineage;
+  lineage.add(unsorted);
+  return lineage;
+}
+
+Lineage lineage_from(const Settings& settings, const StoreIndex& store) {
+  if (settings.store_identity != store.identity) return Lineage::unknown();
+  Lineage lineage = lineage_of(store, settings.fold);
+  if (!settings.init_from.empty()) lineage.add(Lineage::unknown());
+  return lineage;
+}
+
+Caveats caveats_for(const Lineage& lineage, const StoreIndex& store,
+                    const std::vector<std::size_t>& rows) {
+  const Fingerprints& fingerprints = store.fingerprints;
+  const bool has_hashes = !fingerprints.hashes.empty();
+  Caveats caveats{.leaves_out = true,
+                  .may_be_trained_on = (lineage.has_gaps || !has_hashes) &&
+                                       lineage.stores != std::vector{store.identity}};
+  Mean ignored;
+  for (const std::size_t row : rows) {
+    caveats.trained_on.push_back(lineage.has(store.key_of(row)) ? 1 : 0);
+    if (has_hashes && store.plan.ignored)
+      ignored.add(fingerprints.of(row)[fingerprints.layout.ignored_share()]);
+  }
+  if (store.plan.ignored) caveats.ignored_share = ignored.value();
+  return caveats;
+}
+
+}  // namespace voxtrain
