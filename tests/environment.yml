@@ -22,3 +22,4 @@ dependencies:
   - tensorboard
   - pydicom
   - pillow
+  - simpleitk

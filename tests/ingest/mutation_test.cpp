@@ -54,7 +54,7 @@ class Mutations : public ::testing::Test {
   static void load_all(const Path& folder) {
     const Dataset dataset = read_dataset(cluster(), {folder});
     require(dataset.problems.empty(), join(dataset.problems, "\n"));
-    CaseLoader loader(dataset, Regrid::no);
+    CaseLoader loader(dataset, {});
     for (const CaseFiles& files : dataset.cases) loader.load(files);
   }
 
@@ -89,7 +89,7 @@ TEST_F(Mutations, OfAManifest) {
   try_all("m.csv",
           "Title\r\ncase;image_0;image_1;class;group;fold\r\n007;\"a;b\";c\\d.nii;é;p;0\r\n;e;f;g;;"
           "\r\n",
-          [](const Path& file) { find_scans(file, 2); });
+          [](const Path& file) { Warnings warnings; find_scans(file, 2, warnings); });
 }
 
 TEST_F(Mutations, OfAnOptionFile) {

@@ -243,7 +243,7 @@ TEST_F(Pack, ResamplesAFileOnAnotherGridOnRequest) {
     grid = {volume.extent, grid.point_at({0, 1, 0}), grid.steps};
   });
   EXPECT_TRUE(is_refused({"10x50x12", "10x52x12", "--resample"}));
-  options.regrid = Regrid::yes;
+  options.regrid.resamples = true;
   const StoreIndex index = run();
   EXPECT_TRUE(
       std::ranges::equal(stream_cases(index)->original_mask(2).values, original.values.values));
@@ -314,13 +314,14 @@ TEST_F(Pack, VerifyingListsEveryDamagedCase) {
 }
 
 TEST_F(Pack, ScansToPredictAreGroupedByChannel) {
-  const auto cases = find_scans(options.dataset.path / "imagesTr", 2);
+  Warnings warnings;
+  const auto cases = find_scans(options.dataset.path / "imagesTr", 2, warnings);
   ASSERT_EQ(cases.size(), 6U);
   EXPECT_EQ(cases[2].name, "phantom_000002");
-  EXPECT_EQ(find_scans(image(2), 2).at(0).images, (std::vector{image(2, 0), image(2, 1)}));
+  EXPECT_EQ(find_scans(image(2), 2, warnings).at(0).images, (std::vector{image(2, 0), image(2, 1)}));
   EXPECT_TRUE(
-      fails_with([&] { find_scans(options.dataset.path / "imagesTr", 1); }, {"needs 1 channel"}));
-  EXPECT_EQ(find_scans(options.dataset.path / "labelsTr", 1).at(1).name, "phantom_000001");
+      fails_with([&] { find_scans(options.dataset.path / "imagesTr", 1, warnings); }, {"needs 1 channel"}));
+  EXPECT_EQ(find_scans(options.dataset.path / "labelsTr", 1, warnings).at(1).name, "phantom_000001");
 }
 
 TEST_F(Pack, TakesNnUnetsEndingAndOtherwiseListsTwoFilesOfOneName) {

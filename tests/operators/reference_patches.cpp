@@ -69,21 +69,32 @@ std::vector<double> with_gamma(std::vector<double> values, double gamma, double 
   return values;
 }
 
+double resampled(Reference& memory, const ResampleImage& op, int plane, const Extent& at) {
+  const int channels = op.crops.channels;
+  const auto& geometry = memory.record<SampleGeometry>(op.geometries, plane / channels);
+  const double* crop =
+      &memory.at(op.crops, plane / channels, {}, 0) + plane % channels * voxels(geometry.crop);
+  double value = 0;
+  for_each_corner(point_in_crop(geometry, at), [&](const Extent& voxel, double weight) {
+    if (contains(geometry.crop, voxel)) value += weight * crop[offset_of(voxel, geometry.crop)];
+  });
+  return value;
+}
+
 }  // namespace
 
 void apply(Reference& memory, const ResampleImage& op) {
-  const int channels = op.crops.channels;
   memory.fill(op.planes, [&](int plane, const Extent& at, int /*channel*/) {
-    const auto& geometry = memory.record<SampleGeometry>(op.geometries, plane / channels);
     const auto& tone = memory.record<ChannelTone>(op.tones, plane);
-    const double* crop =
-        &memory.at(op.crops, plane / channels, {}, 0) + plane % channels * voxels(geometry.crop);
-    double value =
-        tone.noise * Random(tone.noise_key).fork(offset_of(at, op.planes.extent)).normal();
-    for_each_corner(point_in_crop(geometry, at), [&](const Extent& voxel, double weight) {
-      if (contains(geometry.crop, voxel)) value += weight * crop[offset_of(voxel, geometry.crop)];
-    });
-    return value * tone.brightness;
+    const double noise = Random(tone.noise_key).fork(offset_of(at, op.planes.extent)).normal();
+    return (resampled(memory, op, plane, at) + tone.noise * noise) * tone.brightness;
+  });
+}
+
+void apply(Reference& memory, const RestoreZeros& op) {
+  memory.fill(op.planes, [&](int plane, const Extent& at, int /*channel*/) {
+    const bool keeps_zeros = memory.record<ChannelTone>(op.tones, plane).keeps_zeros != 0;
+    return keeps_zeros && resampled(memory, op, plane, at) == 0 ? 0 : memory.at(op.planes, plane, at, 0);
   });
 }
 

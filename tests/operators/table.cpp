@@ -258,6 +258,7 @@ void add_augmentations(Table& table) {
   add("contrast", {.contrast = 1.25F}, {.contrast = 0.75F});
   add("low_resolution", {.resolution = {0.55F, 0.55F, 0.55F}}, {.resolution = {1, 0.8F, 0.7F}});
   add("gamma", {.gamma = 0.7F}, {.inverted_gamma = 1.5F}, {17, 31, 33});
+  add("restore_zeros", {.noise_key = 7, .noise = 0.3F, .keeps_zeros = 1}, {.noise = 0.3F});
   add("all_tones", {3, 0.1F, 0.8F, 1.1F, 1.3F, 1.2F, {0.5F, 0.5F, 0.5F}, {0.6F, 0.6F, 0.6F}}, {});
 }
 

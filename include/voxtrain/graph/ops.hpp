@@ -319,7 +319,7 @@ struct Retone : TonedPlanes {
   Curve curve = Curve::contrast;
 };
 
-/// Where the crop's nearest voxel is zero, or there is none, the plane becomes zero again.
+/// What the crop resamples to exactly zero becomes zero again, after the changes of tone.
 struct RestoreZeros : ResampleImage {
   static constexpr std::string_view name = "restore zeros";
 };

@@ -53,6 +53,7 @@ Kernel make_kernel(const HeadLossGradient& op);
 Kernel make_kernel(const AllReduce& op, Collectives& ranks);
 Kernel make_kernel(const Update& op, Collectives& ranks);
 Kernel make_kernel(const ResampleImage& op);
+Kernel make_kernel(const RestoreZeros& op);
 Kernel make_kernel(const ResampleLabels& op);
 Kernel make_kernel(const Blur& op);
 Kernel make_kernel(const LowResolution& op);

@@ -141,21 +141,30 @@ void resample(const Voxel* crop, const SampleGeometry& geometry, const Extent& p
   });
 }
 
+struct PlaneSource {
+  SampleGeometry geometry;
+  ChannelTone tone;
+  const Half* crop;
+};
+
+PlaneSource source_of(const ResampleImage& op, const Memory& memory, int plane) {
+  const int channels = op.planes.batch / op.crops.batch;
+  const int sample = plane / channels;
+  const SampleGeometry geometry = memory.at<SampleGeometry>(op.geometries)[sample];
+  return {geometry, memory.at<ChannelTone>(op.tones)[plane],
+          memory.at<Half>(op.crops) + sample * (op.crops.elements() / op.crops.batch) +
+              plane % channels * voxels(geometry.crop)};
+}
+
 }  // namespace
 
 Kernel make_kernel(const ResampleImage& op) {
   return {.run = [op](const Memory& memory) {
-    const int channels = op.planes.batch / op.crops.batch;
     for (int plane = 0; plane < op.planes.batch; ++plane) {
-      const int sample = plane / channels;
-      const SampleGeometry geometry = memory.at<SampleGeometry>(op.geometries)[sample];
-      const ChannelTone tone = memory.at<ChannelTone>(op.tones)[plane];
-      const Half* crop = memory.at<Half>(op.crops) +
-                         sample * (op.crops.elements() / op.crops.batch) +
-                         plane % channels * voxels(geometry.crop);
+      const auto [geometry, tone, crop] = source_of(op, memory, plane);
       resample(crop, geometry, op.planes.extent,
                memory.at<float>(op.planes) + plane * op.planes.voxels(), resampled_value,
-               [tone](std::span<float> row, std::int64_t offset) {
+               [tone = tone](std::span<float> row, std::int64_t offset) {
                  if (tone.noise > 0) {
                    for (float& value : row)
                      value = with_noise_and_brightness(value, tone, offset++);
@@ -165,6 +174,23 @@ Kernel make_kernel(const ResampleImage& op) {
                        [factor = tone.brightness](float value) { return value * factor; });
                  }
                });
+    }
+  }};
+}
+
+Kernel make_kernel(const RestoreZeros& op) {
+  return {.run = [op](const Memory& memory) {
+    const Extent& patch = op.planes.extent;
+    for (int plane = 0; plane < op.planes.batch; ++plane) {
+      const PlaneSource source = source_of(op, memory, plane);
+      if (source.tone.keeps_zeros == 0) continue;
+      float* values = memory.at<float>(op.planes) + plane * op.planes.voxels();
+      parallel_for(patch[0], [&](std::int64_t slice) {
+        for_each_position({1, patch[1], patch[2]}, [&](Extent at) {
+          at[0] = static_cast<int>(slice);
+          if (resampled_value(source.crop, source.geometry, at) == 0) values[offset_of(at, patch)] = 0;
+        });
+      });
     }
   }};
 }

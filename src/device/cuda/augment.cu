@@ -34,15 +34,21 @@ void launch_on_planes(const Launcher& launcher, const Tensor& planes, const Body
   launch(launcher, blocks_per_plane(launcher, planes), planes.batch, body);
 }
 
+template <bool restores_zeros>
 struct SampleImage {
   __device__ void operator()() const {
     const int sample = job_index() / channels;
     const SampleGeometry geometry = geometries[sample];
     const ChannelTone tone = planes.tone();
     const Half* crop = crops + sample * crop_room + job_index() % channels * voxels(geometry.crop);
+    if (restores_zeros && tone.keeps_zeros == 0) return;
     for_each_item(planes.count, [&](std::int64_t voxel) {
-      planes.own(planes.data)[voxel] = with_noise_and_brightness(
-          resampled_value(crop, geometry, position_of(voxel, planes.extent)), tone, voxel);
+      const float value = resampled_value(crop, geometry, position_of(voxel, planes.extent));
+      if constexpr (restores_zeros) {
+        if (value == 0) planes.own(planes.data)[voxel] = 0;
+      } else {
+        planes.own(planes.data)[voxel] = with_noise_and_brightness(value, tone, voxel);
+      }
     });
   }
 
@@ -199,17 +205,26 @@ struct RetonePass {
   Tally* after;
 };
 
-}  // namespace
-
-Kernel make_kernel(const ResampleImage& op, const Launcher& launcher) {
+template <bool restores_zeros>
+Kernel sampling_kernel(const ResampleImage& op, const Launcher& launcher) {
   return {.run = [=](const Memory& memory) {
     launch_on_planes(launcher, op.planes,
-                     SampleImage{{op, memory},
+                     SampleImage<restores_zeros>{{op, memory},
                                  memory.at<Half>(op.crops),
                                  op.crops.elements() / op.crops.batch,
                                  op.crops.channels,
                                  memory.at<SampleGeometry>(op.geometries)});
   }};
+}
+
+}  // namespace
+
+Kernel make_kernel(const ResampleImage& op, const Launcher& launcher) {
+  return sampling_kernel<false>(op, launcher);
+}
+
+Kernel make_kernel(const RestoreZeros& op, const Launcher& launcher) {
+  return sampling_kernel<true>(op, launcher);
 }
 
 Kernel make_kernel(const ResampleLabels& op, const Launcher& launcher) {

@@ -53,6 +53,7 @@ Kernel make_kernel(const RegionLossGradient& op, const Launcher& launcher);
 Kernel make_kernel(const HeadLoss& op, const Launcher& launcher);
 Kernel make_kernel(const HeadLossGradient& op, const Launcher& launcher);
 Kernel make_kernel(const ResampleImage& op, const Launcher& launcher);
+Kernel make_kernel(const RestoreZeros& op, const Launcher& launcher);
 Kernel make_kernel(const ResampleLabels& op, const Launcher& launcher);
 Kernel make_kernel(const Blur& op, const Launcher& launcher);
 Kernel make_kernel(const LowResolution& op, const Launcher& launcher);
