@@ -20,7 +20,7 @@ class Sampling : public ::testing::Test, public CaseSource {
 
   Extent extent{30, 90, 20};
   Extent patch{8, 16, 24};
-  StoreIndex index{.plan = {.mirror_axes = {true, false, true}},
+  StoreIndex index{.plan = {.channels = {{}, {}}, .mirror_axes = {true, false, true}},
                    .rows = std::vector<CaseRow>(5, {.geometry = {.extent = extent}})};
   std::array<ChannelTone, 2> tones;
 };
@@ -42,6 +42,25 @@ TEST_F(Sampling, ForegroundPatchesHoldTheLabelAndUnwarpedOnesReadNoMargin) {
     EXPECT_TRUE(contains(size, {27 - start[0], 40 - start[1], 3 - start[2]}));
     EXPECT_LE(voxels(size), 8 * 16 * 20);
   }
+}
+
+TEST_F(Sampling, NnUnetsRecipeCentresOneOfTwoAndHasItsNoiseAndZeros) {
+  index.plan.channels[0].normalisation = Normalisation::nonzero;
+  Augmentation augmentation = make_recipe("nnunet", index.plan).augmentation;
+  augmentation.rotation.probability = augmentation.scaling.probability = 0;
+  const Sampler sampler(index, {.cases = {0}, .patch = patch, .augmentation = augmentation, .batch = 2});
+  std::array<int, 2> centred{};
+  float loudest = 0;
+  for (int turn = 0; turn < 600; ++turn) {
+    const Extent start = sampler.draw(*this, turn / 2, turn % 2, tones).crop.box.start;
+    centred[turn % 2] += start[0] == 22 && start[1] == 32 ? 1 : 0;
+    loudest = std::max(loudest, tones[0].noise);
+  }
+  EXPECT_LT(centred[0], 5);
+  EXPECT_EQ(centred[1], 300);
+  EXPECT_NEAR(loudest, 0.095, 0.005);
+  EXPECT_EQ(tones[0].keeps_zeros, 1);
+  EXPECT_EQ(tones[1].keeps_zeros, 0);
 }
 
 TEST_F(Sampling, EveryCropFitsItsSlotAndHoldsAllThatThePatchSees) {

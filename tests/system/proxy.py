@@ -63,13 +63,14 @@ class Proxy(http.server.ThreadingHTTPServer):
         self.faults: Counter[str] = Counter()
         self.requests: list[tuple[str, str]] = []
         self.down_after = float("inf")
+        self.fault_when_down = "drop"
         self.random = random.Random(0)
         threading.Thread(target=self.serve_forever, daemon=True).start()
 
     def next_fault(self, method: str, path: str) -> str:
         self.requests.append((method, path))
         if len(self.requests) > self.down_after:
-            return "drop"
+            return self.fault_when_down
         if self.random.random() >= self.fault_rate:
             return ""
         fault = self.random.choice(("throttle", "drop", "cut", "shrink"))

@@ -95,13 +95,14 @@ def test_the_index_is_fetched_once_and_a_cache_on_disk_is_shared(local, port, tm
     assert [path.rsplit("/")[-1] for _, path in proxy.requests] == ["index.h5"]
 
 
-def test_a_store_that_stays_away_leaves_a_checkpoint(local, port, env, tmp_path):
+@pytest.mark.parametrize(("fault", "said"), [("drop", "unreachable"), ("throttle", "--cache-dir")])
+def test_a_store_that_stays_away_leaves_a_checkpoint(local, port, env, tmp_path, fault, said):
     train = [*TWO_RANKS, "train", URL, tmp_path, *SCHEDULE, "--cache-size", "0"]
     with Proxy(port) as proxy:
-        proxy.down_after = 40
+        proxy.down_after, proxy.fault_when_down = 40, fault
         slowly = ["--deadline", "8s", "--loader-threads", 1]
         message = refused(*train, *slowly, env=minio.environment_for(proxy.url))
-    assert "unreachable" in message
+    assert said in message
     with h5py.File(tmp_path / "checkpoint.h5") as checkpoint:
         steps = len(checkpoint["train/loss"])
     assert f"checkpoint after step {steps};" in message

@@ -139,6 +139,16 @@ def test_a_launcher_that_ran_nothing_is_not_taken_for_success(slurm, store):
     assert slurm.states(job) != ["COMPLETED"]
 
 
+def test_a_job_that_exports_nothing_and_has_its_own_memory(slurm, store):
+    with (slurm.folder / "site.sh").open("a") as site:
+        site.write("CPU_JOB+=(--mem=0)\nVOXTRAIN=(voxtrain)\n")
+        site.write(f"load_environment() {{ export PATH={os.environ['PATH']!r}; }}\n")
+        site.write(f"export SLURM_CONF={slurm.environment['SLURM_CONF']!r}\n")
+    options = ["--export=NONE", "--mem-per-cpu=1"]
+    job = slurm.submit(*options, "train-cpu", store, "run", *TINY, "--steps", 1)
+    assert slurm.finish(job) == {"COMPLETED"}, slurm.log()
+
+
 def test_bad_input_is_not_requeued(slurm):
     assert slurm.finish(slurm.submit("train-cpu", "nowhere", "run")) == {"FAILED"}
     assert "no such store" in slurm.log()

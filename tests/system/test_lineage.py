@@ -1,6 +1,7 @@
 """A score says if its cases were trained on, and no file passes for what it is not."""
 
 import json
+import os
 import shutil
 import subprocess
 import zipfile
@@ -201,3 +202,8 @@ def test_a_pytorch_checkpoint_is_not_called_damaged(store, tmp_path):
     said = refused("voxtrain", "train", store, tmp_path / "run", "--init-from", tmp_path / "final.pth")
     assert "from_nnunet.py" in said
     assert "damaged" not in said
+
+
+def test_an_end_time_that_is_past_does_not_pause_a_run(store, tmp_path):
+    train(store, tmp_path, "--steps", 3, env=os.environ | {"SLURM_JOB_END_TIME": "1000"})
+    assert summary_of(tmp_path)["steps"] == 3

@@ -179,6 +179,13 @@ def test_nnunets_weights_give_its_outputs_and_start_a_run(store, tmp_path):
         assert_same_outputs(
             predicted_probabilities(tmp_path / "nnunet.h5", scan, tmp_path), fixture["logits"][:]
         )
+        reoriented = json.loads(fixture.attrs["init_args"])
+        reoriented["plans"]["image_reader_writer"] = "NibabelIOWithReorient"
+        convert(weights, reoriented, "LPS", tmp_path / "reoriented.h5")
+        assert_same_outputs(
+            predicted_probabilities(tmp_path / "reoriented.h5", scan, tmp_path / "again"),
+            fixture["logits"][:],
+        )
     options = ["--init-from", tmp_path / "nnunet.h5", "--steps", 2]
     log = run("voxtrain", "train", store, tmp_path / "run", *options, with_errors=True)
     assert "took 36 of 36 tensors" in log
