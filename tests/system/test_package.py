@@ -117,8 +117,9 @@ def harnessed(prefix, tmp_path_factory):
     for name in ("voxtrain", "gpu_check"):
         program = shutil.copy(harness().with_name(f"{name}_harness"), private / "bin" / name)
         run("patchelf", "--set-rpath", "$ORIGIN/../lib", program)
-    for library in re.findall(r"=> (.*lib(?:boost_context|ubsan).*) \(", run("ldd", harness())):
-        shutil.copy(library, private / "lib")
+    for library in map(Path, re.findall(r"=> (/.*) \(", run("ldd", harness()))):
+        if library.is_relative_to(ROOT) and not (private / "lib" / library.name).exists():
+            shutil.copy(library, private / "lib")
     shutil.copytree(ROOT / "tests/device/cuda/profiles", copy / "profiles")
     return copy, {"HARNESS_PROFILES": str(copy / "profiles")}
 
