@@ -41,10 +41,11 @@ run_forwarding() {
   trap - USR1 TERM INT
 }
 
-# progress_of FOLDER: prints something that changes with each checkpoint, shard or mask.
+# progress_of FOLDER: prints something that changes with each checkpoint, shard or prediction.
 progress_of() {
   [[ ! -d $1 ]] || find "$(realpath -- "$1")" -maxdepth 1 \
-    \( -name checkpoint.h5 -o -name 'shard-*.h5' -o -name '[!.]*.nii.gz' \) -printf '%f %T@\n' | sort
+    \( -name checkpoint.h5 -o -name 'shard-*.h5' -o -name '[!.]*.nii.gz' \) -printf '%f %T@\n' \
+    -o -name '.predictions.stamps*' -printf '%f %s\n' | sort
 }
 
 # count_idle_starts FOLDER: fails once too many starts of this job in a row have found FOLDER

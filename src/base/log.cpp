@@ -33,9 +33,7 @@ void log_line(const std::string& line) {
 }
 
 void warn_of_each(const Warnings& warnings) {
-  constexpr std::size_t most = 200;
-  for (std::size_t i = 0; i < std::min(warnings.size(), most); ++i) warn(warnings[i]);
-  if (warnings.size() > most) warn("and ", warnings.size() - most, " more like these");
+  for (const std::string& warning : warnings) warn(warning);
 }
 
 Progress::Progress(std::string task, std::string unit, double fraction)

@@ -75,7 +75,7 @@ std::string summarise(const std::vector<Path>& runs, const Outputs& outputs) {
     require(std::filesystem::exists(RunFolder{run}.summary()), run.string(),
             ": is not a finished run; finish it, or leave it out");
     const Results results = read_results(RunFolder{run}.results());
-    if (!results.findings) fail(run.string(), ": has no validation cases; leave it out");
+    if (!results.is_final || !results.findings) fail(run.string(), ": has no validation cases; leave it out");
     const Scores& scores = results.findings->scores;
     for (const std::string& name : results.validation_cases)
       require(seen.insert(name).second, run.string(), ": was validated on ", name,

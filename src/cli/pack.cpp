@@ -33,7 +33,7 @@ Command pack_command() {
        strict_option,
        resample_option,
        trust_indices_option,
-       {"channel-names", "LIST", "such as CT,PET; a name chooses its normalisation"},
+       {"channel-names", "NAMES", "such as CT,PET; a name chooses its normalisation"},
        {"dataset-json", "FILE", "the names of a manifest's channels, labels and regions"},
        {"shard-size", "SIZE", "before compression, such as 512M (about 32 shards, of 4M to 1G)"},
        {"spacing", "ZxYxX", "in millimetres, instead of the planned spacing"}},

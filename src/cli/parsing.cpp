@@ -31,7 +31,7 @@ std::string value_in(const std::string& text, std::string_view kind) {
     const std::string rest = end == std::string::npos ? "?" : trimmed(value.substr(end + 1));
     if (rest.empty() || rest.starts_with('#')) return value.substr(1, end - 1);
   }
-  constexpr std::array free_texts{"DIR", "FILE", "URL", "RUN", "LIST"};
+  constexpr std::array free_texts{"DIR", "FILE", "URL", "RUN", "NAMES"};
   const bool is_free = std::ranges::count(free_texts, kind) > 0;
   const std::size_t comment = is_free ? std::min(text.find(" #"), text.find("\t#")) : text.find('#');
   return trimmed(text.substr(0, comment));

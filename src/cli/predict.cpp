@@ -84,6 +84,8 @@ Outcome run(const Arguments& arguments, Cluster& cluster) {
   const auto [written, kept, left, trained_on] = predict_folder(cluster, *compute.device, models, options);
   if (trained_on > 0)
     note("the model was trained on ", trained_on, " of these scans; --held-out leaves them out");
+  if (std::ranges::any_of(models, [](const Model& model) { return model.lineage.has_gaps; }) && !options.cases)
+    note("the model does not record all that it was trained on, so no score of these can say if they were");
   const std::string report =
       concat("predicted ", counted(written, "case"), " into ", options.output.string(),
              kept > 0 ? concat(", and kept ", kept, " from before") : "", '\n');

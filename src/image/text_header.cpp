@@ -83,7 +83,7 @@ std::vector<Segment> TextHeader::segments() const {
       return static_cast<int>(parse_integer(field(concat("segment", i, key))).value_or(usual));
     };
     // Before 4.11, Slicer gave each segment a layer of its own, and did not say so.
-    found.push_back({name_as_utf8(field(concat("segment", i, "_name"))), number("_layer", i),
+    found.push_back({name_as_utf8(field(concat("segment", i, "_name"))), number("_layer", number("_labelvalue", 0) == 0 ? i : 0),
                      number("_labelvalue", 1)});
   }
   return found;

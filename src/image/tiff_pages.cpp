@@ -43,7 +43,11 @@ PageOrder page_order(const std::string& description, int pages, const Path& file
   // The slowest axes are the pages'; any others lie within a page.
   std::vector<Axis> axes = axes_in(description);
   std::erase_if(axes, [](const Axis& axis) { return axis.size <= 1; });
-  if (axes.empty() || axes.back().size == pages) return {};
+  // A file may hold only one channel of what it describes, or describe only its first part.
+  const auto is_the_depth = [&](const Axis& axis) { return axis.name == 'Z' && axis.size == pages; };
+  const std::size_t most_plain_axes = description.starts_with('{') ? 3 : 1;
+  const bool is_plain = axes.size() <= most_plain_axes && std::ranges::count(axes, 'C', &Axis::name) == 0;
+  if (is_plain || axes.back().size == pages || std::ranges::any_of(axes, is_the_depth)) return {};
   const std::size_t count = axes.size();
   const bool has_two = count >= 2 && axes.back().size <= pages &&
                        axes[count - 2].size <= pages &&

@@ -89,6 +89,8 @@ class FolderPredictor {
     counts.trained_on += says_trained(stamp) ? 1 : 0;
   }
 
+  void finish() { journal_.close(); }
+
   /// For a case that has failed.
   void warn_of_old_mask(const CaseFiles& files) {
     const Path file = output_of(options_, files);
@@ -234,6 +236,7 @@ PredictCounts predict_folder(Cluster& cluster, Device& device, std::span<const M
           throw;
         }
       });
+  predictor.finish();
   warn_of_each(cluster.gather(predictor.warnings));
   std::array totals{predictor.counts.written, predictor.counts.kept, predictor.counts.left, predictor.counts.trained_on};
   cluster.sum(totals);

@@ -34,6 +34,9 @@ class Journal {
   Journal(const Path& folder, int rank);
   void add(const std::string& stamp, const std::vector<float>& probabilities);
 
+  /// So that other nodes see what was added.
+  void close() { stream_.close(); }
+
   /// The sound lines of all the files.
   static std::string read(const Path& folder);
   /// Also makes one file of them, which no rank may be adding to.

@@ -24,8 +24,8 @@ std::string brief(double value) { return concat(std::setprecision(4), value); }
 
 /// Above 1 if `value` is beyond the quartiles both by Tukey's outer fence and by `least_factor`.
 double oddness(double value, const Norm& norm, double least_factor) {
-  const double beyond = std::max(std::log(value / norm.high), std::log(norm.low / value));
-  const double degree = beyond / std::max(3.0 * std::log(norm.high / norm.low), std::log(least_factor));
+  const double beyond = std::fmax(std::log(value / norm.high), std::log(norm.low / value));
+  const double degree = beyond / std::fmax(3.0 * std::log(norm.high / norm.low), std::log(least_factor));
   return std::isnan(degree) ? 0 : degree;
 }
 

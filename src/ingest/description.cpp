@@ -60,9 +60,10 @@ std::vector<std::string> channels_from(const Json& json) {
   const bool has_numbers = std::ranges::any_of(names.get_ref<const Json::object_t&>(), [](const auto& entry) {
     return parse_integer(trimmed(entry.first)).has_value();
   });
+  const int first = names.contains("0") || !names.contains("1") ? 0 : 1;
   for (const auto& [key, name] : names.items()) {
     const std::int64_t channel =
-        has_numbers ? parse_integer(trimmed(key)).value_or(-1) : std::ssize(seen);
+        has_numbers ? parse_integer(trimmed(key)).value_or(-1) - first : std::ssize(seen);
     require(channel >= 0 && channel < std::ssize(channels) && seen.insert(channel).second,
             "it has a channel \"", key, "\"; number the channels from 0, without gaps");
     channels[channel] = trimmed(name.get<std::string>());

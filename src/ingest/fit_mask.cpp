@@ -69,7 +69,8 @@ void fit_mask(Mask& mask, const NiftiSpace& space, const Path& other, Regrid reg
   if (regrid.trusts_indices && has_its_shape) {
     mask.values = to_standard(space.grid())
                       .apply(to_standard(mask.space.grid()).inverse().apply(std::move(mask.values)));
-    mask.warnings.clear();  // which were about the header that is now set aside
+    // The others were about the geometry that is now set aside.
+    std::erase_if(mask.warnings, [](const std::string& said) { return said.find("segment") == std::string::npos; });
   } else if (mask.grid.extent != grid.extent && mask.grid.is_on_lattice_of(grid) &&
              mask.grid.overlaps(grid) && share_outside(mask, grid) == 0) {
     say("covers ", show(mask.grid.extent), " of the ", show(grid.extent), " voxels of ",

@@ -39,7 +39,8 @@ void reject_oversized(Cluster& cluster, const Dataset& dataset, Survey& survey,
       const Path& file = files.images.front();
       try {
         const CaseGeometry geometry = geometry_of(file, facts.extent, facts.box, facts.spacing, spacing);
-        if (!dataset.classifies) check_room_for(geometry, dataset.channels.size(), file);
+        // A classifier's spacing will be coarser, unless the user chose it.
+        if (!dataset.classifies || options.spacing) check_room_for(geometry, dataset.channels.size(), file);
       } catch (const Error& error) {
         found[facts.index] = concat(files.name, ": ", error.what());
       }

@@ -47,6 +47,7 @@ std::optional<int> value_named(const std::string& name, const Labelling& labelli
 
 /// Slicer numbers segments in the order in which they were drawn, and anew in each layer.
 void paint_segments(Mask& mask, const Scan& scan, const Labelling& labelling) {
+  const Segment nameless{"(no name)"};
   std::map<int, const Segment*> owners;
   mask.values = Values(scan.grid.extent);
   for (int channel = 0; channel < std::ssize(scan.channels); ++channel) {
@@ -59,9 +60,9 @@ void paint_segments(Mask& mask, const Scan& scan, const Labelling& labelling) {
     std::vector<int> painted(max_label_value + 1, -1);
     const auto choose_value = [&](int stored) {
       const Segment* segment = segment_at[stored];
-      if (segment == nullptr) return stored;
+      if (segment == nullptr) segment = &nameless;
       const std::optional<int> named = value_named(segment->name, labelling);
-      if (!named) mask.unnamed.push_back(*segment);
+      if (!named && segment != &nameless) mask.unnamed.push_back(*segment);
       const int value = named.value_or(stored);
       const Segment* owner = owners.emplace(value, segment).first->second;
       require(plain_name(owner->name) == plain_name(segment->name), mask.file.string(),

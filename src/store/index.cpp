@@ -73,9 +73,10 @@ StoreIndex read_from_bucket(Cluster& cluster, const Path& store, Storage& storag
 
 }  // namespace
 
-std::uint64_t StoreIndex::key_of(std::size_t index) const {
-  return fingerprints.hashes.empty() ? Random(index).fork(identity).bits()
-                                     : fingerprints.hashes[index];
+std::vector<std::uint64_t> StoreIndex::keys_of(std::size_t index) const {
+  std::vector keys{Random(index).fork(identity).bits()};
+  if (!fingerprints.hashes.empty()) keys.push_back(fingerprints.hashes[index]);
+  return keys;
 }
 
 std::int64_t StoreIndex::case_bytes(std::size_t index) const {

@@ -100,26 +100,40 @@ bool Backup::restore_if_further(std::optional<int> fold, bool is_finished) {
                            : near.front().seconds == far.history.front().seconds;
   require(is_same, place_.string(), ": is the backup of another run than ", folder_.path.string(),
           "; give each run and fold its own --backup-to");
-  if (damage) warn(*damage, "; the run's own will replace it");
-  if (damage || std::pair(far.history.size(), is_finished) <=
-      std::pair(near.size(), std::filesystem::exists(folder_.summary())))
+  if (std::pair(far.history.size(), is_finished) <=
+      std::pair(near.size(), std::filesystem::exists(folder_.summary()))) {
+    if (damage) warn(*damage, "; the run's own will replace it");
     return false;
+  }
+  if (damage && !is_finished) {
+    warn(*damage, "; going on from the run's own, of step ", near.size());
+    return false;
+  }
 
   remove_quietly(folder_.summary());
-  // Until the checkpoint is here, a restore that is cut short is simply done again.
+  bool is_whole = true;
   for (const std::string& name : names()) {
-    if (name == folder_.summary().filename())
-      write_atomically(folder_.checkpoint(), *image, folder_.previous_checkpoint());
-    if (name == checkpoint) continue;
+    if (name == checkpoint || name == folder_.summary().filename()) continue;
     const std::optional<Bytes> content = remote_->fetch(name);
     const auto fault = content ? damage_in(*content, place_ / name) : std::nullopt;
     if (fault) warn(*fault, "; it is not restored");
+    is_whole = is_whole && (!fault || name == folder_.best().filename());
     if (content && !fault) {
       local_->put(name, *content);
     } else if (name == folder_.model().filename() || name == folder_.best().filename()) {
       set_aside(folder_.path / name);
     }
   }
+  // Until the checkpoint is here, a restore that is cut short is simply done again.
+  if (!damage) {
+    write_atomically(folder_.checkpoint(), *image, folder_.previous_checkpoint());
+  } else if (is_whole) {
+    warn(*damage, "; the finished run is restored without it");
+    for (const Path& earlier : {folder_.previous_checkpoint(), folder_.checkpoint()})
+      std::filesystem::remove(earlier);
+  }
+  if (const auto summary = remote_->fetch(folder_.summary().filename()); summary && is_whole)
+    local_->put(folder_.summary().filename(), *summary);
   note("restored the run from ", place_.string());
   return true;
 }

@@ -13,7 +13,7 @@ std::vector<std::size_t> training_rows(const StoreIndex& store, int fold) {
 
 Lineage lineage_of(const StoreIndex& store, int fold) {
   Lineage unsorted{.stores = {store.identity}, .has_gaps = store.fingerprints.hashes.empty()};
-  for (const std::size_t row : training_rows(store, fold)) unsorted.cases.push_back(store.key_of(row));
+  for (const std::size_t row : training_rows(store, fold)) std::ranges::copy(store.keys_of(row), std::back_inserter(unsorted.cases));
   Lineage lineage;
   lineage.add(unsorted);
   return lineage;
@@ -35,7 +35,8 @@ Caveats caveats_for(const Lineage& lineage, const StoreIndex& store,
                                        lineage.stores != std::vector{store.identity}};
   Mean ignored;
   for (const std::size_t row : rows) {
-    caveats.trained_on.push_back(lineage.has(store.key_of(row)) ? 1 : 0);
+    const auto is_known = [&](std::uint64_t key) { return lineage.has(key); };
+    caveats.trained_on.push_back(std::ranges::any_of(store.keys_of(row), is_known) ? 1 : 0);
     if (has_hashes && store.plan.ignored)
       ignored.add(fingerprints.of(row)[fingerprints.layout.ignored_share()]);
   }

@@ -50,6 +50,11 @@ Model read_parent(const TrainOptions& options, const StoreIndex& store) {
   Model parent = read_model(options.init_from);
   if (const RunFolder folder{options.init_from}; parent.lineage.cases.empty() && has_sound_end(folder))
     parent.lineage = lineage_from(read_results(folder.results()).settings, store);
+  // A hash is of all channels, in their order.
+  if (!std::ranges::equal(parent.plan.channels, store.plan.channels, [](const auto& a, const auto& b) {
+        return a.name == b.name;
+      }) && parent.plan.channels.size() + store.plan.channels.size() > 2)
+    parent.lineage.has_gaps = true;
   return parent;
 }
 
@@ -135,6 +140,8 @@ bool apply_choices(Checkpoint& state, const TrainOptions& options, const StoreIn
   if (wanted.store_identity != state.settings.store_identity ||
       wanted.fold != state.settings.fold || wanted.network != state.settings.network)
     state.curve = {};
+  if (state.lineage && wanted.network.input_channels != state.settings.network.input_channels)
+    state.lineage->has_gaps = true;
   state.settings = wanted;
   state.validation = {};
   return true;

@@ -30,7 +30,6 @@ void warn(const Parts&... parts) {
 
 using Warnings = std::vector<std::string>;
 
-/// Prints the first few, and counts the rest.
 void warn_of_each(const Warnings& warnings);
 
 /// A bar with the rate and the time left, or a plain line now and then.

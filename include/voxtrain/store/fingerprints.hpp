@@ -63,7 +63,7 @@ struct Lineage {
   void write_to(h5::File& file) const;
   static std::optional<Lineage> read_from(const h5::File& file);
 
-  std::vector<std::uint64_t> cases;  ///< sorted; see `StoreIndex::key_of`
+  std::vector<std::uint64_t> cases;  ///< sorted; see `StoreIndex::keys_of`
   /// The identities of the stores that they came from.
   std::vector<std::string> stores;
   /// Whether some could not be recognised in another store, for want of fingerprints.

@@ -30,8 +30,8 @@ struct StoreIndex {
   std::vector<std::string> warnings;
   Fingerprints fingerprints;
 
-  /// What a lineage knows a case by: its voxels, or without fingerprints its place in this store.
-  [[nodiscard]] std::uint64_t key_of(std::size_t index) const;
+  /// What a lineage knows a case by: its place in this store, and its voxels if they were hashed.
+  [[nodiscard]] std::vector<std::uint64_t> keys_of(std::size_t index) const;
   [[nodiscard]] int shard_count() const { return rows.back().shard + 1; }
   [[nodiscard]] bool has_masks() const { return !plan.network.classifies(); }
   /// Of a case's image and mask, decoded.
