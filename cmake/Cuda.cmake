@@ -88,6 +88,7 @@ set(CMAKE_CUDA_RUNTIME_LIBRARY None)
 voxtrain_layer(device/cuda USES graph LIBRARIES nvidia_headers CUDA::cudart_static)
 file(GLOB cuda_kernels CONFIGURE_DEPENDS src/device/cuda/*.cu)
 target_sources(voxtrain_device_cuda PRIVATE ${cuda_kernels})
+set_source_files_properties(${cuda_kernels} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 target_compile_options(voxtrain_device_cuda PRIVATE
   "$<$<COMPILE_LANGUAGE:CUDA>:--expt-relaxed-constexpr;-Xptxas=--warn-on-spills>")
 if(VOXTRAIN_GPU_CHECK_ONLY) # for compute-sanitizer and ncu; it would name the checkout in a package

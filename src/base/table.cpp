@@ -159,7 +159,8 @@ Table parse_table(std::string_view text, const Path& file,
   std::optional<RowReader> best;
   Row header;
   for (const char separator : {',', ';', '\t'}) {
-    for (RowReader reader(text, separator, file); reader.has_more() && reader.line <= most_lines_above;) {
+    for (RowReader reader(text, separator, file);
+         reader.has_more() && reader.line <= most_lines_above;) {
       Row row = reader.next();
       if (std::ranges::none_of(row, marks_header, column_name) || row.size() <= header.size())
         continue;

@@ -86,7 +86,9 @@ std::string lower_case(std::string_view text) {
 
 std::string plain_name(std::string_view name) {
   const auto is_digit = [](unsigned char letter) { return std::isdigit(letter) != 0; };
-  const auto is_word = [](unsigned char letter) { return std::isalpha(letter) != 0 || letter > 127; };
+  const auto is_word = [](unsigned char letter) {
+    return std::isalpha(letter) != 0 || letter > 127;
+  };
   if (name.size() > 2 && name.ends_with(".0") && is_digit(name[name.size() - 3]))
     name.remove_suffix(2);
   std::string plain;

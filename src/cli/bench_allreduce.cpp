@@ -7,7 +7,7 @@
 namespace voxtrain {
 namespace {
 
-Outcome run(const Arguments& arguments, Cluster& cluster) {
+Outcome run_bench_allreduce(const Arguments& arguments, Cluster& cluster) {
   const std::int64_t largest = arguments.bytes("size").value_or(128 << 20);
   if (largest < 4 || largest > std::int64_t{4} << 30U)
     arguments.reject("size", "a size from 4 bytes to 4G");
@@ -47,7 +47,7 @@ Command bench_allreduce_command() {
           "Time the sum of gradients over the ranks",
           "srun --mpi=pmix voxtrain bench allreduce",
           options + compute_options(),
-          run};
+          run_bench_allreduce};
 }
 
 }  // namespace voxtrain

@@ -10,7 +10,7 @@
 namespace voxtrain {
 namespace {
 
-Outcome run(const Arguments& arguments, Cluster& cluster) {
+Outcome run_bench_feed(const Arguments& arguments, Cluster& cluster) {
   const std::string recipe = arguments.choice("recipe", {"fast", "nnunet"}).value_or("nnunet");
   const auto patch = arguments.extent("patch-size");
   const auto mirror = arguments.axes("mirror-axes");
@@ -93,7 +93,7 @@ Command bench_feed_command() {
           "Time fetching and augmenting patches",
           "voxtrain bench feed s3://scans/liver --patch-size 128 --fetch-only",
           options + load_options() + compute_options(),
-          run};
+          run_bench_feed};
 }
 
 }  // namespace voxtrain

@@ -5,7 +5,7 @@
 namespace voxtrain {
 namespace {
 
-Outcome run(const Arguments& arguments, Cluster& cluster) {
+Outcome run_convert(const Arguments& arguments, Cluster& cluster) {
   const Path output = arguments.operands()[1];
   const bool overwrite = arguments.flag("overwrite");
   const std::string name = lower_case(output.filename().string());
@@ -29,7 +29,7 @@ Command convert_command() {
           "Write any readable scan as NIfTI, as `pack` sees it",
           "voxtrain convert dicom/patient-7 patient-7.nii.gz",
           {overwrite_option, strict_option},
-          run};
+          run_convert};
 }
 
 }  // namespace voxtrain

@@ -19,7 +19,7 @@ std::string describe_rank(const Json& rank) {
                 '\n');
 }
 
-Outcome run(const Arguments& arguments, Cluster& cluster) {
+Outcome run_doctor(const Arguments& arguments, Cluster& cluster) {
   const bool as_json = arguments.flag("json");
   const Compute compute = choose_compute(arguments, cluster);
   constexpr int floats = 1 << 20;
@@ -65,7 +65,7 @@ Command doctor_command() {
           "Show what each rank sees, and check an all-reduce",
           "srun --mpi=pmix voxtrain doctor",
           compute_options() + Options{json_option},
-          run};
+          run_doctor};
 }
 
 }  // namespace voxtrain

@@ -50,19 +50,24 @@ struct Outputs {
 Outcome run_evaluate(const Arguments& arguments, Cluster& cluster) {
   const Outputs outputs(arguments);
   const Scores scores = evaluate(
-      cluster, {arguments.operands()[0], arguments.operands()[1],
+      cluster, {arguments.operands()[0],
+                arguments.operands()[1],
                 arguments.text("dataset-json").value_or(""),
                 arguments.positive("surface-tolerance").value_or(default_surface_tolerance),
-                arguments.flag("skip-missing"), {arguments.flag("resample"), arguments.flag("trust-indices")}, arguments.flag("strict")});
+                arguments.flag("skip-missing"),
+                {arguments.flag("resample"), arguments.flag("trust-indices")},
+                arguments.flag("strict")});
   return {cluster.from_root([&] { return outputs.of(scores); })};
 }
 
 /// The folds of one experiment differ in nothing else, but for their seeds.
-void warn_if_unlike(Settings settings, const Path& run, const Settings& first, const Path& first_run) {
+void warn_if_unlike(Settings settings, const Path& run, const Settings& first,
+                    const Path& first_run) {
   settings.fold = first.fold;
   settings.seed = first.seed;
   if (const auto changes = differences(settings, first); !changes.empty())
-    warn(run.string(), ": is pooled with ", first_run.string(), ", but differs in ", join(changes, "; "));
+    warn(run.string(), ": is pooled with ", first_run.string(), ", but differs in ",
+         join(changes, "; "));
 }
 
 std::string summarise(const std::vector<Path>& runs, const Outputs& outputs) {
@@ -75,7 +80,8 @@ std::string summarise(const std::vector<Path>& runs, const Outputs& outputs) {
     require(std::filesystem::exists(RunFolder{run}.summary()), run.string(),
             ": is not a finished run; finish it, or leave it out");
     const Results results = read_results(RunFolder{run}.results());
-    if (!results.is_final || !results.findings) fail(run.string(), ": has no validation cases; leave it out");
+    if (!results.is_final || !results.findings)
+      fail(run.string(), ": has no validation cases; leave it out");
     const Scores& scores = results.findings->scores;
     for (const std::string& name : results.validation_cases)
       require(seen.insert(name).second, run.string(), ": was validated on ", name,
@@ -92,10 +98,9 @@ std::string summarise(const std::vector<Path>& runs, const Outputs& outputs) {
                       {"fold", results.settings.fold},
                       {"cases", counted_cases(scores)},
                       {classifies ? "auc" : "mean_dice", headline(scores)}});
-    lines +=
-        concat("fold ", results.settings.fold, ": ", headline_name(classifies), ' ',
-               show({headline(scores)}, 4), " over ",
-               counted(counted_cases(scores), "case"), ", in ", run.string(), '\n');
+    lines += concat("fold ", results.settings.fold, ": ", headline_name(classifies), ' ',
+                    show({headline(scores)}, 4), " over ", counted(counted_cases(scores), "case"),
+                    ", in ", run.string(), '\n');
   }
   return outputs.of(all.value_or(Scores()), {{"runs", listed}}, lines + '\n');
 }

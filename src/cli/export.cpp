@@ -4,7 +4,7 @@
 namespace voxtrain {
 namespace {
 
-Outcome run(const Arguments& arguments, Cluster& cluster) {
+Outcome run_export(const Arguments& arguments, Cluster& cluster) {
   const Path file = arguments.operands()[1];
   const bool overwrite = arguments.flag("overwrite");
   require<UsageError>(lower_case(file.extension().string()) == ".onnx", file.string(),
@@ -30,7 +30,7 @@ Command export_command() {
           "Write the network as ONNX, with what is needed to prepare its input",
           "voxtrain export results/hippocampus hippocampus.onnx",
           {overwrite_option},
-          run};
+          run_export};
 }
 
 }  // namespace voxtrain

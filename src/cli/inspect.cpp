@@ -49,7 +49,8 @@ Description describe_scan(const Path& file) {
            {"min", low},
            {"max", high},
            {"not_finite", not_finite},
-{"warnings", scan.warnings}}, scan.warnings};
+           {"warnings", scan.warnings}},
+          scan.warnings};
 }
 
 Description describe_store(const StoreIndex& store) {
@@ -82,7 +83,7 @@ Description describe_store(const StoreIndex& store) {
            {"plan", json_of(store.plan)},
            {"folds", folds},
            {"skipped", store.skipped},
-{"warnings", store.warnings}}};
+           {"warnings", store.warnings}}};
 }
 
 Description describe_run(const RunFolder& folder) {
@@ -101,25 +102,25 @@ Description describe_run(const RunFolder& folder) {
     const Scores& scores = results.findings->scores;
     scored = concat(classifies ? "AUC:          " : "mean Dice:    ", show({*score}, 4), " over ",
                     counted(counted_cases(scores), "case"), '\n');
-    for (const std::string& line : caveats_of(scores).lines()) scored += concat("note:         ", line, '\n');
+    for (const std::string& line : caveats_of(scores).lines())
+      scored += concat("note:         ", line, '\n');
   }
-  return {
-      concat("run:          ", folder.path.string(), finished ? ", finished" : ", unfinished",
-             "\nnetwork:      ", show(settings.network), "\nrecipe:       ", settings.recipe.name,
-             ", batch ", settings.batch_size, "\ntrained:      ",
-             counted(std::ssize(history), "step"), " in ", show_seconds(last.seconds), ", ",
-             fixed(100 * settings.length.fraction(std::ssize(history), last.seconds), 0),
-             "% of the schedule\nlast loss:    ", fixed(last.loss, 4), '\n',
-             scored),
-      {{"kind", "run"},
-       {"finished", finished},
-       {"steps", history.size()},
-       {"samples", last.samples},
-       {"seconds", last.seconds},
-       {"loss", last.loss},
-       {"first_losses", first_losses},
-       {classifies ? "auc" : "mean_dice", score ? Json(*score) : Json()},
-       {"settings", Json::parse(to_json_text(settings))}}};
+  return {concat("run:          ", folder.path.string(), finished ? ", finished" : ", unfinished",
+                 "\nnetwork:      ", show(settings.network),
+                 "\nrecipe:       ", settings.recipe.name, ", batch ", settings.batch_size,
+                 "\ntrained:      ", counted(std::ssize(history), "step"), " in ",
+                 show_seconds(last.seconds), ", ",
+                 fixed(100 * settings.length.fraction(std::ssize(history), last.seconds), 0),
+                 "% of the schedule\nlast loss:    ", fixed(last.loss, 4), '\n', scored),
+          {{"kind", "run"},
+           {"finished", finished},
+           {"steps", history.size()},
+           {"samples", last.samples},
+           {"seconds", last.seconds},
+           {"loss", last.loss},
+           {"first_losses", first_losses},
+           {classifies ? "auc" : "mean_dice", score ? Json(*score) : Json()},
+           {"settings", Json::parse(to_json_text(settings))}}};
 }
 
 Description describe_model(const Path& file) {
@@ -131,7 +132,7 @@ Description describe_model(const Path& file) {
       {{"kind", "model"}, {"parameters", count}, {"plan", json_of(model.plan)}}};
 }
 
-Outcome run(const Arguments& arguments, Cluster& cluster) {
+Outcome run_inspect(const Arguments& arguments, Cluster& cluster) {
   const Path path = arguments.operands()[0];
   const bool as_json = arguments.flag("json");
   Description description;
@@ -175,8 +176,10 @@ Command inspect_command() {
           "PATH",
           "Describe a scan, a DICOM folder, a store, a run or a model file",
           "voxtrain inspect data/hippocampus",
-          {{"verify", "", "read every chunk of a store, and check its checksum"}, strict_option, json_option},
-          run};
+          {{"verify", "", "read every chunk of a store, and check its checksum"},
+           strict_option,
+           json_option},
+          run_inspect};
 }
 
 }  // namespace voxtrain

@@ -5,7 +5,7 @@
 namespace voxtrain {
 namespace {
 
-Outcome run(const Arguments& arguments, Cluster& cluster) {
+Outcome run_pack(const Arguments& arguments, Cluster& cluster) {
   DatasetOptions dataset{arguments.operands()[0], arguments.text("dataset-json").value_or("")};
   if (const auto names = arguments.text("channel-names")) {
     for (const std::string& name : split(*names, ',')) dataset.channels.push_back(trimmed(name));
@@ -15,7 +15,7 @@ Outcome run(const Arguments& arguments, Cluster& cluster) {
                      .store = arguments.operands()[1],
                      .skip_bad = arguments.flag("skip-bad"),
                      .is_strict = arguments.flag("strict"),
-.regrid = {arguments.flag("resample"), arguments.flag("trust-indices")},
+                     .regrid = {arguments.flag("resample"), arguments.flag("trust-indices")},
                      .shard_bytes = arguments.bytes("shard-size"),
                      .spacing = arguments.spacing("spacing")});
   return {describe(store)};
@@ -37,7 +37,7 @@ Command pack_command() {
        {"dataset-json", "FILE", "the names of a manifest's channels, labels and regions"},
        {"shard-size", "SIZE", "before compression, such as 512M (about 32 shards, of 4M to 1G)"},
        {"spacing", "ZxYxX", "in millimetres, instead of the planned spacing"}},
-      run};
+      run_pack};
 }
 
 }  // namespace voxtrain

@@ -33,7 +33,8 @@ std::string value_in(const std::string& text, std::string_view kind) {
   }
   constexpr std::array free_texts{"DIR", "FILE", "URL", "RUN", "NAMES"};
   const bool is_free = std::ranges::count(free_texts, kind) > 0;
-  const std::size_t comment = is_free ? std::min(text.find(" #"), text.find("\t#")) : text.find('#');
+  const std::size_t comment =
+      is_free ? std::min(text.find(" #"), text.find("\t#")) : text.find('#');
   return trimmed(text.substr(0, comment));
 }
 
@@ -91,12 +92,13 @@ void Arguments::add_file(const std::string& text, const Path& file) {
     const std::string line = trimmed(raw);
     if (line.empty() || line.starts_with('#')) continue;
     const std::size_t equals = line.find('=');
-    require<UsageError>(equals != std::string::npos && equals < line.find('#'), origin, "has the line '", abridged(line),
-                        "'; write each option as `name = value`");
+    require<UsageError>(equals != std::string::npos && equals < line.find('#'), origin,
+                        "has the line '", abridged(line), "'; write each option as `name = value`");
     const std::string key = trimmed(line.substr(0, equals));
     std::string name = lower_case(trimmed(key.substr(key.starts_with("--") ? 2 : 0)));
     std::ranges::replace(name, '_', '-');
-    if (std::ranges::count(options_, name, &Option::name) == 0) reject_unknown(abridged(key), origin);
+    if (std::ranges::count(options_, name, &Option::name) == 0)
+      reject_unknown(abridged(key), origin);
     const auto option = std::ranges::find(options_, name, &Option::name);
     const Value value{value_in(line.substr(equals + 1), option->value), origin};
     const Value& kept = values_.try_emplace(name, value).first->second;

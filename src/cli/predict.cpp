@@ -47,13 +47,13 @@ std::vector<std::string> held_out_by(const RunFolder& folder) {
   return names;
 }
 
-Outcome run(const Arguments& arguments, Cluster& cluster) {
+Outcome run_predict(const Arguments& arguments, Cluster& cluster) {
   catch_stop_signals();
   PredictOptions options{.input = arguments.operands()[1],
                          .output = arguments.operands()[2],
                          .predictor = {.keeps_probabilities = arguments.flag("probabilities")},
                          .regrid = {.resamples = arguments.flag("resample")},
-.is_strict = arguments.flag("strict"),
+                         .is_strict = arguments.flag("strict"),
                          .overwrite = arguments.flag("overwrite")};
   const bool best = arguments.flag("best");
   const std::vector<Path> runs =
@@ -81,11 +81,15 @@ Outcome run(const Arguments& arguments, Cluster& cluster) {
   const Compute compute = choose_compute(arguments, cluster);
   options.predictor.precision = compute.precision;
 
-  const auto [written, kept, left, trained_on] = predict_folder(cluster, *compute.device, models, options);
+  const auto [written, kept, left, trained_on] =
+      predict_folder(cluster, *compute.device, models, options);
   if (trained_on > 0)
     note("the model was trained on ", trained_on, " of these scans; --held-out leaves them out");
-  if (std::ranges::any_of(models, [](const Model& model) { return model.lineage.has_gaps; }) && !options.cases)
-    note("the model does not record all that it was trained on, so no score of these can say if they were");
+  if (std::ranges::any_of(models, [](const Model& model) { return model.lineage.has_gaps; }) &&
+      !options.cases)
+    note(
+        "the model does not record all that it was trained on, so no score of these can say if "
+        "they were");
   const std::string report =
       concat("predicted ", counted(written, "case"), " into ", options.output.string(),
              kept > 0 ? concat(", and kept ", kept, " from before") : "", '\n');
@@ -113,7 +117,7 @@ Command predict_command() {
           "Segment or classify a scan, a folder or a manifest; RUN may be an ensemble",
           "mpirun -n 4 voxtrain predict results/fold-0,results/fold-1 imagesTs masks",
           options + compute_options(),
-          run};
+          run_predict};
 }
 
 }  // namespace voxtrain

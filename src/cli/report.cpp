@@ -4,7 +4,7 @@
 namespace voxtrain {
 namespace {
 
-Outcome run(const Arguments& arguments, Cluster& cluster) {
+Outcome run_report(const Arguments& arguments, Cluster& cluster) {
   const RunFolder folder{arguments.operands()[0]};
   cluster.on_root([&] {
     require(std::filesystem::exists(folder.results()), folder.path.string(),
@@ -22,7 +22,7 @@ Command report_command() {
           "Write RUN/report.html, also while the run goes on",
           "voxtrain report results/hippocampus",
           {},
-          run};
+          run_report};
 }
 
 }  // namespace voxtrain

@@ -6,7 +6,7 @@
 namespace voxtrain {
 namespace {
 
-Outcome run(const Arguments& arguments, Cluster& cluster) {
+Outcome run_synth(const Arguments& arguments, Cluster& cluster) {
   PhantomOptions options{.folder = arguments.operands()[0]};
   options.cases = arguments.count("cases").value_or(options.cases);
   options.size = arguments.extent("size").value_or(options.size);
@@ -30,7 +30,7 @@ Command synth_command() {
            {"size", "ZxYxX", "in voxels (48)"},
            {"channels", "N", "of each scan (1)"},
            {"seed", "N", "(0)"}},
-          run};
+          run_synth};
 }
 
 }  // namespace voxtrain

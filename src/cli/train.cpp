@@ -43,7 +43,7 @@ std::optional<Length> interval_from(const Arguments& arguments, const std::strin
   return interval;
 }
 
-Outcome run(const Arguments& arguments, Cluster& cluster) {
+Outcome run_train(const Arguments& arguments, Cluster& cluster) {
   catch_stop_signals();
   TrainOptions options{
       .store = arguments.operands()[0],
@@ -129,7 +129,7 @@ Command train_command() {
           "Train, then score the validation cases; run again, it resumes",
           "mpirun -n 2 voxtrain train data/hippocampus results/hippocampus --train-for 10m",
           schedule + network_options() + invocation + load_options() + compute_options(),
-          run};
+          run_train};
 }
 
 }  // namespace voxtrain

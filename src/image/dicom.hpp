@@ -71,9 +71,9 @@ struct Pixels {
 
   const VoxelType* type = nullptr;
   int channels = 1;
-  Bytes bytes;                                 ///< [frame][pixel][channel]
+  Bytes bytes;                                  ///< [frame][pixel][channel]
   std::vector<std::vector<ValueRange>> ranges;  ///< by frame
-  std::set<std::string> remarks;               ///< for a warning about the series
+  std::set<std::string> remarks;                ///< for a warning about the series
 };
 
 Pixels read_pixels(const Path& file);

@@ -1,5 +1,5 @@
-// Which of a folder's files are the volume. Whatever might have been one of its slices is refused or
-// named, since a slice that is lost from either end leaves no gap to notice.
+// Which of a folder's files are the volume. Whatever might have been one of its slices is refused
+// or named, since a slice that is lost from either end leaves no gap to notice.
 #include <functional>
 
 #include "dicom.hpp"
@@ -78,8 +78,8 @@ class Contents {
     if (spare.begin() - stacks_.begin() > 1) {
       std::vector<std::string> found;
       std::transform(stacks_.begin(), spare.begin(), std::back_inserter(found), describe);
-      fail(path_.string(), ": holds ", found.size(), " series or orientations, not one volume: ",
-           some_of(found, 8),
+      fail(path_.string(), ": holds ", found.size(),
+           " series or orientations, not one volume: ", some_of(found, 8),
            "; put the one you want in a folder of its own, or give one of its files");
     }
     const Slice& sound = stacks_.front().front();
@@ -104,8 +104,8 @@ class Contents {
       others_.emplace_back(file, std::move(header));
       return;
     }
-    const auto [first, is_new] =
-        files_.emplace(std::tuple(header.series, header.instance, header.slices.front().position), file);
+    const auto [first, is_new] = files_.emplace(
+        std::tuple(header.series, header.instance, header.slices.front().position), file);
     if (!is_new && !header.instance.empty() && read_pixels(first->second) == read_pixels(file)) {
       copies_.push_back(file.filename());
       return;
@@ -131,8 +131,9 @@ class Contents {
     }
     if (std::ranges::none_of(joined, is_volume)) return;
     stacks_ = std::move(joined);
-    warnings_.push_back(path_.string() +
-                        ": each slice has its own SeriesInstanceUID; they are taken for one series");
+    warnings_.push_back(
+        path_.string() +
+        ": each slice has its own SeriesInstanceUID; they are taken for one series");
   }
 
   [[noreturn]] void fail_without_slices() const {
@@ -170,7 +171,8 @@ class Contents {
   }
 
   void remark(const std::vector<std::string>& files, const char* fate) {
-    if (!files.empty()) warnings_.push_back(concat(path_.string(), ": ", some_of(files), ": ", fate));
+    if (!files.empty())
+      warnings_.push_back(concat(path_.string(), ": ", some_of(files), ": ", fate));
   }
 
   Path path_;

@@ -136,10 +136,12 @@ Header read_header(const Path& file) try {
   const Frames frames(tags, file);
   const bool is_tomogram = frames.count() > 1 && !frames.have_own_groups();
   for (; slice.frame < frames.count(); ++slice.frame) {
-    if (is_tomogram && (type.find("RECON TOMO") == std::string::npos || !place_tomogram(slice, frames)))
+    if (is_tomogram &&
+        (type.find("RECON TOMO") == std::string::npos || !place_tomogram(slice, frames)))
       return without_slices(Kind::volume, "of several frames that have no positions");
     if (!is_tomogram && !place_frame(slice, frames))
-      return without_slices(Kind::unplaced, "without a position, an orientation or a pixel spacing");
+      return without_slices(Kind::unplaced,
+                            "without a position, an orientation or a pixel spacing");
     header.slices.push_back(slice);
   }
   check_length(reader, frames.count(), file);

@@ -126,7 +126,8 @@ std::vector<ValueRange> real_world_ranges(const std::vector<gdcm::DataSet>& item
 }
 
 /// The modality's own transformation, or where that changes nothing, the real-world mapping.
-std::vector<ValueRange> ranges_of(const Frames& frames, int frame, Pixels& pixels, const Path& file) {
+std::vector<ValueRange> ranges_of(const Frames& frames, int frame, Pixels& pixels,
+                                  const Path& file) {
   const bool is_signed = pixels.type->name.starts_with("int");
   ValueRange modality;
   if (const auto luts = frames.items(frame, Tag::modality_lut); !luts.empty())

@@ -28,8 +28,9 @@ Grid grid_of(Stack& stack, const Path& path) {
   const auto is_repeat = [](double gap) { return gap < 1e-3; };
   if (const std::size_t i = std::ranges::find_if(gaps, is_repeat) - gaps.begin(); i < gaps.size()) {
     fail(path.string(), ": has repeated positions: ", stack.size(), " slices lie at ",
-         counted(std::ssize(stack) - std::ranges::count_if(gaps, is_repeat), "position"), ", such as ",
-         stack[i].file.filename().string(), " and ", stack[i + 1].file.filename().string(),
+         counted(std::ssize(stack) - std::ranges::count_if(gaps, is_repeat), "position"),
+         ", such as ", stack[i].file.filename().string(), " and ",
+         stack[i + 1].file.filename().string(),
          ", as several time points or echoes would; keep one slice for each position");
   }
 

@@ -84,7 +84,8 @@ Scan read_nifti(const Path& file) {
   scan.warnings = header.space.doubts(file.string());
   const std::size_t channel_bytes = voxels(header.space.extent) * type->bytes;
   Bytes bytes = read_promised(header.is_paired ? partner_of(file, ".img") : file,
-                              header.data_offset + header.channels * channel_bytes, channel_bytes / header.space.extent[0], scan);
+                              header.data_offset + header.channels * channel_bytes,
+                              channel_bytes / header.space.extent[0], scan);
   for (int channel = 0; channel < header.channels; ++channel) {
     Volume<float> volume(header.space.extent);
     type->decode(&bytes[header.data_offset + channel * channel_bytes], header.coding,

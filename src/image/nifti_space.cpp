@@ -76,14 +76,15 @@ Warnings NiftiSpace::doubts(const std::string& source) const {
     return {source + ": does not say how it lies in the patient; it is taken to be RAS"};
   Warnings found;
   if (pixdim_overrules_sform(*this)) {
-    found.push_back(concat(source, ": its sform gives voxels of ", show(sform_grid(*this).spacing()),
-                           " and its pixdim ", show(grid().spacing()),
-                           "; pixdim is used, as ITK and nnU-Net do"));
+    found.push_back(concat(source, ": its sform gives voxels of ",
+                           show(sform_grid(*this).spacing()), " and its pixdim ",
+                           show(grid().spacing()), "; pixdim is used, as ITK and nnU-Net do"));
   }
   // A qform cannot shear, and near a half turn it is coarse, so small differences mean nothing.
   if (sform_code > 0 && qform_code > 0 &&
       !(follows_sform(*this) && grid().matches(qform_grid(*this), 1.0)))
-    found.push_back(source + ": its qform and sform disagree; the sform is used, unless it is flat");
+    found.push_back(source +
+                    ": its qform and sform disagree; the sform is used, unless it is flat");
   return found;
 }
 
@@ -99,7 +100,8 @@ NiftiSpace NiftiSpace::for_any_reader() const {
   const bool has_pixdim = qform_grid(*this).is_sound();
   if (has_pixdim && (qform_code > 0 || sform_grid(*this).shear() < 1e-6)) return *this;
   mat44 affine{};
-  for (std::size_t i = 0; i < srow.size(); ++i) affine.m[i / 4][i % 4] = static_cast<float>(srow[i]);
+  for (std::size_t i = 0; i < srow.size(); ++i)
+    affine.m[i / 4][i % 4] = static_cast<float>(srow[i]);
   std::array<float, 6> turn{};
   std::array<float, 4> sizes{};
   auto& [b, c, d, x, y, z] = turn;

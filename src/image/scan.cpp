@@ -74,8 +74,9 @@ double reading_factor(std::string_view voxel_type) {
 }
 
 std::string surplus_warning(const Path& file, std::uint64_t surplus) {
-  return concat(file.string(), ": holds ", surplus,
-                " bytes more than its header promises, which are not read; check its shape and type");
+  return concat(
+      file.string(), ": holds ", surplus,
+      " bytes more than its header promises, which are not read; check its shape and type");
 }
 
 std::optional<std::string> scan_stem(const Path& file) {

@@ -83,7 +83,8 @@ std::vector<Segment> TextHeader::segments() const {
       return static_cast<int>(parse_integer(field(concat("segment", i, key))).value_or(usual));
     };
     // Before 4.11, Slicer gave each segment a layer of its own, and did not say so.
-    found.push_back({name_as_utf8(field(concat("segment", i, "_name"))), number("_layer", number("_labelvalue", 0) == 0 ? i : 0),
+    found.push_back({name_as_utf8(field(concat("segment", i, "_name"))),
+                     number("_layer", number("_labelvalue", 0) == 0 ? i : 0),
                      number("_labelvalue", 1)});
   }
   return found;
@@ -103,7 +104,8 @@ std::uint64_t TextHeader::check_payload(std::uint64_t bytes) const {
   require(!encoding.starts_with("bz"), file_.string(),
           ": is compressed with bzip2, which ITK does not read; save it with gzip or raw encoding");
   const std::string named = field("datafile") + field("elementdatafile");
-  if (named.starts_with("LIST") || named.find('%') != std::string::npos) return 0;  // a file a slice
+  if (named.starts_with("LIST") || named.find('%') != std::string::npos)
+    return 0;  // a file a slice
   const bool is_attached = named.empty() || lower_case(named) == "local";
   const Path path = is_attached ? file_ : file_.parent_path() / named;
   require(std::filesystem::is_regular_file(path), file_.string(), ": its voxels are in ",

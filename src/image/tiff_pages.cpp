@@ -44,17 +44,20 @@ PageOrder page_order(const std::string& description, int pages, const Path& file
   std::vector<Axis> axes = axes_in(description);
   std::erase_if(axes, [](const Axis& axis) { return axis.size <= 1; });
   // A file may hold only one channel of what it describes, or describe only its first part.
-  const auto is_the_depth = [&](const Axis& axis) { return axis.name == 'Z' && axis.size == pages; };
+  const auto is_the_depth = [&](const Axis& axis) {
+    return axis.name == 'Z' && axis.size == pages;
+  };
   const std::size_t most_plain_axes = description.starts_with('{') ? 3 : 1;
-  const bool is_plain = axes.size() <= most_plain_axes && std::ranges::count(axes, 'C', &Axis::name) == 0;
+  const bool is_plain =
+      axes.size() <= most_plain_axes && std::ranges::count(axes, 'C', &Axis::name) == 0;
   if (is_plain || axes.back().size == pages || std::ranges::any_of(axes, is_the_depth)) return {};
   const std::size_t count = axes.size();
-  const bool has_two = count >= 2 && axes.back().size <= pages &&
-                       axes[count - 2].size <= pages &&
+  const bool has_two = count >= 2 && axes.back().size <= pages && axes[count - 2].size <= pages &&
                        axes[count - 2].size * axes.back().size == pages;
   for (const char depth : {'Z', 'T'}) {
     if (has_two && axes.back().name == depth) return {static_cast<int>(axes[count - 2].size), true};
-    if (has_two && axes[count - 2].name == depth) return {static_cast<int>(axes.back().size), false};
+    if (has_two && axes[count - 2].name == depth)
+      return {static_cast<int>(axes.back().size), false};
   }
   std::vector<std::string> found;
   for (const auto& [name, size] : axes) found.insert(found.begin(), concat(name, '=', size));

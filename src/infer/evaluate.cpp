@@ -56,7 +56,8 @@ std::pair<Mask, Mask> read_pair(const CaseFiles& files, const Labelling& labelli
     fit_mask(reference, predicted.space, predicted.file, regrid);
   }
   if (!labelling.labels.empty()) {
-    for (const Mask* mask : {&reference, &predicted}) label_indices(*mask, labelling);  // refuses an undeclared label
+    for (const Mask* mask : {&reference, &predicted})
+      label_indices(*mask, labelling);  // refuses an undeclared label
   }
   return {std::move(predicted), std::move(reference)};
 }
@@ -73,8 +74,9 @@ Warnings doubts_about(const std::vector<Overlap>& overlaps, const std::vector<st
   Warnings doubts;
   if (!predicted.empty() && !wanted.empty() &&
       std::ranges::find_first_of(predicted, wanted) == predicted.end())
-    doubts.push_back(concat(options.predictions.string(), ": has the labels ", abridged(join(predicted, ", ")),
-                            ", and ", options.references.string(), " only ", abridged(join(wanted, ", ")),
+    doubts.push_back(concat(options.predictions.string(), ": has the labels ",
+                            abridged(join(predicted, ", ")), ", and ", options.references.string(),
+                            " only ", abridged(join(wanted, ", ")),
                             "; they share no label, so every score is 0"));
   std::set<std::string> models;
   for (const std::string& stamp : stamps) models.insert(model_in(stamp));
@@ -85,7 +87,8 @@ Warnings doubts_about(const std::vector<Overlap>& overlaps, const std::vector<st
   return doubts;
 }
 
-MaskScores evaluate_masks(Cluster& cluster, const Labelling& labelling, const EvaluateOptions& options) {
+MaskScores evaluate_masks(Cluster& cluster, const Labelling& labelling,
+                          const EvaluateOptions& options) {
   std::vector<CaseFiles> cases;
   cluster.on_root([&] {
     Warnings passed_over;
@@ -148,7 +151,8 @@ MaskScores evaluate_masks(Cluster& cluster, const Labelling& labelling, const Ev
   return scores;
 }
 
-ClassScores evaluate_classes(const Path& file, const Labelling& labelling, const EvaluateOptions& options) {
+ClassScores evaluate_classes(const Path& file, const Labelling& labelling,
+                             const EvaluateOptions& options) {
   const Table table = parse_table(
       as_utf8(read_text(file, max_description_bytes), file), file,
       [](const std::string& title) { return title == "case"; }, "case");
@@ -177,13 +181,16 @@ ClassScores evaluate_classes(const Path& file, const Labelling& labelling, const
     auto found = std::ranges::find(scores.classes, class_named_by(files.class_name, labelling));
     const std::int64_t number = parse_integer(files.class_name).value_or(-1);
     if (found == scores.classes.end() && labelling.labels.empty() &&
-        !parse_number(scores.classes.front()) && number >= 0 && number < std::ssize(scores.classes)) {
+        !parse_number(scores.classes.front()) && number >= 0 &&
+        number < std::ssize(scores.classes)) {
       found = scores.classes.begin() + number;
       guesses.insert(concat(number, " for ", *found));
     }
     require(found != scores.classes.end(), options.references.string(), ": the class of ",
             files.name, " is \"", files.class_name, "\", and the model's are ",
-            join(scores.classes, ", "), "; give a manifest with those in a column named class, or name its numbers with --dataset-json");
+            join(scores.classes, ", "),
+            "; give a manifest with those in a column named class, or name its numbers with "
+            "--dataset-json");
     scores.truth.push_back(static_cast<std::int32_t>(found - scores.classes.begin()));
   }
   if (!guesses.empty())

@@ -180,7 +180,8 @@ class FolderPredictor {
         models_, [hash = hash_of(scan)](const Model& model) { return model.lineage.has(hash); });
     return concat(prediction_stamp, std::hex, models_checksum_, " scan ", content, " mirror ",
                   show_axes(options_.predictor.mirror),
-                  options_.predictor.precision == DType::bf16 ? " bf16" : " fp32", was_trained_on ? trained_mark : "");
+                  options_.predictor.precision == DType::bf16 ? " bf16" : " fp32",
+                  was_trained_on ? trained_mark : "");
   }
 
   Cluster& cluster_;
@@ -238,7 +239,8 @@ PredictCounts predict_folder(Cluster& cluster, Device& device, std::span<const M
       });
   predictor.finish();
   warn_of_each(cluster.gather(predictor.warnings));
-  std::array totals{predictor.counts.written, predictor.counts.kept, predictor.counts.left, predictor.counts.trained_on};
+  std::array totals{predictor.counts.written, predictor.counts.kept, predictor.counts.left,
+                    predictor.counts.trained_on};
   cluster.sum(totals);
 
   ClassScores table{.cases = cluster.gather(predictor.table.cases),

@@ -102,7 +102,8 @@ const char* trained_cell(const Caveats& caveats, std::size_t row, bool has_colum
 }
 
 MaskScores read_mask_scores(const h5::File& file, const std::string& group) {
-  MaskScores scores{.cases = file.read_texts(group + "/case"), .caveats = read_caveats(file, group)};
+  MaskScores scores{.cases = file.read_texts(group + "/case"),
+                    .caveats = read_caveats(file, group)};
   const auto values = file.read<std::int32_t>(group + "/label");
   const auto names = file.read_texts(group + "/label_name");
   // The first files of this format had only Dice.
@@ -175,8 +176,7 @@ void write_scores(h5::File& file, const std::string& group, const Scores& scores
 }
 
 void write_cases(h5::File& file, const std::string& group, const std::vector<std::string>& cases) {
-  file.write(group + "/case", cases,
-             {.description = "The cases that are scored; see trained_on"});
+  file.write(group + "/case", cases, {.description = "The cases that are scored; see trained_on"});
 }
 
 std::optional<Scores> read_scores(const h5::File& file, const std::string& group) {

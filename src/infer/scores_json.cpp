@@ -64,7 +64,8 @@ Json json_from(const ClassScores& scores) {
     Json& entry = json["classes"][scores.classes[label]];
     for (std::size_t metric = 0; metric < metrics.size(); ++metric)
       put(entry, metrics[metric].key, summary.by_class[metric][label]);
-    entry["cases"] = std::accumulate(&confusion[label * count], &confusion[label * count] + count, std::int64_t{0});
+    entry["cases"] = std::accumulate(&confusion[label * count], &confusion[label * count] + count,
+                                     std::int64_t{0});
   }
   Entries cases;
   for (std::size_t row = 0; row < scores.cases.size(); ++row) {

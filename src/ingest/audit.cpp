@@ -9,7 +9,7 @@
 namespace voxtrain {
 namespace {
 
-using Row = std::span<const float>;
+using Measured = std::span<const float>;
 
 /// Air and fat lie far below this in Hounsfield units, and nothing does in most other images.
 constexpr float no_negatives = -50;
@@ -23,9 +23,10 @@ struct Oddity {
 std::string brief(double value) { return concat(std::setprecision(4), value); }
 
 /// Above 1 if `value` is beyond the quartiles both by Tukey's outer fence and by `least_factor`.
-double oddness(double value, const Norm& norm, double least_factor) {
+double oddness(double value, const Quartiles& norm, double least_factor) {
   const double beyond = std::fmax(std::log(value / norm.high), std::log(norm.low / value));
-  const double degree = beyond / std::fmax(3.0 * std::log(norm.high / norm.low), std::log(least_factor));
+  const double degree =
+      beyond / std::fmax(3.0 * std::log(norm.high / norm.low), std::log(least_factor));
   return std::isnan(degree) ? 0 : degree;
 }
 
@@ -40,10 +41,10 @@ class Comparison {
  public:
   /// `others` names what the norms are of. Geometry may differ by the usual factors to the power of
   /// `leniency`.
-  Comparison(const DataPlan& plan, std::vector<Norm> norms, std::string others, double leniency)
+  Comparison(const DataPlan& plan, std::vector<Quartiles> norms, std::string others, double leniency)
       : plan_(plan), norms_(std::move(norms)), others_(std::move(others)), leniency_(leniency) {}
 
-  [[nodiscard]] std::vector<Oddity> of_scan(Row row) const {
+  [[nodiscard]] std::vector<Oddity> of_scan(Measured row) const {
     std::vector<Oddity> found;
     if (!compare_sides(row, Measures::spacing(0), 1.9, "spacing", found))
       compare_sides(row, Measures::size(0), 2.5, "size", found);
@@ -60,7 +61,7 @@ class Comparison {
     return found;
   }
 
-  [[nodiscard]] std::vector<Oddity> of_mask(Row row, const Measures& layout,
+  [[nodiscard]] std::vector<Oddity> of_mask(Measured row, const Measures& layout,
                                             const std::vector<double>& presence) const {
     const auto volume = [&](std::size_t i) { return row[layout.label(i) + Measures::volume]; };
     const auto name = [&](std::size_t i) {
@@ -83,7 +84,7 @@ class Comparison {
     std::vector<Oddity> found;
     std::vector<std::string> lacking;
     for (std::size_t i = 1; i < layout.labels; ++i) {
-      const Norm& norm = norms_[layout.label(i) + Measures::volume];
+      const Quartiles& norm = norms_[layout.label(i) + Measures::volume];
       if (std::isnan(volume(i)) && presence[i] >= 0.9) lacking.push_back(name(i));
       if (const double degree = oddness(volume(i), norm, 8); degree > 1)
         found.push_back({"a label of unusual volume",
@@ -98,14 +99,15 @@ class Comparison {
   }
 
  private:
-  bool compare_sides(Row row, std::size_t first, double least_factor, const std::string& what,
+  bool compare_sides(Measured row, std::size_t first, double least_factor, const std::string& what,
                      std::vector<Oddity>& found) const {
     double degree = 0;
     std::array<std::string, 3> own;
     std::array<std::string, 3> usual;
     for (std::size_t axis = 0; axis < 3; ++axis) {
-      const Norm& norm = norms_[first + axis];
-      degree = std::max(degree, oddness(row[first + axis], norm, std::pow(least_factor, leniency_)));
+      const Quartiles& norm = norms_[first + axis];
+      degree =
+          std::max(degree, oddness(row[first + axis], norm, std::pow(least_factor, leniency_)));
       own[axis] = brief(row[first + axis]);
       usual[axis] = brief(norm.median);
     }
@@ -117,29 +119,30 @@ class Comparison {
     return true;
   }
 
-  void compare_channel(Row row, std::size_t index, std::vector<Oddity>& found) const {
+  void compare_channel(Measured row, std::size_t index, std::vector<Oddity>& found) const {
     const ChannelPlan& channel = plan_.channels[index];
     const float low = row[Measures::channel(index) + Measures::low];
     const float width = row[Measures::channel(index) + Measures::width];
     const float median = low + width * row[Measures::channel(index) + Measures::balance];
-    const Norm& lows = norms_[Measures::channel(index) + Measures::low];
-    const Norm& widths = norms_[Measures::channel(index) + Measures::width];
+    const Quartiles& lows = norms_[Measures::channel(index) + Measures::low];
+    const Quartiles& widths = norms_[Measures::channel(index) + Measures::width];
     const auto add = [&](const char* kind, const char* verdict, double degree = 1) {
-      found.push_back(
-          {kind,
-           concat("its channel ", index, " (", channel.name, ") ", verdict, ": most values are from ",
-                  brief(low), " to ", brief(low + width),
-                  std::isnan(lows.median) ? ""
-                                          : concat(", and in ", others_, " from ", brief(lows.median),
-                                                   " to ", brief(lows.median + widths.median))),
-           degree});
+      found.push_back({kind,
+                       concat("its channel ", index, " (", channel.name, ") ", verdict,
+                              ": most values are from ", brief(low), " to ", brief(low + width),
+                              std::isnan(lows.median)
+                                  ? ""
+                                  : concat(", and in ", others_, " from ", brief(lows.median),
+                                           " to ", brief(lows.median + widths.median))),
+                       degree});
     };
     const bool is_ct = normalisation_named(channel.name) == Normalisation::clipped;
-    const bool lacks_negatives =
-        std::isnan(lows.high)
-            ? channel.normalisation == Normalisation::clipped && low > no_negatives &&
-                  (channel.low < no_negatives || median > channel.high || low + width < channel.mean)
-            : lows.high < no_negatives && low > lows.high / 8;
+    const bool lacks_negatives = std::isnan(lows.high)
+                                     ? channel.normalisation == Normalisation::clipped &&
+                                           low > no_negatives &&
+                                           (channel.low < no_negatives || median > channel.high ||
+                                            low + width < channel.mean)
+                                     : lows.high < no_negatives && low > lows.high / 8;
     // A channel that is scaled case by case may come in any unit.
     const bool has_unit = is_ct || normalisation_named(channel.name) == Normalisation::none;
     const double degree = oddness(width, widths, has_unit ? 6 : std::pow(30, leniency_));
@@ -157,7 +160,7 @@ class Comparison {
   /// Two of the parts [first, last), of which each is far from its own norms and near the other's.
   template <class Place>
   [[nodiscard]] std::optional<std::pair<std::size_t, std::size_t>> swapped(
-      Row row, std::size_t first, std::size_t last, const Place& place,
+      Measured row, std::size_t first, std::size_t last, const Place& place,
       std::span<const Trait> traits) const {
     for (std::size_t a = first; a < last; ++a) {
       for (std::size_t b = a + 1; b < last; ++b) {
@@ -166,15 +169,16 @@ class Comparison {
         for (const auto& [offset, least_spread, is_ratio] : traits) {
           const auto scaled = [&](double value) { return is_ratio ? std::log(value) : value; };
           // The nearer quartile, so that many swapped cases do not hide one another.
-          const auto spread_of = [&](const Norm& norm) {
+          const auto spread_of = [&](const Quartiles& norm) {
             return std::min(scaled(norm.high) - scaled(norm.median),
                             scaled(norm.median) - scaled(norm.low));
           };
-          const Norm& of_a = norms_[place(a) + offset];
-          const Norm& of_b = norms_[place(b) + offset];
+          const Quartiles& of_a = norms_[place(a) + offset];
+          const Quartiles& of_b = norms_[place(b) + offset];
           const double spread = least_spread + 2 * (spread_of(of_a) + spread_of(of_b));
           const double usual = (scaled(of_a.median) - scaled(of_b.median)) / spread;
-          const double own = (scaled(row[place(a) + offset]) - scaled(row[place(b) + offset])) / spread;
+          const double own =
+              (scaled(row[place(a) + offset]) - scaled(row[place(b) + offset])) / spread;
           if (!(std::abs(usual) > 2)) continue;
           as_given += std::abs(own - usual);
           exchanged += std::abs(own + usual);
@@ -186,14 +190,15 @@ class Comparison {
   }
 
   const DataPlan& plan_;
-  std::vector<Norm> norms_;
+  std::vector<Quartiles> norms_;
   std::string others_;
   double leniency_;
 };
 
 /// The worst few of a kind in full, and the rest by name.
 void add_kind(Warnings& warnings, std::vector<std::pair<std::string, Oddity>>& cases) {
-  std::ranges::stable_sort(cases, std::greater{}, [](const auto& entry) { return entry.second.degree; });
+  std::ranges::stable_sort(cases, std::greater{},
+                           [](const auto& entry) { return entry.second.degree; });
   const std::size_t in_full = cases.size() <= 3 ? cases.size() : 2;
   std::vector<std::string> rest;
   for (std::size_t i = 0; i < cases.size(); ++i) {
@@ -209,7 +214,7 @@ void add_kind(Warnings& warnings, std::vector<std::pair<std::string, Oddity>>& c
 Warnings audit_store(const StoreIndex& index) {
   const Fingerprints& prints = index.fingerprints;
   const Measures& layout = prints.layout;
-  const std::vector<Norm> norms = prints.norms(layout.count());
+  const std::vector<Quartiles> norms = prints.norms(layout.count());
   Warnings warnings;
   for (std::size_t i = 0; i < layout.channels; ++i) {
     const std::string& name = index.plan.channels[i].name;
@@ -239,14 +244,15 @@ Warnings audit_store(const StoreIndex& index) {
     std::vector<Oddity> found = comparison.of_scan(prints.of(row));
     // A wrong spacing is the cause of whatever is odd in the volumes.
     if (index.has_masks() && (found.empty() || found.front().kind != "an unusual spacing"))
-      std::ranges::move(comparison.of_mask(prints.of(row), layout, presence), std::back_inserter(found));
+      std::ranges::move(comparison.of_mask(prints.of(row), layout, presence),
+                        std::back_inserter(found));
     for (const Oddity& oddity : found) by_kind[oddity.kind].emplace_back(index.names[row], oddity);
   }
   for (auto& [kind, cases] : by_kind) add_kind(warnings, cases);
   return warnings;
 }
 
-Warnings audit_scan(const Scan& scan, const DataPlan& plan, std::vector<Norm> norms) {
+Warnings audit_scan(const Scan& scan, const DataPlan& plan, std::vector<Quartiles> norms) {
   const bool has_norms = norms.size() == Measures{plan.channels.size()}.of_scan();
   if (!has_norms) {
     const float unknown = std::nanf("");
@@ -254,12 +260,14 @@ Warnings audit_scan(const Scan& scan, const DataPlan& plan, std::vector<Norm> no
     for (int axis = 0; axis < 3; ++axis) {
       const auto spacing = static_cast<float>(plan.spacing[axis]);
       // A classifier's has been coarsened.
-      norms[Measures::spacing(axis)] = {plan.network.classifies() ? unknown : spacing, spacing, spacing};
+      norms[Measures::spacing(axis)] = {plan.network.classifies() ? unknown : spacing, spacing,
+                                        spacing};
     }
   }
   Warnings warnings;
-  for (const Oddity& oddity : Comparison(plan, std::move(norms), "the training cases", has_norms ? 2 : 3)
-                                  .of_scan(measures_of(scan)))
+  for (const Oddity& oddity :
+       Comparison(plan, std::move(norms), "the training cases", has_norms ? 2 : 3)
+           .of_scan(measures_of(scan)))
     warnings.push_back(oddity.text);
   for (std::size_t i = 0; i < plan.channels.size(); ++i) {
     const ChannelPlan& channel = plan.channels[i];
@@ -268,8 +276,9 @@ Warnings audit_scan(const Scan& scan, const DataPlan& plan, std::vector<Norm> no
     const auto count = std::ranges::count_if(scan.channels[i].values,
                                              [&](float value) { return std::abs(value) > limit; });
     if (count > 0)
-      warnings.push_back(concat("its channel ", i, " (", channel.name, ") has ", counted(count, "voxel"),
-                                " beyond ", limit, ", which are clipped to that"));
+      warnings.push_back(concat("its channel ", i, " (", channel.name, ") has ",
+                                counted(count, "voxel"), " beyond ", limit,
+                                ", which are clipped to that"));
   }
   return warnings;
 }

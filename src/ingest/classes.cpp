@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <cstring>
+#include "voxtrain/graph/samples.hpp"
 
 namespace voxtrain {
 namespace {
@@ -34,7 +35,8 @@ std::string doubt_about(const std::vector<std::string>& names) {
                   ") look like measured numbers, but are learnt as names with no order");
   for (const std::string& name : names) {
     std::string items = name;
-    std::ranges::replace_if(items, [](char letter) { return std::strchr(";|+&/", letter) != nullptr; }, ',');
+    std::ranges::replace_if(
+        items, [](char letter) { return std::strchr(";|+&/", letter) != nullptr; }, ',');
     const std::vector<std::string> parts = split(items, ',');
     const auto is_a_class = [&](const std::string& part) {
       return std::ranges::binary_search(names, trimmed(part));
@@ -64,8 +66,8 @@ void list_classes(const Path& source, Dataset& dataset) {
   for (const auto& [name, count] : found) names.push_back(name);
   const std::string doubt = doubt_about(names);
   require(found.size() <= max_classes && found.size() >= 2, source.string(), ": has ", found.size(),
-          " different classes; give from 2 to ", max_classes, doubt.empty() ? "" : ". Besides, ", doubt,
-          dataset.problems.empty() ? "" : ". It has " + list_problems(dataset.problems));
+          " different classes; give from 2 to ", max_classes, doubt.empty() ? "" : ". Besides, ",
+          doubt, dataset.problems.empty() ? "" : ". It has " + list_problems(dataset.problems));
   if (!doubt.empty()) dataset.warnings.push_back(concat(source.string(), ": ", doubt));
   std::ranges::stable_partition(names, sounds_negative);
   std::ranges::stable_sort(names, {}, [&](const std::string& name) {
@@ -82,8 +84,9 @@ void list_classes(const Path& source, Dataset& dataset) {
     require(is_new, source.string(), ": has both the classes ", first->second, " and ", name,
             "; spell each class one way");
     if (found[name] == 1 && doubt.empty())
-      dataset.warnings.push_back(concat(source.string(), ": only one case has the class \"", name,
-           "\", which training will see as often as any other; check its spelling"));
+      dataset.warnings.push_back(
+          concat(source.string(), ": only one case has the class \"", name,
+                 "\", which training will see as often as any other; check its spelling"));
     dataset.labels.push_back({name, static_cast<int>(dataset.labels.size())});
   }
 }

@@ -49,8 +49,9 @@ void discover_labels(Cluster& cluster, const Path& manifest, Dataset& dataset) {
   });
   cluster.sum(seen);
   if (seen[0] == 0 && seen[1] > 0 && seen[255] > 0)
-    dataset.warnings.push_back(concat(manifest.string(), ": ", counted(seen[1], "mask"), " have only the label 1, and ",
-         seen[255], " only 255; they are trained as two labels"));
+    dataset.warnings.push_back(concat(manifest.string(), ": ", counted(seen[1], "mask"),
+                                      " have only the label 1, and ", seen[255],
+                                      " only 255; they are trained as two labels"));
   dataset.labels = {{"background", 0}};
   for (int value = 1; value <= max_label_value; ++value) {
     if (seen[value] > 0) dataset.labels.push_back({concat("label ", value), value});
@@ -96,8 +97,9 @@ Dataset read_dataset(Cluster& cluster, const DatasetOptions& options) {
     return std::filesystem::exists(splits) ? splits.string() : "";
   });
   if (from_manifest && !dataset.splits_file.empty())
-    dataset.warnings.push_back(std::exchange(dataset.splits_file, {}).string() +
-                               ": is not used, since a manifest gives folds in a column named fold");
+    dataset.warnings.push_back(
+        std::exchange(dataset.splits_file, {}).string() +
+        ": is not used, since a manifest gives folds in a column named fold");
   if (!description.empty())
     read_shared(cluster, description,
                 [&](const std::string& text) { parse_description(text, description, dataset); });

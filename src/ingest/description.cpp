@@ -20,8 +20,8 @@ namespace {
 /// of cases are read apart, as this.
 using UnorderedJson = nlohmann::json;
 
-/// Calls `read(json)`, and puts the file's name before any complaint. Of an object's entries, `json`
-/// has only the short ones that we read.
+/// Calls `read(json)`, and puts the file's name before any complaint. Of an object's entries,
+/// `json` has only the short ones that we read.
 template <class Read>
 void read_json(const std::string& text, const Path& file, const Read& read) {
   static constexpr int deepest = 32;
@@ -42,7 +42,8 @@ void read_json(const std::string& text, const Path& file, const Read& read) {
     }));
   } catch (const Json::exception& error) {
     const std::string cause = error.what();
-    fail(file.string(), ": ", abridged(cause.substr(cause.find("] ") + 2), 500), "; correct the file");
+    fail(file.string(), ": ", abridged(cause.substr(cause.find("] ") + 2), 500),
+         "; correct the file");
   } catch (const Error& error) {
     fail(file.string(), ": ", abridged(error.what(), 1000));
   }
@@ -57,9 +58,9 @@ std::vector<std::string> channels_from(const Json& json) {
   std::vector<std::string> channels(names.size());
   std::set<std::int64_t> seen;
   // Keys that are not numbers mean nothing to nnU-Net either.
-  const bool has_numbers = std::ranges::any_of(names.get_ref<const Json::object_t&>(), [](const auto& entry) {
-    return parse_integer(trimmed(entry.first)).has_value();
-  });
+  const bool has_numbers = std::ranges::any_of(
+      names.get_ref<const Json::object_t&>(),
+      [](const auto& entry) { return parse_integer(trimmed(entry.first)).has_value(); });
   const int first = names.contains("0") || !names.contains("1") ? 0 : 1;
   for (const auto& [key, name] : names.items()) {
     const std::int64_t channel =
@@ -190,18 +191,23 @@ void add_validation(const UnorderedJson& listed, const Path& file, std::vector<C
   if (held_out.size() < listed.size()) obstacle = "some of its cases have no label";
   if (std::ranges::any_of(cases, [](const CaseFiles& files) { return files.fold.has_value(); }))
     obstacle = R"("training" has folds of its own)";
-  if (std::ranges::any_of(held_out, [&](const CaseFiles& files) { return names.contains(files.name); }))
+  if (std::ranges::any_of(held_out,
+                          [&](const CaseFiles& files) { return names.contains(files.name); }))
     obstacle = R"(some of its cases are under "training" too)";
   if (obstacle != nullptr) {
-    warnings.push_back(concat(file.string(), R"(: its list "validation" is not used, since )", obstacle));
+    warnings.push_back(
+        concat(file.string(), R"(: its list "validation" is not used, since )", obstacle));
     return;
   }
   for (CaseFiles& files : held_out) cases.emplace_back(std::move(files)).fold = 0;
 }
 
 /// The Decathlon lists its cases, and so may nnU-Net, under another key.
-std::vector<CaseFiles> listed_cases(const UnorderedJson& json, const Path& file, Warnings& warnings) {
-  const auto path_of = [&](const UnorderedJson& entry) { return path_in(entry, file.parent_path()); };
+std::vector<CaseFiles> listed_cases(const UnorderedJson& json, const Path& file,
+                                    Warnings& warnings) {
+  const auto path_of = [&](const UnorderedJson& entry) {
+    return path_in(entry, file.parent_path());
+  };
   std::vector<CaseFiles> cases;
   // To nnU-Net's second version, which has these keys, such a list is a leftover.
   const bool is_second =

@@ -17,9 +17,11 @@ double share_outside(const Mask& mask, const Grid& grid) {
     if (mask.values.at(at) == 0) return;
     const auto position = grid.position_of(mask.grid.point_at(at));
     ++labelled;
-    outside += std::ranges::equal(position, grid.extent, [](double along, int side) {
-      return along >= -0.5 && along <= side - 0.5;
-    }) ? 0 : 1;
+    outside += std::ranges::equal(
+                   position, grid.extent,
+                   [](double along, int side) { return along >= -0.5 && along <= side - 0.5; })
+                   ? 0
+                   : 1;
   });
   return outside / std::max(labelled, 1.0);
 }
@@ -67,10 +69,13 @@ void fit_mask(Mask& mask, const NiftiSpace& space, const Path& other, Regrid reg
     mask.warnings.push_back(concat(mask.file.string(), ": ", parts...));
   };
   if (regrid.trusts_indices && has_its_shape) {
-    mask.values = to_standard(space.grid())
-                      .apply(to_standard(mask.space.grid()).inverse().apply(std::move(mask.values)));
+    mask.values =
+        to_standard(space.grid())
+            .apply(to_standard(mask.space.grid()).inverse().apply(std::move(mask.values)));
     // The others were about the geometry that is now set aside.
-    std::erase_if(mask.warnings, [](const std::string& said) { return said.find("segment") == std::string::npos; });
+    std::erase_if(mask.warnings, [](const std::string& said) {
+      return said.find("segment") == std::string::npos;
+    });
   } else if (mask.grid.extent != grid.extent && mask.grid.is_on_lattice_of(grid) &&
              mask.grid.overlaps(grid) && share_outside(mask, grid) == 0) {
     say("covers ", show(mask.grid.extent), " of the ", show(grid.extent), " voxels of ",
@@ -82,7 +87,8 @@ void fit_mask(Mask& mask, const NiftiSpace& space, const Path& other, Regrid reg
     check_resampling(mask.file, mask.grid, other, grid, regrid, or_else);
     const double lost = share_outside(mask, grid);
     say("was resampled onto the grid of ", other.string(),
-        lost > 0 ? concat(", and ", fixed(100 * lost, 1), "% of its label volume fell outside") : "",
+        lost > 0 ? concat(", and ", fixed(100 * lost, 1), "% of its label volume fell outside")
+                 : "",
         or_else);
     mask.values = resampled(mask, grid);
   }

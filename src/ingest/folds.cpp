@@ -30,7 +30,8 @@ std::vector<Group> groups_of(const Cases& cases) {
   return groups;
 }
 
-/// Sets of rows that may be of one patient although no group says so, each with what makes it seem so.
+/// Sets of rows that may be of one patient although no group says so, each with what makes it seem
+/// so.
 std::vector<Group> likely_groups(const StoreIndex& index, const Cases& cases) {
   std::map<std::uint64_t, std::vector<std::size_t>> by_voxels;
   for (std::size_t row = 0; row < index.fingerprints.hashes.size(); ++row)
@@ -51,7 +52,8 @@ std::vector<Group> likely_groups(const StoreIndex& index, const Cases& cases) {
   }
   for (const auto& [plain, entry] : by_name) {
     if (entry.first.size() > 1)
-      likely.push_back({concat("the groups ", join(entry.first, " and "), " look like one"), entry.second});
+      likely.push_back(
+          {concat("the groups ", join(entry.first, " and "), " look like one"), entry.second});
   }
   std::ranges::sort(likely, {}, &Group::rows);
   return likely;
@@ -133,7 +135,8 @@ void follow_column(StoreIndex& index, const Cases& cases) {
 
 void follow_splits(StoreIndex& index, const std::vector<FoldSplit>& splits, const Path& file) {
   std::map<std::string, CaseRow*> rows;
-  for (std::size_t i = 0; i < index.rows.size(); ++i) rows[name_as_utf8(index.names[i])] = &index.rows[i];
+  for (std::size_t i = 0; i < index.rows.size(); ++i)
+    rows[name_as_utf8(index.names[i])] = &index.rows[i];
   for (const std::string& problem : index.skipped)
     rows.emplace(name_as_utf8(problem.substr(0, problem.find(": "))), nullptr);
   const auto mark = [&](const std::vector<std::string>& names, std::uint32_t CaseRow::* folds) {
@@ -154,12 +157,12 @@ void follow_splits(StoreIndex& index, const std::vector<FoldSplit>& splits, cons
       index.rows, [](const CaseRow& row) { return (row.trains_in & row.validates_in) != 0; });
   if (leaking > 0)
     index.warnings.push_back(concat(file.string(), ": has ", counted(leaking, "case"),
-         " on both sides of a fold, which its scores will leave out"));
+                                    " on both sides of a fold, which its scores will leave out"));
   const auto unused = std::ranges::count_if(
       index.rows, [](const CaseRow& row) { return (row.trains_in | row.validates_in) == 0; });
   if (unused > 0)
     index.warnings.push_back(concat(file.string(), ": leaves out ", counted(unused, "case"),
-         ", which only --fold all will use"));
+                                    ", which only --fold all will use"));
 }
 
 }  // namespace

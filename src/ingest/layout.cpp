@@ -60,7 +60,8 @@ bool may_be_a_scan(const Path& entry) {
 void warn_of_unread(const Path& folder, const std::vector<std::string>& names, const char* why,
                     Warnings& warnings) {
   if (!names.empty())
-    warnings.push_back(concat(folder.string(), ": passed over ", some_of(names, 100), ", as ", why));
+    warnings.push_back(
+        concat(folder.string(), ": passed over ", some_of(names, 100), ", as ", why));
 }
 
 /// Masks that were predicted into a folder of scans are not scans.
@@ -157,7 +158,8 @@ std::map<std::string, Path> find_volumes(const Path& folder, Warnings& warnings,
 }
 
 void pair_files(const Path& folder, Dataset& dataset) {
-  std::map<std::string, Path> images = find_volumes(folder / "imagesTr", dataset.warnings, &dataset);
+  std::map<std::string, Path> images =
+      find_volumes(folder / "imagesTr", dataset.warnings, &dataset);
   drop_predictions(images, folder / "imagesTr", dataset.warnings);
   std::map<std::string, Path> masks;
   const auto has_image = [&](const std::string& name) {
@@ -184,7 +186,8 @@ void pair_files(const Path& folder, Dataset& dataset) {
       }
     } else if (files = take_channels(images, name);
                files.size() != channels &&
-               !(files.size() == 1 && std::cmp_equal(peek_nifti(files.front()).channels, channels))) {
+               !(files.size() == 1 &&
+                 std::cmp_equal(peek_nifti(files.front()).channels, channels))) {
       dataset.problems.push_back(
           files.size() < channels
               ? concat(name, ": ", (folder / "imagesTr" / name).string(),
@@ -220,7 +223,8 @@ void warn_of_unlisted(const Path& folder, Dataset& dataset) {
     if (scan_stem(file) && !is_nifti_voxel_file(file) && !listed.contains(file.filename()))
       unlisted.push_back(file.filename());
   }
-  warn_of_unread(folder / "imagesTr", unlisted, "dataset.json does not list them", dataset.warnings);
+  warn_of_unread(folder / "imagesTr", unlisted, "dataset.json does not list them",
+                 dataset.warnings);
 }
 
 std::vector<CaseFiles> find_scans(const Path& input, int channels, Warnings& warnings) {
@@ -234,7 +238,8 @@ std::vector<CaseFiles> find_scans(const Path& input, int channels, Warnings& war
     for (const Path& file : list_folder(input)) {
       if (scan_stem(file) && !holds_dicom(file)) beside.push_back(file.filename());
     }
-    warn_of_unread(input, beside, "the folder is one DICOM series; give them on their own", warnings);
+    warn_of_unread(input, beside, "the folder is one DICOM series; give them on their own",
+                   warnings);
     return {
         {path_from(std::filesystem::absolute(input).lexically_normal(), {}).filename(), {input}}};
   }

@@ -62,10 +62,13 @@ struct Columns {
 };
 
 /// Of columns that look as if they were meant to keep cases apart.
-void warn_of_unused(const Table& table, const Columns& columns, const Path& file, Warnings& warnings) {
+void warn_of_unused(const Table& table, const Columns& columns, const Path& file,
+                    Warnings& warnings) {
   static const std::regex person(
-      "(patient|subject|participant|person|pat|subj|sub|pt)(id|uid|name|no|nr|number|code|key)?|p?id|mrn");
-  static const std::regex side("(cv|k|data|val|validation)?(split|folds?|set|subset|partition)(id|index)?");
+      "(patient|subject|participant|person|pat|subj|sub|pt)(id|uid|name|no|nr|number|code|key)?|p?"
+      "id|mrn");
+  static const std::regex side(
+      "(cv|k|data|val|validation)?(split|folds?|set|subset|partition)(id|index)?");
   for (std::size_t column = 0; column < table.header.size(); ++column) {
     const std::string title = plain_name(table.header[column].substr(0, 40));
     const bool is_person = columns.group < 0 && std::regex_match(title, person);
@@ -74,7 +77,8 @@ void warn_of_unused(const Table& table, const Columns& columns, const Path& file
     std::set<std::string> seen;
     bool repeats = false;
     for (const Row& row : table.rows)
-      repeats = (!unless_missing(row[column]).empty() && !seen.insert(row[column]).second) || repeats;
+      repeats =
+          (!unless_missing(row[column]).empty() && !seen.insert(row[column]).second) || repeats;
     if (!repeats || seen.size() < 2) continue;
     warnings.push_back(concat(
         file.string(), ": its column ", table.titles[column],

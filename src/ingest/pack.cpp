@@ -38,9 +38,11 @@ void reject_oversized(Cluster& cluster, const Dataset& dataset, Survey& survey,
       const CaseFiles& files = dataset.cases[facts.index];
       const Path& file = files.images.front();
       try {
-        const CaseGeometry geometry = geometry_of(file, facts.extent, facts.box, facts.spacing, spacing);
+        const CaseGeometry geometry =
+            geometry_of(file, facts.extent, facts.box, facts.spacing, spacing);
         // A classifier's spacing will be coarser, unless the user chose it.
-        if (!dataset.classifies || options.spacing) check_room_for(geometry, dataset.channels.size(), file);
+        if (!dataset.classifies || options.spacing)
+          check_room_for(geometry, dataset.channels.size(), file);
       } catch (const Error& error) {
         found[facts.index] = concat(files.name, ": ", error.what());
       }
@@ -49,7 +51,8 @@ void reject_oversized(Cluster& cluster, const Dataset& dataset, Survey& survey,
   });
   std::ranges::copy_if(problems, std::back_inserter(survey.problems),
                        [](const std::string& problem) { return !problem.empty(); });
-  std::erase_if(survey.cases, [&](const CaseFacts& facts) { return !problems[facts.index].empty(); });
+  std::erase_if(survey.cases,
+                [&](const CaseFacts& facts) { return !problems[facts.index].empty(); });
 }
 
 void check_problems(const Dataset& dataset, const Survey& survey, const PackOptions& options) {
@@ -96,7 +99,8 @@ StoreIndex plan_store(const Dataset& dataset, const Survey& survey, const PackOp
           std::ranges::find(dataset.labels, files.class_name, &LabelPlan::name)->value);
     index.names.push_back(files.name);
     index.fingerprints.hashes.push_back(facts.hash);
-    std::ranges::copy(survey.measures.at(facts.index), std::back_inserter(index.fingerprints.measures));
+    std::ranges::copy(survey.measures.at(facts.index),
+                      std::back_inserter(index.fingerprints.measures));
     index.rows.push_back({.geometry = geometry_of(files.images.front(), facts.extent, facts.box,
                                                   facts.spacing, index.plan.spacing)});
   }
@@ -104,8 +108,10 @@ StoreIndex plan_store(const Dataset& dataset, const Survey& survey, const PackOp
   for (std::size_t i = 0; i < survey.peaks.size(); ++i) {
     if (const double divisor = divisor_for(survey.peaks[i]); divisor != 1)
       index.warnings.push_back(concat("channel ", i, " (", survey.channels[i], ") reaches ",
-                                      survey.peaks[i], ", which 16 bits cannot hold; all cases are "
-                                      "divided by ", divisor, ", and so will scans to predict be"));
+                                      survey.peaks[i],
+                                      ", which 16 bits cannot hold; all cases are "
+                                      "divided by ",
+                                      divisor, ", and so will scans to predict be"));
   }
   std::ranges::move(audit_store(index), std::back_inserter(index.warnings));
   std::ranges::copy(survey.warnings, std::back_inserter(index.warnings));

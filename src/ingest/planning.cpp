@@ -73,11 +73,12 @@ Spacing spacing_for_whole_scans(const Survey& survey, Spacing spacing) {
   return spacing;
 }
 
-ChannelPlan plan_channel(const std::string& name, const std::vector<float>& intensities,
-                         float peak, bool mostly_zero) {
+ChannelPlan plan_channel(const std::string& name, const std::vector<float>& intensities, float peak,
+                         bool mostly_zero) {
   const auto named = normalisation_named(name);
   if (const double divisor = divisor_for(peak); divisor != 1)
-    return {name, Normalisation::clipped, -largest_half * divisor, largest_half * divisor, 0, divisor};
+    return {name,   Normalisation::clipped, -largest_half * divisor, largest_half * divisor, 0,
+            divisor};
   if (named && named != Normalisation::clipped) return {name, *named};
   const bool has_range =
       named && !intensities.empty() && quantile(intensities, 0.005) < quantile(intensities, 0.995);
@@ -105,7 +106,8 @@ DataPlan plan_dataset(const Dataset& dataset, const Survey& survey,
                                     static_cast<double>(voxels(facts.extent));
                            }) < 0.75;
   for (std::size_t i = 0; i < dataset.channels.size(); ++i)
-    plan.channels.push_back(plan_channel(survey.channels[i], survey.intensities[i], survey.peaks[i], mostly_zero));
+    plan.channels.push_back(
+        plan_channel(survey.channels[i], survey.intensities[i], survey.peaks[i], mostly_zero));
 
   plan.median_extent = extent_at(survey, 0.5, plan.spacing);
   DataShape shape{

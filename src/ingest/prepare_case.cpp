@@ -177,18 +177,21 @@ Warnings label_losses(const PackedCase& packed, const DataPlan& plan) {
   const auto before = count_labels(packed.original_mask);
   const auto inside = is_cropped ? count_labels(packed.original_mask.cropped(box)) : before;
   const auto after = count_labels(packed.mask);
-  const double growth = static_cast<double>(voxels(box.extent)) / static_cast<double>(voxels(extent));
+  const double growth =
+      static_cast<double>(voxels(box.extent)) / static_cast<double>(voxels(extent));
   Spacing finer{};
   for (int axis = 0; axis < 3; ++axis) finer[axis] = std::min(spacing[axis], plan.spacing[axis]);
   Warnings losses;
   for (std::size_t i = 1; i < plan.labels.size(); ++i) {
-    const std::string label = concat("label ", plan.labels[i].value, " (", plan.labels[i].name, ')');
+    const std::string label =
+        concat("label ", plan.labels[i].value, " (", plan.labels[i].name, ')');
     if (inside[i] < 0.95 * before[i])
       losses.push_back(concat(label, " has ", before[i] - inside[i], " of its ", before[i],
                               " voxels where the image is zero, and these are cropped away"));
     if (after[i] * growth < 0.5 * inside[i])
       losses.push_back(concat(label, " goes from ", inside[i], " voxels to ", after[i], " at ",
-                              show(plan.spacing), "; --spacing ", join(finer, "x"), " would keep it"));
+                              show(plan.spacing), "; --spacing ", join(finer, "x"),
+                              " would keep it"));
   }
   return losses;
 }

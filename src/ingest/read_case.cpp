@@ -23,7 +23,7 @@ void fill_non_finite(Scan& scan, const Path& file) {
     for (const float value : channel.values) least = is_bad(value) ? least : std::min(least, value);
     std::ranges::replace_if(channel.values, is_bad, least);
     scan.warnings.push_back(concat(file.string(), ": NaN or infinite in ", counted(count, "voxel"),
-                              ", which took its least value, ", least));
+                                   ", which took its least value, ", least));
   }
 }
 
@@ -41,8 +41,11 @@ double share_covered(const Grid& grid, const Grid& other) {
   for_each_position({probes, probes, probes}, [&](Extent at) {
     for (int axis = 0; axis < 3; ++axis)
       at[axis] = (2 * at[axis] + 1) * grid.extent[axis] / (2 * probes);
-    const auto is_within = [](double along, int side) { return along >= -0.5 && along <= side - 0.5; };
-    inside += std::ranges::equal(other.position_of(grid.point_at(at)), other.extent, is_within) ? 1 : 0;
+    const auto is_within = [](double along, int side) {
+      return along >= -0.5 && along <= side - 0.5;
+    };
+    inside +=
+        std::ranges::equal(other.position_of(grid.point_at(at)), other.extent, is_within) ? 1 : 0;
   });
   return inside / (probes * probes * probes);
 }

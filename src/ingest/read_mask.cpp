@@ -66,8 +66,9 @@ void paint_segments(Mask& mask, const Scan& scan, const Labelling& labelling) {
       const int value = named.value_or(stored);
       const Segment* owner = owners.emplace(value, segment).first->second;
       require(plain_name(owner->name) == plain_name(segment->name), mask.file.string(),
-              ": its segments \"", owner->name, "\" and \"", segment->name, "\" would both be label ",
-              value, "; give a dataset.json whose labels have these names");
+              ": its segments \"", owner->name, "\" and \"", segment->name,
+              "\" would both be label ", value,
+              "; give a dataset.json whose labels have these names");
       return value;
     };
     for (std::size_t i = 0; i < layer.values.size(); ++i) {
@@ -144,9 +145,10 @@ std::map<std::string, std::string> SegmentValues::conflicts(Cluster& cluster) co
     const int usual =
         std::ranges::max_element(counts[names[i]], {}, &std::pair<const int, int>::second)->first;
     if (values[i] != usual)
-      found.emplace(cases[i], concat(cases[i], ": its segment \"", names[i], "\" has the value ",
-                                     values[i], ", and in other masks ", usual,
-                                     "; give a dataset.json whose labels have the segments' names"));
+      found.emplace(cases[i],
+                    concat(cases[i], ": its segment \"", names[i], "\" has the value ", values[i],
+                           ", and in other masks ", usual,
+                           "; give a dataset.json whose labels have the segments' names"));
   }
   return found;
 }

@@ -77,10 +77,11 @@ class Surveyor {
   }
 
   Survey gather(Cluster& cluster, std::vector<std::string> problems) {
-    Survey all{.cases = cluster.gather(found_.cases),
-               .problems = std::move(problems),
-               .layout = {dataset_.channels.size(), dataset_.classifies ? 0 : dataset_.labels.size()},
-               .warnings = cluster.gather(found_.warnings)};
+    Survey all{
+        .cases = cluster.gather(found_.cases),
+        .problems = std::move(problems),
+        .layout = {dataset_.channels.size(), dataset_.classifies ? 0 : dataset_.labels.size()},
+        .warnings = cluster.gather(found_.warnings)};
     const std::vector<float> measures = cluster.gather(measures_);
     const std::size_t count = all.layout.count();
     for (std::size_t i = 0; i < all.cases.size(); ++i)
@@ -150,8 +151,7 @@ void LabelPlaces::add(const std::vector<Region>& regions, const Extent& extent,
                       const Spacing& spacing) {
   for (std::size_t i = 1; i < regions.size(); ++i) {
     if (regions[i].voxels == 0) continue;
-    const double side =
-        (regions[i].position_sum[2] / regions[i].voxels + 0.5) / extent[2] - 0.5;
+    const double side = (regions[i].position_sum[2] / regions[i].voxels + 0.5) / extent[2] - 0.5;
     std::int64_t* sides = &counts_[classes_ * classes_ * per_pair + 3 * i];
     ++sides[0];
     if (std::abs(side) > 0.05) ++sides[side > 0 ? 1 : 2];

@@ -50,8 +50,9 @@ std::vector<std::string> visit_cases(Cluster& cluster, const std::string& task,
       } catch (const Error& error) {
         problems.push_back(concat(cases[index].name, ": ", error.what()));
       } catch (const std::filesystem::filesystem_error& error) {
-        problems.push_back(concat(cases[index].name, ": ", error.path1().string(), ": cannot be read (",
-                                  error.code().message(), "); check the path"));
+        problems.push_back(concat(cases[index].name, ": ", error.path1().string(),
+                                  ": cannot be read (", error.code().message(),
+                                  "); check the path"));
       } catch (const std::bad_alloc&) {
         problems.push_back(concat(cases[index].name, ": ", too_large_for_memory(cases[index])));
       }

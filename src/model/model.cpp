@@ -11,7 +11,7 @@ constexpr const char* remedy =
 
 Model model_in(const h5::File& file, const Path& path) {
   return {parse_data_plan(file.text("plan"), path.string()), read_weights(file, "parameters"),
-          file.has("norms") ? file.read<Norm>("norms") : std::vector<Norm>(),
+          file.has("norms") ? file.read<Quartiles>("norms") : std::vector<Quartiles>(),
           Lineage::read_from(file).value_or(Lineage::unknown())};
 }
 
@@ -27,7 +27,8 @@ Bytes model_image(const Model& model) {
   h5::File file = h5::File::in_memory(model_format);
   file.set_text("plan", to_json_text(model.plan));
   write_weights(file, "parameters", model.weights);
-  file.write("norms", model.norms, {.description = "The quartiles of each measure of the store's scans"});
+  file.write("norms", model.norms,
+             {.description = "The quartiles of each measure of the store's scans"});
   model.lineage.write_to(file);
   return file.take_image();
 }

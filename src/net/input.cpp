@@ -26,7 +26,7 @@ Tensor input_from_crops(Graph& graph, Ops& ops, const CropInputs& crops, const E
     ops.insert(ops.end(),
                {Blur{toned}, Retone{toned, Retone::Curve::contrast}, LowResolution{toned},
                 Retone{toned, Retone::Curve::inverted_gamma}, Retone{toned, Retone::Curve::gamma},
-RestoreZeros{{toned, crops.images, crops.geometries}}});
+                RestoreZeros{{toned, crops.images, crops.geometries}}});
   }
   const Tensor input = graph.activation(samples, patch, channels);
   ops.emplace_back(Interleave{toned.planes, input});

@@ -180,7 +180,8 @@ std::string warnings_of(const Results& results) {
   for (std::size_t i = 0; i < std::min(warnings.size(), most); ++i)
     html += concat("<li>", escaped(warnings[i]), "</li>\n");
   if (warnings.size() > most)
-    html += concat("<li>and ", warnings.size() - most, " more, which <code>voxtrain inspect</code> lists</li>");
+    html += concat("<li>and ", warnings.size() - most,
+                   " more, which <code>voxtrain inspect</code> lists</li>");
   return html + "</ul>\n";
 }
 

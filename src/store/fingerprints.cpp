@@ -6,14 +6,14 @@
 namespace voxtrain {
 
 template <>
-h5::Id h5::type_of<Norm>() {
-  return compound(sizeof(Norm), {{"low", offsetof(Norm, low), type_of<float>},
-                                 {"median", offsetof(Norm, median), type_of<float>},
-                                 {"high", offsetof(Norm, high), type_of<float>}});
+h5::Id h5::type_of<Quartiles>() {
+  return compound(sizeof(Quartiles), {{"low", offsetof(Quartiles, low), type_of<float>},
+                                 {"median", offsetof(Quartiles, median), type_of<float>},
+                                 {"high", offsetof(Quartiles, high), type_of<float>}});
 }
 
-std::vector<Norm> Fingerprints::norms(std::size_t count) const {
-  std::vector<Norm> all;
+std::vector<Quartiles> Fingerprints::norms(std::size_t count) const {
+  std::vector<Quartiles> all;
   for (std::size_t measure = 0; measure < count && !hashes.empty(); ++measure) {
     std::vector<float> values;
     for (std::size_t row = 0; row < hashes.size(); ++row) {
@@ -52,7 +52,7 @@ void Lineage::write_to(h5::File& file) const {
 std::optional<Lineage> Lineage::read_from(const h5::File& file) {
   if (!file.has("lineage")) return std::nullopt;
   return Lineage{file.read<std::uint64_t>("lineage/cases"), file.read_texts("lineage/stores"),
-          file.read<std::uint8_t>("lineage/has_gaps") != std::vector<std::uint8_t>{0}};
+                 file.read<std::uint8_t>("lineage/has_gaps") != std::vector<std::uint8_t>{0}};
 }
 
 }  // namespace voxtrain

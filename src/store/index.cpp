@@ -102,9 +102,10 @@ void StoreIndex::write_to(h5::File& file) const {
   file.write("warnings", warnings, {.description = "What `pack` found doubtful"});
   if (fingerprints.hashes.empty()) return;
   file.write("fingerprints/hash", fingerprints.hashes, {.description = "Of each case's voxels"});
-  file.write("fingerprints/measures", fingerprints.measures,
-             {.dims = {rows.size(), fingerprints.layout.count()},
-              .description = "By case: spacing, size, intensities, and its labels' volumes and places"});
+  file.write(
+      "fingerprints/measures", fingerprints.measures,
+      {.dims = {rows.size(), fingerprints.layout.count()},
+       .description = "By case: spacing, size, intensities, and its labels' volumes and places"});
 }
 
 StoreIndex StoreIndex::read_from(const h5::File& file, const Path& folder) {

@@ -54,7 +54,8 @@ void ShardWriter::write_volume(const std::string& name, std::span<const Voxel> v
     table.push_back({places[i].offset, rows[i].bytes, rows[i].checksum});
 }
 
-void ShardWriter::add(std::size_t index, const PackedCase& packed, const std::vector<std::string>& warnings) {
+void ShardWriter::add(std::size_t index, const PackedCase& packed,
+                      const std::vector<std::string>& warnings) {
   const std::string& name = store_.names[index];
   CaseRow row = store_.rows[index];
   std::vector<ChunkRow> chunks;
@@ -119,7 +120,8 @@ bool is_sound_shard(const StoreIndex& own, const std::function<void()>& between_
     std::vector<Row> rows(count);
     if (count > 0)
       file.seekg(static_cast<std::streamoff>(offset))
-          .read(reinterpret_cast<char*>(rows.data()), static_cast<std::streamsize>(count * sizeof(Row)));
+          .read(reinterpret_cast<char*>(rows.data()),
+                static_cast<std::streamsize>(count * sizeof(Row)));
     return rows;
   };
   return std::ranges::all_of(own.rows, [&](const CaseRow& row) {

@@ -28,15 +28,17 @@ struct Tables {
 constexpr std::size_t longest_request = std::size_t{4} << 20U;
 constexpr std::size_t most_in_hand = std::size_t{32} << 20U;
 
-/// The least gap that leaves a few requests for sorted pieces, or else the greatest that no more than
-/// triples the bytes to read.
+/// The least gap that leaves a few requests for sorted pieces, or else the greatest that no more
+/// than triples the bytes to read.
 std::size_t gap_to_bridge(std::span<const Piece> pieces) {
   constexpr std::size_t few_requests = 6;
   std::vector<std::size_t> gaps;
   std::size_t spare = 0;
   for (std::size_t i = 0; i < pieces.size(); ++i) {
     spare += 2 * pieces[i].bytes;
-    if (i > 0) gaps.push_back(pieces[i].offset - std::min(pieces[i].offset, pieces[i - 1].offset + pieces[i - 1].bytes));
+    if (i > 0)
+      gaps.push_back(pieces[i].offset -
+                     std::min(pieces[i].offset, pieces[i - 1].offset + pieces[i - 1].bytes));
   }
   std::ranges::sort(gaps);
   std::size_t bridged = 0;
@@ -182,9 +184,8 @@ class StreamedCases final : public CaseSource {
     std::vector<std::size_t> places;
     std::size_t total = 0;
     for (const Piece& piece : pieces) {
-      const bool joins =
-          !runs.empty() && runs.back().bytes < longest_request &&
-          piece.offset <= runs.back().offset + runs.back().bytes + gap;
+      const bool joins = !runs.empty() && runs.back().bytes < longest_request &&
+                         piece.offset <= runs.back().offset + runs.back().bytes + gap;
       if (!joins && total >= most_in_hand) break;
       if (!joins) runs.push_back({piece.offset, 0, total});
       Run& run = runs.back();

@@ -93,7 +93,8 @@ bool Backup::restore_if_further(std::optional<int> fold, bool is_finished) {
   if (!image) return false;
   const History near = history_in(folder_);
   const auto damage = near.empty() ? std::nullopt : damage_in(*image, place_ / checkpoint);
-  const Checkpoint far = damage ? outline_of_backup() : checkpoint_from(*image, place_ / checkpoint);
+  const Checkpoint far =
+      damage ? outline_of_backup() : checkpoint_from(*image, place_ / checkpoint);
   // No two runs take exactly as long over their first step.
   const bool is_same = near.empty() || far.history.empty()
                            ? damage || fold.value_or(far.settings.fold) == far.settings.fold

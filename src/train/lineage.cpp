@@ -13,7 +13,8 @@ std::vector<std::size_t> training_rows(const StoreIndex& store, int fold) {
 
 Lineage lineage_of(const StoreIndex& store, int fold) {
   Lineage unsorted{.stores = {store.identity}, .has_gaps = store.fingerprints.hashes.empty()};
-  for (const std::size_t row : training_rows(store, fold)) std::ranges::copy(store.keys_of(row), std::back_inserter(unsorted.cases));
+  for (const std::size_t row : training_rows(store, fold))
+    std::ranges::copy(store.keys_of(row), std::back_inserter(unsorted.cases));
   Lineage lineage;
   lineage.add(unsorted);
   return lineage;

@@ -26,7 +26,8 @@ Recipe fast_recipe(const DataPlan& plan) {
                            .brightness = {1, 0.9F, 1.1F}}};
 }
 
-/// The settings that Isensee et al. published (Nature Methods, 2021), as their program applies them.
+/// The settings that Isensee et al. published (Nature Methods, 2021), as their program applies
+/// them.
 Recipe nnunet_recipe(const DataPlan& plan) {
   return {.name = "nnunet",
           .optimiser = {.kind = Optimiser::Kind::nesterov,
@@ -47,9 +48,9 @@ Recipe nnunet_recipe(const DataPlan& plan) {
                            .gamma = {0.3F, 0.7F, 1.5F},
                            .inverted_gamma = {0.1F, 0.7F, 1.5F},
                            .mirror = plan.mirror_axes,
-.noise_is_deviation = true,
-.centres_by_slot = true,
-.keeps_zeros = true}};
+                           .noise_is_deviation = true,
+                           .centres_by_slot = true,
+                           .keeps_zeros = true}};
 }
 
 }  // namespace

@@ -25,7 +25,8 @@ namespace {
 constexpr h5::Format checkpoint_format{"voxtrain checkpoint", 3};
 constexpr h5::Format results_format{"voxtrain results", 1};
 constexpr const char* checkpoint_remedy = "restore it from a copy";
-constexpr const char* results_remedy = "run `voxtrain train` again to rewrite it from the checkpoint";
+constexpr const char* results_remedy =
+    "run `voxtrain train` again to rewrite it from the checkpoint";
 
 template <class Value>
 std::vector<Value> read_if_there(const h5::File& file, const std::string& name) {
@@ -60,7 +61,7 @@ Checkpoint checkpoint_in(const h5::File& file, const Path& path) {
                      read_if_there<Overlap>(file, "validation/cleaned"),
                      read_if_there<float>(file, "validation/probabilities")},
       .curve = read_curve(file),
- .lineage = Lineage::read_from(file)};
+      .lineage = Lineage::read_from(file)};
 }
 
 void write_findings(h5::File& file, const std::string& group, const Findings& findings) {
@@ -184,7 +185,8 @@ Bytes results_image(const Results& results) {
   write_history(file, results.history);
   write_cases(file, "validation", results.validation_cases);
   write_curve(file, results.curve);
-  file.write("store_warnings", results.store_warnings, {.description = "What `pack` found doubtful"});
+  file.write("store_warnings", results.store_warnings,
+             {.description = "What `pack` found doubtful"});
   if (results.findings) {
     if (!results.is_final) write_cases(file, "interim", cases_of(results.findings->scores));
     write_findings(file, results.is_final ? "validation" : "interim", *results.findings);

@@ -10,9 +10,11 @@ NLOHMANN_JSON_SERIALIZE_ENUM(Optimiser::Kind, {{Optimiser::Kind::nesterov, "nest
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Optimiser, kind, momentum, square_momentum, weight_decay,
                                    clip_norm)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Chance, probability, low, high)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Augmentation, foreground, jitter, rotation, flat_rotation,
-                                   scaling, noise, blur, brightness, contrast, low_resolution,
-                                   gamma, inverted_gamma, mirror, noise_is_deviation, centres_by_slot, keeps_zeros)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Augmentation, foreground, jitter, rotation,
+                                                flat_rotation, scaling, noise, blur, brightness,
+                                                contrast, low_resolution, gamma, inverted_gamma,
+                                                mirror, noise_is_deviation, centres_by_slot,
+                                                keeps_zeros)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Recipe, name, optimiser, warm_up, decay_power, augmentation)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Length, steps, seconds)
 

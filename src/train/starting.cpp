@@ -46,14 +46,16 @@ void keep_what_fits(Model& source, const NetworkPlan& network, const DataPlan& p
 Model read_parent(const TrainOptions& options, const StoreIndex& store) {
   std::error_code absent;
   require(!std::filesystem::equivalent(options.init_from, RunFolder{options.run}.best(), absent),
-          options.init_from.string(), ": would be replaced by this run's; choose another run folder");
+          options.init_from.string(),
+          ": would be replaced by this run's; choose another run folder");
   Model parent = read_model(options.init_from);
-  if (const RunFolder folder{options.init_from}; parent.lineage.cases.empty() && has_sound_end(folder))
+  if (const RunFolder folder{options.init_from};
+      parent.lineage.cases.empty() && has_sound_end(folder))
     parent.lineage = lineage_from(read_results(folder.results()).settings, store);
   // A hash is of all channels, in their order.
-  if (!std::ranges::equal(parent.plan.channels, store.plan.channels, [](const auto& a, const auto& b) {
-        return a.name == b.name;
-      }) && parent.plan.channels.size() + store.plan.channels.size() > 2)
+  if (!std::ranges::equal(parent.plan.channels, store.plan.channels,
+                          [](const auto& a, const auto& b) { return a.name == b.name; }) &&
+      parent.plan.channels.size() + store.plan.channels.size() > 2)
     parent.lineage.has_gaps = true;
   return parent;
 }
@@ -161,13 +163,16 @@ Checkpoint new_run(Cluster& cluster, const TrainOptions& options, const StoreInd
     NetworkPlan network = network_like(source.plan.network, store.plan.network);
     const Choices& choices = options.choices;
     // Another patch must not make it deeper or wider than its weights.
-    if (choices.network.channels.empty() && choices.network.patch && network.stages == source.plan.network.stages &&
+    if (choices.network.channels.empty() && choices.network.patch &&
+        network.stages == source.plan.network.stages &&
         suits(*choices.network.patch, source.plan.network))
       network.patch = *choices.network.patch;
     Settings settings = resolve_settings(choices, store, network, resources);
     settings.init_from = std::filesystem::absolute(options.init_from);
     keep_what_fits(source, settings.network, store.plan, options.init_from);
-    return Checkpoint{.settings = std::move(settings), .learnt = {std::move(source.weights)}, .lineage = source.lineage};
+    return Checkpoint{.settings = std::move(settings),
+                      .learnt = {std::move(source.weights)},
+                      .lineage = source.lineage};
   });
 }
 

@@ -53,10 +53,12 @@ void warn_of_trained_cases(const Run& run, const StoreIndex& store) {
   }
   if (!names.empty())
     warn("these weights were or will be trained on ", names.size(), " of the ",
-         counted(std::ssize(rows), "validation case"), ", which are left out of the score: ", some_of(names));
+         counted(std::ssize(rows), "validation case"),
+         ", which are left out of the score: ", some_of(names));
   if (caveats.may_be_trained_on && !rows.empty())
-    warn("it is not known which cases these weights were trained on before; any that are "
-         "validated now will flatter the score");
+    warn(
+        "it is not known which cases these weights were trained on before; any that are "
+        "validated now will flatter the score");
 }
 
 void announce(const Run& run) {

@@ -109,11 +109,12 @@ Scores Validation::scores_of(const std::vector<Overlap>& overlaps) const {
   const Caveats caveats = caveats_for(model_.lineage, job_.store, cases_);
   if (job_.store.has_masks()) {
     MaskScores scores = MaskScores::of(std::move(names), model_.plan.scored(), overlaps,
-                          job_.options.surface_tolerance);
+                                       job_.options.surface_tolerance);
     scores.caveats = caveats;
     return scores;
   }
-  ClassScores scores{.cases = std::move(names), .probabilities = state_.probabilities, .caveats = caveats};
+  ClassScores scores{
+      .cases = std::move(names), .probabilities = state_.probabilities, .caveats = caveats};
   for (const LabelPlan& label : model_.plan.labels) scores.classes.push_back(label.name);
   for (const std::size_t index : cases_) scores.truth.push_back(job_.store.classes[index]);
   const std::size_t count = scores.classes.size();
@@ -167,8 +168,9 @@ std::vector<Picture> Validation::pictures_of(const MaskScores& scores,
   std::iota(order.begin(), order.end(), 0);
   const auto dice_of = [&](std::int64_t position) { return scores.case_dice(position); };
   if (!std::isnan(headline_of(scores)))
-    std::erase_if(order, [&](std::int64_t position) { 
- return std::isnan(dice_of(position)) || !scores.caveats.counts(position); });
+    std::erase_if(order, [&](std::int64_t position) {
+      return std::isnan(dice_of(position)) || !scores.caveats.counts(position);
+    });
   std::ranges::stable_sort(order, std::greater{}, dice_of);
   // A picture from before the small components were dropped would not match its score.
   for (const Overlap& overlap : state_.cleaned) {

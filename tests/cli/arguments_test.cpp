@@ -9,7 +9,8 @@ Arguments parse(const std::vector<std::string>& words, const std::string& file =
   Arguments arguments(words, {{"steps", "N", ""},
                               {"patch-size", "ZxYxX", ""},
                               {"mirror-axes", "AXES", ""},
-                              {"json", "", ""}, {"backup-to", "URL", ""}});
+                              {"json", "", ""},
+                              {"backup-to", "URL", ""}});
   arguments.add_file(file, "my.conf");
   return arguments;
 }
@@ -18,7 +19,8 @@ TEST(Arguments, AreReadWholeOrRefused) {
   EXPECT_EQ(parse({"--patch-size", "8 16  4"}).extent("patch-size"), (Extent{8, 16, 4}));
   EXPECT_EQ(parse({"--patch-size", "8 x 16 x 4"}).extent("patch-size"), (Extent{8, 16, 4}));
   for (const char* text : {"1 6", "1,5x2", "1 6x8x8"})
-    EXPECT_TRUE(fails_with([&] { return parse({"--patch-size", text}).extent("patch-size"); }, {text}));
+    EXPECT_TRUE(
+        fails_with([&] { return parse({"--patch-size", text}).extent("patch-size"); }, {text}));
   for (const char* line : {"backup-to = \"a#2\" # b", "backup-to=a#2", "backup-to = a#2 # b"})
     EXPECT_EQ(parse({}, line).text("backup-to"), "a#2");
   EXPECT_EQ(parse({}, "steps=5#0").count("steps"), 5);

@@ -48,7 +48,8 @@ TEST_F(Sampling, NnUnetsRecipeCentresOneOfTwoAndHasItsNoiseAndZeros) {
   index.plan.channels[0].normalisation = Normalisation::nonzero;
   Augmentation augmentation = make_recipe("nnunet", index.plan).augmentation;
   augmentation.rotation.probability = augmentation.scaling.probability = 0;
-  const Sampler sampler(index, {.cases = {0}, .patch = patch, .augmentation = augmentation, .batch = 2});
+  const Sampler sampler(index,
+                        {.cases = {0}, .patch = patch, .augmentation = augmentation, .batch = 2});
   std::array<int, 2> centred{};
   float loudest = 0;
   for (int turn = 0; turn < 600; ++turn) {

@@ -89,7 +89,10 @@ TEST_F(Mutations, OfAManifest) {
   try_all("m.csv",
           "Title\r\ncase;image_0;image_1;class;group;fold\r\n007;\"a;b\";c\\d.nii;é;p;0\r\n;e;f;g;;"
           "\r\n",
-          [](const Path& file) { Warnings warnings; find_scans(file, 2, warnings); });
+          [](const Path& file) {
+            Warnings warnings;
+            find_scans(file, 2, warnings);
+          });
 }
 
 TEST_F(Mutations, OfAnOptionFile) {

@@ -94,7 +94,9 @@ void apply(Reference& memory, const ResampleImage& op) {
 void apply(Reference& memory, const RestoreZeros& op) {
   memory.fill(op.planes, [&](int plane, const Extent& at, int /*channel*/) {
     const bool keeps_zeros = memory.record<ChannelTone>(op.tones, plane).keeps_zeros != 0;
-    return keeps_zeros && resampled(memory, op, plane, at) == 0 ? 0 : memory.at(op.planes, plane, at, 0);
+    return keeps_zeros && resampled(memory, op, plane, at) == 0
+               ? 0
+               : memory.at(op.planes, plane, at, 0);
   });
 }
 

@@ -121,7 +121,8 @@ def test_identical_scans_share_a_fold(data):
 
 def manifest(data, column, cells, target="mask"):
     rows = [
-        f"c{i},imagesTr/c{i}_0000.nii.gz,labelsTr/c{i}.nii.gz,{cell}" for i, cell in enumerate(cells)
+        f"c{i},imagesTr/c{i}_0000.nii.gz,labelsTr/c{i}.nii.gz,{cell}"
+        for i, cell in enumerate(cells)
     ]
     (data / "m.csv").write_text("\n".join([f"case,image,{target},{column}", *rows]))
     return data / "m.csv"

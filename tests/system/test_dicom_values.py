@@ -63,7 +63,9 @@ def test_a_copied_file_is_one_slice(tmp_path):
 
 
 def test_a_series_for_each_slice_is_stacked_with_a_warning(tmp_path):
-    write_series(tmp_path / "in", change=lambda image, i: image.update({"SeriesInstanceUID": f"1.{i}"}))
+    write_series(
+        tmp_path / "in", change=lambda image, i: image.update({"SeriesInstanceUID": f"1.{i}"})
+    )
     assert_is_the_volume(tmp_path / "in", tmp_path)
     assert "warning" in run("voxtrain", "inspect", tmp_path / "in", with_errors=True)
 

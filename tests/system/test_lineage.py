@@ -199,7 +199,9 @@ def test_a_killed_classifier_keeps_its_rows_and_one_rank_pauses_all(phantoms, tm
 def test_a_pytorch_checkpoint_is_not_called_damaged(store, tmp_path):
     with zipfile.ZipFile(tmp_path / "final.pth", "w") as archive:
         archive.writestr("final/data.pkl", "")
-    said = refused("voxtrain", "train", store, tmp_path / "run", "--init-from", tmp_path / "final.pth")
+    said = refused(
+        "voxtrain", "train", store, tmp_path / "run", "--init-from", tmp_path / "final.pth"
+    )
     assert "from_nnunet.py" in said
     assert "damaged" not in said
 

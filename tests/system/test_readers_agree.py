@@ -53,7 +53,8 @@ def recompress(file, compressor):
 
 @pytest.mark.parametrize("signed", [False, True])
 @pytest.mark.parametrize(
-    "syntax", ["ExplicitVRLittleEndian", "ImplicitVRLittleEndian", "RLELossless", "JPEG2000", "JPEG"]
+    "syntax",
+    ["ExplicitVRLittleEndian", "ImplicitVRLittleEndian", "RLELossless", "JPEG2000", "JPEG"],
 )
 def test_dicom(tmp_path, syntax, signed):
     for bits in (8, 12, 13, 16):

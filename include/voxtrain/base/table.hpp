@@ -13,7 +13,8 @@ namespace voxtrain {
 /// UTF-8 without a byte-order mark, from UTF-8, UTF-16 or Windows-1252.
 std::string as_utf8(std::string_view bytes, const Path& file);
 
-/// A file's name or the like as UTF-8. One that is not is taken for Latin-1, so no two become alike.
+/// A file's name or the like as UTF-8. One that is not is taken for Latin-1, so no two become
+/// alike.
 std::string name_as_utf8(const std::string& name);
 
 using Row = std::vector<std::string>;

@@ -347,11 +347,12 @@ struct AccumulateWindow {
   [[nodiscard]] auto tensors() const { return std::array{logits, placement, canvas}; }
 };
 
-using Op = std::variant<ConvForward, ConvDataGradient, ConvWeightGradient, AddBias, BiasGradient,
-                        NormAct, NormActGradient, ResidualGradient, Pool, PoolGradient,
-                        SegmentationLoss, SegmentationLossGradient, RegionLoss, RegionLossGradient,
-                        HeadLoss, HeadLossGradient, AllReduce, Update, ResampleImage,
-                        ResampleLabels, Blur, LowResolution, Retone, RestoreZeros, Interleave, AccumulateWindow>;
+using Op =
+    std::variant<ConvForward, ConvDataGradient, ConvWeightGradient, AddBias, BiasGradient, NormAct,
+                 NormActGradient, ResidualGradient, Pool, PoolGradient, SegmentationLoss,
+                 SegmentationLossGradient, RegionLoss, RegionLossGradient, HeadLoss,
+                 HeadLossGradient, AllReduce, Update, ResampleImage, ResampleLabels, Blur,
+                 LowResolution, Retone, RestoreZeros, Interleave, AccumulateWindow>;
 using Ops = std::vector<Op>;
 
 std::string_view name_of(const Op& op);

@@ -18,7 +18,7 @@ struct PredictOptions {
   Path output;
   PredictorOptions predictor;
   Regrid regrid;
-  bool is_strict = false;  ///< a scan with a warning is a bad case
+  bool is_strict = false;         ///< a scan with a warning is a bad case
   std::vector<int> keep_largest;  ///< label values
   bool overwrite = false;
   /// If given, the only cases to predict.

@@ -25,6 +25,6 @@ std::vector<float> measures_of(const Scan& scan, const std::vector<Region>& regi
 Warnings audit_store(const StoreIndex& index);
 
 /// How a scan is unlike a model's training data. An older model has no `norms`, only its plan.
-Warnings audit_scan(const Scan& scan, const DataPlan& plan, std::vector<Norm> norms);
+Warnings audit_scan(const Scan& scan, const DataPlan& plan, std::vector<Quartiles> norms);
 
 }  // namespace voxtrain

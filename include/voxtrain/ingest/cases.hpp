@@ -62,7 +62,7 @@ class SegmentValues {
 Volume<Label> label_indices(const Mask& mask, const Labelling& labelling);
 
 struct LoadedCase {
-  Scan scan;  ///< with the mask's warnings too
+  Scan scan;             ///< with the mask's warnings too
   Volume<Label> labels;  ///< indices, on the scan's grid; empty for a classifier
   std::vector<Segment> unnamed;
 };

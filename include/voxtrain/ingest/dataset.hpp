@@ -62,7 +62,8 @@ Dataset read_dataset(Cluster& cluster, const DatasetOptions& options);
 /// What a dataset.json says of labels.
 Labelling read_labelling(const Path& description);
 
-/// The class that a manifest's cell means: its text, or the name that dataset.json gives its number.
+/// The class that a manifest's cell means: its text, or the name that dataset.json gives its
+/// number.
 std::string class_named_by(const std::string& cell, const Labelling& labelling);
 
 /// Whether it is named as a table is: .csv, .tsv or .txt.

@@ -13,7 +13,7 @@ struct Model {
   DataPlan plan;
   Weights weights;
   /// Of the scans' measures in its store. Empty in a model from before they were taken.
-  std::vector<Norm> norms;
+  std::vector<Quartiles> norms;
   Lineage lineage = Lineage::unknown();
 
   /// Tells one model from another.

@@ -34,7 +34,7 @@ struct Measures {
 };
 
 /// The quartiles of one measure over the cases that have it.
-struct Norm {
+struct Quartiles {
   float low;
   float median;
   float high;
@@ -46,7 +46,7 @@ struct Fingerprints {
     return std::span(measures).subspan(row * layout.count(), layout.count());
   }
   /// Of the first `count` measures.
-  [[nodiscard]] std::vector<Norm> norms(std::size_t count) const;
+  [[nodiscard]] std::vector<Quartiles> norms(std::size_t count) const;
 
   Measures layout;
   std::vector<std::uint64_t> hashes;  ///< of each case's voxels
@@ -71,6 +71,6 @@ struct Lineage {
 };
 
 template <>
-h5::Id h5::type_of<Norm>();
+h5::Id h5::type_of<Quartiles>();
 
 }  // namespace voxtrain

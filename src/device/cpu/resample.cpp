@@ -188,7 +188,8 @@ Kernel make_kernel(const RestoreZeros& op) {
       parallel_for(patch[0], [&](std::int64_t slice) {
         for_each_position({1, patch[1], patch[2]}, [&](Extent at) {
           at[0] = static_cast<int>(slice);
-          if (resampled_value(source.crop, source.geometry, at) == 0) values[offset_of(at, patch)] = 0;
+          if (resampled_value(source.crop, source.geometry, at) == 0)
+            values[offset_of(at, patch)] = 0;
         });
       });
     }

@@ -210,10 +210,10 @@ Kernel sampling_kernel(const ResampleImage& op, const Launcher& launcher) {
   return {.run = [=](const Memory& memory) {
     launch_on_planes(launcher, op.planes,
                      SampleImage<restores_zeros>{{op, memory},
-                                 memory.at<Half>(op.crops),
-                                 op.crops.elements() / op.crops.batch,
-                                 op.crops.channels,
-                                 memory.at<SampleGeometry>(op.geometries)});
+                                                 memory.at<Half>(op.crops),
+                                                 op.crops.elements() / op.crops.batch,
+                                                 op.crops.channels,
+                                                 memory.at<SampleGeometry>(op.geometries)});
   }};
 }
 

@@ -165,8 +165,9 @@ void S3Connection::give_up(const std::string& file, const Refusal& refusal, doub
   const std::string where = (Path(address_.url) / file).string();
   const std::string& name = refusal.name;
   const char* scheme = address_.is_google ? "GS" : "AWS";
-  require(refusal.status != 503 && refusal.status != 429, where, ": the server kept asking for fewer requests for ",
-          show_seconds(seconds), " (", name, "); give `train` a --cache-dir on each node's own disk, or run fewer ranks");
+  require(refusal.status != 503 && refusal.status != 429, where,
+          ": the server kept asking for fewer requests for ", show_seconds(seconds), " (", name,
+          "); give `train` a --cache-dir on each node's own disk, or run fewer ranks");
   require(!refusal.may_pass, where, ": the server stayed unreachable for ", show_seconds(seconds),
           " (", name, "); check the network and ", scheme, "_ENDPOINT_URL");
   require(!name.ends_with("NoSuchBucket"), address_.url, ": there is no bucket ", address_.bucket,
