@@ -41,7 +41,8 @@ class Comparison {
  public:
   /// `others` names what the norms are of. Geometry may differ by the usual factors to the power of
   /// `leniency`.
-  Comparison(const DataPlan& plan, std::vector<Quartiles> norms, std::string others, double leniency)
+  Comparison(const DataPlan& plan, std::vector<Quartiles> norms, std::string others,
+             double leniency)
       : plan_(plan), norms_(std::move(norms)), others_(std::move(others)), leniency_(leniency) {}
 
   [[nodiscard]] std::vector<Oddity> of_scan(Measured row) const {
@@ -142,7 +143,7 @@ class Comparison {
                                            low > no_negatives &&
                                            (channel.low < no_negatives || median > channel.high ||
                                             low + width < channel.mean)
-                                     : lows.high < no_negatives && low > lows.high / 8;
+                                     : is_not_hounsfield(low, lows.high);
     // A channel that is scaled case by case may come in any unit.
     const bool has_unit = is_ct || normalisation_named(channel.name) == Normalisation::none;
     const double degree = oddness(width, widths, has_unit ? 6 : std::pow(30, leniency_));
@@ -210,6 +211,10 @@ void add_kind(Warnings& warnings, std::vector<std::pair<std::string, Oddity>>& c
 }
 
 }  // namespace
+
+bool is_not_hounsfield(double low, double others_low) {
+  return others_low < no_negatives && low > std::fmax(no_negatives, others_low / 8);
+}
 
 Warnings audit_store(const StoreIndex& index) {
   const Fingerprints& prints = index.fingerprints;

@@ -6,6 +6,7 @@
 
 #include "voxtrain/base/log.hpp"
 #include "voxtrain/base/random.hpp"
+#include "voxtrain/base/statistics.hpp"
 
 namespace voxtrain {
 namespace {
@@ -48,15 +49,36 @@ std::vector<std::size_t> draw_voxels(const Volume<Voxel>& volume, const Wanted& 
   return draws;
 }
 
+struct Intensity {
+  std::uint32_t case_index;
+  float value;
+};
+
+/// Sorted, and without the cases on another scale, which would spoil the clipping of all.
+std::vector<float> sound_intensities(const std::vector<Intensity>& sample, const Survey& survey,
+                                     std::size_t channel) {
+  const std::size_t low = Measures::channel(channel) + Measures::low;
+  std::vector<double> lows;
+  for (const auto& [index, measures] : survey.measures) lows.push_back(measures[low]);
+  std::ranges::sort(lows);
+  std::vector<float> values;
+  for (const auto& [index, value] : sample) {
+    if (!is_not_hounsfield(survey.measures.at(index)[low], quantile(lows, 0.75)))
+      values.push_back(value);
+  }
+  std::ranges::sort(values);
+  return values;
+}
+
 /// What one rank has found.
 class Surveyor {
  public:
   Surveyor(const Dataset& dataset, Regrid regrid)
       : dataset_(dataset),
         loader_(dataset, regrid),
+        intensities_(dataset.channels.size()),
         places_(dataset.labels.size()),
         with_air_(dataset.channels.size()) {
-    found_.intensities.resize(dataset.channels.size());
     found_.peaks.resize(dataset.channels.size());
   }
 
@@ -66,7 +88,7 @@ class Surveyor {
     std::uint32_t content = checksum(labels.values, checksum(scan.grid.spacing()));
     for (const Volume<float>& channel : scan.channels) content = checksum(channel.values, content);
     const std::vector<Region> regions = regions_of(scan, labels, dataset_.labels.size());
-    sample_intensities(scan, labels, Random(0).fork(files.name));
+    sample_intensities(index, scan, labels);
     std::ranges::copy(measures_of(scan, regions), std::back_inserter(measures_));
     found_.cases.push_back(
         {index, scan.grid.extent, nonzero_box(scan), scan.grid.spacing(), content, hash_of(scan)});
@@ -105,8 +127,8 @@ class Surveyor {
         note("channel ", i,
              " has air at -1000, so it is taken for CT; --channel-names says otherwise");
     }
-    for (const std::vector<float>& sample : found_.intensities)
-      std::ranges::sort(all.intensities.emplace_back(cluster.gather(sample)));
+    for (std::size_t i = 0; i < intensities_.size(); ++i)
+      all.intensities.push_back(sound_intensities(cluster.gather(intensities_[i]), all, i));
     cluster.sum(places_.counts());
     // Nothing says whether a scan's class depends on the side.
     if (!dataset_.classifies) all.mirror_axes = places_.safe_to_mirror();
@@ -114,7 +136,8 @@ class Surveyor {
   }
 
  private:
-  void sample_intensities(const Scan& scan, const Volume<Label>& labels, const Random& random) {
+  void sample_intensities(std::size_t index, const Scan& scan, const Volume<Label>& labels) {
+    const Random random = Random(0).fork(dataset_.cases[index].name);
     constexpr std::size_t in_all = 2'000'000;
     const std::size_t count = divide_up(in_all, dataset_.cases.size());
     for (std::size_t channel = 0; channel < scan.channels.size(); ++channel) {
@@ -132,14 +155,15 @@ class Surveyor {
                     image, [](float value) { return value >= padding_is_below; }, count, random)
               : draw_voxels(labels, is_foreground, count, random);
       for (const std::size_t offset : draws)
-        found_.intensities[channel].push_back(image.values[offset]);
+        intensities_[channel].push_back({static_cast<std::uint32_t>(index), image.values[offset]});
     }
   }
 
   const Dataset& dataset_;
   CaseLoader loader_;
   Survey found_;
-  std::vector<float> measures_;  ///< of `found_.cases`, end to end
+  std::vector<float> measures_;                      ///< of `found_.cases`, end to end
+  std::vector<std::vector<Intensity>> intensities_;  ///< by channel
   SegmentValues segments_;
   LabelPlaces places_;
   std::vector<std::int64_t> with_air_;

@@ -8,8 +8,8 @@ namespace voxtrain {
 template <>
 h5::Id h5::type_of<Quartiles>() {
   return compound(sizeof(Quartiles), {{"low", offsetof(Quartiles, low), type_of<float>},
-                                 {"median", offsetof(Quartiles, median), type_of<float>},
-                                 {"high", offsetof(Quartiles, high), type_of<float>}});
+                                      {"median", offsetof(Quartiles, median), type_of<float>},
+                                      {"high", offsetof(Quartiles, high), type_of<float>}});
 }
 
 std::vector<Quartiles> Fingerprints::norms(std::size_t count) const {

@@ -82,7 +82,7 @@ class Mutations : public ::testing::Test {
 TEST_F(Mutations, OfNifti) {
   write_nifti(scratch / "a.nii", Volume<std::uint16_t>({2, 2, 2}),
               NiftiSpace::of({.extent = {2, 2, 2}, .steps = {{{0, 0, 1}, {0, 1, 0}, {1, 0, 0}}}}));
-  try_all("a.nii", read_text(scratch / "a.nii"), read_mask);
+  try_all("a.nii", read_text(scratch / "a.nii"), [](const Path& file) { read_mask(file, {}); });
 }
 
 TEST_F(Mutations, OfAManifest) {

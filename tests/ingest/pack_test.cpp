@@ -241,6 +241,7 @@ TEST_F(Pack, ResamplesAFileOnAnotherGridOnRequest) {
   rewrite(mask(2), [](Volume<float>& volume, Grid& grid) {
     volume = volume.cropped({{0, 1, 0}, {10, 50, 12}});
     grid = {volume.extent, grid.point_at({0, 1, 0}), grid.steps};
+    grid.origin[0] += 0.1;  // off the image's lattice, or it would only be padded
   });
   EXPECT_TRUE(is_refused({"10x50x12", "10x52x12", "--resample"}));
   options.regrid.resamples = true;
@@ -348,12 +349,18 @@ TEST_F(Pack, PutsAClassThatSoundsNegativeFirstAndRefusesTwoSpellings) {
   EXPECT_EQ(read_dataset(cluster(), {scratch / "list.csv"}).labels.back().name, "cancer");
 }
 
+void add_case(LabelPlaces& places, const Volume<Label>& labels) {
+  Scan scan;
+  scan.channels.emplace_back(labels.extent);
+  places.add(regions_of(scan, labels, 3), labels.extent, {1, 1, 1});
+}
+
 TEST(LabelPlaces, SidesThatNeverMeetInACaseForbidThatFlipToo) {
   LabelPlaces places(3);
   for (const Label label : {1, 2}) {
     Volume<Label> labels({4, 4, 8});
     labels.at({1, 2, label == 1 ? 1 : 6}) = label;
-    places.add(labels, {1, 1, 1});
+    add_case(places, labels);
   }
   EXPECT_EQ(show_axes(places.safe_to_mirror()), "si,ap");
 }
@@ -363,10 +370,10 @@ TEST(LabelPlaces, LeftAndRightForbidOnlyThatFlip) {
   labels.at({1, 2, 1}) = 1;
   labels.at({2, 2, 6}) = 2;
   LabelPlaces places(3);
-  places.add(labels, {1, 1, 1});
+  add_case(places, labels);
   EXPECT_EQ(show_axes(places.safe_to_mirror()), "si,ap");
   std::swap(labels.at({1, 2, 1}), labels.at({2, 2, 6}));
-  places.add(labels, {1, 1, 1});
+  add_case(places, labels);
   EXPECT_EQ(show_axes(places.safe_to_mirror()), "si,ap,lr");
 }
 

@@ -86,6 +86,11 @@ def test_pack_names_the_odd_case_and_no_other(data, word):
     assert word in warning
 
 
+def test_ct_on_another_scale_does_not_set_the_clipping(data):
+    write_case(data, "c3", sound_case(3) | OF_SCANS["Hounsfield"](sound_case(3)))
+    assert packed(data)["plan"]["channels"][0]["high"] <= sound_case(3)["ct"].max() + 50
+
+
 @pytest.mark.parametrize("word", OF_SCANS)
 def test_predict_names_the_odd_scan_and_no_other(model, tmp_path, word):
     write_case(tmp_path, "good", sound_case(20))

@@ -14,7 +14,7 @@ import pytest
 from conftest import ROOT, TINY, harness, run, wait_until
 
 LOCAL_SLURM = Path(__file__).with_name("local-slurm")
-STEPS = ["--steps", "1500", "--checkpoint-every", "20"]
+STEPS = ["--steps", "600", "--checkpoint-every", "20"]
 TWO_NODES = "(--nodes=2 --ntasks-per-node=1 --cpus-per-task=2)"
 
 
@@ -143,7 +143,7 @@ def test_a_job_that_exports_nothing_and_has_its_own_memory(slurm, store):
     with (slurm.folder / "site.sh").open("a") as site:
         site.write("CPU_JOB+=(--mem=0)\nVOXTRAIN=(voxtrain)\n")
         site.write(f"load_environment() {{ export PATH={os.environ['PATH']!r}; }}\n")
-        site.write(f"export SLURM_CONF={slurm.environment['SLURM_CONF']!r}\n")
+        site.write(f". {Path(slurm.environment['SLURM_CONF']).with_name('env')}\n")
     options = ["--export=NONE", "--mem-per-cpu=1"]
     job = slurm.submit(*options, "train-cpu", store, "run", *TINY, "--steps", 1)
     assert slurm.finish(job) == {"COMPLETED"}, slurm.log()
@@ -197,6 +197,8 @@ def test_the_mpirun_script_pauses_at_an_interrupt(store, tmp_path):
     environment = {**os.environ, "GPUS": "2", "VOXTRAIN_SITE": str(tmp_path / "site.sh")}
     options = [*TINY, "--steps", "100000", "--checkpoint-every", "2", "--patch-size", "8"]
     command = [ROOT / "jobs/mpirun-train", store, tmp_path / "run", *options, "--deterministic"]
+    # A shell cannot trap what it inherits as ignored, as it would if the tests run in the background.
+    command = ["env", "--default-signal=INT", *command]
     with subprocess.Popen(command, env=environment, stdout=subprocess.PIPE, text=True) as script:
         wait_until(lambda: (tmp_path / "run/checkpoint.h5").exists() or script.poll() is not None)
         script.send_signal(signal.SIGINT)

@@ -169,7 +169,7 @@ def test_a_damaged_mask_is_not_kept(parent, phantoms, tmp_path):
 def test_a_killed_classifier_keeps_its_rows_and_one_rank_pauses_all(phantoms, tmp_path):
     scans = sorted(phantoms.glob("imagesTr/*"))
     for name, count in (("few", 10), ("many", 100_000)):
-        rows = (f"c{i},{scans[i % 10]},{i % 2}" for i in range(count))
+        rows = (f"c{i:06},{scans[i % 10]},{i % 2}" for i in range(count))
         (tmp_path / f"{name}.csv").write_text("\n".join(["case,image,class", *rows]))
     run("voxtrain", "pack", tmp_path / "few.csv", tmp_path / "store")
     train(tmp_path / "store", tmp_path / "run", "--steps", 1)

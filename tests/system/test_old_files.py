@@ -30,3 +30,19 @@ def test_a_model_predicts_as_it_did(old):
     scores = run("voxtrain", "evaluate", masks, scans / "labelsTr", "--skip-missing", "--json")
     assert expected > 0.3
     assert json.loads(scores)["mean_dice"] == pytest.approx(expected, abs=1e-3)
+
+
+def test_a_paused_recipe_keeps_the_augmentation_that_it_began_with(tmp_path):
+    """Format 2 has none of the keys that later made the nnunet recipe exact."""
+    old = shutil.copytree(ROOT / "tests/fixtures/format-2", tmp_path / "old")
+    with h5py.File(old / "paused/checkpoint.h5", "r+") as file:
+        file.attrs["settings"] = np.bytes_(file.attrs["settings"].replace(b'"fast"', b'"nnunet"'))
+    run("voxtrain", "train", old / "store", old / "paused", "--recipe", "nnunet", *FP32)
+    with h5py.File(old / "paused/results.h5") as now, h5py.File(old / "finished/results.h5") as was:
+        np.testing.assert_allclose(now["train/loss"], was["train/loss"], atol=1e-3)
+
+
+def test_reading_a_store_writes_nothing_into_it(old):
+    before = (old / "store").stat().st_mtime_ns
+    run("mpirun", "-n", 2, "--oversubscribe", "voxtrain", "train", old / "store", old / "paused")
+    assert (old / "store").stat().st_mtime_ns == before

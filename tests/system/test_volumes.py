@@ -9,6 +9,7 @@ import h5py
 import nibabel
 import numpy as np
 import pytest
+import SimpleITK
 from conftest import TINY, refused, run
 
 AFFINE = np.array([[1.0, 0, 0, -5], [0, 1.5, 0, 7], [0, 0, 2, 3], [0, 0, 0, 1]])
@@ -218,9 +219,10 @@ def test_odd_but_valid_cases_train_and_keep_their_geometry(tmp_path):
         "infinite": (save(tmp_path / "n.nii", np.where(IMAGE == 5, np.inf, IMAGE)), mask),
     }
     warnings = [line for line in pack(tmp_path, pairs).splitlines() if line.startswith("warning")]
-    assert len(warnings) == 2
-    assert "qform and sform disagree" in warnings[0]
-    assert f"infinite in {(IMAGE == 5).sum()} voxels" in warnings[1]
+    of_files = [line for line in warnings if ".nii: " in line]
+    assert len(of_files) == 2
+    assert "qform and sform disagree" in of_files[0]
+    assert f"infinite in {(IMAGE == 5).sum()} voxels" in of_files[1]
     run(
         "voxtrain",
         "train",
@@ -239,7 +241,11 @@ def test_odd_but_valid_cases_train_and_keep_their_geometry(tmp_path):
         ours, theirs = nibabel.load(tmp_path / f"masks/{name}.nii.gz"), nibabel.load(source)
         assert ours.shape == theirs.shape
         np.testing.assert_array_equal(ours.get_sform(), theirs.get_sform())
-        np.testing.assert_array_equal(ours.get_qform(), theirs.get_qform())
+        if name == "sheared":  # its qform is worked out anew, for ITK
+            assert SimpleITK.ReadImage(tmp_path / "masks/sheared.nii.gz").GetSize() == ours.shape
+            np.testing.assert_allclose(ours.get_qform(), theirs.get_qform(), atol=1e-7)
+        else:
+            np.testing.assert_array_equal(ours.get_qform(), theirs.get_qform())
 
 
 def test_a_fourth_axis_is_channels_only_when_the_count_matches(tmp_path):

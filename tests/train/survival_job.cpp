@@ -19,7 +19,7 @@ class Survival : public Job {
   /// A run that is under way, and would go on for hours.
   [[nodiscard]] std::unique_ptr<Process> start_endless(int ranks, const Words& options = {}) const {
     auto process = std::make_unique<Process>(train(ranks, "run", endless + options));
-    EXPECT_TRUE(process->runs_until([&] { return fs::exists(folder("run").results()); }));
+    EXPECT_TRUE(process->runs_until([&] { return fs::exists(folder("run").checkpoint()); }));
     return process;
   }
 
@@ -104,9 +104,9 @@ TEST_F(Survival, AHungWriteOrReadEndsTheJob) {
   ASSERT_EQ(::mkfifo(draft_of(folder("run").checkpoint()).c_str(), 0600), 0);
   EXPECT_TRUE(ends(run(train(2, "run", {"--deadline", "2s"})), 1,
                    {"rank 0 on", "a write has not ended in 2.0s"}));
-  ASSERT_EQ(::mkfifo((scratch / "scan.nii").c_str(), 0600), 0);
-  EXPECT_TRUE(ends(run(launched(0, {"inspect", scratch / "scan.nii", "--deadline", "0.1s"})), 1,
-                   {"rank 0 on", "stuck"}));
+  ASSERT_EQ(::mkfifo((scratch / "list.csv").c_str(), 0600), 0);
+  const Words pack{"pack", scratch / "list.csv", scratch / "other", "--deadline", "0.1s"};
+  EXPECT_TRUE(ends(run(launched(0, pack)), 1, {"rank 0 on", "stuck"}));
 }
 
 TEST_F(Survival, ASignalToAnyRankPausesThemAll) {

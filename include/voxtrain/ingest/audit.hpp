@@ -21,6 +21,9 @@ std::uint64_t hash_of(const Scan& scan);
 /// A row of `Fingerprints`. Without regions, it is that of a scan with no mask.
 std::vector<float> measures_of(const Scan& scan, const std::vector<Region>& regions = {});
 
+/// For a CT channel whose values start at `low`, where three cases in four reach `others_low`.
+bool is_not_hounsfield(double low, double others_low);
+
 /// Each names its cases. They are few, however many cases they name.
 Warnings audit_store(const StoreIndex& index);
 

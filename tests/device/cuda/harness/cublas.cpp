@@ -16,7 +16,7 @@ struct cublasContext {  // NOLINT(readability-identifier-naming)
 namespace voxtrain::harness {
 namespace {
 
-cublasStatus_t refuse(const std::string& what) {
+cublasStatus_t refuse_product(const std::string& what) {
   violate(what);
   return CUBLAS_STATUS_INVALID_VALUE;
 }
@@ -29,9 +29,9 @@ cublasStatus_t multiply_each(cublasHandle_t handle, cublasOperation_t of_a, cubl
                              long long a_step, const float* b, int ldb, long long b_step,
                              const float* beta, float* c, int ldc, long long c_step, int count) {
   const bool transposes_a = of_a == CUBLAS_OP_T;
-  if (of_b != CUBLAS_OP_N) return refuse("a product that the harness does not model");
+  if (of_b != CUBLAS_OP_N) return refuse_product("a product that the harness does not model");
   if (lda < (transposes_a ? k : m) || ldb < k || ldc < m)
-    return refuse("a leading dimension that is too short");
+    return refuse_product("a leading dimension that is too short");
   const auto floats = [&](long long step, int columns, int leading, int rows) {
     return (count - 1) * step + std::int64_t{columns - 1} * leading + rows;
   };
@@ -41,15 +41,16 @@ cublasStatus_t multiply_each(cublasHandle_t handle, cublasOperation_t of_a, cubl
         {b, floats(b_step, n, ldb, k)}}) {
     if (!is_device_memory(operand, size * sizeof(float)) ||
         !is_device_memory(c, of_c * sizeof(float)))
-      return refuse("a matrix outside device memory");
+      return refuse_product("a matrix outside device memory");
     if (operand < c + of_c && c < operand + size)
-      return refuse("a product that overwrites its operand");
+      return refuse_product("a product that overwrites its operand");
   }
   const bool on_device = handle->factors == CUBLAS_POINTER_MODE_DEVICE;
   if (is_device_memory(alpha, sizeof *alpha) != on_device ||
       is_device_memory(beta, sizeof *beta) != on_device)
-    return refuse("a factor that is not where the pointer mode says");
-  if (is_capturing() && handle->workspace == nullptr) return refuse("a capture with no workspace");
+    return refuse_product("a factor that is not where the pointer mode says");
+  if (is_capturing() && handle->workspace == nullptr)
+    return refuse_product("a capture with no workspace");
 
   ++counts().kernels;
   const bool rounds = handle->math == CUBLAS_TF32_TENSOR_OP_MATH;
@@ -81,7 +82,7 @@ cublasStatus_t multiply(cublasHandle_t handle, cublasOperation_t of_a, cublasOpe
 }
 
 cublasStatus_t create(cublasHandle_t* handle) {
-  if (is_capturing()) return refuse("a handle made during a capture");
+  if (is_capturing()) return refuse_product("a handle made during a capture");
   *handle = new cublasContext;
   return CUBLAS_STATUS_SUCCESS;
 }
@@ -99,7 +100,7 @@ cublasStatus_t set_stream(cublasHandle_t handle, cudaStream_t stream) {
 
 cublasStatus_t set_workspace(cublasHandle_t handle, void* workspace, std::size_t bytes) {
   if (reinterpret_cast<std::uintptr_t>(workspace) % 256 != 0 || !is_device_memory(workspace, bytes))
-    return refuse("a workspace that is misaligned or outside device memory");
+    return refuse_product("a workspace that is misaligned or outside device memory");
   handle->workspace = workspace;
   return CUBLAS_STATUS_SUCCESS;
 }

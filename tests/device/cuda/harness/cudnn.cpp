@@ -145,7 +145,7 @@ Plan read_plan(Raw descriptor) {
   return plan;
 }
 
-cudnnStatus_t refuse(const std::string& what) {
+cudnnStatus_t refuse_execution(const std::string& what) {
   violate(what);
   return CUDNN_STATUS_BAD_PARAM;
 }
@@ -158,19 +158,19 @@ cudnnStatus_t execute(cudnnHandle_t handle, Raw plan_descriptor, Raw pack_descri
   for (std::size_t role = 0; role < tensors.size(); ++role) {
     if (std::ranges::count(pack.ids, plan.ids[role]) != 1 ||
         std::ranges::count(plan.ids, plan.ids[role]) != 1)
-      return refuse("a tensor id that is missing or repeated");
+      return refuse_execution("a tensor id that is missing or repeated");
     HostTensor& tensor = tensors[role];
     tensor.data = pack.pointers.at(std::ranges::find(pack.ids, plan.ids[role]) - pack.ids.begin());
     if (reinterpret_cast<std::uintptr_t>(tensor.data) % tensor.alignment != 0)
-      return refuse("a misaligned operand");
+      return refuse_execution("a misaligned operand");
     if (!is_device_memory(tensor.data, tensor.bytes()))
-      return refuse("an operand outside device memory");
+      return refuse_execution("an operand outside device memory");
     if (!tensor.is_packed_channels_last())
-      return refuse("an operand that is not packed and channels-last");
+      return refuse_execution("an operand that is not packed and channels-last");
   }
-  if (tensors[1].dims[1] != tensors[0].dims[1]) return refuse("a grouped convolution");
+  if (tensors[1].dims[1] != tensors[0].dims[1]) return refuse_execution("a grouped convolution");
   if (plan.workspace_bytes > 0 && !is_device_memory(pack.workspace, plan.workspace_bytes))
-    return refuse("too small a workspace");
+    return refuse_execution("too small a workspace");
 
   const bool is_broken = plan.engine == settings().broken_engine;
   if (is_broken) plan.convolution.alpha *= 1.1F;

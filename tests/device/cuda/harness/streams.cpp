@@ -9,7 +9,6 @@
 #include "harness.hpp"
 
 namespace voxtrain::harness {
-namespace {
 
 struct Task;
 using TaskPointer = std::shared_ptr<Task>;
@@ -20,6 +19,8 @@ struct Task {
   bool is_captured = false;
   bool is_done = false;
 };
+
+namespace {
 
 double clock_seconds = 0;
 bool hangs = false;
