@@ -197,7 +197,7 @@ def test_the_mpirun_script_pauses_at_an_interrupt(store, tmp_path):
     environment = {**os.environ, "GPUS": "2", "VOXTRAIN_SITE": str(tmp_path / "site.sh")}
     options = [*TINY, "--steps", "100000", "--checkpoint-every", "2", "--patch-size", "8"]
     command = [ROOT / "jobs/mpirun-train", store, tmp_path / "run", *options, "--deterministic"]
-    # A shell cannot trap what it inherits as ignored, as it would if the tests run in the background.
+    # A shell cannot trap what it inherits as ignored, as it does when tests run in the background.
     command = ["env", "--default-signal=INT", *command]
     with subprocess.Popen(command, env=environment, stdout=subprocess.PIPE, text=True) as script:
         wait_until(lambda: (tmp_path / "run/checkpoint.h5").exists() or script.poll() is not None)
