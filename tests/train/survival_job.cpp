@@ -50,7 +50,11 @@ TEST_F(Survival, TwentyKillsChangeNothing) {
     Process process(train(2, "run", options + Words{"--stop-after-steps", "19"}));
     // Most kills come among steps and writes, and some during start-up.
     const bool early = random.chance(0.2F);
-    if (!early) process.runs_until([&, last = modified()] { return modified() != last; });
+    // A new run writes its results once before any step.
+    if (!early)
+      process.runs_until([&, last = modified()] {
+        return modified() != last && fs::exists(folder("run").checkpoint());
+      });
     std::this_thread::sleep_for(
         std::chrono::duration<double>(random.uniform() * (early ? 0.3 : 8 * step_seconds)));
     process.kill_all();
