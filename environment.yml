@@ -11,6 +11,7 @@ dependencies:
   - onednn=3.13.*=threadpool*
   - tbb-devel
   - libboost-devel
+  - libhwloc
   - libdeflate
   - zlib
   - nlohmann_json

@@ -1,7 +1,7 @@
 #include <iomanip>
 
 #include "compute.hpp"
-#include "voxtrain/net/reduce_benchmark.hpp"
+#include "voxtrain/benchmark/all_reduce.hpp"
 #include "voxtrain/store/json.hpp"
 
 namespace voxtrain {

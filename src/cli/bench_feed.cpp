@@ -1,7 +1,7 @@
 #include "compute.hpp"
+#include "feed_benchmark.hpp"
 #include "loading.hpp"
 #include "voxtrain/base/host.hpp"
-#include "voxtrain/feed/feed_benchmark.hpp"
 #include "voxtrain/store/json.hpp"
 #include "voxtrain/train/recipe.hpp"
 

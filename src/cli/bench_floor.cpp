@@ -1,7 +1,7 @@
 #include <iomanip>
 
 #include "step_options.hpp"
-#include "voxtrain/net/step_floor.hpp"
+#include "voxtrain/benchmark/floor.hpp"
 
 namespace voxtrain {
 namespace {

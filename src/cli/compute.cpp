@@ -8,7 +8,7 @@
 #include "voxtrain/device/cuda/cuda_device.hpp"
 #include "voxtrain/h5/file.hpp"
 #include "voxtrain/image/scan.hpp"
-#include "voxtrain/store/storage.hpp"
+#include "voxtrain/storage/storage.hpp"
 #include "voxtrain/wire/records.hpp"
 
 namespace voxtrain {
@@ -105,8 +105,9 @@ Options network_options() {
 }
 
 NetworkOverrides network_overrides(const Arguments& arguments) {
-  const auto model =
-      arguments.choice("model", {architecture_names.begin(), architecture_names.end()});
+  std::vector<std::string> names;
+  for (const ArchitectureTraits& known : architectures) names.emplace_back(known.name);
+  const auto model = arguments.choice("model", names);
   return {arguments.extent("patch-size"), arguments.counts("channels"),
           architecture_named(model.value_or(""))};
 }

@@ -1,7 +1,7 @@
 #include "compute.hpp"
 #include "voxtrain/base/host.hpp"
+#include "voxtrain/benchmark/all_reduce.hpp"
 #include "voxtrain/cluster/transports.hpp"
-#include "voxtrain/net/reduce_benchmark.hpp"
 #include "voxtrain/store/json.hpp"
 
 namespace voxtrain {

@@ -80,9 +80,9 @@ std::string summarise(const std::vector<Path>& runs, const Outputs& outputs) {
     require(std::filesystem::exists(RunFolder{run}.summary()), run.string(),
             ": is not a finished run; finish it, or leave it out");
     const Results results = read_results(RunFolder{run}.results());
-    if (!results.is_final || !results.findings)
+    if (!results.is_final || !results.evaluation)
       fail(run.string(), ": has no validation cases; leave it out");
-    const Scores& scores = results.findings->scores;
+    const Scores& scores = results.evaluation->scores;
     for (const std::string& name : results.validation_cases)
       require(seen.insert(name).second, run.string(), ": was validated on ", name,
               ", as an earlier run was; give one run for each fold");
@@ -93,14 +93,14 @@ std::string summarise(const std::vector<Path>& runs, const Outputs& outputs) {
     }
     if (!first) first = results.settings;
     warn_if_unlike(results.settings, run, *first, runs.front());
-    const bool classifies = results.settings.network.classifies();
+    const Metric metric = headline_metric(results.settings.network.task());
     listed.push_back({{"run", run.string()},
                       {"fold", results.settings.fold},
                       {"cases", counted_cases(scores)},
-                      {classifies ? "auc" : "mean_dice", headline(scores)}});
-    lines += concat("fold ", results.settings.fold, ": ", headline_name(classifies), ' ',
-                    show({headline(scores)}, 4), " over ", counted(counted_cases(scores), "case"),
-                    ", in ", run.string(), '\n');
+                      {metric.key, headline(scores)}});
+    lines +=
+        concat("fold ", results.settings.fold, ": ", metric.title, ' ', show({headline(scores)}, 4),
+               " over ", counted(counted_cases(scores), "case"), ", in ", run.string(), '\n');
   }
   return outputs.of(all.value_or(Scores()), {{"runs", listed}}, lines + '\n');
 }

@@ -11,7 +11,7 @@ Outcome run_export(const Arguments& arguments, Cluster& cluster) {
                       ": give a name that ends in .onnx");
   return {cluster.from_root([&] {
     const Model model = read_model(arguments.operands()[0]);
-    const std::string bytes = onnx_image(model);
+    const std::string bytes = onnx_bytes(model);
     if (std::filesystem::exists(file) && read_text(file) != bytes)
       check_replaceable(file, overwrite);
     if (file.has_parent_path()) make_folder(file.parent_path());

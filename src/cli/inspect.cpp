@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <cmath>
+#include <iomanip>
 
 #include "command.hpp"
 #include "voxtrain/ingest/cases.hpp"
@@ -91,17 +92,17 @@ Description describe_run(const RunFolder& folder) {
   const Settings& settings = results.settings;
   const History& history = results.history;
   const std::optional<double> score = results.final_score();
-  const bool classifies = settings.network.classifies();
+  const Metric metric = headline_metric(settings.network.task());
   const bool finished = std::filesystem::exists(folder.summary());
   const StepRecord last = history.empty() ? StepRecord{.loss = std::nan("")} : history.back();
   std::vector<double> first_losses;  // by which two machines can be held to each other
   for (std::size_t i = 0; i < std::min<std::size_t>(history.size(), 10); ++i)
     first_losses.push_back(history[i].loss);
   std::string scored;
-  if (score && results.findings) {
-    const Scores& scores = results.findings->scores;
-    scored = concat(classifies ? "AUC:          " : "mean Dice:    ", show({*score}, 4), " over ",
-                    counted(counted_cases(scores), "case"), '\n');
+  if (score && results.evaluation) {
+    const Scores& scores = results.evaluation->scores;
+    scored = concat(std::left, std::setw(14), concat(metric.title, ':'), show({*score}, 4),
+                    " over ", counted(counted_cases(scores), "case"), '\n');
     for (const std::string& line : caveats_of(scores).lines())
       scored += concat("note:         ", line, '\n');
   }
@@ -119,7 +120,7 @@ Description describe_run(const RunFolder& folder) {
            {"seconds", last.seconds},
            {"loss", last.loss},
            {"first_losses", first_losses},
-           {classifies ? "auc" : "mean_dice", score ? Json(*score) : Json()},
+           {metric.key, score ? Json(*score) : Json()},
            {"settings", Json::parse(to_json_text(settings))}}};
 }
 

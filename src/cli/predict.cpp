@@ -37,10 +37,10 @@ std::vector<int> common_keep_largest(const std::vector<Model>& models) {
 
 std::vector<std::string> held_out_by(const RunFolder& folder) {
   const Results results = read_results(folder.results());
-  if (!results.is_final || !results.findings) return results.validation_cases;
+  if (!results.is_final || !results.evaluation) return results.validation_cases;
   std::vector<std::string> names;
   for (const std::size_t row :
-       caveats_of(results.findings->scores).counted_rows(results.validation_cases.size()))
+       caveats_of(results.evaluation->scores).counted_rows(results.validation_cases.size()))
     names.push_back(results.validation_cases[row]);
   require(!names.empty(), folder.path.string(),
           ": was trained on all of its validation cases; leave out --held-out");

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "command.hpp"
-#include "voxtrain/net/step_benchmark.hpp"
+#include "voxtrain/benchmark/step.hpp"
 #include "voxtrain/store/json.hpp"
 
 namespace voxtrain {

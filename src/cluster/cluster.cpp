@@ -28,38 +28,7 @@ std::vector<std::string> unflatten(const std::vector<char>& letters) {
   return texts;
 }
 
-Communicator split_communicator(MPI_Comm whole, int colour) {
-  MPI_Comm part = MPI_COMM_NULL;
-  VOXTRAIN_MPI(MPI_Comm_split, whole, colour, 0, &part);
-  return part == MPI_COMM_NULL ? Communicator() : Communicator(part);
-}
-
 }  // namespace
-
-MpiSession::MpiSession() {
-  // Our only window is shared memory; Open MPI's other components complain when asked about it.
-  require(::setenv("OMPI_MCA_osc", "sm", 0) == 0, "setenv failed");
-  // We only read through MPI-IO. By default that would still write a lock file into the store, and
-  // take a semaphore that another user may have left behind.
-  require(::setenv("OMPI_MCA_sharedfp", "^lockedfile,sm", 0) == 0 &&
-              ::setenv("OMPI_MCA_fs_ufs_lock_algorithm", "1", 0) == 0,
-          "setenv failed");
-  int provided = 0;
-  VOXTRAIN_MPI(MPI_Init_thread, nullptr, nullptr, MPI_THREAD_FUNNELED, &provided);
-  require(provided >= MPI_THREAD_FUNNELED,
-          "this MPI library does not allow threads; load one that does");
-  VOXTRAIN_MPI(MPI_Comm_set_errhandler, MPI_COMM_WORLD, MPI_ERRORS_RETURN);
-}
-
-MpiSession::~MpiSession() { MPI_Finalize(); }
-
-std::string mpi_version() {
-  std::array<char, MPI_MAX_LIBRARY_VERSION_STRING> text{};
-  int length = 0;
-  VOXTRAIN_MPI(MPI_Get_library_version, text.data(), &length);
-  const std::string version = text.data();
-  return version.substr(0, version.find_first_of(",\n"));
-}
 
 Cluster::Cluster(int ranks_per_node) : communicators_(std::make_unique<Communicators>()) {
   int size = 0;
@@ -84,6 +53,8 @@ Cluster::Cluster(int ranks_per_node) : communicators_(std::make_unique<Communica
     nodes_.push_back(leader_of_next == static_cast<int>(nodes_.size()) ? count++
                                                                        : nodes_[leader_of_next]);
   }
+  communicators_->groups.front() = std::make_unique<MpiGroup>(communicators_->roll_call, 0);
+  divide(1);
 }
 
 Cluster::~Cluster() = default;
@@ -187,38 +158,24 @@ Bytes Cluster::gather_bytes(std::span<const std::byte> mine) {
   return all;
 }
 
-void Cluster::start_sum(std::span<float> values) {
-  VOXTRAIN_MPI(MPI_Iallreduce, MPI_IN_PLACE, values.data(), static_cast<int>(values.size()),
-               MPI_FLOAT, MPI_SUM, MPI_COMM_WORLD, &communicators_->started.emplace_back());
+void Cluster::divide(int parts) {
+  require<SharedError>(size() % parts == 0, parts, " parts do not divide ",
+                       counted(size(), "rank"));
+  auto& [all, replicas, of_sample] = communicators_->groups;
+  replicas = std::make_unique<MpiGroup>(communicators_->roll_call, rank_ % parts);
+  of_sample = std::make_unique<MpiGroup>(communicators_->roll_call, rank_ / parts);
 }
 
-void Cluster::start_broadcast(std::span<float> values, int owner) {
-  VOXTRAIN_MPI(MPI_Ibcast, values.data(), static_cast<int>(values.size()), MPI_FLOAT, owner,
-               MPI_COMM_WORLD, &communicators_->started.emplace_back());
-}
+RankGroup& Cluster::group(Axis axis) { return *communicators_->groups.at(static_cast<int>(axis)); }
 
 void Cluster::progress() {
   communicators_->roll_call.answer();
-  std::vector<MPI_Request>& started = communicators_->started;
-  // A call moves each on by one message at most, and the next chance may be far off.
-  constexpr int calls = 32;
-  for (int call = 0; call < calls && !started.empty(); ++call) {
-    int done = 0;
-    VOXTRAIN_MPI(MPI_Testall, static_cast<int>(started.size()), started.data(), &done,
-                 MPI_STATUSES_IGNORE);
-    if (done != 0) started.clear();
-  }
+  for (const auto& each : communicators_->groups) each->progress();
 }
 
 void Cluster::call_halt() { communicators_->roll_call.call_halt(); }
 
 bool Cluster::is_halted() const { return communicators_->roll_call.is_halted(); }
-
-void Cluster::finish_started() {
-  if (communicators_->started.empty()) return;
-  communicators_->roll_call.wait(communicators_->started);
-  communicators_->started.clear();
-}
 
 void Cluster::abort(const std::string& cause) const {
   std::cerr << concat("voxtrain: ", size() > 1 ? name_of(rank_) + ": " : "", cause, '\n');

@@ -1,50 +1,62 @@
 #include "voxtrain/cluster/cores.hpp"
 
-#include <sched.h>
+#include <hwloc.h>
 
 #include <algorithm>
 #include <cmath>
-#include <fstream>
 #include <map>
 #include <set>
 #include <utility>
 
+#include "voxtrain/base/handle.hpp"
 #include "voxtrain/base/host.hpp"
 
 namespace voxtrain {
 namespace {
 
-cpu_set_t affinity() {
-  cpu_set_t set;
-  require(sched_getaffinity(0, sizeof set, &set) == 0, "sched_getaffinity failed");
-  return set;
+using Processors = Handle<hwloc_bitmap_t, hwloc_bitmap_free>;
+
+void check_hwloc(bool worked, const char* what) {
+  require(worked, "hwloc cannot ", what, " (", system_error_text(), ')');
 }
 
-Cores cores_in(const cpu_set_t& set) {
-  std::set<int> cores;
-  for (int cpu = 0; cpu < CPU_SETSIZE; ++cpu) {
-    if (!CPU_ISSET(cpu, &set)) continue;
-    std::ifstream siblings(
-        concat("/sys/devices/system/cpu/cpu", cpu, "/topology/thread_siblings_list"));
-    int first = 0;
-    cores.insert(siblings >> first ? first : cpu);
+/// The part of this node that the job's cpuset allows.
+class Topology {
+ public:
+  explicit Topology(hwloc_type_filter_e pci_devices = HWLOC_TYPE_FILTER_KEEP_NONE) {
+    hwloc_topology_t made = nullptr;
+    check_hwloc(hwloc_topology_init(&made) == 0, "start");
+    own_ = decltype(own_)(made);
+    check_hwloc(hwloc_topology_set_type_filter(made, HWLOC_OBJ_PCI_DEVICE, pci_devices) == 0 &&
+                    hwloc_topology_load(made) == 0,
+                "describe this node");
   }
-  return {cores.begin(), cores.end()};
-}
 
-/// Asked for every processor, the kernel grants those of the job's cpuset.
-cpu_set_t widest_affinity() {
-  const cpu_set_t own = affinity();
-  cpu_set_t all;
-  for (int cpu = 0; cpu < CPU_SETSIZE; ++cpu) CPU_SET(cpu, &all);
-  if (sched_setaffinity(0, sizeof all, &all) != 0) return own;
-  all = affinity();
-  require(sched_setaffinity(0, sizeof own, &own) == 0, "sched_setaffinity failed");
-  return all;
-}
+  [[nodiscard]] hwloc_topology_t get() const { return own_.get(); }
 
-int usable_cores() {
-  auto usable = static_cast<std::int64_t>(cores_in(widest_affinity()).size());
+  [[nodiscard]] Processors binding() const {
+    Processors set(hwloc_bitmap_alloc());
+    check_hwloc(
+        set.get() != nullptr && hwloc_get_cpubind(get(), set.get(), HWLOC_CPUBIND_THREAD) == 0,
+        "read this thread's binding");
+    return set;
+  }
+
+  [[nodiscard]] Cores cores_in(hwloc_const_bitmap_t set) const {
+    const int depth = hwloc_get_type_or_below_depth(get(), HWLOC_OBJ_CORE);
+    std::set<int> cores;
+    for (hwloc_obj_t core = nullptr;
+         (core = hwloc_get_next_obj_covering_cpuset_by_depth(get(), set, depth, core)) != nullptr;)
+      cores.insert(hwloc_bitmap_first(core->complete_cpuset));
+    return {cores.begin(), cores.end()};
+  }
+
+ private:
+  Handle<hwloc_topology_t, hwloc_topology_destroy> own_;
+};
+
+int usable_cores(const Topology& node) {
+  std::int64_t usable = std::ssize(node.cores_in(hwloc_topology_get_allowed_cpuset(node.get())));
   usable = std::min(usable, environment_integer("SLURM_CPUS_ON_NODE").value_or(usable));
   if (const auto quota = cpu_quota()) usable = std::min<std::int64_t>(usable, std::llround(*quota));
   return static_cast<int>(std::max<std::int64_t>(usable, 1));
@@ -73,7 +85,8 @@ CoreShare share_cores(Cluster& cluster) {
     int core;
   };
   std::vector<Binding> mine;
-  for (const int core : cores_in(affinity())) mine.push_back({cluster.rank(), core});
+  const Topology node;
+  for (const int core : node.cores_in(node.binding().get())) mine.push_back({cluster.rank(), core});
 
   std::vector<Cores> bindings;
   int last_rank = -1;
@@ -82,26 +95,20 @@ CoreShare share_cores(Cluster& cluster) {
     if (std::exchange(last_rank, rank) != rank) bindings.emplace_back();
     bindings.back().push_back(core);
   }
-  return divide_cores(bindings, cluster.node_rank(), usable_cores());
+  return divide_cores(bindings, cluster.node_rank(), usable_cores(node));
 }
 
-Cores bind_near(const std::string& pci_address, const Path& devices) {
-  std::string list;
-  std::ifstream(devices / pci_address / "local_cpulist") >> list;
-  const cpu_set_t own = affinity();
-  cpu_set_t near;
-  CPU_ZERO(&near);
-  for (const std::string& run : split(list, ',')) {
-    const std::vector<std::string> ends = split(run, '-');
-    const std::int64_t last =
-        std::min<std::int64_t>(parse_integer(ends.back()).value_or(-1), CPU_SETSIZE - 1);
-    for (std::int64_t cpu = parse_integer(ends.front()).value_or(0); cpu <= last; ++cpu) {
-      if (CPU_ISSET(cpu, &own)) CPU_SET(cpu, &near);
-    }
+Cores bind_near(const std::string& pci_address) {
+  const Topology node(HWLOC_TYPE_FILTER_KEEP_ALL);
+  const Processors own = node.binding();
+  if (hwloc_obj_t device = hwloc_get_pcidev_by_busidstring(node.get(), pci_address.c_str())) {
+    const hwloc_const_bitmap_t near = hwloc_get_non_io_ancestor_obj(node.get(), device)->cpuset;
+    check_hwloc(hwloc_bitmap_intersects(own.get(), near) == 0 ||
+                    (hwloc_bitmap_and(own.get(), own.get(), near) == 0 &&
+                     hwloc_set_cpubind(node.get(), own.get(), HWLOC_CPUBIND_THREAD) == 0),
+                "bind this thread near its GPU");
   }
-  if (CPU_COUNT(&near) > 0)
-    require(sched_setaffinity(0, sizeof near, &near) == 0, "sched_setaffinity failed");
-  return cores_in(affinity());
+  return node.cores_in(own.get());
 }
 
 std::string show_cores(const Cores& cores) {

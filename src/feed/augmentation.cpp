@@ -9,8 +9,6 @@
 namespace voxtrain {
 namespace {
 
-constexpr Matrix identity{{{1, 0, 0}, {0, 1, 0}, {0, 0, 1}}};
-
 Matrix operator*(const Matrix& a, const Matrix& b) {
   Matrix product{};
   for_each_position({3, 3, 3}, [&](const Extent& at) {
@@ -23,7 +21,7 @@ Matrix operator*(const Matrix& a, const Matrix& b) {
 Matrix turn(int axis, double cosine, double sine, double other_sine, const Spacing& spacing) {
   const int i = (axis + 1) % 3;
   const int j = (axis + 2) % 3;
-  Matrix matrix = identity;
+  Matrix matrix = identity_matrix;
   matrix[i][i] = matrix[j][j] = cosine;
   matrix[i][j] = other_sine * spacing[j] / spacing[i];
   matrix[j][i] = sine * spacing[i] / spacing[j];
@@ -37,7 +35,7 @@ float largest_angle(const Augmentation& augmentation, const AxisSet& coarse, int
 }
 
 Matrix scaling(double factor, const AxisSet& coarse) {
-  Matrix matrix = identity;
+  Matrix matrix = identity_matrix;
   for (int axis = 0; axis < 3; ++axis) matrix[axis][axis] = coarse[axis] ? 1 : factor;
   return matrix;
 }
@@ -52,7 +50,7 @@ float draw_factor(const Chance& chance, Random& random) {
 
 Warp draw_warp(const Augmentation& augmentation, const Spacing& spacing, Random random) {
   const AxisSet coarse = coarse_axes(spacing);
-  Warp warp{.matrix = identity};
+  Warp warp;
   if (random.chance(augmentation.rotation.probability)) {
     warp.interpolated = true;
     for (int axis = 0; axis < 3; ++axis) {
@@ -67,7 +65,7 @@ Warp draw_warp(const Augmentation& augmentation, const Spacing& spacing, Random 
         warp.matrix *
         scaling(random.uniform(augmentation.scaling.low, augmentation.scaling.high), coarse);
   }
-  Matrix mirror = identity;
+  Matrix mirror = identity_matrix;
   for (int axis = 0; axis < 3; ++axis)
     mirror[axis][axis] = random.chance(0.5F) && augmentation.mirror[axis] ? -1 : 1;
   warp.matrix = warp.matrix * mirror;
@@ -76,7 +74,7 @@ Warp draw_warp(const Augmentation& augmentation, const Spacing& spacing, Random 
 
 Matrix warp_bound(const Augmentation& augmentation, const Spacing& spacing) {
   const AxisSet coarse = coarse_axes(spacing);
-  Matrix bound = identity;
+  Matrix bound = identity_matrix;
   for (int axis = 0; axis < 3 && augmentation.rotation.probability > 0; ++axis) {
     const double sine =
         std::sin(std::min<double>(largest_angle(augmentation, coarse, axis), std::numbers::pi / 2));
@@ -85,34 +83,35 @@ Matrix warp_bound(const Augmentation& augmentation, const Spacing& spacing) {
   return bound * scaling(std::max(augmentation.scaling.high, 1.0F), coarse);
 }
 
-void draw_tones(const Augmentation& augmentation, const Spacing& spacing, Random random,
-                std::span<ChannelTone> tones) {
+void draw_intensity_changes(const Augmentation& augmentation, const Spacing& spacing, Random random,
+                            std::span<IntensityChange> intensities) {
   const AxisSet coarse = coarse_axes(spacing);
-  std::ranges::fill(tones, ChannelTone{});
+  std::ranges::fill(intensities, IntensityChange{});
   // Whether a change happens is drawn for the sample, and its strength for each channel.
   const auto sometimes = [&](const Chance& chance, float share_of_channels, const auto& change) {
     if (!random.chance(chance.probability)) return;
-    for (ChannelTone& tone : tones) {
-      if (random.chance(share_of_channels)) change(tone, draw_factor(chance, random));
+    for (IntensityChange& intensity : intensities) {
+      if (random.chance(share_of_channels)) change(intensity, draw_factor(chance, random));
     }
   };
-  sometimes(augmentation.noise, 1, [&](ChannelTone& tone, float strength) {
-    tone.noise = augmentation.noise_is_deviation ? strength : std::sqrt(strength);
-    tone.noise_key = random.bits();
+  sometimes(augmentation.noise, 1, [&](IntensityChange& intensity, float strength) {
+    intensity.noise = augmentation.noise_is_deviation ? strength : std::sqrt(strength);
+    intensity.noise_key = random.bits();
   });
   sometimes(augmentation.blur, 0.5F,
-            [](ChannelTone& tone, float deviation) { tone.blur.fill(deviation); });
+            [](IntensityChange& intensity, float deviation) { intensity.blur.fill(deviation); });
   sometimes(augmentation.brightness, 1,
-            [](ChannelTone& tone, float factor) { tone.brightness = factor; });
+            [](IntensityChange& intensity, float factor) { intensity.brightness = factor; });
   sometimes(augmentation.contrast, 1,
-            [](ChannelTone& tone, float factor) { tone.contrast = factor; });
-  sometimes(augmentation.low_resolution, 0.5F, [&](ChannelTone& tone, float fraction) {
-    for (int axis = 0; axis < 3; ++axis) tone.resolution[axis] = coarse[axis] ? 1 : fraction;
+            [](IntensityChange& intensity, float factor) { intensity.contrast = factor; });
+  sometimes(augmentation.low_resolution, 0.5F, [&](IntensityChange& intensity, float fraction) {
+    for (int axis = 0; axis < 3; ++axis) intensity.resolution[axis] = coarse[axis] ? 1 : fraction;
   });
   sometimes(augmentation.gamma, 1,
-            [](ChannelTone& tone, float exponent) { tone.gamma = exponent; });
-  sometimes(augmentation.inverted_gamma, 1,
-            [](ChannelTone& tone, float exponent) { tone.inverted_gamma = exponent; });
+            [](IntensityChange& intensity, float exponent) { intensity.gamma = exponent; });
+  sometimes(augmentation.inverted_gamma, 1, [](IntensityChange& intensity, float exponent) {
+    intensity.inverted_gamma = exponent;
+  });
 }
 
 }  // namespace voxtrain

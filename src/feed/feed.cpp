@@ -1,6 +1,8 @@
 #include "voxtrain/feed/feed.hpp"
 
+#include "feed_task.hpp"
 #include "voxtrain/base/stopwatch.hpp"
+#include "voxtrain/net/network_task.hpp"
 
 namespace voxtrain {
 
@@ -39,7 +41,7 @@ Feed::Feed(const Sampler& sampler, const CaseSource& source, Position position, 
                  executable.address(tensor)};
   };
   geometries_ = place(inputs.geometries);
-  tones_ = place(inputs.tones);
+  intensities_ = place(inputs.intensities);
   images_ = place(inputs.images);
   masks_ = place(inputs.masks);
   for (Slot& slot : ring_) slot.staging = device.make_staging(layout.bytes());
@@ -61,22 +63,23 @@ void Feed::fill(Slot& slot, std::int64_t micro_batch) const {
   };
 
   slot.pieces = {{geometries_.offset, geometries_.tensor.bytes(), geometries_.on_device},
-                 {tones_.offset, tones_.tensor.bytes(), tones_.on_device}};
+                 {intensities_.offset, intensities_.tensor.bytes(), intensities_.on_device}};
   auto* geometries = reinterpret_cast<SampleGeometry*>(host + geometries_.offset);
-  const std::span tones(reinterpret_cast<ChannelTone*>(host + tones_.offset),
-                        std::size_t{1} * samples * channels);
+  const std::span intensities(reinterpret_cast<IntensityChange*>(host + intensities_.offset),
+                              std::size_t{1} * samples * channels);
   for (int i = 0; i < samples; ++i) {
     const auto [steps, in_share] = std::div(first + i, std::int64_t{position_.share.count});
-    const Sample sample = sampler_.draw(source_, position_.first_step + steps,
-                                        position_.share.first + static_cast<int>(in_share),
-                                        tones.subspan(std::size_t{1} * i * channels, channels));
+    const Sample sample = sampler_.draw(
+        source_, position_.first_step + steps, position_.share.first + static_cast<int>(in_share),
+        intensities.subspan(std::size_t{1} * i * channels, channels));
     geometries[i] = sample.geometry;
     const std::size_t count = voxels(sample.crop.box.extent);
     auto* image = reinterpret_cast<Half*>(entry(images_, i, count * channels * sizeof(Half)));
     const StoreIndex& store = sampler_.store();
-    auto* labels = reinterpret_cast<Label*>(entry(masks_, i, store.has_masks() ? count : 1));
-    source_.read(sample.crop, image, store.has_masks() ? labels : nullptr);
-    if (!store.has_masks()) *labels = store.classes[sample.crop.case_index];
+    const Extent targets = part_of<NetworkTask>(store.task()).target_extent(sample.crop.box.extent);
+    part_of<FeedTask>(store.task())
+        .fetch(store, source_, sample.crop, image,
+               reinterpret_cast<Label*>(entry(masks_, i, voxels(targets))));
   }
 }
 

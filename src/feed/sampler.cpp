@@ -1,24 +1,13 @@
 #include "voxtrain/feed/sampler.hpp"
-#include "voxtrain/net/input.hpp"
 
 #include <algorithm>
 #include <cmath>
 #include <map>
 
+#include "feed_task.hpp"
+
 namespace voxtrain {
 namespace {
-
-/// A class first, so that a small structure is seen as often as a large one.
-Extent draw_foreground(std::span<const ForegroundRow> rows, Random& random) {
-  std::vector<std::span<const ForegroundRow>> classes;
-  while (!rows.empty()) {
-    classes.emplace_back(
-        std::ranges::equal_range(rows, rows.front().label, {}, &ForegroundRow::label));
-    rows = rows.subspan(classes.back().size());
-  }
-  const auto chosen = classes[random.below(std::ssize(classes))];
-  return chosen[random.below(std::ssize(chosen))].position;
-}
 
 bool is_centred(const SamplerSpec& spec, int slot, Random& random) {
   const Augmentation& augmentation = spec.augmentation;
@@ -91,10 +80,10 @@ std::function<bool(const Box&)> near_patch(const Matrix& warp, const Spacing& ce
 
 Sampler::Sampler(const StoreIndex& index, SamplerSpec spec)
     : index_(index), spec_(std::move(spec)) {
-  std::map<int, std::vector<std::size_t>> by_class;
+  std::map<int, std::vector<std::size_t>> pools;
   for (const std::size_t which : spec_.cases)
-    by_class[index.has_masks() ? 0 : index.classes[which]].push_back(which);
-  for (auto& [label, cases] : by_class) pools_.push_back(std::move(cases));
+    pools[part_of<FeedTask>(index.task()).pool_of(index, which)].push_back(which);
+  for (auto& [pool, cases] : pools) pools_.push_back(std::move(cases));
 }
 
 std::size_t Sampler::case_at(std::int64_t step, int slot) const {
@@ -108,30 +97,25 @@ std::size_t Sampler::case_at(std::int64_t step, int slot) const {
 }
 
 Sample Sampler::draw(const CaseSource& source, std::int64_t step, int slot,
-                     std::span<ChannelTone> tones) const {
+                     std::span<IntensityChange> intensities) const {
   const Random random = Random(spec_.seed).fork("sample").fork(step).fork(slot);
   Sample sample{.crop = {case_at(step, slot)}};
   const Extent& extent = index_.rows[sample.crop.case_index].geometry.extent;
   Random placing = random.fork("start");
-  // Where only some voxels are labelled, a patch without any would teach nothing.
-  const bool on_label =
-      (is_centred(spec_, slot, placing) || index_.plan.ignored) && index_.has_masks();
-  const auto rows =
-      on_label ? source.foreground(sample.crop.case_index) : std::vector<ForegroundRow>();
-  Extent start = draw_start(
-      extent, rows.empty() ? std::nullopt : std::optional(draw_foreground(rows, placing)), spec_,
-      placing);
-  Warp warp = draw_warp(spec_.augmentation, index_.plan.spacing, random.fork("warp"));
-  if (const double zoom = zoom_to_fit(extent, spec_.patch); !index_.has_masks() && zoom > 1) {
-    warp.interpolated = true;
-    for (int axis = 0; axis < 3; ++axis) {
-      start[axis] = (extent[axis] - spec_.patch[axis]) / 2;
-      for (double& entry : warp.matrix[axis]) entry *= zoom;
-    }
-  }
-  draw_tones(spec_.augmentation, index_.plan.spacing, random.fork("tones"), tones);
-  for (std::size_t i = 0; i < tones.size() && spec_.augmentation.keeps_zeros; ++i)
-    tones[i].keeps_zeros = index_.plan.channels[i].normalisation == Normalisation::nonzero ? 1 : 0;
+  const auto& task = part_of<FeedTask>(index_.task());
+  const std::optional<Extent> target = task.draw_target(index_, source, sample.crop.case_index,
+                                                        is_centred(spec_, slot, placing), placing);
+  Extent start = draw_start(extent, target, spec_, placing);
+  const double zoom = task.zoom(extent, spec_.patch);
+  const Warp warp =
+      draw_warp(spec_.augmentation, index_.plan.spacing, random.fork("warp")).zoomed(zoom);
+  for (int axis = 0; axis < 3 && zoom > 1; ++axis)
+    start[axis] = (extent[axis] - spec_.patch[axis]) / 2;
+  draw_intensity_changes(spec_.augmentation, index_.plan.spacing, random.fork("tones"),
+                         intensities);
+  for (std::size_t i = 0; i < intensities.size() && spec_.augmentation.keeps_zeros; ++i)
+    intensities[i].keeps_zeros =
+        index_.plan.channels[i].normalisation == Normalisation::nonzero ? 1 : 0;
 
   Spacing centres{};
   for (int axis = 0; axis < 3; ++axis) {
@@ -142,17 +126,9 @@ Sample Sampler::draw(const CaseSource& source, std::int64_t step, int slot,
         std::clamp(static_cast<int>(std::ceil(centre + reach)), first, extent[axis] - 1);
     sample.crop.box.start[axis] = first;
     sample.crop.box.extent[axis] = last - first + 1;
-
-    double offset = centre - first;
-    for (int along = 0; along < 3; ++along) {
-      sample.geometry.patch_to_crop[axis][along] = static_cast<float>(warp.matrix[axis][along]);
-      offset -= warp.matrix[axis][along] * (spec_.patch[along] - 1) / 2;
-    }
-    sample.geometry.patch_to_crop[axis][3] = static_cast<float>(offset);
   }
   if (warp.interpolated) sample.crop.needs = near_patch(warp.matrix, centres, spec_.patch);
-  sample.geometry.crop = sample.crop.box.extent;
-  sample.geometry.interpolated = warp.interpolated ? 1 : 0;
+  sample.geometry = place_patch({start, spec_.patch}, warp, sample.crop.box);
   return sample;
 }
 
@@ -162,9 +138,9 @@ Extent Sampler::largest_crop() const {
   for (int axis = 0; axis < 3; ++axis) {
     for (const std::size_t index : spec_.cases)
       largest[axis] = std::max(largest[axis], index_.rows[index].geometry.extent[axis]);
-    if (index_.has_masks())
-      largest[axis] =
-          std::min(largest[axis], static_cast<int>(2 * reach_of(bound[axis], spec_.patch)) + 3);
+    largest[axis] = part_of<FeedTask>(index_.task())
+                        .longest_crop(largest[axis],
+                                      static_cast<int>(2 * reach_of(bound[axis], spec_.patch)) + 3);
   }
   return largest;
 }

@@ -50,8 +50,12 @@ class Differentiator {
       emit(ResidualGradient{op.output, gradient, gradient_of(op.residual)});
       norm.negative_slope = 1;
     }
-    emit(NormActGradient{norm, gradient, gradient_of(op.scale), gradient_of(op.shift)});
+    const NormGradient halves{norm, gradient, graph_.like(op.moments)};
+    emit(NormGradientMeans{halves, gradient_of(op.scale), gradient_of(op.shift)});
+    emit(NormActGradient{halves});
   }
+
+  void operator()(const NormMoments& /*op*/) {}  // its norm's gradient covers it
 
   void operator()(const Pool& op) {
     require(create_gradient(op.volume), "a pool must be its input's last reader");
@@ -117,7 +121,7 @@ Ops with_all_reduces(const Ops& backward, const Tensor& flat, std::size_t bucket
   std::vector<std::size_t> unfinished(backward.size() + 1);
   for (std::size_t i = backward.size(); i-- > 0;) {
     unfinished[i] = unfinished[i + 1];
-    for (const Tensor& tensor : tensors_of(backward[i])) {
+    for (const Tensor& tensor : writes_of(backward[i])) {
       if (tensor.buffer == flat.buffer)
         unfinished[i] = std::max(unfinished[i], tensor.offset + tensor.bytes());
     }
@@ -136,6 +140,7 @@ Ops with_all_reduces(const Ops& backward, const Tensor& flat, std::size_t bucket
       end = start;
     }
   }
+  ops.emplace_back(Wait());
   return ops;
 }
 

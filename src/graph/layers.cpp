@@ -56,6 +56,7 @@ Tensor Layers::norm_act(const std::string& name, const Tensor& input, int groups
       .moments = graph_.array(DType::f32, input.batch * groups * 2, Lifetime::transient),
       .groups = groups};
   const Tensor output = graph_.like(input);
+  ops_.emplace_back(NormMoments{norm});
   ops_.emplace_back(NormAct{norm, output, residual});
   return output;
 }

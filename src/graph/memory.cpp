@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <map>
+#include <utility>
+#include "voxtrain/base/error.hpp"
 
 namespace voxtrain {
 namespace {
@@ -31,11 +33,14 @@ std::vector<Tenant> transient_buffers(const Graph& graph) {
   }
   for (ProgramId program = 0; program < graph.programs().size(); ++program) {
     const Ops& ops = graph.programs()[program];
+    std::vector<Tensor> being_summed;
     for (std::size_t i = 0; i < ops.size(); ++i) {
-      for (const Tensor& tensor : tensors_of(ops[i])) {
+      if (const auto* sum = std::get_if<AllReduce>(&ops[i])) being_summed.push_back(sum->values);
+      const bool waits = std::holds_alternative<Wait>(ops[i]);
+      for (const Tensor& tensor : waits ? std::exchange(being_summed, {}) : tensors_of(ops[i]))
         tenants.at(tensor.buffer).spans.try_emplace(program, i, i).first->second.second = i;
-      }
     }
+    require(being_summed.empty(), "a program ends without waiting for its sums");
   }
   std::erase_if(tenants, [&](const Tenant& tenant) {
     return tenant.spans.empty() || graph.buffers()[tenant.buffer].lifetime == Lifetime::persistent;

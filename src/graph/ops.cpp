@@ -1,6 +1,15 @@
 #include "voxtrain/graph/ops.hpp"
 
 namespace voxtrain {
+namespace {
+
+std::vector<Tensor> existing(std::span<const Tensor> listed) {
+  std::vector<Tensor> tensors;
+  std::ranges::copy_if(listed, std::back_inserter(tensors), &Tensor::exists);
+  return tensors;
+}
+
+}  // namespace
 
 std::string_view name_of(const Op& op) {
   return std::visit([](const auto& known) { return known.name; }, op);
@@ -17,14 +26,23 @@ double flops_of(const Op& op) {
       op);
 }
 
+std::vector<Tensor> reads_of(const Op& op) {
+  return std::visit([](const auto& known) { return existing(known.reads()); }, op);
+}
+
+std::vector<Tensor> writes_of(const Op& op) {
+  return std::visit([](const auto& known) { return existing(known.writes()); }, op);
+}
+
 std::vector<Tensor> tensors_of(const Op& op) {
-  return std::visit(
-      [](const auto& known) {
-        std::vector<Tensor> tensors;
-        std::ranges::copy_if(known.tensors(), std::back_inserter(tensors), &Tensor::exists);
-        return tensors;
-      },
-      op);
+  std::vector<Tensor> tensors = reads_of(op);
+  for (const Tensor& written : writes_of(op)) {
+    if (std::ranges::none_of(tensors, [&](const Tensor& read) {
+          return read.buffer == written.buffer && read.offset == written.offset;
+        }))
+      tensors.push_back(written);
+  }
+  return tensors;
 }
 
 std::size_t bytes_of(const Op& op) {

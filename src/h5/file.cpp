@@ -110,7 +110,7 @@ File File::open(const Path& path, const Format& format, const std::string& remed
   return file;
 }
 
-File File::from_image(std::span<const std::byte> image, const Path& path, const Format& format,
+File File::from_bytes(std::span<const std::byte> image, const Path& path, const Format& format,
                       const std::string& remedy) {
   File file(concat(path.string(), ": is damaged ({}); ", remedy));
   if (image.empty()) file.fail_as_damaged("it is empty");
@@ -157,7 +157,7 @@ void File::start(const Path& path, const Id& access, const Format& format) {
   set_integer("format_version", format.version);
 }
 
-Bytes File::take_image() {
+Bytes File::take_bytes() {
   checked(H5Fflush(file_.get(), H5F_SCOPE_GLOBAL), context_);
   const auto size = checked(H5Fget_file_image(file_.get(), nullptr, 0), context_);
   close();

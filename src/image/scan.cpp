@@ -2,38 +2,25 @@
 
 #include <limits>
 
-#include "readers.hpp"
+#include "volume_format.hpp"
 #include "voxtrain/base/error.hpp"
-#include "voxtrain/image/nifti.hpp"
 
 namespace voxtrain {
 namespace {
 
-struct Ending {
-  std::string_view text;
-  std::optional<ItkFormat> format;  ///< none for NIfTI
-};
+const std::vector<VolumeFormat>& volume_formats() {
+  static const std::vector all{dicom_format(), nifti_format(), nrrd_format(),
+                               meta_format(),  gipl_format(),  tiff_format()};
+  return all;
+}
 
-constexpr std::array<Ending, 13> endings{{{".nii"},
-                                          {".nii.gz"},
-                                          {".hdr"},
-                                          {".hdr.gz"},
-                                          {".nrrd", ItkFormat::nrrd},
-                                          {".nhdr", ItkFormat::nrrd},
-                                          {".mha", ItkFormat::meta},
-                                          {".mhd", ItkFormat::meta},
-                                          {".gipl", ItkFormat::gipl},
-                                          {".tif", ItkFormat::tiff},
-                                          {".tiff", ItkFormat::tiff},
-                                          {".img"},
-                                          {".img.gz"}}};
-
-const Ending* ending_of(const Path& file) {
+/// Zero if it has none of the format's.
+std::size_t ending_length(const Path& file, const VolumeFormat& format) {
   const std::string name = lower_case(file.filename().string());
-  const auto* found = std::ranges::find_if(endings, [&](const Ending& ending) {
-    return name.size() > ending.text.size() && name.ends_with(ending.text);
-  });
-  return found == endings.end() ? nullptr : found;
+  for (const std::string_view ending : format.endings) {
+    if (name.size() > ending.size() && name.ends_with(ending)) return ending.size();
+  }
+  return 0;
 }
 
 }  // namespace
@@ -80,24 +67,28 @@ std::string surplus_warning(const Path& file, std::uint64_t surplus) {
 }
 
 std::optional<std::string> scan_stem(const Path& file) {
-  const Ending* ending = ending_of(file);
-  if (ending == nullptr) return std::nullopt;
   const std::string name = file.filename().string();
-  return name.substr(0, name.size() - ending->text.size());
+  for (const VolumeFormat& format : volume_formats()) {
+    if (const std::size_t length = ending_length(file, format); length > 0)
+      return name.substr(0, name.size() - length);
+  }
+  return std::nullopt;
 }
 
 Scan read_scan(const Path& path) {
   std::error_code error;
-  const auto status = std::filesystem::status(path, error);
+  static_cast<void>(std::filesystem::status(path, error));
   require(!error, path.string(), ": cannot be read (", error.message(), "); check the path");
 
   check_not_special(path);
 
-  const Ending* ending = is_directory(status) ? nullptr : ending_of(path);
-  // Some scanners call their DICOM files .img.
-  if (ending == nullptr || (is_nifti_voxel_file(path) && holds_dicom(path)))
-    return read_dicom(path);
-  return ending->format ? read_with_itk(path, *ending->format) : read_nifti(path);
+  for (const VolumeFormat& format : volume_formats()) {
+    if (format.claims != nullptr && format.claims(path)) return format.read(path);
+  }
+  for (const VolumeFormat& format : volume_formats()) {
+    if (ending_length(path, format) > 0) return format.read(path);
+  }
+  return dicom_format().read(path);  // whose files may have any name
 }
 
 }  // namespace voxtrain

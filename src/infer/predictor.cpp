@@ -17,14 +17,14 @@ Predictor::Predictor(Device& device, std::span<const Model> models, const Predic
       keeps_probabilities_(options.keeps_probabilities),
       canvas_bytes_(options.canvas_bytes.value_or(default_canvas_bytes(device))) {
   for (const Model& model : models)
-    sweepers_.emplace_back(device, model, options.precision, options.mirror);
+    networks_.emplace_back(device, model, options.precision, options.mirror);
 }
 
 std::vector<Band> Predictor::bands_for(const Extent& extent) const {
   std::size_t row_bytes = 0;
-  for (const Sweeper& sweeper : sweepers_)
+  for (const SlidingWindows& windows : networks_)
     row_bytes +=
-        sizeof(float) * voxels({sweeper.network().patch[0], plan_.network.classes, extent[2]});
+        sizeof(float) * voxels({windows.network().patch[0], plan_.network.classes, extent[2]});
   const int patch = plan_.network.patch[1];
   const auto most_rows = static_cast<int>(
       std::clamp<std::size_t>(canvas_bytes_ / row_bytes, patch, std::max(patch, extent[1])));
@@ -58,11 +58,11 @@ std::optional<Segmented> Predictor::segment(const CaseGeometry& geometry,
   std::vector<float> slice;
   for (const Band& band : bands) {
     builder.start(band);
-    for (Sweeper& sweeper : sweepers_) sweeper.start(scan.extent, band);
+    for (SlidingWindows& windows : networks_) windows.start(scan.extent, band);
     for (int z = 0; z < scan.extent[0]; ++z) {
       slice.assign(voxels({plan_.network.classes, band.rows, scan.extent[2]}), 0);
-      for (Sweeper& sweeper : sweepers_) {
-        if (!sweeper.add_next_slice(scan, 1 / static_cast<float>(sweepers_.size()), slice))
+      for (SlidingWindows& windows : networks_) {
+        if (!windows.add_next_slice(scan, 1 / static_cast<float>(networks_.size()), slice))
           return std::nullopt;
       }
       builder.add_slice(slice);
@@ -71,14 +71,14 @@ std::optional<Segmented> Predictor::segment(const CaseGeometry& geometry,
   // After a large case, its mask and the next scan need the room more than the time that this
   // saves.
   if (bands.size() > 1 || voxels(geometry.original_extent) > voxels({512, 512, 256}))
-    std::ranges::for_each(sweepers_, &Sweeper::release);
+    std::ranges::for_each(networks_, &SlidingWindows::release);
   return std::move(builder).finish();
 }
 
 std::vector<float> Predictor::classify(const PreparedCase& scan) {
   std::vector<float> probabilities(plan_.network.classes);
-  for (Sweeper& sweeper : sweepers_)
-    sweeper.add_classes(scan, 1 / static_cast<float>(sweepers_.size()), probabilities);
+  for (SlidingWindows& windows : networks_)
+    windows.add_classes(scan, 1 / static_cast<float>(networks_.size()), probabilities);
   check_finite(probabilities);
   return probabilities;
 }

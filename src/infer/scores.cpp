@@ -1,12 +1,10 @@
 #include "voxtrain/infer/scores.hpp"
+#include "infer_task.hpp"
+#include "score_parts.hpp"
+#include "voxtrain/base/vectors.hpp"
 
 namespace voxtrain {
 namespace {
-
-template <class Value>
-void append(std::vector<Value>& all, const std::vector<Value>& more) {
-  all.insert(all.end(), more.begin(), more.end());
-}
 
 /// `all` is of `count` cases, and `more` of `added`.
 void pool(Caveats& all, std::size_t count, const Caveats& more, std::size_t added) {
@@ -60,7 +58,7 @@ double headline(const Scores& scores) {
   return std::visit([](const auto& known) { return headline_of(known); }, scores);
 }
 
-const char* headline_name(bool classifies) { return classifies ? "AUC" : "mean Dice"; }
+Metric headline_metric(const Task& task) { return part_of<InferTask>(task).headline(); }
 
 std::string describe(const Scores& scores) {
   std::string text;
@@ -78,27 +76,16 @@ std::string show(const Estimate& estimate, int decimals) {
 }
 
 void pool(Scores& all, const Scores& more) {
-  const char* remedy =
-      "it has other labels or another surface tolerance than the runs before it; give runs on one "
-      "dataset";
-  require(all.index() == more.index(), remedy);
-  if (auto* masks = std::get_if<MaskScores>(&all)) {
-    const auto& other = std::get<MaskScores>(more);
-    require(masks->labels == other.labels && !std::islessgreater(masks->tolerance, other.tolerance),
-            remedy);
-    pool(masks->caveats, masks->cases.size(), other.caveats, other.cases.size());
-    append(masks->cases, other.cases);
-    for (std::size_t metric = 0; metric < MaskScores::metrics.size(); ++metric)
-      append(masks->values[metric], other.values[metric]);
-    return;
-  }
-  auto& classes = std::get<ClassScores>(all);
-  const auto& other = std::get<ClassScores>(more);
-  require(classes.classes == other.classes, remedy);
-  pool(classes.caveats, classes.cases.size(), other.caveats, other.cases.size());
-  append(classes.cases, other.cases);
-  append(classes.truth, other.truth);
-  append(classes.probabilities, other.probabilities);
+  std::visit(
+      [&]<class Kind>(Kind& known) {
+        const Kind* other = std::get_if<Kind>(&more);
+        require(other != nullptr && append_values(known, *other),
+                "it has other labels or another surface tolerance than the runs before it; give "
+                "runs on one dataset");
+        pool(known.caveats, known.cases.size(), other->caveats, other->cases.size());
+        append(known.cases, other->cases);
+      },
+      all);
 }
 
 }  // namespace voxtrain

@@ -4,7 +4,7 @@
 #include <cmath>
 #include <iomanip>
 
-#include "voxtrain/ingest/survey.hpp"
+#include "ingest_task.hpp"
 
 namespace voxtrain {
 namespace {
@@ -248,7 +248,7 @@ Warnings audit_store(const StoreIndex& index) {
   for (std::size_t row = 0; row < index.rows.size(); ++row) {
     std::vector<Oddity> found = comparison.of_scan(prints.of(row));
     // A wrong spacing is the cause of whatever is odd in the volumes.
-    if (index.has_masks() && (found.empty() || found.front().kind != "an unusual spacing"))
+    if (layout.labels > 0 && (found.empty() || found.front().kind != "an unusual spacing"))
       std::ranges::move(comparison.of_mask(prints.of(row), layout, presence),
                         std::back_inserter(found));
     for (const Oddity& oddity : found) by_kind[oddity.kind].emplace_back(index.names[row], oddity);
@@ -260,13 +260,12 @@ Warnings audit_store(const StoreIndex& index) {
 Warnings audit_scan(const Scan& scan, const DataPlan& plan, std::vector<Quartiles> norms) {
   const bool has_norms = norms.size() == Measures{plan.channels.size()}.of_scan();
   if (!has_norms) {
+    const bool is_usual = part_of<IngestTask>(plan.network.task()).keeps_usual_spacing();
     const float unknown = std::nanf("");
     norms.assign(Measures{plan.channels.size()}.of_scan(), {unknown, unknown, unknown});
     for (int axis = 0; axis < 3; ++axis) {
       const auto spacing = static_cast<float>(plan.spacing[axis]);
-      // A classifier's has been coarsened.
-      norms[Measures::spacing(axis)] = {plan.network.classifies() ? unknown : spacing, spacing,
-                                        spacing};
+      norms[Measures::spacing(axis)] = {is_usual ? spacing : unknown, spacing, spacing};
     }
   }
   Warnings warnings;

@@ -1,11 +1,10 @@
 #include "voxtrain/ingest/dataset.hpp"
 
-#include "classes.hpp"
 #include "description.hpp"
+#include "ingest_task.hpp"
 #include "layout.hpp"
 #include "tfrecords.hpp"
 #include "voxtrain/base/log.hpp"
-#include "voxtrain/graph/samples.hpp"
 #include "voxtrain/ingest/cases.hpp"
 
 namespace voxtrain {
@@ -32,33 +31,6 @@ void find_in_folder(Cluster& cluster, const Path& folder, Dataset& dataset) {
   dataset.cases = gather_cases(cluster, dataset.cases);
   cluster.share(dataset.problems);
   cluster.share(dataset.warnings);
-}
-
-/// The values that the masks hold. A bad mask is reported later, with the rest.
-void discover_labels(Cluster& cluster, const Path& manifest, Dataset& dataset) {
-  std::vector<std::int64_t> seen(max_label_value + 1);
-  visit_cases(cluster, "finding labels", dataset.cases, [&](std::size_t index) {
-    const Mask mask = read_mask(dataset.cases[index].mask);
-    std::vector<bool> has(seen.size());
-    for (const std::uint16_t value : mask.values.values) has[value] = true;
-    const auto count = std::ranges::count(has, true);
-    if (count > max_classes)
-      return;  // an image, which the survey reports for its undeclared labels
-    for (std::size_t value = 1; value < seen.size(); ++value) seen[value] += has[value] ? 1 : 0;
-    if (count > 2) ++seen[0];  // which so counts the masks with several labels
-  });
-  cluster.sum(seen);
-  if (seen[0] == 0 && seen[1] > 0 && seen[255] > 0)
-    dataset.warnings.push_back(concat(manifest.string(), ": ", counted(seen[1], "mask"),
-                                      " have only the label 1, and ", seen[255],
-                                      " only 255; they are trained as two labels"));
-  dataset.labels = {{"background", 0}};
-  for (int value = 1; value <= max_label_value; ++value) {
-    if (seen[value] > 0) dataset.labels.push_back({concat("label ", value), value});
-  }
-  require<SharedError>(dataset.labels.size() <= max_classes, manifest.string(), ": its masks have ",
-                       dataset.labels.size() - 1, " labels, and the limit is ", max_classes - 1,
-                       "; check that the mask column names masks");
 }
 
 /// A manifest's single image column may name files of several channels.
@@ -116,14 +88,12 @@ Dataset read_dataset(Cluster& cluster, const DatasetOptions& options) {
       parse_manifest(text, options.path, ManifestUse::packing, dataset);
     });
     if (dataset.channels.empty()) count_channels(cluster, dataset);
-    if (!dataset.classifies && dataset.labels.empty())
-      discover_labels(cluster, options.path, dataset);
   } else if (dataset.records) {
     list_records(cluster, folder, dataset);
   } else {
     find_in_folder(cluster, folder, dataset);
   }
-  if (dataset.classifies) cluster.together([&] { list_classes(options.path, dataset); });
+  part_of<IngestTask>(dataset.task).settle_labels(cluster, options.path, dataset);
   return dataset;
 }
 

@@ -283,11 +283,13 @@ void parse_description(const std::string& text, const Path& file, Dataset& datas
     require(json.is_object(), "it must be a JSON object with channels and labels");
     dataset.channels = channels_from(json);
     dataset.file_ending = json.value("file_ending", "");
+    bool needs_labels = true;
     if (json.contains("tfrecords")) {
       dataset.records = std::make_shared<RecordLayout>(layout_from(json.at("tfrecords")));
-      dataset.classifies = !dataset.records->class_feature.empty();
+      needs_labels = dataset.records->class_feature.empty();
+      if (!needs_labels) dataset.task = tasks::Classification();
     }
-    if (!dataset.classifies || json.contains("labels"))
+    if (needs_labels || json.contains("labels"))
       static_cast<Labelling&>(dataset) = labelling_from(json);
     dataset.cases = listed_cases(UnorderedJson::parse(text), file, dataset.warnings);
   });

@@ -161,7 +161,7 @@ void parse_manifest(const std::string& text, const Path& file, ManifestUse use, 
   const Columns columns(table, file, use);
   require(!table.rows.empty(), file.string(),
           ": has no rows under its header; add one for each case");
-  dataset.classifies = columns.class_name >= 0;
+  dataset.task = columns.class_name >= 0 ? Task(tasks::Classification()) : tasks::Segmentation();
   dataset.splits_file = file;
   warn_of_unused(table, columns, file, dataset.warnings);
   for (std::size_t i = 0; i < table.rows.size(); ++i) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "ingest_task.hpp"
 #include "voxtrain/base/log.hpp"
 #include "voxtrain/base/random.hpp"
 #include "voxtrain/cluster/folder_lock.hpp"
@@ -40,8 +41,7 @@ void reject_oversized(Cluster& cluster, const Dataset& dataset, Survey& survey,
       try {
         const CaseGeometry geometry =
             geometry_of(file, facts.extent, facts.box, facts.spacing, spacing);
-        // A classifier's spacing will be coarser, unless the user chose it.
-        if (!dataset.classifies || options.spacing)
+        if (options.spacing || part_of<IngestTask>(dataset.task).keeps_usual_spacing())
           check_room_for(geometry, dataset.channels.size(), file);
       } catch (const Error& error) {
         found[facts.index] = concat(files.name, ": ", error.what());
@@ -94,9 +94,7 @@ StoreIndex plan_store(const Dataset& dataset, const Survey& survey, const PackOp
   for (const CaseFacts& facts : survey.cases) {
     const CaseFiles& files = dataset.cases[facts.index];
     cases.push_back(&files);
-    if (dataset.classifies)
-      index.classes.push_back(
-          std::ranges::find(dataset.labels, files.class_name, &LabelPlan::name)->value);
+    part_of<IngestTask>(dataset.task).index_targets(index, files);
     index.names.push_back(files.name);
     index.fingerprints.hashes.push_back(facts.hash);
     std::ranges::copy(survey.measures.at(facts.index),
@@ -219,8 +217,8 @@ class Packer {
       try {
         auto [scan, labels, unnamed] = loader_.load(files);
         PackedCase packed = prepare_image(std::move(scan), files.images.front(), index_.plan);
-        if (index_.has_masks()) add_labels(packed, std::move(labels), index_.plan);
-        Warnings losses = index_.has_masks() ? label_losses(packed, index_.plan) : Warnings();
+        Warnings losses =
+            part_of<IngestTask>(dataset_.task).pack_targets(packed, std::move(labels), index_.plan);
         for (std::string& loss : losses) loss = concat(files.name, ": ", loss);
         writer.add(i, packed, losses);
       } catch (const std::bad_alloc&) {

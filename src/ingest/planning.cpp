@@ -2,6 +2,7 @@
 #include <cmath>
 #include <numeric>
 
+#include "ingest_task.hpp"
 #include "voxtrain/base/statistics.hpp"
 #include "voxtrain/ingest/survey.hpp"
 
@@ -47,9 +48,6 @@ Spacing usual_spacing(const Survey& survey) {
   return spacing;
 }
 
-namespace {
-
-/// The extent that `fraction` of the cases stay within, along each axis.
 Extent extent_at(const Survey& survey, double fraction, const Spacing& spacing) {
   Extent extent{};
   for (int axis = 0; axis < 3; ++axis) {
@@ -61,17 +59,7 @@ Extent extent_at(const Survey& survey, double fraction, const Spacing& spacing) 
   return extent;
 }
 
-/// A classifier's patch holds this share of the scans as they are; the rest are shrunk to fit.
-constexpr double share_that_fits = 0.9;
-
-/// Coarsens the finest axes until a whole scan has no more voxels than a 128³ patch.
-Spacing spacing_for_whole_scans(const Survey& survey, Spacing spacing) {
-  while (voxels(extent_at(survey, share_that_fits, spacing)) > voxels({128, 128, 128})) {
-    const double finest = 1.02 * std::ranges::min(spacing);
-    for (double& step : spacing) step = std::max(step, finest);
-  }
-  return spacing;
-}
+namespace {
 
 ChannelPlan plan_channel(const std::string& name, const std::vector<float>& intensities, float peak,
                          bool mostly_zero) {
@@ -96,8 +84,8 @@ ChannelPlan plan_channel(const std::string& name, const std::vector<float>& inte
 
 DataPlan plan_dataset(const Dataset& dataset, const Survey& survey,
                       const std::optional<Spacing>& spacing) {
-  DataPlan plan{dataset, spacing.value_or(usual_spacing(survey))};
-  if (dataset.classifies && !spacing) plan.spacing = spacing_for_whole_scans(survey, plan.spacing);
+  const auto& task = part_of<IngestTask>(dataset.task);
+  DataPlan plan{dataset, spacing ? *spacing : task.spacing(survey)};
   plan.mirror_axes = survey.mirror_axes;
 
   // As in skull-stripped MRI, where the zeros would swamp the statistics.
@@ -110,11 +98,10 @@ DataPlan plan_dataset(const Dataset& dataset, const Survey& survey,
         plan_channel(survey.channels[i], survey.intensities[i], survey.peaks[i], mostly_zero));
 
   plan.median_extent = extent_at(survey, 0.5, plan.spacing);
-  DataShape shape{
+  const DataShape shape{
       plan.spacing, plan.median_extent, static_cast<int>(plan.channels.size()),
       static_cast<int>(plan.regions.empty() ? plan.labels.size() : plan.regions.size())};
-  if (dataset.classifies) shape.median_extent = extent_at(survey, share_that_fits, plan.spacing);
-  plan.network = dataset.classifies ? plan_classifier(shape) : plan_network(shape);
+  plan.network = task.network(survey, shape);
   for (const RegionPlan& region : plan.regions) {
     std::vector<int>& members = plan.network.regions.emplace_back();
     for (const int value : region.values) members.push_back(plan.index_of(value));

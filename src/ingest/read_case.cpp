@@ -4,6 +4,7 @@
 
 #include "description.hpp"
 #include "grids.hpp"
+#include "ingest_task.hpp"
 #include "layout.hpp"
 #include "tfrecords.hpp"
 #include "voxtrain/image/resample.hpp"
@@ -124,30 +125,22 @@ LoadedCase CaseLoader::load(const CaseFiles& files) {
   const auto channels = static_cast<int>(dataset_.channels.size());
   const Path& image = files.images.front();
   LoadedCase loaded;
-  Mask mask;
+  Scan record_mask;
   if (dataset_.records) {
     if (!stream_ || stream_->file() != image) stream_ = std::make_unique<FileStream>(image);
     RecordCase record = read_record_case(*stream_, files, *dataset_.records);
     loaded.scan = std::move(record.image);
     fill_non_finite(loaded.scan, concat(image.string(), ", case ", files.name));
     check_channels(loaded.scan, channels, image);
-    if (!dataset_.classifies) mask = mask_from(std::move(record.mask), image, dataset_);
+    record_mask = std::move(record.mask);
   } else {
     loaded.scan = read_images(files, channels, regrid_);
-    if (!dataset_.classifies) mask = read_mask(files.mask, dataset_);
   }
-  if (dataset_.classifies) return loaded;
-  // What is doubtful in a header that the mask shares with its image has been said.
-  if (mask.unnamed.empty() && lie_alike(mask.space, loaded.scan.space))
-    std::erase_if(mask.warnings, [&](const std::string& warning) {
-      return std::ranges::any_of(loaded.scan.warnings, [&](const std::string& said) {
-        return said.ends_with(warning.substr(warning.rfind("; ") + 1));
-      });
-    });
-  fit_mask(mask, loaded.scan.space, image, regrid_);
-  loaded.labels = label_indices(mask, dataset_);
-  loaded.unnamed = std::move(mask.unnamed);
-  std::ranges::move(mask.warnings, std::back_inserter(loaded.scan.warnings));
+  const auto its_mask = [&] {
+    return dataset_.records ? mask_from(std::move(record_mask), image, dataset_)
+                            : read_mask(files.mask, dataset_, &loaded.scan.space);
+  };
+  part_of<IngestTask>(dataset_.task).load_targets(loaded, image, its_mask, dataset_, regrid_);
   return loaded;
 }
 

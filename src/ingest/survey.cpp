@@ -4,14 +4,13 @@
 #include <cctype>
 #include <cmath>
 
+#include "ingest_task.hpp"
 #include "voxtrain/base/log.hpp"
 #include "voxtrain/base/random.hpp"
 #include "voxtrain/base/statistics.hpp"
 
 namespace voxtrain {
 namespace {
-
-constexpr auto is_foreground = [](Label label) { return label != 0 && label != ignored_label; };
 
 bool may_be_ct(const std::string& channel_name) {
   return channel_name.empty() || normalisation_named(channel_name) == Normalisation::clipped;
@@ -25,28 +24,6 @@ bool has_air(const Volume<float>& image) {
                                  [=](float value) { return std::abs(value - centre) <= 50; });
   };
   return near(-1000) > std::max(std::ssize(image.values) / 200, 3 * near(-500));
-}
-
-constexpr float padding_is_below = -1024;
-
-/// `count` of the voxels that are `wanted`, drawn with replacement, so that every case weighs the
-/// same.
-template <class Voxel, class Wanted>
-std::vector<std::size_t> draw_voxels(const Volume<Voxel>& volume, const Wanted& wanted,
-                                     std::size_t count, Random random) {
-  const std::int64_t total = std::ranges::count_if(volume.values, wanted);
-  if (total == 0) return {};
-  std::vector<std::size_t> draws(count);
-  for (std::size_t& draw : draws) draw = random.below(total);
-  std::ranges::sort(draws);
-  // Turn ranks among the foreground into offsets, in one pass.
-  auto next = draws.begin();
-  for (std::size_t offset = 0, rank = 0; next != draws.end(); ++offset) {
-    if (!wanted(volume.values[offset])) continue;
-    while (next != draws.end() && *next == rank) *next++ = offset;
-    ++rank;
-  }
-  return draws;
 }
 
 struct Intensity {
@@ -99,11 +76,11 @@ class Surveyor {
   }
 
   Survey gather(Cluster& cluster, std::vector<std::string> problems) {
-    Survey all{
-        .cases = cluster.gather(found_.cases),
-        .problems = std::move(problems),
-        .layout = {dataset_.channels.size(), dataset_.classifies ? 0 : dataset_.labels.size()},
-        .warnings = cluster.gather(found_.warnings)};
+    Survey all{.cases = cluster.gather(found_.cases),
+               .problems = std::move(problems),
+               .layout = {dataset_.channels.size(),
+                          part_of<StoreTask>(dataset_.task).measured_labels(dataset_)},
+               .warnings = cluster.gather(found_.warnings)};
     const std::vector<float> measures = cluster.gather(measures_);
     const std::size_t count = all.layout.count();
     for (std::size_t i = 0; i < all.cases.size(); ++i)
@@ -130,8 +107,7 @@ class Surveyor {
     for (std::size_t i = 0; i < intensities_.size(); ++i)
       all.intensities.push_back(sound_intensities(cluster.gather(intensities_[i]), all, i));
     cluster.sum(places_.counts());
-    // Nothing says whether a scan's class depends on the side.
-    if (!dataset_.classifies) all.mirror_axes = places_.safe_to_mirror();
+    all.mirror_axes = part_of<IngestTask>(dataset_.task).mirror_axes(places_);
     return all;
   }
 
@@ -150,10 +126,7 @@ class Surveyor {
       if (dataset_.channels[channel].empty() && !has_air(image)) continue;
       ++with_air_[channel];
       const auto draws =
-          dataset_.classifies
-              ? draw_voxels(
-                    image, [](float value) { return value >= padding_is_below; }, count, random)
-              : draw_voxels(labels, is_foreground, count, random);
+          part_of<IngestTask>(dataset_.task).draw_telling_voxels(image, labels, count, random);
       for (const std::size_t offset : draws)
         intensities_[channel].push_back({static_cast<std::uint32_t>(index), image.values[offset]});
     }

@@ -23,14 +23,14 @@ std::uint32_t Model::checksum() const {
   return sum;
 }
 
-Bytes model_image(const Model& model) {
+Bytes model_bytes(const Model& model) {
   h5::File file = h5::File::in_memory(model_format);
   file.set_text("plan", to_json_text(model.plan));
   write_weights(file, "parameters", model.weights);
   file.write("norms", model.norms,
              {.description = "The quartiles of each measure of the store's scans"});
   model.lineage.write_to(file);
-  return file.take_image();
+  return file.take_bytes();
 }
 
 Model read_model(const Path& path) {
@@ -46,7 +46,7 @@ Model read_model(const Path& path) {
 }
 
 Model model_from(std::span<const std::byte> image, const Path& path) {
-  return model_in(h5::File::from_image(image, path, model_format, remedy), path);
+  return model_in(h5::File::from_bytes(image, path, model_format, remedy), path);
 }
 
 std::vector<Path> list_runs(const std::string& text) {
@@ -73,7 +73,7 @@ std::vector<Model> read_ensemble(const std::vector<Path>& paths) {
     const DataPlan& plan = models.emplace_back(read_model(path)).plan;
     const DataPlan& first = models.front().plan;
     require(plan.spacing == first.spacing && plan.channels == first.channels &&
-                plan.network.classifies() == first.network.classifies() &&
+                is_same_task(plan.network.task(), first.network.task()) &&
                 static_cast<const Labelling&>(plan) == first,
             path.string(), ": has another spacing, other channels or other labels than ",
             paths.front().string(), "; make an ensemble of runs on one store");

@@ -3,6 +3,7 @@
 
 #include "onnx.pb.h"
 #include "voxtrain/net/network.hpp"
+#include "voxtrain/net/network_task.hpp"
 #include "voxtrain/store/json.hpp"
 
 namespace voxtrain {
@@ -42,6 +43,8 @@ class Translator {
   /// A bias always follows a convolution, and ONNX has it as a part of that.
   void operator()(const AddBias& op) { last().add_input(parameter(op.bias)); }
 
+  void operator()(const NormMoments& /*op*/) {}  // ONNX's norms take their own
+
   void operator()(const NormAct& op) {
     if (op.groups == op.input.channels) {
       set(add("InstanceNormalization",
@@ -61,8 +64,8 @@ class Translator {
 
   void operator()(const auto& op) { fail(op.name, " has no form in ONNX"); }
 
-  void finish(bool classifies) {
-    if (classifies) add("Flatten", {result()});
+  void finish(bool is_volume) {
+    if (!is_volume) add("Flatten", {result()});
     last().set_output(0, "logits");
   }
 
@@ -160,10 +163,7 @@ void add_metadata(onnx::Model& file, const DataPlan& plan) {
                      {"orientation", "z to superior, y to anterior, x to the patient's right"},
                      {"preparation", std::string("turn to the orientation; cut to the box that is "
                                                  "not zero; normalise; resample to the spacing; ") +
-                                         (plan.network.classifies()
-                                              ? "shrink evenly if larger than the patch; centre in "
-                                                "exactly the patch, padded with zeros"
-                                              : "slide the patch over it, padded with zeros")},
+                                         part_of<NetworkTask>(plan.network.task()).presentation()},
                      {"normalisation", all.at("channels")},
                      {"labels", all.at("labels")},
                      {"regions", all.value("regions", Json::array())},
@@ -180,7 +180,7 @@ void add_metadata(onnx::Model& file, const DataPlan& plan) {
 
 }  // namespace
 
-std::string onnx_image(const Model& model) {
+std::string onnx_bytes(const Model& model) {
   const NetworkPlan& plan = model.plan.network;
   Graph graph({});
   Parameters parameters(graph);
@@ -198,12 +198,12 @@ std::string onnx_image(const Model& model) {
   file.set_producer("voxtrain");
   file.add_operator_set()->set_version(17);
   onnx::Graph& network = *file.mutable_graph();
-  network.set_name(architecture_names[static_cast<int>(plan.architecture)]);
+  network.set_name(plan.traits().name);
   declare(*network.add_input(), "image", plan.input_channels, true);
-  declare(*network.add_output(), "logits", plan.classes, !plan.classifies());
+  declare(*network.add_output(), "logits", plan.classes, plan.traits().has_decoder);
   Translator translator(network, parameters, model.weights, input);
   for (const Op& op : ops) std::visit(translator, op);
-  translator.finish(plan.classifies());
+  translator.finish(plan.traits().has_decoder);
   add_metadata(file, model.plan);
   std::string bytes;
   require(file.SerializeToString(&bytes),

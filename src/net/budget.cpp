@@ -1,6 +1,7 @@
 #include "voxtrain/net/budget.hpp"
 
 #include "voxtrain/net/network.hpp"
+#include "voxtrain/net/network_task.hpp"
 
 namespace voxtrain {
 namespace {
@@ -29,8 +30,9 @@ NetworkPlan fit_to_budget(const NetworkPlan& planned, const Spacing& spacing, do
   const auto samples_of = [&](const NetworkPlan& network) {
     return flops / training_flops(network);
   };
-  // A classifier is narrow already, and must see all of a scan.
-  if (planned.classifies() || samples_of(planned) >= samples_for_full_width) return planned;
+  if (!part_of<NetworkTask>(planned.task()).may_shrink() ||
+      samples_of(planned) >= samples_for_full_width)
+    return planned;
   NetworkPlan narrow = planned;
   for (Stage& stage : narrow.stages) stage.channels /= 2;
 

@@ -1,12 +1,12 @@
 #include "voxtrain/net/input.hpp"
 
-#include "voxtrain/graph/samples.hpp"
+#include "voxtrain/net/network_task.hpp"
 
 namespace voxtrain {
 
 CropInputs declare_crops(Graph& graph, int samples, int channels, const Extent& largest_crop) {
   return {.geometries = graph.records<SampleGeometry>(samples),
-          .tones = graph.records<ChannelTone>(samples * channels),
+          .intensities = graph.records<IntensityChange>(samples * channels),
           .images = graph.like({.type = DType::f16,
                                 .batch = samples,
                                 .extent = largest_crop,
@@ -16,21 +16,43 @@ CropInputs declare_crops(Graph& graph, int samples, int channels, const Extent& 
 }
 
 Tensor input_from_crops(Graph& graph, Ops& ops, const CropInputs& crops, const Extent& patch,
-                        bool all_tones) {
+                        bool all_changes) {
   const int samples = crops.images.batch;
   const int channels = crops.images.channels;
-  const TonedPlanes toned{graph.planes(DType::f32, samples * channels, patch, Lifetime::transient),
-                          crops.tones};
-  ops.emplace_back(ResampleImage{toned, crops.images, crops.geometries});
-  if (all_tones) {
+  const ChangedPlanes changed{
+      graph.planes(DType::f32, samples * channels, patch, Lifetime::transient), crops.intensities};
+  ops.emplace_back(ResampleImage{changed, crops.images, crops.geometries});
+  if (all_changes) {
     ops.insert(ops.end(),
-               {Blur{toned}, Retone{toned, Retone::Curve::contrast}, LowResolution{toned},
-                Retone{toned, Retone::Curve::inverted_gamma}, Retone{toned, Retone::Curve::gamma},
-                RestoreZeros{{toned, crops.images, crops.geometries}}});
+               {Blur{changed}, ApplyCurve{changed, ApplyCurve::Curve::contrast},
+                LowResolution{changed}, ApplyCurve{changed, ApplyCurve::Curve::inverted_gamma},
+                ApplyCurve{changed, ApplyCurve::Curve::gamma},
+                RestoreZeros{{changed, crops.images, crops.geometries}}});
   }
   const Tensor input = graph.activation(samples, patch, channels);
-  ops.emplace_back(Interleave{toned.planes, input});
+  ops.emplace_back(Interleave{changed.planes, input});
   return input;
+}
+
+Warp Warp::zoomed(double zoom) const {
+  Warp warp{matrix, interpolated || zoom != 1};
+  for (auto& row : warp.matrix) {
+    for (double& entry : row) entry *= zoom;
+  }
+  return warp;
+}
+
+SampleGeometry place_patch(const Box& patch, const Warp& warp, const Box& crop) {
+  SampleGeometry geometry{.crop = crop.extent, .interpolated = warp.interpolated ? 1 : 0};
+  for (int axis = 0; axis < 3; ++axis) {
+    double offset = patch.start[axis] + (patch.extent[axis] - 1) / 2.0 - crop.start[axis];
+    for (int along = 0; along < 3; ++along) {
+      geometry.patch_to_crop[axis][along] = static_cast<float>(warp.matrix[axis][along]);
+      offset -= warp.matrix[axis][along] * (patch.extent[along] - 1) / 2;
+    }
+    geometry.patch_to_crop[axis][3] = static_cast<float>(offset);
+  }
+  return geometry;
 }
 
 double zoom_to_fit(const Extent& scan, const Extent& patch) {
@@ -41,13 +63,11 @@ double zoom_to_fit(const Extent& scan, const Extent& patch) {
 AugmentedBatch::AugmentedBatch(Graph& graph, const NetworkPlan& plan, int samples,
                                const Extent& largest_crop)
     : crops(declare_crops(graph, samples, plan.input_channels, largest_crop)) {
-  crops.masks = graph.planes(DType::u8, samples, plan.classifies() ? Extent{1, 1, 1} : largest_crop,
-                             Lifetime::persistent);
+  const auto& task = part_of<NetworkTask>(plan.task());
+  crops.masks =
+      graph.planes(DType::u8, samples, task.target_extent(largest_crop), Lifetime::persistent);
   input = input_from_crops(graph, ops, crops, plan.patch, true);
-  labels = crops.masks;
-  if (plan.classifies()) return;
-  labels = graph.planes(DType::u8, samples, plan.patch, Lifetime::transient);
-  ops.emplace_back(ResampleLabels{crops.masks, crops.geometries, labels});
+  labels = task.targets_from_crops(graph, ops, crops, plan.patch);
 }
 
 }  // namespace voxtrain

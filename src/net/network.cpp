@@ -51,11 +51,11 @@ class Builder {
   }
 
  private:
-  [[nodiscard]] bool is_residual() const { return plan_.architecture != Architecture::unet; }
+  [[nodiscard]] bool is_residual() const { return plan_.traits().is_residual; }
 
-  /// Instance norm would take each channel's mean out, and that is all that a classifier pools.
+  /// Instance norm would take each channel's mean out, and that is all that pooling keeps.
   [[nodiscard]] int groups(const Stage& stage) const {
-    return plan_.classifies() ? std::gcd(stage.channels, 4) : stage.channels;
+    return plan_.traits().has_decoder ? stage.channels : std::gcd(stage.channels, 4);
   }
 
   /// Convolution, norm and leaky ReLU.
@@ -85,7 +85,7 @@ std::vector<Tensor> build_network(Layers& layers, const NetworkPlan& plan, const
                                   bool deep_supervision) {
   Builder builder(layers, plan);
   const std::vector<Tensor> features = builder.encode(input);
-  if (plan.classifies()) return {builder.head("head.0", layers.pool(features.back()))};
+  if (!plan.traits().has_decoder) return {builder.head("head.0", layers.pool(features.back()))};
   return builder.decode(features, deep_supervision);
 }
 

@@ -7,6 +7,7 @@
 #include "voxtrain/base/error.hpp"
 #include "voxtrain/graph/samples.hpp"
 #include "voxtrain/graph/tensor.hpp"
+#include "voxtrain/net/network_task.hpp"
 
 namespace voxtrain {
 namespace {
@@ -77,12 +78,11 @@ double activation_count(const NetworkPlan& network) {
   return count;
 }
 
-/// Sets the architecture, and how deep each stage is. A residual U-Net's are nnU-Net's.
+/// Sets the architecture, and how deep each stage is.
 void deepen(NetworkPlan& network, Architecture architecture) {
-  constexpr std::array<std::array<int, 4>, 3> blocks{{{2, 2, 2, 2}, {1, 3, 4, 6}, {1, 1, 2, 2}}};
   network.architecture = architecture;
   for (std::size_t i = 0; i < network.stages.size(); ++i)
-    network.stages[i].blocks = blocks[static_cast<int>(architecture)][std::min<std::size_t>(i, 3)];
+    network.stages[i].blocks = network.traits().blocks[std::min<std::size_t>(i, 3)];
 }
 
 /// For one sample; a little over a 128³ patch's, so that many labels do not shrink that patch.
@@ -91,9 +91,9 @@ constexpr double activation_budget = 4.8e8;
 }  // namespace
 
 std::optional<Architecture> architecture_named(const std::string& name) {
-  const auto* found = std::ranges::find(architecture_names, name);
-  if (found == architecture_names.end()) return std::nullopt;
-  return static_cast<Architecture>(found - architecture_names.begin());
+  const auto* found = std::ranges::find(architectures, name, &ArchitectureTraits::name);
+  if (found == architectures.end()) return std::nullopt;
+  return static_cast<Architecture>(found - architectures.begin());
 }
 
 Extent total_stride(const std::vector<Stage>& stages) {
@@ -144,10 +144,9 @@ NetworkPlan with_overrides(NetworkPlan network, const Spacing& spacing,
                            const NetworkOverrides& overrides) {
   const NetworkPlan planned = network;
   const Architecture architecture = overrides.architecture.value_or(planned.architecture);
-  require<UsageError>((architecture == Architecture::resnet) == planned.classifies(), "--model ",
-                      architecture_names[static_cast<int>(architecture)],
-                      planned.classifies() ? ": the store has a class for each scan; give resnet"
-                                           : ": the store has masks; give unet or resunet");
+  require<UsageError>(is_same_task(traits_of(architecture).task, planned.task()), "--model ",
+                      traits_of(architecture).name, ": ",
+                      part_of<NetworkTask>(planned.task()).advice_on_models());
   if (overrides.patch && *overrides.patch != network.patch) {
     network.patch = *overrides.patch;
     network.stages = stages_for(network.patch, spacing, planned_smallest_side, true);
@@ -165,7 +164,7 @@ NetworkPlan with_overrides(NetworkPlan network, const Spacing& spacing,
   for (std::size_t i = 0; i < wanted; ++i) {
     if (!overrides.channels.empty()) {
       network.stages[i].channels = overrides.channels[i];
-    } else if (i < planned.stages.size() || planned.classifies()) {
+    } else if (i < planned.stages.size() || !planned.traits().has_decoder) {
       network.stages[i].channels = planned.stages[std::min(i, planned.stages.size() - 1)].channels;
     }
   }
@@ -214,8 +213,8 @@ std::vector<int> channels_of(const NetworkPlan& network) {
 }
 
 std::string show(const NetworkPlan& network) {
-  return concat(architecture_names[static_cast<int>(network.architecture)], ", patch ",
-                show(network.patch), ", channels ", join(channels_of(network), ","));
+  return concat(network.traits().name, ", patch ", show(network.patch), ", channels ",
+                join(channels_of(network), ","));
 }
 
 }  // namespace voxtrain

@@ -7,6 +7,7 @@
 #include "voxtrain/graph/fusion.hpp"
 #include "voxtrain/graph/samples.hpp"
 #include "voxtrain/net/network.hpp"
+#include "voxtrain/net/network_task.hpp"
 
 namespace voxtrain {
 namespace {
@@ -19,7 +20,7 @@ void append_losses(Graph& graph, Ops& ops, const TrainingGraph& step, const Step
     const int pairs = logits.channels + (step.members.exists() ? 1 : 0);
     const Segmentation loss{logits, step.labels,
                             graph.array(DType::f32, logits.batch * pairs * 2, Lifetime::transient),
-                            weight, spec.network.classifies() ? 0.0F : 1.0F};
+                            weight, part_of<NetworkTask>(spec.network.task()).dice_weight()};
     if (step.members.exists()) {
       ops.emplace_back(RegionLoss{{loss, step.members}, step.state.loss});
     } else {
@@ -78,7 +79,8 @@ TrainingGraph::TrainingGraph(const StepSpec& spec, const DeviceTraits& device)
     input = graph.activation(spec.micro_batch, plan.patch, plan.input_channels);
     graph.keep(input);
     labels = graph.planes(DType::u8, spec.micro_batch,
-                          plan.classifies() ? Extent{1, 1, 1} : plan.patch, Lifetime::persistent);
+                          part_of<NetworkTask>(plan.task()).target_extent(plan.patch),
+                          Lifetime::persistent);
   }
   if (!plan.regions.empty()) {
     members = graph.array(DType::u8, max_classes * plan.classes, Lifetime::persistent);
@@ -118,7 +120,8 @@ TrainingGraph::TrainingGraph(const StepSpec& spec, const DeviceTraits& device)
   const auto add_program = [&](const Ops& from_loss) {
     Ops ops = joined({augment, forward, from_loss});
     std::erase_if(ops, [&](const Op& op) {
-      return spec.stands_by && !std::holds_alternative<AllReduce>(op);
+      return spec.stands_by && !std::holds_alternative<AllReduce>(op) &&
+             !std::holds_alternative<Wait>(op);
     });
     return graph.add_program(std::move(ops));
   };

@@ -15,7 +15,7 @@ double seconds_since_1970() {
   return std::chrono::duration<double>(std::chrono::system_clock::now().time_since_epoch()).count();
 }
 
-void put(tf::Event& event, const char* tag, double value) {
+void put(tf::Event& event, const std::string& tag, double value) {
   tf::Event::Scalar& scalar = *event.mutable_summary()->add_scalar();
   scalar.set_tag(tag);
   scalar.set_value(static_cast<float>(value));
@@ -59,7 +59,7 @@ void EventLog::add(const Results& results) try {
            std::cmp_less_equal(results.curve.steps[points_], step);
          ++points_) {
       tf::Event event = event_at(results.curve.steps[points_]);
-      put(event, results.settings.network.classifies() ? "validation/auc" : "validation/mean_dice",
+      put(event, concat("validation/", headline_metric(results.settings.network.task()).key),
           results.curve.scores[points_]);
       file_ << framed(event.SerializeAsString());
     }

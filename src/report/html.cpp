@@ -49,4 +49,11 @@ std::string legend_entry(std::size_t index, const std::string& text) {
   return concat("<i style='background:", css_colour(index), "'></i>", escaped(text));
 }
 
+std::string cell_of(const Estimate& estimate, int decimals) {
+  return show({estimate.value}, decimals) +
+         (std::isnan(estimate.low) ? ""
+                                   : concat("<small>", fixed(estimate.low, decimals), "–",
+                                            fixed(estimate.high, decimals), "</small>"));
+}
+
 }  // namespace voxtrain

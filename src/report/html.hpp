@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "voxtrain/infer/metrics.hpp"
 #include "voxtrain/infer/picture.hpp"
 
 namespace voxtrain {
@@ -12,9 +13,13 @@ namespace voxtrain {
 /// Text that stays text in an element or in a quoted attribute.
 std::string escaped(const std::string& text);
 
+using Rows = std::vector<std::vector<std::string>>;
+
 /// `rows` are markup; the first is the header.
-std::string html_table(const std::vector<std::vector<std::string>>& rows,
-                       const std::string& css_class = "");
+std::string html_table(const Rows& rows, const std::string& css_class = "");
+
+/// The value, over its interval.
+std::string cell_of(const Estimate& estimate, int decimals);
 
 using Colour = std::array<std::uint8_t, 3>;
 /// The first few can be told apart with any colour vision.

@@ -1,12 +1,10 @@
 #include "voxtrain/report/page.hpp"
 
-#include "html.hpp"
+#include "sections.hpp"
 #include "voxtrain/infer/score_files.hpp"
 
 namespace voxtrain {
 namespace {
-
-using Rows = std::vector<std::vector<std::string>>;
 
 constexpr const char* head = R"(<!doctype html>
 <html lang="en"><meta charset="utf-8"><meta name="viewport" content="width=device-width, initial-scale=1">
@@ -27,24 +25,17 @@ i { display: inline-block; width: 11px; height: 11px; border-radius: 50%; margin
 </style>
 )";
 
-std::string cell_of(const Estimate& estimate, int decimals) {
-  return show({estimate.value}, decimals) +
-         (std::isnan(estimate.low) ? ""
-                                   : concat("<small>", fixed(estimate.low, decimals), "–",
-                                            fixed(estimate.high, decimals), "</small>"));
-}
-
 std::string lead_of(const Results& results) {
   const History& history = results.history;
   const StepRecord last = history.empty() ? StepRecord() : history.back();
   const double fraction = results.settings.length.fraction(std::ssize(history), last.seconds);
   std::string html;
-  if (results.findings) {
+  if (results.evaluation) {
     html = concat("<p class='lead'>", results.is_final ? "Validation: " : "So far: ",
-                  headline_name(results.settings.network.classifies()), " <b>",
-                  show({headline(results.findings->scores)}, 4), "</b> on ",
-                  counted(counted_cases(results.findings->scores), "held-out case"), "</p>");
-    for (const std::string& line : caveats_of(results.findings->scores).lines())
+                  headline_metric(results.settings.network.task()).title, " <b>",
+                  show({headline(results.evaluation->scores)}, 4), "</b> on ",
+                  counted(counted_cases(results.evaluation->scores), "held-out case"), "</p>");
+    for (const std::string& line : caveats_of(results.evaluation->scores).lines())
       html += concat("<p><b>Note:</b> ", escaped(line), ".</p>");
   }
   return concat(html, "<p class='note'>", escaped(show(results.settings.network)), "; ",
@@ -73,82 +64,12 @@ std::string curves_of(const Results& results) {
     score.points.push_back({static_cast<double>(results.curve.steps[i]), results.curve.scores[i]});
   if (!score.points.empty()) {
     html +=
-        chart_figure({concat("Validation ", headline_name(results.settings.network.classifies()),
+        chart_figure({concat("Validation ", headline_metric(results.settings.network.task()).title,
                              ", best at step ", results.curve.steps[results.curve.best()]),
                       "step",
                       {score}});
   }
   return "<h2>Curves</h2><div class='row'>" + html + "</div>";
-}
-
-std::string section_of(const MaskScores& scores, const Findings& findings) {
-  const MaskScores::Summary summary = scores.summary();
-  Rows rows{{"Label"}};
-  for (const Metric& metric : MaskScores::metrics)
-    rows[0].push_back(concat(metric.title, "<small>", metric.units, "</small>"));
-  rows[0].insert(rows[0].end(), {"Cases", "Missed", "False positive"});
-  for (std::size_t column = 0; column < scores.labels.size(); ++column) {
-    const MaskScores::Label& label = scores.labels[column];
-    auto& row = rows.emplace_back(1, legend_entry(column, label.name));
-    for (std::size_t metric = 0; metric < MaskScores::metrics.size(); ++metric)
-      row.push_back(
-          cell_of(summary.by_label[metric][column], MaskScores::metrics[metric].decimals));
-    const MaskScores::Counts counts = scores.counts(column);
-    row.insert(row.end(),
-               {concat(counts.cases), concat(counts.missed), concat(counts.false_positives)});
-  }
-  std::string html = concat(
-      "<h2>Scores</h2><div class='row'>", html_table(rows),
-      "</div><p class='note'>Means over cases, with 95% bootstrap intervals. Surface Dice allows ",
-      show({scores.tolerance}, 1), " mm.");
-  if (!findings.keep_largest.empty()) {
-    html += concat(
-        " Only the largest component of label ", join(findings.keep_largest, ", "),
-        " is kept, since that helped on these cases; with all, as in the curve, the mean Dice is ",
-        fixed(findings.raw_score, 4), '.');
-  }
-  html += "</p>\n";
-  if (findings.pictures.empty()) return html;
-  html +=
-      "<h2>Cases</h2><p class='note'>Axial, coronal and sagittal. The prediction is tinted, and "
-      "the reference outlined.</p>\n";
-  for (std::size_t i = 0; i < findings.pictures.size(); ++i) {
-    const Picture& picture = findings.pictures[i];
-    html += concat("<figure><figcaption>", std::array{"Best", "Median", "Worst"}[i % 3], ": ",
-                   escaped(scores.cases[picture.case_index]), ", Dice ",
-                   show({scores.case_dice(picture.case_index)}, 3),
-                   "</figcaption><div class='planes'>", overlay_image(picture, 0),
-                   overlay_image(picture, 1), overlay_image(picture, 2), "</div></figure>\n");
-  }
-  return html;
-}
-
-std::string section_of(const ClassScores& scores, const Findings& /*findings*/) {
-  const ClassScores::Summary summary = scores.summary();
-  const std::vector<std::int64_t> counts = scores.confusion();
-  const std::size_t classes = scores.classes.size();
-  Rows rows{{"Class"}};
-  Rows confusion{{"True \\ predicted"}};
-  Chart roc{"ROC", "false positive rate", {}, true};
-  for (const Metric& metric : ClassScores::metrics) rows[0].emplace_back(metric.title);
-  for (std::size_t label = 0; label < classes; ++label) {
-    auto& row = rows.emplace_back(1, legend_entry(label, scores.classes[label]));
-    for (const auto& estimates : summary.by_class) row.push_back(cell_of(estimates[label], 4));
-    confusion[0].push_back(escaped(scores.classes[label]));
-    confusion.emplace_back(1, escaped(scores.classes[label]));
-    for (std::size_t answer = 0; answer < classes; ++answer)
-      confusion.back().push_back(answer == label
-                                     ? concat("<b>", counts[label * classes + answer], "</b>")
-                                     : concat(counts[label * classes + answer]));
-    Series& series = roc.series.emplace_back(Series{.colour = label});
-    for (const auto& [across, up] : scores.roc(static_cast<int>(label)))
-      series.points.push_back({across, up});
-  }
-  return concat("<h2>Scores</h2><p>Accuracy ", show(summary.accuracy, 4), "</p><div class='row'>",
-                html_table(rows), chart_figure(roc),
-                "<figure><figcaption>Confusion matrix</figcaption>", html_table(confusion),
-                "</figure></div><p class='note'>Each class against the rest, with 95% bootstrap "
-                "intervals.</p>\n");
 }
 
 std::string time_of(const History& history) {
@@ -199,14 +120,14 @@ std::string settings_of(const Results& results) {
 }  // namespace
 
 std::string report_page(const std::string& run_name, const Results& results) {
-  const std::optional<Findings>& findings = results.findings;
-  return concat(head, "<title>", escaped(run_name), "</title><h1>", escaped(run_name), "</h1>\n",
-                lead_of(results), curves_of(results),
-                findings
-                    ? std::visit([&](const auto& scores) { return section_of(scores, *findings); },
-                                 findings->scores)
-                    : "",
-                warnings_of(results), time_of(results.history), settings_of(results), "</html>\n");
+  const std::optional<Evaluation>& evaluation = results.evaluation;
+  return concat(
+      head, "<title>", escaped(run_name), "</title><h1>", escaped(run_name), "</h1>\n",
+      lead_of(results), curves_of(results),
+      evaluation ? std::visit([&](const auto& scores) { return section_of(scores, *evaluation); },
+                              evaluation->scores)
+                 : "",
+      warnings_of(results), time_of(results.history), settings_of(results), "</html>\n");
 }
 
 }  // namespace voxtrain

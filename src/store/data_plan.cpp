@@ -1,28 +1,10 @@
 #include "voxtrain/store/data_plan.hpp"
 
-#include <algorithm>
-
 #include "voxtrain/base/error.hpp"
-#include "voxtrain/base/table.hpp"
-#include "voxtrain/store/json.hpp"
+#include "voxtrain/store/store_task.hpp"
 
 namespace voxtrain {
 namespace {
-
-constexpr std::array<std::string_view, 6> normalisation_names{"clipped", "per_case",   "nonzero",
-                                                              "none",    "unit_range", "rgb"};
-
-ChannelPlan channel_from(const Json& json) {
-  const auto* found =
-      std::ranges::find(normalisation_names, json.at("normalisation").get<std::string>());
-  require(found != normalisation_names.end(), "unknown normalisation ", json.at("normalisation"));
-  return {.name = json.at("name"),
-          .normalisation = static_cast<Normalisation>(found - normalisation_names.begin()),
-          .low = json.value("low", 0.0),
-          .high = json.value("high", 0.0),
-          .mean = json.value("mean", 0.0),
-          .deviation = json.value("deviation", 1.0)};
-}
 
 std::string describe(const ChannelPlan& channel) {
   if (channel.normalisation == Normalisation::clipped) {
@@ -35,129 +17,7 @@ std::string describe(const ChannelPlan& channel) {
   return concat(channel.name, " (", words[static_cast<int>(channel.normalisation)], ')');
 }
 
-void make_utf8(Json& json) {
-  if (json.is_string()) json = name_as_utf8(json.get<std::string>());
-  if (!json.is_structured()) return;
-  for (Json& value : json) make_utf8(value);
-  if (!json.is_object()) return;
-  // As a list, since inserting by key searches all the keys so far.
-  std::vector<std::pair<std::string, Json>> entries;
-  for (auto& [key, value] : json.get_ref<Json::object_t&>())
-    entries.emplace_back(name_as_utf8(key), std::move(value));
-  json = Json::object_t(std::make_move_iterator(entries.begin()),
-                        std::make_move_iterator(entries.end()));
-}
-
 }  // namespace
-
-std::vector<RegionPlan> Labelling::scored() const {
-  if (!regions.empty()) return regions;
-  std::vector<RegionPlan> each;
-  for (const LabelPlan& label : labels) {
-    if (label.value != 0) each.push_back({label.name, {label.value}, label.value});
-  }
-  return each;
-}
-
-int Labelling::index_of(int value) const {
-  const auto found = std::ranges::find(labels, value, &LabelPlan::value);
-  require(found != labels.end(), "there is no label ", value);
-  return static_cast<int>(found - labels.begin());
-}
-
-std::string json_text(Json json) {
-  make_utf8(json);
-  return json.dump(2, ' ', false, Json::error_handler_t::replace) + '\n';
-}
-
-Json json_of(const NetworkPlan& network) {
-  Json stages = Json::array();
-  for (const Stage& stage : network.stages) {
-    stages.push_back(
-        {{"channels", stage.channels}, {"kernel", stage.kernel}, {"stride", stage.stride}});
-    if (network.architecture != Architecture::unet || stage.blocks != Stage().blocks)
-      stages.back()["blocks"] = stage.blocks;
-  }
-  Json json{{"model", architecture_names[static_cast<int>(network.architecture)]},
-            {"input_channels", network.input_channels},
-            {"classes", network.classes},
-            {"patch", network.patch},
-            {"stages", stages}};
-  if (!network.regions.empty()) json["regions"] = network.regions;
-  return json;
-}
-
-NetworkPlan network_from(const Json& json) {
-  const auto architecture = architecture_named(json.at("model"));
-  if (!architecture) fail("unknown model ", json.at("model").dump());
-  NetworkPlan network{.architecture = *architecture,
-                      .input_channels = json.at("input_channels"),
-                      .classes = json.at("classes"),
-                      .patch = json.at("patch"),
-                      .regions = json.value("regions", Json::array())};
-  for (const Json& stage : json.at("stages"))
-    network.stages.push_back({stage.at("channels"), stage.at("kernel"), stage.at("stride"),
-                              stage.value("blocks", Stage().blocks)});
-  check_plan(network);
-  return network;
-}
-
-Json json_of(const DataPlan& plan) {
-  Json channels = Json::array();
-  for (const ChannelPlan& channel : plan.channels) {
-    channels.push_back(
-        {{"name", channel.name},
-         {"normalisation", normalisation_names[static_cast<int>(channel.normalisation)]}});
-    if (channel.normalisation == Normalisation::clipped) {
-      channels.back().update({{"low", channel.low},
-                              {"high", channel.high},
-                              {"mean", channel.mean},
-                              {"deviation", channel.deviation}});
-    }
-  }
-  Json labels = Json::array();
-  for (const LabelPlan& label : plan.labels)
-    labels.push_back({{"name", label.name}, {"value", label.value}});
-  Json json{{"spacing", plan.spacing},
-            {"channels", channels},
-            {"labels", labels},
-            {"median_extent", plan.median_extent},
-            {"network", json_of(plan.network)},
-            {"batch_size", plan.batch_size},
-            {"mirror_axes", plan.mirror_axes}};
-  // A plan's text is hashed, so one that uses none of these must not gain their keys.
-  for (const RegionPlan& region : plan.regions)
-    json["regions"].push_back(
-        {{"name", region.name}, {"values", region.values}, {"painted", region.painted}});
-  if (plan.ignored) json["ignored"] = *plan.ignored;
-  if (!plan.keep_largest.empty()) json["keep_largest"] = plan.keep_largest;
-  return json;
-}
-
-std::string to_json_text(const DataPlan& plan) { return json_text(json_of(plan)); }
-
-DataPlan parse_data_plan(const std::string& text, const std::string& source) try {
-  const Json json = Json::parse(text);
-  DataPlan plan{.spacing = json.at("spacing"),
-                .median_extent = json.at("median_extent"),
-                .network = network_from(json.at("network")),
-                .batch_size = json.at("batch_size"),
-                .mirror_axes = json.at("mirror_axes"),
-                .keep_largest = json.value("keep_largest", Json::array())};
-  for (const Json& region : json.value("regions", Json::array()))
-    plan.regions.push_back({region.at("name"), region.at("values"), region.at("painted")});
-  if (json.contains("ignored")) plan.ignored = json.at("ignored").get<int>();
-  for (const Json& channel : json.at("channels")) plan.channels.push_back(channel_from(channel));
-  for (const Json& label : json.at("labels"))
-    plan.labels.push_back({label.at("name"), label.at("value")});
-  require(std::ssize(plan.channels) == plan.network.input_channels &&
-              plan.regions.size() == plan.network.regions.size() &&
-              (!plan.regions.empty() || std::ssize(plan.labels) == plan.network.classes),
-          "the network does not match the channels and labels");
-  return plan;
-} catch (const std::exception& error) {
-  fail(source, ": its plan is damaged (", error.what(), "); restore the file from a copy");
-}
 
 std::string show_axes(const AxisSet& axes) {
   std::vector<const char*> names;
@@ -169,29 +29,20 @@ std::string show_axes(const AxisSet& axes) {
 
 std::string describe(const DataPlan& plan) {
   std::vector<std::string> channels;
-  std::vector<std::string> labels;
   std::vector<std::string> kernels;
   std::vector<std::string> strides;
   for (const ChannelPlan& channel : plan.channels) channels.push_back(describe(channel));
-  for (const LabelPlan& label : plan.labels) {
-    if (plan.regions.empty())
-      labels.push_back(plan.network.classifies() ? label.name
-                                                 : concat(label.value, ' ', label.name));
-  }
-  for (const RegionPlan& region : plan.regions)
-    labels.push_back(concat(join(region.values, "+"), ' ', region.name));
-  if (plan.ignored) labels.push_back(concat(*plan.ignored, " ignored"));
   for (const Stage& stage : plan.network.stages) {
     kernels.push_back(show(stage.kernel));
     strides.push_back(show(stage.stride));
   }
-  return concat(
-      "channels:     ", join(channels, ", "),
-      plan.network.classifies() ? "\nclasses:      " : "\nlabels:       ", join(labels, ", "),
-      "\nspacing:      ", show(plan.spacing), " (z, y, x)",
-      "\nmedian case:  ", show(plan.median_extent), "\nnetwork:      ", show(plan.network),
-      "\nkernels:      ", join(kernels, ", "), "\nstrides:      ", join(strides, ", "),
-      "\nmay mirror:   ", show_axes(plan.mirror_axes), '\n');
+  return concat("channels:     ", join(channels, ", "), '\n',
+                part_of<StoreTask>(plan.network.task()).describe(plan),
+                "\nspacing:      ", show(plan.spacing), " (z, y, x)",
+                "\nmedian case:  ", show(plan.median_extent),
+                "\nnetwork:      ", show(plan.network), "\nkernels:      ", join(kernels, ", "),
+                "\nstrides:      ", join(strides, ", "),
+                "\nmay mirror:   ", show_axes(plan.mirror_axes), '\n');
 }
 
 }  // namespace voxtrain

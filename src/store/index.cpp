@@ -5,6 +5,7 @@
 #include "voxtrain/base/files.hpp"
 #include "voxtrain/base/random.hpp"
 #include "voxtrain/store/chunks.hpp"
+#include "voxtrain/store/store_task.hpp"
 
 namespace voxtrain {
 namespace {
@@ -20,10 +21,10 @@ bool is_sound(const CaseRow& row, const StoreIndex& index) {
             box.extent[axis] <= original_extent[axis] - box.start[axis];
   }
   if (!sound) return false;
-  const std::int64_t chunks = ChunkGrid(extent).count();
-  return std::cmp_equal(row.chunks_count, index.has_masks()
-                                              ? 2 * chunks + ChunkGrid(original_extent).count()
-                                              : chunks);
+  std::int64_t chunks = ChunkGrid(extent).count();
+  for (const TargetVolume& volume : part_of<StoreTask>(index.task()).volumes())
+    chunks += ChunkGrid(row.geometry.*volume.extent).count();
+  return std::cmp_equal(row.chunks_count, chunks);
 }
 
 [[noreturn]] void fail_as_unfinished(const Path& store) {
@@ -67,7 +68,7 @@ StoreIndex read_from_bucket(Cluster& cluster, const Path& store, Storage& storag
   });
   return cluster.together([&] {
     return StoreIndex::read_from(
-        h5::File::from_image(image, store / index_name, index_format, remedy), store);
+        h5::File::from_bytes(image, store / index_name, index_format, remedy), store);
   });
 }
 
@@ -79,9 +80,15 @@ std::vector<std::uint64_t> StoreIndex::keys_of(std::size_t index) const {
   return keys;
 }
 
+Extent StoreIndex::mask_extent(std::size_t index) const {
+  const auto volumes = part_of<StoreTask>(task()).volumes();
+  return volumes.empty() ? Extent() : rows[index].geometry.*volumes.front().extent;
+}
+
 std::int64_t StoreIndex::case_bytes(std::size_t index) const {
   return voxels(rows[index].geometry.extent) *
-         static_cast<std::int64_t>(plan.channels.size() * sizeof(Half) + (has_masks() ? 1 : 0));
+             static_cast<std::int64_t>(plan.channels.size() * sizeof(Half)) +
+         voxels(mask_extent(index));
 }
 
 std::int64_t StoreIndex::total_bytes() const {
@@ -96,8 +103,7 @@ void StoreIndex::write_to(h5::File& file) const {
   file.set_integer("folds", folds);
   file.write("names", names, {.description = "The name of each case"});
   file.write("rows", rows, {.description = "Each case's geometry, folds, shard and tables"});
-  if (!has_masks())
-    file.write("classes", classes, {.description = "Each case's index into the plan's labels"});
+  part_of<StoreTask>(task()).write_table(file, *this);
   file.write("skipped", skipped, {.description = "Cases that were left out, and why"});
   file.write("warnings", warnings, {.description = "What `pack` found doubtful"});
   if (fingerprints.hashes.empty()) return;
@@ -116,21 +122,19 @@ StoreIndex StoreIndex::read_from(const h5::File& file, const Path& folder) {
                    .names = file.read_texts("names"),
                    .rows = file.read<CaseRow>("rows"),
                    .skipped = file.read_texts("skipped")};
-  if (!index.has_masks()) index.classes = file.read<std::uint8_t>("classes");
+  const auto& task = part_of<StoreTask>(index.task());
+  task.read_table(file, index);
   if (file.has("warnings")) index.warnings = file.read_texts("warnings");
   if (file.has("fingerprints")) {
-    const Fingerprints& read = index.fingerprints = {
-        {index.plan.channels.size(), index.has_masks() ? index.plan.labels.size() : 0},
-        file.read<std::uint64_t>("fingerprints/hash"),
-        file.read<float>("fingerprints/measures")};
+    const Fingerprints& read =
+        index.fingerprints = {{index.plan.channels.size(), task.measured_labels(index.plan)},
+                              file.read<std::uint64_t>("fingerprints/hash"),
+                              file.read<float>("fingerprints/measures")};
     if (read.hashes.size() != index.rows.size() ||
         read.measures.size() != index.rows.size() * read.layout.count())
       file.fail_as_damaged("its fingerprints do not match its cases");
   }
   if (index.rows.empty() || index.rows.size() != index.names.size() ||
-      index.classes.size() != (index.has_masks() ? 0 : index.rows.size()) ||
-      std::ranges::any_of(index.classes,
-                          [&](std::size_t label) { return label >= index.plan.labels.size(); }) ||
       !std::ranges::all_of(index.rows, [&](const CaseRow& row) { return is_sound(row, index); })) {
     file.fail_as_damaged("its table of cases makes no sense");
   }
@@ -152,7 +156,7 @@ std::string shard_name(int shard) { return concat("shard-", zero_padded(shard, 5
 void write_index(const StoreIndex& index) {
   h5::File file = h5::File::in_memory(index_format);
   index.write_to(file);
-  index.storage->put(index_name, file.take_image());
+  index.storage->put(index_name, file.take_bytes());
 }
 
 StoreIndex read_index(Cluster& cluster, const Path& store) {

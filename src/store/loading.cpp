@@ -59,10 +59,10 @@ void verify_store(Cluster& cluster, const StoreIndex& index) {
     const Extent& extent = index.rows[i].geometry.extent;
     try {
       std::vector<Half> image(voxels(extent) * index.plan.channels.size());
-      Volume<Label> mask(index.has_masks() ? extent : Extent{});
+      Volume<Label> mask(index.mask_extent(i));
       source->read({static_cast<std::size_t>(i), {.extent = extent}}, image.data(),
-                   index.has_masks() ? mask.values.data() : nullptr);
-      if (index.has_masks()) mask = source->original_mask(i);
+                   mask.values.empty() ? nullptr : mask.values.data());
+      if (!mask.values.empty()) mask = source->original_mask(i);
     } catch (const Error& error) {
       // A missing shard is one fault, however many cases it had.
       if (faults.empty() || faults.back() != error.what()) faults.emplace_back(error.what());

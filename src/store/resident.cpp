@@ -77,10 +77,10 @@ class ResidentCases final : public CaseSource {
                                row.foreground_count);
     const std::span image(reinterpret_cast<Half*>(foreground.data() + foreground.size()),
                           count * index_.plan.channels.size());
-    return {
-        foreground,
-        image,
-        {reinterpret_cast<Label*>(image.data() + image.size()), index_.has_masks() ? count : 0}};
+    return {foreground,
+            image,
+            {reinterpret_cast<Label*>(image.data() + image.size()),
+             static_cast<std::size_t>(voxels(index_.mask_extent(index)))}};
   }
 
   void read_cases(Cluster& cluster, std::size_t first, std::size_t last) {

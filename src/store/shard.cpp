@@ -61,15 +61,11 @@ void ShardWriter::add(std::size_t index, const PackedCase& packed,
   std::vector<ChunkRow> chunks;
   write_volume<Half>(dataset_of(name, "image"), packed.image, packed.geometry.extent,
                      "Resampled and normalised: channel, z, y, x", chunks);
-  if (store_.has_masks()) {
-    write_volume<Label>(dataset_of(name, "mask"), packed.mask.values, packed.geometry.extent,
-                        "Resampled; indices into the plan's labels", chunks);
-    write_volume<Label>(dataset_of(name, "original_mask"), packed.original_mask.values,
-                        packed.geometry.original_extent,
-                        "On the scan's own voxels; indices into the plan's labels", chunks);
-  } else {
-    own_.classes.push_back(store_.classes[index]);
-  }
+  const auto& task = part_of<StoreTask>(store_.task());
+  for (const TargetVolume& volume : task.volumes())
+    write_volume<Label>(dataset_of(name, volume.name), (packed.*volume.labels).values,
+                        packed.geometry.*volume.extent, volume.description, chunks);
+  task.copy_entry(store_, index, own_);
   file_.write(
       dataset_of(name, "chunks"), chunks,
       {.description = "Byte range and CRC-32 of each chunk of image, mask and original_mask",
@@ -95,7 +91,7 @@ StoreIndex ShardWriter::finish() {
   if (is_remote(store_.folder)) {
     h5::File note = h5::File::in_memory(shard_format);
     own_.write_to(note);
-    store_.storage->put(shard_note_name(shard_), note.take_image());
+    store_.storage->put(shard_note_name(shard_), note.take_bytes());
   }
   store_.storage->publish(shard_name(shard_));
   return own_;
@@ -111,7 +107,7 @@ StoreIndex read_shard_index(const StoreIndex& store, int shard) {
   std::optional<Bytes> image = store.storage->fetch(shard_note_name(shard));
   if (!image) image = store.storage->fetch(shard_name(shard));
   return StoreIndex::read_from(
-      h5::File::from_image(image.value_or(Bytes()), path, shard_format, remedy), store.folder);
+      h5::File::from_bytes(image.value_or(Bytes()), path, shard_format, remedy), store.folder);
 }
 
 bool is_sound_shard(const StoreIndex& own, const std::function<void()>& between_cases) {
@@ -176,7 +172,7 @@ void CaseReader::read(std::size_t index, std::span<Half> image, std::span<Label>
   seek(index);
   const Extent& extent = index_.rows[index].geometry.extent;
   read_volume("image", extent, 0, image);
-  if (index_.has_masks()) read_volume("mask", extent, ChunkGrid(extent).count(), mask);
+  if (!mask.empty()) read_volume("mask", extent, ChunkGrid(extent).count(), mask);
   std::ranges::copy(foreground_, foreground.begin());
 }
 

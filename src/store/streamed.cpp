@@ -3,7 +3,7 @@
 #include <cstring>
 
 #include "disk_cache.hpp"
-#include "lru_cache.hpp"
+#include "voxtrain/base/lru_cache.hpp"
 #include "voxtrain/store/case_source.hpp"
 #include "voxtrain/store/chunks.hpp"
 

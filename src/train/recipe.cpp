@@ -3,19 +3,17 @@
 #include <algorithm>
 #include <cmath>
 #include <numbers>
+#include "train_task.hpp"
 
 namespace voxtrain {
 namespace {
 
 constexpr float pi = std::numbers::pi_v<float>;
 
-/// Short schedules learn most from Muon with little momentum, small batches and mild augmentation.
-/// That was measured on masks only, so a classifier has the usual optimiser.
+/// Short schedules learn most from small batches and mild augmentation.
 Recipe fast_recipe(const DataPlan& plan) {
-  const Optimiser adamw{.kind = Optimiser::Kind::adamw, .momentum = 0.9F, .weight_decay = 0.05F};
-  const Optimiser muon{.kind = Optimiser::Kind::muon, .momentum = 0.7F, .weight_decay = 0.2F};
   return {.name = "fast",
-          .optimiser = plan.network.classifies() ? adamw : muon,
+          .optimiser = part_of<TrainTask>(plan.network.task()).fast_optimiser(),
           .warm_up = 0.05,
           .decay_power = 1,
           .augmentation = {.foreground = 0.5F,
@@ -67,7 +65,7 @@ double Recipe::length_factor(double steps) const {
   return std::max(std::cbrt(tuned_up_to / steps), 0.2);
 }
 
-Pace Pace::at_batch(int other) const {
+Schedule Schedule::at_batch(int other) const {
   const double k = std::max(1.0, static_cast<double>(other) / batch);
   return {other, learning_rate * std::min(std::sqrt(k), 4.0),
           std::max<std::int64_t>(
@@ -78,16 +76,9 @@ Recipe make_recipe(const std::string& name, const DataPlan& plan) {
   return name == "nnunet" ? nnunet_recipe(plan) : fast_recipe(plan);
 }
 
-Pace pace_of(const std::string& name, const StoreIndex& store, const Extent& patch) {
+Schedule schedule_of(const std::string& name, const StoreIndex& store, const Extent& patch) {
   if (name == "nnunet") return {store.plan.batch_size, 0.01, 250'000};
-  if (!store.has_masks())
-    return {8, 1e-3, std::clamp<std::int64_t>(4 * std::ssize(store.rows), 500, 250'000)};
-  // About twenty passes over the voxels.
-  double patches = 0;
-  for (const CaseRow& row : store.rows)
-    patches += std::max(
-        1.0, static_cast<double>(voxels(row.geometry.extent)) / static_cast<double>(voxels(patch)));
-  return {2, 0.01, std::clamp<std::int64_t>(std::llround(patches / 10) * 100, 1000, 250'000)};
+  return part_of<TrainTask>(store.task()).fast_schedule(store, patch);
 }
 
 }  // namespace voxtrain

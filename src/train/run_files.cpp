@@ -1,8 +1,8 @@
 #include "voxtrain/train/run_files.hpp"
 
+#include "train_task.hpp"
 #include "voxtrain/base/log.hpp"
 #include "voxtrain/infer/score_files.hpp"
-#include "voxtrain/infer/scores_json.hpp"
 
 namespace voxtrain {
 
@@ -64,17 +64,17 @@ Checkpoint checkpoint_in(const h5::File& file, const Path& path) {
       .lineage = Lineage::read_from(file)};
 }
 
-void write_findings(h5::File& file, const std::string& group, const Findings& findings) {
-  write_scores(file, group, findings.scores);
-  if (findings.pictures.empty()) return;
-  file.write(group + "/keep_largest", findings.keep_largest,
+void write_evaluation(h5::File& file, const std::string& group, const Evaluation& evaluation) {
+  write_scores(file, group, evaluation.scores);
+  if (evaluation.pictures.empty()) return;
+  file.write(group + "/keep_largest", evaluation.keep_largest,
              {.description = "The labels of which only the largest component is kept"});
-  file.write(group + "/raw_mean_dice", std::vector{findings.raw_score},
+  file.write(group + "/raw_mean_dice", std::vector{evaluation.raw_score},
              {.description = "The mean Dice with all components"});
   std::vector<std::int64_t> cases;
   std::vector<std::int32_t> sizes;
   std::vector<std::uint8_t> pixels;
-  for (const Picture& picture : findings.pictures) {
+  for (const Picture& picture : evaluation.pictures) {
     cases.push_back(picture.case_index);
     for (const auto& size : picture.sizes) sizes.insert(sizes.end(), size.begin(), size.end());
     for (const auto& plane : picture.planes) {
@@ -93,27 +93,27 @@ void write_findings(h5::File& file, const std::string& group, const Findings& fi
        .description = "By picture; axial, coronal and sagittal; image, prediction and reference"});
 }
 
-std::optional<Findings> read_findings(const h5::File& file, const std::string& group) {
+std::optional<Evaluation> read_evaluation(const h5::File& file, const std::string& group) {
   std::optional<Scores> scores = read_scores(file, group);
   if (!scores) return std::nullopt;
-  Findings findings{std::move(*scores)};
-  if (!file.has(group + "/pictures")) return findings;
-  findings.keep_largest = file.read<int>(group + "/keep_largest");
-  findings.raw_score = file.read<double>(group + "/raw_mean_dice").at(0);
+  Evaluation evaluation{std::move(*scores)};
+  if (!file.has(group + "/pictures")) return evaluation;
+  evaluation.keep_largest = file.read<int>(group + "/keep_largest");
+  evaluation.raw_score = file.read<double>(group + "/raw_mean_dice").at(0);
   const auto sizes = file.read<std::int32_t>(group + "/pictures/size");
   const auto pixels = file.read<std::uint8_t>(group + "/pictures/pixels");
   for (const std::int64_t row : file.read<std::int64_t>(group + "/pictures/case")) {
-    const std::size_t i = findings.pictures.size();
+    const std::size_t i = evaluation.pictures.size();
     if (sizes.size() < 6 * (i + 1) || pixels.size() < (i + 1) * sizeof(Picture::planes) ||
-        row < 0 || row >= std::ssize(cases_of(findings.scores)) || std::ranges::min(sizes) < 1 ||
+        row < 0 || row >= std::ssize(cases_of(evaluation.scores)) || std::ranges::min(sizes) < 1 ||
         std::ranges::max(sizes) > Picture::side)
       file.fail_as_damaged("its pictures make no sense");
-    Picture& picture = findings.pictures.emplace_back();
+    Picture& picture = evaluation.pictures.emplace_back();
     picture.case_index = row;
     std::memcpy(&picture.sizes, &sizes[6 * i], sizeof picture.sizes);
     std::memcpy(&picture.planes, &pixels[i * sizeof picture.planes], sizeof picture.planes);
   }
-  return findings;
+  return evaluation;
 }
 
 Results results_in(const h5::File& file, const Path& path) {
@@ -121,9 +121,9 @@ Results results_in(const h5::File& file, const Path& path) {
                   .history = read_history(file),
                   .validation_cases = file.read_texts("validation/case"),
                   .curve = read_curve(file),
-                  .findings = read_findings(file, "validation")};
-  results.is_final = results.findings.has_value();
-  if (!results.is_final) results.findings = read_findings(file, "interim");
+                  .evaluation = read_evaluation(file, "validation")};
+  results.is_final = results.evaluation.has_value();
+  if (!results.is_final) results.evaluation = read_evaluation(file, "interim");
   if (file.has("store_warnings")) results.store_warnings = file.read_texts("store_warnings");
   for (const std::string& name : file.attributes()) {
     const bool is_ours = name == "store" || name == "device" || name == "precision" ||
@@ -152,7 +152,7 @@ std::size_t Curve::best() const {
   return best;
 }
 
-Bytes checkpoint_image(const Checkpoint& checkpoint) {
+Bytes checkpoint_bytes(const Checkpoint& checkpoint) {
   h5::File file = h5::File::in_memory(checkpoint_format);
   file.set_text("settings", to_json_text(checkpoint.settings));
   file.set_integer("updates", checkpoint.learnt.updates);
@@ -166,7 +166,7 @@ Bytes checkpoint_image(const Checkpoint& checkpoint) {
   file.write("validation/probabilities", checkpoint.validation.probabilities);
   write_curve(file, checkpoint.curve);
   if (checkpoint.lineage) checkpoint.lineage->write_to(file);
-  return file.take_image();
+  return file.take_bytes();
 }
 
 Checkpoint read_checkpoint(const Path& path) {
@@ -174,11 +174,11 @@ Checkpoint read_checkpoint(const Path& path) {
 }
 
 Checkpoint checkpoint_from(std::span<const std::byte> image, const Path& path) {
-  return checkpoint_in(h5::File::from_image(image, path, checkpoint_format, checkpoint_remedy),
+  return checkpoint_in(h5::File::from_bytes(image, path, checkpoint_format, checkpoint_remedy),
                        path);
 }
 
-Bytes results_image(const Results& results) {
+Bytes results_bytes(const Results& results) {
   h5::File file = h5::File::in_memory(results_format);
   file.set_text("settings", to_json_text(results.settings));
   for (const auto& [name, text] : results.provenance) file.set_text(name, text);
@@ -187,11 +187,11 @@ Bytes results_image(const Results& results) {
   write_curve(file, results.curve);
   file.write("store_warnings", results.store_warnings,
              {.description = "What `pack` found doubtful"});
-  if (results.findings) {
-    if (!results.is_final) write_cases(file, "interim", cases_of(results.findings->scores));
-    write_findings(file, results.is_final ? "validation" : "interim", *results.findings);
+  if (results.evaluation) {
+    if (!results.is_final) write_cases(file, "interim", cases_of(results.evaluation->scores));
+    write_evaluation(file, results.is_final ? "validation" : "interim", *results.evaluation);
   }
-  return file.take_image();
+  return file.take_bytes();
 }
 
 Results read_results(const Path& path) {
@@ -199,24 +199,12 @@ Results read_results(const Path& path) {
 }
 
 Results results_from(std::span<const std::byte> image, const Path& path) {
-  return results_in(h5::File::from_image(image, path, results_format, results_remedy), path);
+  return results_in(h5::File::from_bytes(image, path, results_format, results_remedy), path);
 }
 
 std::string summary_text(const Results& results) {
-  Json summary =
-      results.settings.network.classifies()
-          ? Json{{"auc", nullptr},
-                 {"accuracy", nullptr},
-                 {"classes", Json::object()},
-                 {"cases", Json::object()}}
-          : Json{{"mean_dice", nullptr}, {"labels", Json::object()}, {"cases", Json::object()}};
-  if (results.findings) {
-    summary = json_of(results.findings->scores);
-    if (!results.settings.network.classifies())
-      summary.update({{"keep_largest", results.findings->keep_largest},
-                      {"raw_mean_dice", results.findings->raw_score}});
-    summary["best_step"] = results.curve.steps[results.curve.best()];
-  }
+  Json summary = part_of<TrainTask>(results.settings.network.task()).summary(results.evaluation);
+  if (results.evaluation) summary["best_step"] = results.curve.steps[results.curve.best()];
   summary.update({{"steps", results.history.size()},
                   {"samples", results.history.back().samples},
                   {"seconds", results.history.back().seconds}});

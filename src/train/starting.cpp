@@ -1,5 +1,6 @@
 #include "starting.hpp"
 
+#include "find_checkpoint.hpp"
 #include "lineage.hpp"
 #include "voxtrain/base/log.hpp"
 #include "voxtrain/model/model.hpp"
@@ -7,25 +8,6 @@
 
 namespace voxtrain {
 namespace {
-
-/// The source's layers, around this store's channels, labels and patch.
-NetworkPlan network_like(const NetworkPlan& source, NetworkPlan planned) {
-  if (source.classifies() != planned.classifies()) return planned;
-  planned.architecture = source.architecture;
-  planned.stages = source.stages;
-  const Extent multiple = total_stride(source.stages);
-  for (int axis = 0; axis < 3; ++axis)
-    planned.patch[axis] = std::max(round_up(planned.patch[axis], multiple[axis]),
-                                   std::min(2 * multiple[axis], source.patch[axis]));
-  return planned;
-}
-
-bool suits(const Extent& patch, const NetworkPlan& network) {
-  return patch == network.patch ||
-         std::ranges::equal(patch, total_stride(network.stages), [](int side, int stride) {
-           return side % stride == 0 && side >= 2 * stride;
-         });
-}
 
 /// Leaves the tensors that fit, and says which those are.
 void keep_what_fits(Model& source, const NetworkPlan& network, const DataPlan& plan,
@@ -60,67 +42,15 @@ Model read_parent(const TrainOptions& options, const StoreIndex& store) {
   return parent;
 }
 
-}  // namespace
-
-bool has_sound_end(const RunFolder& folder) try {
-  if (!std::filesystem::exists(folder.summary())) return false;
-  read_model(folder.model());
-  read_results(folder.results());
-  return true;
-} catch (const Error&) {
-  return false;
-}
-
-std::optional<Checkpoint> find_checkpoint(const RunFolder& folder) {
-  std::vector<std::string> faults;
-  for (const Path& file : {folder.checkpoint(), folder.previous_checkpoint()}) {
-    if (!std::filesystem::exists(file)) continue;
-    Checkpoint state;
-    try {
-      state = read_checkpoint(file);
-    } catch (const h5::NewerFormat&) {
-      throw;
-    } catch (const Error& error) {
-      faults.emplace_back(error.what());
-      continue;
-    }
-    if (!faults.empty()) {
-      // Out of the way, or the next checkpoint would push it over the good one.
-      const Path kept = folder.path / "checkpoint.damaged.h5";
-      std::filesystem::rename(folder.checkpoint(), kept);
-      warn(faults.front(), "\nit is now ", kept.string(),
-           "; going back to the previous checkpoint, of step ", state.history.size());
-    }
-    return state;
-  }
-  if (has_sound_end(folder)) {
-    Results results = read_results(folder.results());
-    return Checkpoint{std::move(results.settings), std::move(results.history)};
-  }
-  require(
-      faults.empty(), join(faults, "\n"),
-      "\nThere is no sound checkpoint to resume from; to start again, choose another run folder.");
-  for (const Path& file :
-       {folder.model(), folder.summary(), folder.scores(), folder.path / index_name}) {
-    require(!std::filesystem::exists(file), folder.path.string(), ": holds ",
-            file.filename().string(), " but no checkpoint; choose another run folder");
-  }
-  if (std::filesystem::exists(folder.results()))
-    read_results(folder.results());  // refuses another program's file
-  for (const Path& file : {folder.best(), folder.report()}) {
-    require(!std::filesystem::exists(file) || std::filesystem::exists(folder.results()),
-            folder.path.string(), ": holds ", file.filename().string(),
-            ", which a run there would replace; choose another run folder");
-  }
-  return std::nullopt;
-}
-
-bool apply_choices(Checkpoint& state, const TrainOptions& options, const StoreIndex& store) {
+/// Returns whether they changed the run.
+bool apply_choices(Checkpoint& state, const TrainOptions& options, const StoreIndex& store,
+                   const Hardware& hardware) {
   const std::string folder = options.run.string();
   const double seconds = state.history.empty() ? 0 : state.history.back().seconds;
-  const Settings wanted =
-      resume_settings(state.settings, options.choices, store,
-                      seconds > 0 ? static_cast<double>(state.history.size()) / seconds : 0);
+  const Settings wanted = resolve_settings(
+      options.choices, store, hardware,
+      FromCheckpoint{state.settings,
+                     seconds > 0 ? static_cast<double>(state.history.size()) / seconds : 0});
   const std::vector<std::string> changes = differences(wanted, state.settings);
   if (changes.empty()) return false;
   require(options.accept_changes, folder, ": was started with other settings:\n  ",
@@ -150,29 +80,33 @@ bool apply_choices(Checkpoint& state, const TrainOptions& options, const StoreIn
 }
 
 Checkpoint new_run(Cluster& cluster, const TrainOptions& options, const StoreIndex& store,
-                   const DeviceTraits& device) {
-  Resources resources{cluster.size(), device.is_gpu,
-                      cluster.size() * std::ranges::min(cluster.gather_one(device.nominal_flops))};
+                   const Hardware& hardware) {
   if (options.init_from.empty())
-    return {cluster.together(
-        [&] { return resolve_settings(options.choices, store, store.plan.network, resources); })};
-  resources.keeps_network = true;
-  const Bytes image = cluster.from_root([&] { return model_image(read_parent(options, store)); });
+    return {cluster.together([&] { return resolve_settings(options.choices, store, hardware); })};
+  const Bytes bytes = cluster.from_root([&] { return model_bytes(read_parent(options, store)); });
   return cluster.together([&] {
-    Model source = model_from(image, options.init_from);
-    NetworkPlan network = network_like(source.plan.network, store.plan.network);
-    const Choices& choices = options.choices;
-    // Another patch must not make it deeper or wider than its weights.
-    if (choices.network.channels.empty() && choices.network.patch &&
-        network.stages == source.plan.network.stages &&
-        suits(*choices.network.patch, source.plan.network))
-      network.patch = *choices.network.patch;
-    Settings settings = resolve_settings(choices, store, network, resources);
-    settings.init_from = std::filesystem::absolute(options.init_from);
+    Model source = model_from(bytes, options.init_from);
+    Settings settings = resolve_settings(options.choices, store, hardware,
+                                         FromModel{source.plan.network, options.init_from});
     keep_what_fits(source, settings.network, store.plan, options.init_from);
     return Checkpoint{.settings = std::move(settings),
                       .learnt = {std::move(source.weights)},
                       .lineage = source.lineage};
+  });
+}
+
+}  // namespace
+
+Run start_run(Cluster& cluster, const TrainOptions& options, const StoreIndex& store,
+              const DeviceTraits& device, std::optional<Checkpoint> found) {
+  const Hardware hardware{
+      cluster.size(), device.is_gpu,
+      cluster.size() * std::ranges::min(cluster.gather_one(device.nominal_flops))};
+  Checkpoint state = found ? std::move(*found) : new_run(cluster, options, store, hardware);
+  return cluster.together([&] {
+    if (found && !state.lineage) state.lineage = lineage_from(state.settings, store);
+    const bool is_changed = found && apply_choices(state, options, store, hardware);
+    return Run(store, std::move(state), is_changed);
   });
 }
 

@@ -125,8 +125,7 @@ class Check {
         concat(name_of(type), kind == Optimiser::Kind::muon ? " with Muon" : "");
     report_.attempt("whole steps against the reference " + with, [&] {
       check_close(steps_on_device(*device_, type, kind),
-                  steps_in_reference(device_->traits(), type, kind),
-                  type == DType::bf16 ? 2e-3 : 2e-5);
+                  steps_in_reference(device_->traits(), type, kind), tolerance_in(type));
     });
     if (!gpu_) return;
     report_.attempt("captured steps equal uncaptured ones " + with, [&] {

@@ -3,7 +3,7 @@
 #include <functional>
 
 #include "voxtrain/base/files.hpp"
-#include "voxtrain/net/step_benchmark.hpp"
+#include "voxtrain/benchmark/step.hpp"
 
 namespace voxtrain::testing {
 

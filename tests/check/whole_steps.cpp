@@ -23,14 +23,28 @@ float rate_of(std::size_t step, Optimiser::Kind optimiser) {
 
 TrainingGraph small_step(DeviceTraits traits, DType precision, Optimiser::Kind optimiser) {
   traits.bucket_bytes = 4096;
-  return {{.network = {.classes = 3, .patch = patch, .stages = {{8}, {12, {3, 3, 3}, {2, 2, 2}}}},
-           .optimiser = {.kind = optimiser, .momentum = 0.5F, .clip_norm = 12},
-           .precision = precision,
-           .global_batch = samples,
-           .micro_batch = samples,
-           .largest_crop = patch,
-           .all_reduce = true},
-          traits};
+  TrainingGraph step{
+      {.network = {.classes = 3, .patch = patch, .stages = {{8}, {12, {3, 3, 3}, {2, 2, 2}}}},
+       .optimiser = {.kind = optimiser, .momentum = 0.5F, .clip_norm = 12},
+       .precision = precision,
+       .global_batch = samples,
+       .micro_batch = samples,
+       .largest_crop = patch,
+       .all_reduce = true},
+      traits};
+  if (precision == DType::f32) return step;
+  // Rounding puts some values on the other side of the activation's kink, which in so small a
+  // network moves the gradient by a tenth. A gentler kink lets bf16 be held closely.
+  Ops ops = step.graph.programs()[step.accumulate_last];
+  for (Op& op : ops) {
+    std::visit(
+        []<class Known>(Known& known) {
+          if constexpr (std::is_base_of_v<Norm, Known>) known.negative_slope = 0.9F;
+        },
+        op);
+  }
+  step.accumulate_last = step.graph.add_program(std::move(ops));
+  return step;
 }
 
 struct Batch {
@@ -40,11 +54,11 @@ struct Batch {
       labels[i] = static_cast<Label>(random.below(3));
       image[i] = narrow<Half>(static_cast<float>(labels[i]) + 0.5F * random.normal());
     }
-    tones[step % samples] = {.contrast = 1.2F, .gamma = 0.8F, .blur = {0.5F, 0.5F, 0.5F}};
+    intensities[step % samples] = {.contrast = 1.2F, .gamma = 0.8F, .blur = {0.5F, 0.5F, 0.5F}};
   }
 
   std::array<SampleGeometry, samples> geometries{{{.crop = patch}, {.crop = patch}}};
-  std::array<ChannelTone, samples> tones{};
+  std::array<IntensityChange, samples> intensities{};
   std::array<Half, std::size_t{samples} * patch[0] * patch[1] * patch[2]> image{};
   std::array<Label, std::size_t{samples} * patch[0] * patch[1] * patch[2]> labels{};
 };
@@ -75,7 +89,7 @@ WholeSteps steps_on_device(Device& device, DType precision, Optimiser::Kind opti
     slots.push_back({staging(Batch(i)), staging(rate_of(i, optimiser)), staging(StepReport{})});
   for (const auto& [batch, rate, report] : slots) {
     batch->upload(std::array{piece(offsetof(Batch, geometries), step.crops.geometries),
-                             piece(offsetof(Batch, tones), step.crops.tones),
+                             piece(offsetof(Batch, intensities), step.crops.intensities),
                              piece(offsetof(Batch, image), step.crops.images),
                              piece(offsetof(Batch, labels), step.crops.masks)});
     executable.program(step.accumulate_last).run();
@@ -99,7 +113,7 @@ WholeSteps steps_in_reference(const DeviceTraits& traits, DType precision,
                               Optimiser::Kind optimiser) {
   const TrainingGraph step = small_step(traits, precision, optimiser);
   Reference memory;
-  for (const Tensor& tensor : step.state.tensors()) std::ranges::fill(memory.buffer_of(tensor), 0);
+  for (const Tensor& tensor : step.state.reads()) std::ranges::fill(memory.buffer_of(tensor), 0);
   std::ranges::copy(step.parameters.initial_values(0),
                     memory.buffer_of(step.state.parameters).begin());
   const auto put_records = [&](const Tensor& tensor, const auto& records) {
@@ -111,7 +125,7 @@ WholeSteps steps_in_reference(const DeviceTraits& traits, DType precision,
   for (std::size_t i = 0; i < rates.size(); ++i) {
     const Batch batch(i);
     put_records(step.crops.geometries, batch.geometries);
-    put_records(step.crops.tones, batch.tones);
+    put_records(step.crops.intensities, batch.intensities);
     std::ranges::transform(batch.image, memory.buffer_of(step.crops.images).begin(),
                            [](Half value) { return widen(value); });
     std::ranges::copy(batch.labels, memory.buffer_of(step.crops.masks).begin());
@@ -135,7 +149,7 @@ void check_close(const WholeSteps& actual, const WholeSteps& expected, double to
     difference += std::pow(actual.parameters.at(i) - expected.parameters[i], 2);
     size += std::pow(expected.parameters[i], 2);
   }
-  require(size > 0 && std::sqrt(difference / size) <= 100 * tolerance,
+  require(size > 0 && std::sqrt(difference / size) <= 15 * tolerance,
           "the parameters' changes are off by ", std::sqrt(difference / size), " of their size");
 }
 

@@ -20,6 +20,34 @@ TEST(ThreeRanks, AgreeOnAnErrorThatOnlyOneMet) {
             (std::vector<std::string>{"1", "2", "2"}));
 }
 
+TEST(ThreeRanks, AsPartsOfOneReplicaExchangeInEveryWay) {
+  Cluster mesh;
+  EXPECT_EQ(mesh.group(Mesh::Axis::replicas).size(), 3);
+  EXPECT_EQ(mesh.group(Mesh::Axis::parts).size(), 1);
+  EXPECT_TRUE(fails_with([&] { mesh.divide(2); }, {"2 parts do not divide 3 ranks"}));
+  mesh.divide(3);
+  RankGroup& parts = mesh.group(Mesh::Axis::parts);
+  const int own = parts.rank();
+  std::array fine{1 + 1e-12 * own};
+  std::array lone{1.0F + static_cast<float>(own)};
+  std::array<int, 3> gathered{};
+  gathered.at(own) = 10 * own;
+  int received = -1;
+  int given = own;
+  parts.start_sum(fine);
+  mesh.group(Mesh::Axis::replicas).start_sum(lone);
+  parts.start_all_gather(std::as_writable_bytes(std::span(gathered)));
+  parts.start_broadcast(std::as_writable_bytes(std::span(&given, 1)), 2);
+  parts.start_send(std::as_bytes(std::span(&own, 1)), (own + 1) % 3);
+  parts.start_receive(std::as_writable_bytes(std::span(&received, 1)), (own + 2) % 3);
+  mesh.wait_for_all();
+  EXPECT_NEAR(fine[0], 3 + 3e-12, 1e-14);
+  EXPECT_EQ(lone[0], 1 + own);
+  EXPECT_EQ(gathered, (std::array{0, 10, 20}));
+  EXPECT_EQ(given, 2);
+  EXPECT_EQ(received, (own + 2) % 3);
+}
+
 TEST(ThreeRanks, NameTheReplicaThatStrayed) {
   EXPECT_NO_THROW(check_replicas(cluster(), 5, 10));
   EXPECT_TRUE(

@@ -22,7 +22,7 @@ class Sampling : public ::testing::Test, public CaseSource {
   Extent patch{8, 16, 24};
   StoreIndex index{.plan = {.channels = {{}, {}}, .mirror_axes = {true, false, true}},
                    .rows = std::vector<CaseRow>(5, {.geometry = {.extent = extent}})};
-  std::array<ChannelTone, 2> tones;
+  std::array<IntensityChange, 2> intensities;
 };
 
 TEST_F(Sampling, AnEpochVisitsEachTrainingCaseOnce) {
@@ -38,7 +38,7 @@ TEST_F(Sampling, ForegroundPatchesHoldTheLabelAndUnwarpedOnesReadNoMargin) {
   const Sampler sampler(
       index, {.cases = {0}, .patch = patch, .augmentation = {.foreground = 1, .jitter = 2}});
   for (int step = 0; step < 100; ++step) {
-    const auto [start, size] = sampler.draw(*this, step, 0, tones).crop.box;
+    const auto [start, size] = sampler.draw(*this, step, 0, intensities).crop.box;
     EXPECT_TRUE(contains(size, {27 - start[0], 40 - start[1], 3 - start[2]}));
     EXPECT_LE(voxels(size), 8 * 16 * 20);
   }
@@ -53,15 +53,15 @@ TEST_F(Sampling, NnUnetsRecipeCentresOneOfTwoAndHasItsNoiseAndZeros) {
   std::array<int, 2> centred{};
   float loudest = 0;
   for (int turn = 0; turn < 600; ++turn) {
-    const Extent start = sampler.draw(*this, turn / 2, turn % 2, tones).crop.box.start;
+    const Extent start = sampler.draw(*this, turn / 2, turn % 2, intensities).crop.box.start;
     centred[turn % 2] += start[0] == 22 && start[1] == 32 ? 1 : 0;
-    loudest = std::max(loudest, tones[0].noise);
+    loudest = std::max(loudest, intensities[0].noise);
   }
   EXPECT_LT(centred[0], 5);
   EXPECT_EQ(centred[1], 300);
   EXPECT_NEAR(loudest, 0.095, 0.005);
-  EXPECT_EQ(tones[0].keeps_zeros, 1);
-  EXPECT_EQ(tones[1].keeps_zeros, 0);
+  EXPECT_EQ(intensities[0].keeps_zeros, 1);
+  EXPECT_EQ(intensities[1].keeps_zeros, 0);
 }
 
 TEST_F(Sampling, EveryCropFitsItsSlotAndHoldsAllThatThePatchSees) {
@@ -71,7 +71,7 @@ TEST_F(Sampling, EveryCropFitsItsSlotAndHoldsAllThatThePatchSees) {
                                   .patch = patch,
                                   .augmentation = make_recipe("nnunet", index.plan).augmentation});
     for (int step = 0; step < 500; ++step) {
-      const Sample sample = sampler.draw(*this, step, 0, tones);
+      const Sample sample = sampler.draw(*this, step, 0, intensities);
       for_each_position({2, 2, 6}, [&](const Extent& which) {
         const int axis = which[2] / 2;
         const auto& row = sample.geometry.patch_to_crop[axis];
@@ -95,7 +95,7 @@ TEST_F(Sampling, AWarpedCropLeavesOutOnlyWhatThePatchCannotSee) {
               .augmentation = {.rotation = {1, -0.7F, 0.7F}, .scaling = {1, 0.7F, 1.4F}}});
   int left_out = 0;
   for (int step = 0; step < 10; ++step) {
-    const Sample sample = sampler.draw(*this, step, 0, tones);
+    const Sample sample = sampler.draw(*this, step, 0, intensities);
     const auto is_needed = [&](const Extent& at) {
       const Extent& start = sample.crop.box.start;
       return sample.crop.needs({{start[0] + at[0], start[1] + at[1], start[2] + at[2]}, {1, 1, 1}});
@@ -116,7 +116,7 @@ TEST_F(Sampling, AClassifierSeesEachClassAsOftenAndAllOfEachScan) {
   std::map<std::size_t, int> times;
   for (int serial = 0; serial < 16; ++serial) ++times[sampler.case_at(serial / 4, serial % 4)];
   EXPECT_EQ(times, (std::map<std::size_t, int>{{0, 2}, {1, 2}, {2, 2}, {3, 8}, {4, 2}}));
-  const Sample sample = sampler.draw(*this, 0, 0, tones);
+  const Sample sample = sampler.draw(*this, 0, 0, intensities);
   EXPECT_FLOAT_EQ(sample.geometry.patch_to_crop[1][1], 90.0F / 16);
   EXPECT_GE(sample.crop.box.extent[1], 86);
 }
@@ -128,13 +128,13 @@ TEST_F(Sampling, ChangesComeAtThePublishedRates) {
   constexpr int count = 5000;
   std::map<std::string, double> rates;
   for (int step = 0; step < count; ++step) {
-    const SampleGeometry geometry = sampler.draw(*this, step, 0, tones).geometry;
+    const SampleGeometry geometry = sampler.draw(*this, step, 0, intensities).geometry;
     for (const auto& [name, happened] : {std::pair{"warp", geometry.interpolated != 0},
                                          {"flip x", geometry.patch_to_crop[2][2] < 0},
                                          {"flip y", geometry.patch_to_crop[1][1] < 0},
-                                         {"noise", tones[1].noise > 0},
-                                         {"blur", tones[1].blur[0] > 0},
-                                         {"gamma", tones[1].gamma != 1}}) {
+                                         {"noise", intensities[1].noise > 0},
+                                         {"blur", intensities[1].blur[0] > 0},
+                                         {"gamma", intensities[1].gamma != 1}}) {
       rates[name] += happened ? 1.0 / count : 0;
     }
   }

@@ -146,7 +146,7 @@ double before_activation(Reference& memory, const Norm& op, int sample, const Ex
          memory.at(op.shift, channel);
 }
 
-void apply(Reference& memory, const NormAct& op) {
+void apply(Reference& memory, const NormMoments& op) {
   const auto means = group_means(op, [&](int sample, const Extent& at, int channel) {
     return memory.at(op.input, sample, at, channel);
   });
@@ -158,6 +158,9 @@ void apply(Reference& memory, const NormAct& op) {
     memory.at(op.moments, 2 * group) = means[group];
     memory.at(op.moments, 2 * group + 1) = 1 / std::sqrt(variances[group] + 1e-5);
   }
+}
+
+void apply(Reference& memory, const NormAct& op) {
   memory.fill(op.output, [&](int sample, const Extent& at, int channel) {
     const double value = before_activation(memory, op, sample, at, channel) +
                          (op.residual.exists() ? memory.at(op.residual, sample, at, channel) : 0);
@@ -189,30 +192,43 @@ void apply(Reference& memory, const PoolGradient& op) {
   });
 }
 
-void apply(Reference& memory, const NormActGradient& op) {
-  const auto incoming = [&](int sample, const Extent& at, int channel) {
-    return memory.at(op.gradient, sample, at, channel) *
-           (before_activation(memory, op, sample, at, channel) > 0 ? 1 : op.negative_slope);
-  };
+/// The gradient before the activation.
+double incoming(Reference& memory, const NormGradient& op, int sample, const Extent& at,
+                int channel) {
+  return memory.at(op.gradient, sample, at, channel) *
+         (before_activation(memory, op, sample, at, channel) > 0 ? 1 : op.negative_slope);
+}
+
+void apply(Reference& memory, const NormGradientMeans& op) {
   for_each_element(op.input, [&](int sample, const Extent& at, int channel) {
-    memory.at(op.shift_gradient, channel) += incoming(sample, at, channel);
-    memory.at(op.scale_gradient, channel) +=
-        incoming(sample, at, channel) * normalised(memory, op, sample, at, channel);
+    const double gradient = incoming(memory, op, sample, at, channel);
+    memory.at(op.shift_gradient, channel) += gradient;
+    memory.at(op.scale_gradient, channel) += gradient * normalised(memory, op, sample, at, channel);
   });
   const auto scaled = [&](int sample, const Extent& at, int channel) {
-    return incoming(sample, at, channel) * memory.at(op.scale, channel);
+    return incoming(memory, op, sample, at, channel) * memory.at(op.scale, channel);
   };
   const auto means = group_means(op, scaled);
   const auto correlations = group_means(op, [&](int sample, const Extent& at, int channel) {
     return scaled(sample, at, channel) * normalised(memory, op, sample, at, channel);
   });
+  for (std::int64_t group = 0; group < std::ssize(means); ++group) {
+    memory.at(op.means, 2 * group) = means[group];
+    memory.at(op.means, 2 * group + 1) = correlations[group];
+  }
+}
+
+void apply(Reference& memory, const NormActGradient& op) {
   memory.fill(op.gradient, [&](int sample, const Extent& at, int channel) {
     const std::int64_t group = group_of(op, sample, channel);
-    return (scaled(sample, at, channel) - means[group] -
-            normalised(memory, op, sample, at, channel) * correlations[group]) *
+    return (incoming(memory, op, sample, at, channel) * memory.at(op.scale, channel) -
+            memory.at(op.means, 2 * group) -
+            normalised(memory, op, sample, at, channel) * memory.at(op.means, 2 * group + 1)) *
            memory.at(op.moments, 2 * group + 1);
   });
 }
+
+void apply(Reference& /*memory*/, const Wait& /*op*/) {}
 
 void apply(Reference& memory, const AllReduce& op) {
   for (std::int64_t i = 0; i < op.values.elements(); ++i) memory.at(op.values, i) *= memory.ranks;

@@ -70,7 +70,7 @@ void apply(Reference& memory, const RestoreZeros& op);
 void apply(Reference& memory, const ResampleLabels& op);
 void apply(Reference& memory, const Blur& op);
 void apply(Reference& memory, const LowResolution& op);
-void apply(Reference& memory, const Retone& op);
+void apply(Reference& memory, const ApplyCurve& op);
 void apply(Reference& memory, const Interleave& op);
 void apply(Reference& memory, const AccumulateWindow& op);
 

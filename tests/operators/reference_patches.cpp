@@ -34,13 +34,13 @@ Point point_in_crop(const SampleGeometry& geometry, const Extent& at) {
   return point;
 }
 
-/// Replaces each plane by `change(its values, its tone)`.
+/// Replaces each plane by `change(its values, its intensity)`.
 template <class Change>
-void change_planes(Reference& memory, const TonedPlanes& op, const Change& change) {
+void change_planes(Reference& memory, const ChangedPlanes& op, const Change& change) {
   for (int plane = 0; plane < op.planes.batch; ++plane) {
     double* first = &memory.at(op.planes, plane, {}, 0);
     std::ranges::copy(change(std::vector(first, first + op.planes.voxels()),
-                             memory.record<ChannelTone>(op.tones, plane)),
+                             memory.record<IntensityChange>(op.intensities, plane)),
                       first);
   }
 }
@@ -85,15 +85,15 @@ double resampled(Reference& memory, const ResampleImage& op, int plane, const Ex
 
 void apply(Reference& memory, const ResampleImage& op) {
   memory.fill(op.planes, [&](int plane, const Extent& at, int /*channel*/) {
-    const auto& tone = memory.record<ChannelTone>(op.tones, plane);
-    const double noise = Random(tone.noise_key).fork(offset_of(at, op.planes.extent)).normal();
-    return (resampled(memory, op, plane, at) + tone.noise * noise) * tone.brightness;
+    const auto& intensity = memory.record<IntensityChange>(op.intensities, plane);
+    const double noise = Random(intensity.noise_key).fork(offset_of(at, op.planes.extent)).normal();
+    return (resampled(memory, op, plane, at) + intensity.noise * noise) * intensity.brightness;
   });
 }
 
 void apply(Reference& memory, const RestoreZeros& op) {
   memory.fill(op.planes, [&](int plane, const Extent& at, int /*channel*/) {
-    const bool keeps_zeros = memory.record<ChannelTone>(op.tones, plane).keeps_zeros != 0;
+    const bool keeps_zeros = memory.record<IntensityChange>(op.intensities, plane).keeps_zeros != 0;
     return keeps_zeros && resampled(memory, op, plane, at) == 0
                ? 0
                : memory.at(op.planes, plane, at, 0);
@@ -116,66 +116,69 @@ void apply(Reference& memory, const ResampleLabels& op) {
 
 void apply(Reference& memory, const Blur& op) {
   const Extent& extent = op.planes.extent;
-  change_planes(memory, op, [&](const std::vector<double>& values, const ChannelTone& tone) {
-    Extent radius{};
-    for (int axis = 0; axis < 3; ++axis)
-      radius[axis] = static_cast<int>(std::ceil(3 * tone.blur[axis]));
-    std::vector<double> blurred;
-    for_each_position(extent, [&](const Extent& at) {
-      double sum = 0;
-      double total = 0;
-      for_each_position({2 * radius[0] + 1, 2 * radius[1] + 1, 2 * radius[2] + 1},
-                        [&](Extent source) {
-                          double exponent = 0;
-                          for (int axis = 0; axis < 3; ++axis) {
-                            const int distance = source[axis] - radius[axis];
-                            if (distance != 0)
-                              exponent -= std::pow(distance / double{tone.blur[axis]}, 2) / 2;
-                            source[axis] = std::clamp(at[axis] + distance, 0, extent[axis] - 1);
-                          }
-                          sum += std::exp(exponent) * values[offset_of(source, extent)];
-                          total += std::exp(exponent);
-                        });
-      blurred.push_back(sum / total);
-    });
-    return blurred;
-  });
+  change_planes(
+      memory, op, [&](const std::vector<double>& values, const IntensityChange& intensity) {
+        Extent radius{};
+        for (int axis = 0; axis < 3; ++axis)
+          radius[axis] = static_cast<int>(std::ceil(3 * intensity.blur[axis]));
+        std::vector<double> blurred;
+        for_each_position(extent, [&](const Extent& at) {
+          double sum = 0;
+          double total = 0;
+          for_each_position(
+              {2 * radius[0] + 1, 2 * radius[1] + 1, 2 * radius[2] + 1}, [&](Extent source) {
+                double exponent = 0;
+                for (int axis = 0; axis < 3; ++axis) {
+                  const int distance = source[axis] - radius[axis];
+                  if (distance != 0)
+                    exponent -= std::pow(distance / double{intensity.blur[axis]}, 2) / 2;
+                  source[axis] = std::clamp(at[axis] + distance, 0, extent[axis] - 1);
+                }
+                sum += std::exp(exponent) * values[offset_of(source, extent)];
+                total += std::exp(exponent);
+              });
+          blurred.push_back(sum / total);
+        });
+        return blurred;
+      });
 }
 
 void apply(Reference& memory, const LowResolution& op) {
   const Extent& extent = op.planes.extent;
-  change_planes(memory, op, [&](const std::vector<double>& values, const ChannelTone& tone) {
-    Point coarse{};
-    for (int axis = 0; axis < 3; ++axis)
-      coarse[axis] = std::max(1.0, std::round(extent[axis] * double{tone.resolution[axis]}));
-    std::vector<double> result;
-    for_each_position(extent, [&](const Extent& at) {
-      Point point{};
-      for (int axis = 0; axis < 3; ++axis)
-        point[axis] =
-            std::clamp((at[axis] + 0.5) * coarse[axis] / extent[axis] - 0.5, 0.0, coarse[axis] - 1);
-      double& sum = result.emplace_back();
-      for_each_corner(point, [&](Extent voxel, double weight) {
+  change_planes(
+      memory, op, [&](const std::vector<double>& values, const IntensityChange& intensity) {
+        Point coarse{};
         for (int axis = 0; axis < 3; ++axis)
-          voxel[axis] =
-              std::min(static_cast<int>((voxel[axis] + 0.5) * extent[axis] / coarse[axis]),
-                       extent[axis] - 1);
-        sum += weight * values[offset_of(voxel, extent)];
+          coarse[axis] =
+              std::max(1.0, std::round(extent[axis] * double{intensity.resolution[axis]}));
+        std::vector<double> result;
+        for_each_position(extent, [&](const Extent& at) {
+          Point point{};
+          for (int axis = 0; axis < 3; ++axis)
+            point[axis] = std::clamp((at[axis] + 0.5) * coarse[axis] / extent[axis] - 0.5, 0.0,
+                                     coarse[axis] - 1);
+          double& sum = result.emplace_back();
+          for_each_corner(point, [&](Extent voxel, double weight) {
+            for (int axis = 0; axis < 3; ++axis)
+              voxel[axis] =
+                  std::min(static_cast<int>((voxel[axis] + 0.5) * extent[axis] / coarse[axis]),
+                           extent[axis] - 1);
+            sum += weight * values[offset_of(voxel, extent)];
+          });
+        });
+        return result;
       });
-    });
-    return result;
-  });
 }
 
-void apply(Reference& memory, const Retone& op) {
-  change_planes(memory, op, [&](std::vector<double> values, const ChannelTone& tone) {
-    if (op.curve == Retone::Curve::gamma) return with_gamma(values, tone.gamma, 1);
-    if (op.curve == Retone::Curve::inverted_gamma)
-      return with_gamma(values, tone.inverted_gamma, -1);
+void apply(Reference& memory, const ApplyCurve& op) {
+  change_planes(memory, op, [&](std::vector<double> values, const IntensityChange& intensity) {
+    if (op.curve == ApplyCurve::Curve::gamma) return with_gamma(values, intensity.gamma, 1);
+    if (op.curve == ApplyCurve::Curve::inverted_gamma)
+      return with_gamma(values, intensity.inverted_gamma, -1);
     const auto [low, high] = std::ranges::minmax(values);
     const double mean = mean_of(values);
     for (double& value : values)
-      value = std::clamp(mean + (value - mean) * tone.contrast, low, high);
+      value = std::clamp(mean + (value - mean) * intensity.contrast, low, high);
     return values;
   });
 }

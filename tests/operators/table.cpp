@@ -227,7 +227,7 @@ void add_updates(Table& table) {
 }
 
 /// Two samples of two channels: one mirrored and overhanging its crop, and one rotated and scaled.
-void augment(Trial& t, const std::vector<ChannelTone>& tones, const Extent& patch) {
+void augment(Trial& t, const std::vector<IntensityChange>& intensities, const Extent& patch) {
   constexpr float unit = 1.0F / 64;  // so that weights are exact, and labels tie alike everywhere
   const Extent room{patch[0] + 2, patch[1] + 3, patch[2] + 1};
   const std::vector<SampleGeometry> geometries{
@@ -240,7 +240,7 @@ void augment(Trial& t, const std::vector<ChannelTone>& tones, const Extent& patc
                           {5 * unit, -10 * unit, -61 * unit, static_cast<float>(patch[2] - 1)}}},
        .crop = room,
        .interpolated = 1}};
-  const CropInputs crops{t.records(geometries), t.records(tones),
+  const CropInputs crops{t.records(geometries), t.records(intensities),
                          t.noise(declare_crops(t.graph, 2, 2, room).images)};
   input_from_crops(t.graph, t.forward, crops, patch, true);
   t.forward.emplace_back(ResampleLabels{t.labels(2, room, 3), crops.geometries,
@@ -248,8 +248,8 @@ void augment(Trial& t, const std::vector<ChannelTone>& tones, const Extent& patc
 }
 
 void add_augmentations(Table& table) {
-  const auto add = [&](const char* name, const ChannelTone& first, const ChannelTone& second,
-                       Extent patch = {5, 7, 9}) {
+  const auto add = [&](const char* name, const IntensityChange& first,
+                       const IntensityChange& second, Extent patch = {5, 7, 9}) {
     table.push_back({name, [=](Trial& t) { augment(t, {first, {}, second, first}, patch); }});
   };
   add("resample", {}, {});
@@ -259,7 +259,7 @@ void add_augmentations(Table& table) {
   add("low_resolution", {.resolution = {0.55F, 0.55F, 0.55F}}, {.resolution = {1, 0.8F, 0.7F}});
   add("gamma", {.gamma = 0.7F}, {.inverted_gamma = 1.5F}, {17, 31, 33});
   add("restore_zeros", {.noise_key = 7, .noise = 0.3F, .keeps_zeros = 1}, {.noise = 0.3F});
-  add("all_tones", {3, 0.1F, 0.8F, 1.1F, 1.3F, 1.2F, {0.5F, 0.5F, 0.5F}, {0.6F, 0.6F, 0.6F}}, {});
+  add("all_changes", {3, 0.1F, 0.8F, 1.1F, 1.3F, 1.2F, {0.5F, 0.5F, 0.5F}, {0.6F, 0.6F, 0.6F}}, {});
 }
 
 void add_windows(Table& table) {

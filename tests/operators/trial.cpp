@@ -66,9 +66,10 @@ double compare(const std::vector<double>& expected, DType type, const std::byte*
 }  // namespace
 
 Tensor Trial::noise(const Tensor& tensor, double mean, double deviation) {
-  start.fill(tensor, [&](auto...) {
-    return Reference::rounded(mean + deviation * random.normal(), DType::bf16);
-  });
+  // In fp32 all the bits are used, so that a product of fewer shows.
+  const DType type = format.type == DType::bf16 ? DType::bf16 : tensor.type;
+  start.fill(tensor,
+             [&](auto...) { return Reference::rounded(mean + deviation * random.normal(), type); });
   return tensor;
 }
 

@@ -28,7 +28,7 @@ NetworkPlan fixture_plan(Architecture architecture) {
 }
 
 std::string in_group_of(const NetworkPlan& plan, const std::string& name) {
-  return concat(architecture_names[static_cast<int>(plan.architecture)], '/', name);
+  return concat(plan.traits().name, '/', name);
 }
 
 /// The largest difference over the largest expected value.

@@ -9,7 +9,7 @@
 
 #include "voxtrain/base/error.hpp"
 #include "voxtrain/base/files.hpp"
-#include "voxtrain/graph/collectives.hpp"
+#include "voxtrain/graph/mesh.hpp"
 
 namespace voxtrain {
 
@@ -39,7 +39,7 @@ struct Communicators;
 
 /// The ranks of the job, and the nodes they run on. No call waits for ever: ranks that are kept
 /// waiting call the roll, and one that does not answer within the deadline is named in an error.
-class Cluster final : public Collectives {
+class Cluster final : public Mesh {
  public:
   /// `ranks_per_node` divides a machine into several nodes, for tests.
   explicit Cluster(int ranks_per_node = 0);
@@ -87,7 +87,8 @@ class Cluster final : public Collectives {
   void on_root(const std::function<void()>& work);
 
   void barrier();
-  void broadcast(std::span<std::byte> bytes) override;
+  /// From rank 0.
+  void broadcast(std::span<std::byte> bytes);
   void sum(std::span<std::int64_t> values);
 
   /// Like `on_root`, and every rank gets the string or vector that `work` returns.
@@ -129,11 +130,11 @@ class Cluster final : public Collectives {
     return all;
   }
 
-  void start_sum(std::span<float> values) override;
-  void start_broadcast(std::span<float> values, int owner) override;
+  /// Makes each run of `parts` ranks one replica. At first, each rank is one.
+  void divide(int parts);
+  RankGroup& group(Axis axis) override;
   /// Also answers roll calls, so long work must call it now and then.
   void progress() override;
-  void finish_started() override;
 
   /// For work with no collective call in it: the other ranks soon learn of it in `progress`.
   void call_halt();

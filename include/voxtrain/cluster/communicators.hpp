@@ -8,9 +8,11 @@
 #include <string>
 #include <vector>
 
+#include <array>
 #include "voxtrain/base/handle.hpp"
 #include "voxtrain/base/stopwatch.hpp"
 #include "voxtrain/cluster/watchdog.hpp"
+#include "voxtrain/graph/mesh.hpp"
 
 namespace voxtrain {
 
@@ -49,12 +51,39 @@ class RollCall {
   Stopwatch since_listening_;
 };
 
+class MpiGroup final : public RankGroup {
+ public:
+  /// Collective. The ranks that give the same colour make a group.
+  MpiGroup(RollCall& roll_call, int colour);
+
+  [[nodiscard]] int rank() const override { return rank_; }
+  [[nodiscard]] int size() const override { return size_; }
+  void start_sum(std::span<float> values) override;
+  void start_sum(std::span<double> values) override;
+  void start_broadcast(std::span<std::byte> bytes, int owner) override;
+  void start_all_gather(std::span<std::byte> all) override;
+  void start_send(std::span<const std::byte> bytes, int to) override;
+  void start_receive(std::span<std::byte> bytes, int from) override;
+  void wait() override;
+  void progress();
+
+ private:
+  RollCall& roll_call_;
+  Communicator communicator_;
+  int rank_ = 0;
+  int size_ = 0;
+  std::vector<MPI_Request> started_;
+};
+
+/// Collective. Empty where the colour is MPI_UNDEFINED.
+Communicator split_communicator(MPI_Comm whole, int colour);
+
 struct Communicators {
   Communicator node;
   /// The first rank of each node; empty on the others.
   Communicator leaders;
   RollCall roll_call;
-  std::vector<MPI_Request> started;
+  std::array<std::unique_ptr<MpiGroup>, 3> groups;  ///< by `Mesh::Axis`
 
   /// Waits for the call that `start` begins with the request it is given.
   template <class Start>

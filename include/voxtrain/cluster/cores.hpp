@@ -26,7 +26,7 @@ CoreShare share_cores(Cluster& cluster);
 
 /// Narrows this thread's binding to the processors near a PCI device, if it has any of them.
 /// Returns the cores that it is left with.
-Cores bind_near(const std::string& pci_address, const Path& devices = "/sys/bus/pci/devices");
+Cores bind_near(const std::string& pci_address);
 
 /// "0-3,8"
 std::string show_cores(const Cores& cores);

@@ -3,7 +3,7 @@
 #include <span>
 
 #include "voxtrain/base/random.hpp"
-#include "voxtrain/graph/samples.hpp"
+#include "voxtrain/net/input.hpp"
 
 namespace voxtrain {
 
@@ -37,20 +37,12 @@ struct Augmentation {
   bool keeps_zeros = false;  ///< outside the mask of a channel that is normalised within one
 };
 
-using Matrix = std::array<std::array<double, 3>, 3>;
-
-/// Rotation, scaling and mirroring, as the map from a step in the patch to a step in the case.
-struct Warp {
-  Matrix matrix{};
-  bool interpolated = false;
-};
-
 Warp draw_warp(const Augmentation& augmentation, const Spacing& spacing, Random random);
 
 /// No entry of any warp's matrix is larger in magnitude than this one's.
 Matrix warp_bound(const Augmentation& augmentation, const Spacing& spacing);
 
-void draw_tones(const Augmentation& augmentation, const Spacing& spacing, Random random,
-                std::span<ChannelTone> tones);
+void draw_intensity_changes(const Augmentation& augmentation, const Spacing& spacing, Random random,
+                            std::span<IntensityChange> intensities);
 
 }  // namespace voxtrain

@@ -69,7 +69,7 @@ class Feed {
   const CaseSource& source_;
   Position position_;
   Input geometries_;
-  Input tones_;
+  Input intensities_;
   Input images_;
   Input masks_;
   std::vector<Slot> ring_;

@@ -23,17 +23,16 @@ struct Sample {
 };
 
 /// A sample is a pure function of the seed, the step and its slot in the global batch, so ranks,
-/// threads and restarts do not change the data. Each epoch visits every case once; but for a
-/// classifier the classes take turns, each with epochs of its own.
+/// threads and restarts do not change the data. Each epoch visits every case of its pool once.
 class Sampler {
  public:
   Sampler(const StoreIndex& index, SamplerSpec spec);
 
   [[nodiscard]] const StoreIndex& store() const { return index_; }
   [[nodiscard]] std::size_t case_at(std::int64_t step, int slot) const;
-  /// Also fills in a tone for each channel.
+  /// Also fills in each channel's change of intensity.
   [[nodiscard]] Sample draw(const CaseSource& source, std::int64_t step, int slot,
-                            std::span<ChannelTone> tones) const;
+                            std::span<IntensityChange> intensities) const;
   /// No crop is longer along any axis.
   [[nodiscard]] Extent largest_crop() const;
 

@@ -16,6 +16,12 @@ struct GroupMoments {
   float inverse_deviation;
 };
 
+/// Of a group's gradient, and of that times its normalised input.
+struct GroupMeans {
+  float mean;
+  float correlation;
+};
+
 /// From the sums of (x - pivot) and its square. A pivot near the mean keeps them from cancelling.
 VOXTRAIN_PORTABLE GroupMoments moments_from(double sum, double squares, double count, float pivot) {
   const double mean = sum / count;

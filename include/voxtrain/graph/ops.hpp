@@ -1,4 +1,5 @@
-// The operations that every device implements. `tensors()` lists what each one touches.
+// The operations that every device implements. Each lists what it `reads` and what it `writes`; a
+// tensor that it changes in place, or adds to, is in both.
 #pragma once
 
 #include <array>
@@ -7,6 +8,7 @@
 #include <variant>
 #include <vector>
 
+#include "voxtrain/graph/mesh.hpp"
 #include "voxtrain/graph/tensor.hpp"
 
 namespace voxtrain {
@@ -22,8 +24,6 @@ struct Convolution {
   Extent padding{};
   /// A second input, if there is one, whose channels follow the first's. The two are never joined.
   Tensor skip;
-
-  [[nodiscard]] auto tensors() const { return std::array{input, weights, output, skip}; }
 };
 
 /// output (+)= input ∗ weights
@@ -32,18 +32,31 @@ struct ConvForward : Convolution {
   bool accumulate = false;
   /// The weights never change after the first run, so a device may keep what it makes of them.
   bool frozen = false;
+
+  [[nodiscard]] auto reads() const {
+    return std::array{input, weights, skip, accumulate ? output : Tensor()};
+  }
+  [[nodiscard]] auto writes() const { return std::array{output}; }
 };
 
 /// From the gradient in `output`, input (+)= the gradient with respect to the input.
 struct ConvDataGradient : Convolution {
   static constexpr std::string_view name = "conv data gradient";
   bool accumulate = false;
+
+  [[nodiscard]] auto reads() const {
+    return std::array{output, weights, accumulate ? input : Tensor(), accumulate ? skip : Tensor()};
+  }
+  [[nodiscard]] auto writes() const { return std::array{input, skip}; }
 };
 
 /// From `input` and the gradient in `output`, weights += the gradient with respect to them.
 struct ConvWeightGradient : Convolution {
   static constexpr std::string_view name = "conv weight gradient";
   static constexpr bool accumulate = true;
+
+  [[nodiscard]] auto reads() const { return std::array{input, weights, output, skip}; }
+  [[nodiscard]] auto writes() const { return std::array{weights}; }
 };
 
 /// For a library that takes one input: `op`, or one convolution for each of its two. Their weights
@@ -68,7 +81,8 @@ struct AddBias {
   Tensor values;
   Tensor bias;
 
-  [[nodiscard]] auto tensors() const { return std::array{values, bias}; }
+  [[nodiscard]] auto reads() const { return std::array{values, bias}; }
+  [[nodiscard]] auto writes() const { return std::array{values}; }
 };
 
 struct BiasGradient {
@@ -76,7 +90,8 @@ struct BiasGradient {
   Tensor gradient;
   Tensor bias_gradient;
 
-  [[nodiscard]] auto tensors() const { return std::array{gradient, bias_gradient}; }
+  [[nodiscard]] auto reads() const { return std::array{gradient, bias_gradient}; }
+  [[nodiscard]] auto writes() const { return std::array{bias_gradient}; }
 };
 
 struct Norm {
@@ -90,15 +105,24 @@ struct Norm {
   float negative_slope = leak;  ///< 1 for no activation
 };
 
+// Each direction is two operations, which meet in a few values for each group. So a pass can put an
+// exchange among the ranks between them.
+
+struct NormMoments : Norm {
+  static constexpr std::string_view name = "norm moments";
+
+  [[nodiscard]] auto reads() const { return std::array{input}; }
+  [[nodiscard]] auto writes() const { return std::array{moments}; }
+};
+
 /// Group norm, plus the residual if there is one, then leaky ReLU.
 struct NormAct : Norm {
   static constexpr std::string_view name = "norm + activation";
   Tensor output;
-
   Tensor residual;
-  [[nodiscard]] auto tensors() const {
-    return std::array{input, scale, shift, moments, output, residual};
-  }
+
+  [[nodiscard]] auto reads() const { return std::array{input, scale, shift, moments, residual}; }
+  [[nodiscard]] auto writes() const { return std::array{output}; }
 };
 
 /// Takes a gradient back through the leaky ReLU after a residual sum, to both of its terms.
@@ -107,33 +131,55 @@ struct ResidualGradient {
   Tensor output;
   Tensor gradient;  ///< the output's on entry, the sum's on return
   Tensor residual_gradient;
-  [[nodiscard]] auto tensors() const { return std::array{output, gradient, residual_gradient}; }
+
+  [[nodiscard]] auto reads() const { return std::array{output, gradient}; }
+  [[nodiscard]] auto writes() const { return std::array{gradient, residual_gradient}; }
 };
 
-struct NormActGradient : Norm {
-  static constexpr std::string_view name = "norm + activation gradient";
-  Tensor gradient;  ///< the output's on entry, the input's on return
+struct NormGradient : Norm {
+  Tensor gradient;  ///< the output's
+  Tensor means;     ///< fp32 [sample][group]{of the gradient, of it times the normalised input}
+};
+
+struct NormGradientMeans : NormGradient {
+  static constexpr std::string_view name = "norm gradient means";
   Tensor scale_gradient;
   Tensor shift_gradient;
 
-  [[nodiscard]] auto tensors() const {
+  [[nodiscard]] auto reads() const {
     return std::array{input, scale, shift, moments, gradient, scale_gradient, shift_gradient};
   }
+  [[nodiscard]] auto writes() const { return std::array{means, scale_gradient, shift_gradient}; }
+};
+
+/// Makes `gradient` the input's.
+struct NormActGradient : NormGradient {
+  static constexpr std::string_view name = "norm + activation gradient";
+
+  [[nodiscard]] auto reads() const {
+    return std::array{input, scale, shift, moments, gradient, means};
+  }
+  [[nodiscard]] auto writes() const { return std::array{gradient}; }
 };
 
 struct Pooling {
   Tensor volume;
   Tensor means;  ///< one voxel
-  [[nodiscard]] auto tensors() const { return std::array{volume, means}; }
 };
 
 /// The mean of each channel over all voxels.
 struct Pool : Pooling {
   static constexpr std::string_view name = "pool";
+
+  [[nodiscard]] auto reads() const { return std::array{volume}; }
+  [[nodiscard]] auto writes() const { return std::array{means}; }
 };
 
 struct PoolGradient : Pooling {
   static constexpr std::string_view name = "pool gradient";
+
+  [[nodiscard]] auto reads() const { return std::array{means}; }
+  [[nodiscard]] auto writes() const { return std::array{volume}; }
 };
 
 // ---- The loss: per sample, mean cross-entropy minus the mean soft Dice of the foreground classes,
@@ -153,14 +199,16 @@ struct SegmentationLoss : Segmentation {
   static constexpr std::string_view name = "loss";
   Tensor loss;
 
-  [[nodiscard]] auto tensors() const { return std::array{logits, labels, sums, loss}; }
+  [[nodiscard]] auto reads() const { return std::array{logits, labels, loss}; }
+  [[nodiscard]] auto writes() const { return std::array{sums, loss}; }
 };
 
 struct SegmentationLossGradient : Segmentation {
   static constexpr std::string_view name = "loss gradient";
   Tensor gradient;
 
-  [[nodiscard]] auto tensors() const { return std::array{logits, labels, sums, gradient}; }
+  [[nodiscard]] auto reads() const { return std::array{logits, labels, sums}; }
+  [[nodiscard]] auto writes() const { return std::array{gradient}; }
 };
 
 /// The same for regions that may overlap: each has a sigmoid, and none is the background. A
@@ -172,13 +220,17 @@ struct Regions : Segmentation {
 struct RegionLoss : Regions {
   static constexpr std::string_view name = "region loss";
   Tensor loss;
-  [[nodiscard]] auto tensors() const { return std::array{logits, labels, sums, members, loss}; }
+
+  [[nodiscard]] auto reads() const { return std::array{logits, labels, members, loss}; }
+  [[nodiscard]] auto writes() const { return std::array{sums, loss}; }
 };
 
 struct RegionLossGradient : Regions {
   static constexpr std::string_view name = "region loss gradient";
   Tensor gradient;
-  [[nodiscard]] auto tensors() const { return std::array{logits, labels, sums, members, gradient}; }
+
+  [[nodiscard]] auto reads() const { return std::array{logits, labels, sums, members}; }
+  [[nodiscard]] auto writes() const { return std::array{gradient}; }
 };
 
 /// A 1×1×1 convolution with a bias, and few enough outputs for a thread to hold a voxel's logits.
@@ -196,9 +248,10 @@ struct HeadLoss : Regions {
   Head head;
   Tensor loss;
 
-  [[nodiscard]] auto tensors() const {
-    return std::array{logits, labels, sums, members, head.features, head.weights, head.bias, loss};
+  [[nodiscard]] auto reads() const {
+    return std::array{labels, members, head.features, head.weights, head.bias, loss};
   }
+  [[nodiscard]] auto writes() const { return std::array{logits, sums, loss}; }
 };
 
 struct HeadLossGradient : Regions {
@@ -207,28 +260,34 @@ struct HeadLossGradient : Regions {
   Head head;
   Head gradients;
 
-  [[nodiscard]] auto tensors() const {
-    return std::array{logits,
-                      labels,
-                      sums,
-                      members,
-                      gradient,
-                      head.features,
-                      head.weights,
-                      gradients.features,
-                      gradients.weights,
-                      gradients.bias};
+  [[nodiscard]] auto reads() const {
+    return std::array{
+        logits,        labels, sums, members, head.features, head.weights, gradients.weights,
+        gradients.bias};
+  }
+  [[nodiscard]] auto writes() const {
+    return std::array{gradient, gradients.features, gradients.weights, gradients.bias};
   }
 };
 
 // ---- The end of a step.
 
-/// Starts summing `values` over the ranks. The sum is complete when the program is.
+/// Starts summing `values` over some ranks. Nothing may touch them until the next `Wait`.
 struct AllReduce {
   static constexpr std::string_view name = "all-reduce";
   Tensor values;
+  Mesh::Axis over = Mesh::Axis::all;
 
-  [[nodiscard]] auto tensors() const { return std::array{values}; }
+  [[nodiscard]] auto reads() const { return std::array{values}; }
+  [[nodiscard]] auto writes() const { return std::array{values}; }
+};
+
+/// For every exchange that has been started.
+struct Wait {
+  static constexpr std::string_view name = "wait";
+
+  static std::array<Tensor, 0> reads() { return {}; }
+  static std::array<Tensor, 0> writes() { return {}; }
 };
 
 struct Optimiser {
@@ -267,29 +326,33 @@ struct Update {
   /// The activations'. With bf16, Muon's products may round their operands too.
   DType precision = DType::f32;
 
-  [[nodiscard]] auto tensors() const {
+  [[nodiscard]] auto reads() const {
     return std::array{parameters, gradients, velocity, squares, loss, learning_rate, report};
+  }
+  [[nodiscard]] auto writes() const {
+    return std::array{parameters, gradients, velocity, squares, loss, report};
   }
 };
 
 // ---- Augmentation. It works on planes: an fp32 tensor with one channel and a batch entry for
-// each channel of each sample. A plane whose `ChannelTone` asks for no change costs nothing.
+// each channel of each sample. A plane whose `IntensityChange` asks for no change costs nothing.
 
-struct TonedPlanes {
+struct ChangedPlanes {
   Tensor planes;
-  Tensor tones;  ///< a ChannelTone per plane
+  Tensor intensities;  ///< an IntensityChange per plane
 
-  [[nodiscard]] auto tensors() const { return std::array{planes, tones}; }
+  [[nodiscard]] auto reads() const { return std::array{planes, intensities}; }
+  [[nodiscard]] auto writes() const { return std::array{planes}; }
 };
 
 /// Crop, rotation, scaling and mirroring in one trilinear pass, then noise and brightness.
 /// Outside the crop, images are 0.
-struct ResampleImage : TonedPlanes {
+struct ResampleImage : ChangedPlanes {
   static constexpr std::string_view name = "resample image";
   Tensor crops;       ///< fp16; each sample's entry starts with its [channel][z][y][x] crop
   Tensor geometries;  ///< a SampleGeometry per sample
 
-  [[nodiscard]] auto tensors() const { return std::array{planes, tones, crops, geometries}; }
+  [[nodiscard]] auto reads() const { return std::array{intensities, crops, geometries}; }
 };
 
 /// Each voxel takes the label with the greatest trilinear weight; outside the crop is background.
@@ -299,29 +362,32 @@ struct ResampleLabels {
   Tensor geometries;
   Tensor labels;
 
-  [[nodiscard]] auto tensors() const { return std::array{crops, geometries, labels}; }
+  [[nodiscard]] auto reads() const { return std::array{crops, geometries}; }
+  [[nodiscard]] auto writes() const { return std::array{labels}; }
 };
 
 /// A Gaussian cut off at three deviations; the edge voxels repeat.
-struct Blur : TonedPlanes {
+struct Blur : ChangedPlanes {
   static constexpr std::string_view name = "blur";
 };
 
 /// Nearest-neighbour down, then trilinear up.
-struct LowResolution : TonedPlanes {
+struct LowResolution : ChangedPlanes {
   static constexpr std::string_view name = "low resolution";
 };
 
 /// Contrast keeps the plane's mean and range; gamma keeps its mean and deviation.
-struct Retone : TonedPlanes {
+struct ApplyCurve : ChangedPlanes {
   static constexpr std::string_view name = "contrast or gamma";
   enum class Curve : std::uint8_t { contrast, gamma, inverted_gamma };
   Curve curve = Curve::contrast;
 };
 
-/// What the crop resamples to exactly zero becomes zero again, after the changes of tone.
+/// What the crop resamples to exactly zero becomes zero again, after the changes of intensity.
 struct RestoreZeros : ResampleImage {
   static constexpr std::string_view name = "restore zeros";
+
+  [[nodiscard]] auto reads() const { return std::array{planes, intensities, crops, geometries}; }
 };
 
 /// Planes become the network's channels-last input.
@@ -330,7 +396,8 @@ struct Interleave {
   Tensor planes;
   Tensor output;
 
-  [[nodiscard]] auto tensors() const { return std::array{planes, output}; }
+  [[nodiscard]] auto reads() const { return std::array{planes}; }
+  [[nodiscard]] auto writes() const { return std::array{output}; }
 };
 
 // ---- Prediction.
@@ -344,21 +411,25 @@ struct AccumulateWindow {
   Tensor canvas;
   bool regions = false;  ///< a sigmoid for each, instead of the softmax
 
-  [[nodiscard]] auto tensors() const { return std::array{logits, placement, canvas}; }
+  [[nodiscard]] auto reads() const { return std::array{logits, placement, canvas}; }
+  [[nodiscard]] auto writes() const { return std::array{canvas}; }
 };
 
-using Op =
-    std::variant<ConvForward, ConvDataGradient, ConvWeightGradient, AddBias, BiasGradient, NormAct,
-                 NormActGradient, ResidualGradient, Pool, PoolGradient, SegmentationLoss,
-                 SegmentationLossGradient, RegionLoss, RegionLossGradient, HeadLoss,
-                 HeadLossGradient, AllReduce, Update, ResampleImage, ResampleLabels, Blur,
-                 LowResolution, Retone, RestoreZeros, Interleave, AccumulateWindow>;
+using Op = std::variant<ConvForward, ConvDataGradient, ConvWeightGradient, AddBias, BiasGradient,
+                        NormMoments, NormAct, NormGradientMeans, NormActGradient, ResidualGradient,
+                        Pool, PoolGradient, SegmentationLoss, SegmentationLossGradient, RegionLoss,
+                        RegionLossGradient, HeadLoss, HeadLossGradient, AllReduce, Wait, Update,
+                        ResampleImage, ResampleLabels, Blur, LowResolution, ApplyCurve,
+                        RestoreZeros, Interleave, AccumulateWindow>;
 using Ops = std::vector<Op>;
 
 std::string_view name_of(const Op& op);
 /// Of a convolution, done directly; the others count as none.
 double flops_of(const Op& op);
-/// Without the optional ones that it lacks.
+/// These leave out the optional tensors that it lacks.
+std::vector<Tensor> reads_of(const Op& op);
+std::vector<Tensor> writes_of(const Op& op);
+/// Both, each once.
 std::vector<Tensor> tensors_of(const Op& op);
 /// Of its tensors, each counted once.
 std::size_t bytes_of(const Op& op);

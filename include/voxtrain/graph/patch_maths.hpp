@@ -40,16 +40,17 @@ VOXTRAIN_PORTABLE Label resampled_label(const Label* crop, const SampleGeometry&
   return geometry.interpolated != 0 ? vote(cell, label_at) : label_at(corner_of(cell, 0));
 }
 
-VOXTRAIN_PORTABLE float with_noise_and_brightness(float value, const ChannelTone& tone,
+VOXTRAIN_PORTABLE float with_noise_and_brightness(float value, const IntensityChange& intensity,
                                                   std::int64_t voxel) {
-  if (tone.noise > 0) value += tone.noise * Random(tone.noise_key).fork(voxel).normal();
-  return value * tone.brightness;
+  if (intensity.noise > 0)
+    value += intensity.noise * Random(intensity.noise_key).fork(voxel).normal();
+  return value * intensity.brightness;
 }
 
 // ---- Blur and low resolution
 
-VOXTRAIN_PORTABLE bool is_blurred(const ChannelTone& tone) {
-  return tone.blur[0] > 0 || tone.blur[1] > 0 || tone.blur[2] > 0;
+VOXTRAIN_PORTABLE bool is_blurred(const IntensityChange& intensity) {
+  return intensity.blur[0] > 0 || intensity.blur[1] > 0 || intensity.blur[2] > 0;
 }
 
 constexpr int max_blur_radius = 6;
@@ -71,8 +72,8 @@ VOXTRAIN_PORTABLE int clamp_index(int index, int count) {
   return index < count ? index : count - 1;
 }
 
-VOXTRAIN_PORTABLE bool is_coarsened(const ChannelTone& tone) {
-  return tone.resolution[0] < 1 || tone.resolution[1] < 1 || tone.resolution[2] < 1;
+VOXTRAIN_PORTABLE bool is_coarsened(const IntensityChange& intensity) {
+  return intensity.resolution[0] < 1 || intensity.resolution[1] < 1 || intensity.resolution[2] < 1;
 }
 
 /// The two voxels of a line of `count` that survive at `resolution` on either side of `index`.
@@ -102,23 +103,23 @@ VOXTRAIN_PORTABLE PlaneStatistics statistics_from(float low, float high, double 
 }
 
 /// 1 means no change.
-VOXTRAIN_PORTABLE float curve_strength(const ChannelTone& tone, Retone::Curve curve) {
-  if (curve == Retone::Curve::contrast) return tone.contrast;
-  return curve == Retone::Curve::gamma ? tone.gamma : tone.inverted_gamma;
+VOXTRAIN_PORTABLE float curve_strength(const IntensityChange& intensity, ApplyCurve::Curve curve) {
+  if (curve == ApplyCurve::Curve::contrast) return intensity.contrast;
+  return curve == ApplyCurve::Curve::gamma ? intensity.gamma : intensity.inverted_gamma;
 }
 
 /// A gamma curve's result is in [-1, 1], and `restored` must follow.
 template <class Power>
-VOXTRAIN_PORTABLE float retoned(float value, Retone::Curve curve, float strength,
-                                const PlaneStatistics& plane, const Power& power) {
-  if (curve == Retone::Curve::contrast) {
+VOXTRAIN_PORTABLE float along_curve(float value, ApplyCurve::Curve curve, float strength,
+                                    const PlaneStatistics& plane, const Power& power) {
+  if (curve == ApplyCurve::Curve::contrast) {
     const float stretched = plane.mean + (value - plane.mean) * strength;
     if (stretched < plane.low) return plane.low;
     return stretched > plane.high ? plane.high : stretched;
   }
   const float range = plane.high - plane.low + 1e-7F;
-  return curve == Retone::Curve::gamma ? power((value - plane.low) / range, strength)
-                                       : -power((plane.high - value) / range, strength);
+  return curve == ApplyCurve::Curve::gamma ? power((value - plane.low) / range, strength)
+                                           : -power((plane.high - value) / range, strength);
 }
 
 VOXTRAIN_PORTABLE float restored(float value, const PlaneStatistics& now,

@@ -25,7 +25,7 @@ struct SampleGeometry {
 };
 
 /// The intensity changes of one channel of one sample. The defaults change nothing.
-struct ChannelTone {
+struct IntensityChange {
   std::uint64_t noise_key = 0;
   float noise = 0;  ///< standard deviation
   float brightness = 1;

@@ -105,14 +105,14 @@ class File {
   static File open(const Path& path, const Format& format, const std::string& remedy,
                    Access access = Access::serial);
   /// Opens the bytes of a file that messages call `path`.
-  static File from_image(std::span<const std::byte> image, const Path& path, const Format& format,
+  static File from_bytes(std::span<const std::byte> image, const Path& path, const Format& format,
                          const std::string& remedy);
   static File create(const Path& path, const Format& format);
-  /// A file that is built in memory and taken out with `take_image`.
+  /// A file that is built in memory and taken out with `take_bytes`.
   static File in_memory(const Format& format);
 
   /// Closes the file.
-  [[nodiscard]] Bytes take_image();
+  [[nodiscard]] Bytes take_bytes();
   /// Reports what could not be written, which the destructor cannot.
   void close();
 

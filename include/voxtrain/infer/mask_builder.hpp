@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "voxtrain/image/resample.hpp"
-#include "voxtrain/infer/sweeper.hpp"
+#include "voxtrain/infer/sliding_windows.hpp"
 #include "voxtrain/store/records.hpp"
 
 namespace voxtrain {

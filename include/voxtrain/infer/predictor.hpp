@@ -33,7 +33,7 @@ class Predictor {
   const DataPlan& plan_;
   bool keeps_probabilities_;
   std::size_t canvas_bytes_;
-  std::vector<Sweeper> sweepers_;
+  std::vector<SlidingWindows> networks_;
 };
 
 }  // namespace voxtrain

@@ -6,6 +6,7 @@
 #include "voxtrain/image/file_stream.hpp"
 #include "voxtrain/image/scan.hpp"
 #include "voxtrain/ingest/dataset.hpp"
+#include "voxtrain/ingest/mask_format.hpp"
 #include "voxtrain/store/shard.hpp"
 
 namespace voxtrain {
@@ -25,22 +26,6 @@ Scan read_placed(const Path& file);
 /// All channels, on one grid; there must be `channels` of them, unless that is 0. A voxel that is
 /// not finite takes its channel's least finite value.
 Scan read_images(const CaseFiles& files, int channels, Regrid regrid);
-
-/// A mask with the values of the labels.
-struct Mask {
-  Path file;
-  NiftiSpace space;
-  Grid grid;
-  Volume<std::uint16_t> values;
-  /// Those that no label is named for, so that they keep the values that they have in the file.
-  std::vector<Segment> unnamed;
-  std::string description;
-  Warnings warnings;
-};
-
-/// 3D Slicer's segments take the values of the labels that have their names.
-Mask read_mask(const Path& file, const Labelling& labelling = {});
-Mask mask_from(Scan scan, const Path& file, const Labelling& labelling);
 
 /// Brings a mask onto the voxels of the file `other`, or refuses it, showing both grids.
 void fit_mask(Mask& mask, const NiftiSpace& space, const Path& other, Regrid regrid);

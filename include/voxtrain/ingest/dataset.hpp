@@ -39,9 +39,9 @@ struct RecordLayout;
 
 struct Dataset : Labelling {
   std::vector<std::string> channels;  ///< a name is empty if the user gave none
-  bool classifies = false;            ///< then the labels are the classes
-  std::vector<CaseFiles> cases;       ///< by name, but TFRecords in their files' order
-  std::vector<FoldSplit> splits;      ///< the user's, if any
+  Task task;
+  std::vector<CaseFiles> cases;   ///< by name, but TFRecords in their files' order
+  std::vector<FoldSplit> splits;  ///< the user's, if any
   Path splits_file;
   std::string file_ending;                      ///< which of two files of one name to take
   std::shared_ptr<const RecordLayout> records;  ///< if the cases are TFRecords

@@ -61,6 +61,9 @@ double divisor_for(float peak);
 /// The spacing that most cases have, or nearly.
 Spacing usual_spacing(const Survey& survey);
 
+/// The extent that `fraction` of the cases stay within, along each axis.
+Extent extent_at(const Survey& survey, double fraction, const Spacing& spacing);
+
 /// `spacing` is the user's choice, if any.
 DataPlan plan_dataset(const Dataset& dataset, const Survey& survey,
                       const std::optional<Spacing>& spacing);

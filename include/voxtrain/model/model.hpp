@@ -21,7 +21,7 @@ struct Model {
 };
 
 /// The bytes of a `model.h5`.
-Bytes model_image(const Model& model);
+Bytes model_bytes(const Model& model);
 
 /// `path` is a run folder or a model file.
 Model read_model(const Path& path);

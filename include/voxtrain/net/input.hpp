@@ -2,6 +2,7 @@
 #pragma once
 
 #include "voxtrain/graph/graph.hpp"
+#include "voxtrain/graph/samples.hpp"
 #include "voxtrain/net/plan.hpp"
 
 namespace voxtrain {
@@ -9,17 +10,32 @@ namespace voxtrain {
 /// What the host uploads for a micro-batch.
 struct CropInputs {
   Tensor geometries;
-  Tensor tones;
+  Tensor intensities;
   Tensor images;  ///< an entry per sample, with room for the largest crop
   Tensor masks;   ///< likewise, if it trains; a classifier's entries are its samples' classes
 };
 
 CropInputs declare_crops(Graph& graph, int samples, int channels, const Extent& largest_crop);
 
-/// Appends the operations that turn `crops` into the network's input. Without `all_tones`, only
+/// Appends the operations that turn `crops` into the network's input. Without `all_changes`, only
 /// noise and brightness are applied.
 Tensor input_from_crops(Graph& graph, Ops& ops, const CropInputs& crops, const Extent& patch,
-                        bool all_tones);
+                        bool all_changes);
+
+using Matrix = std::array<std::array<double, 3>, 3>;
+constexpr Matrix identity_matrix{{{1, 0, 0}, {0, 1, 0}, {0, 0, 1}}};
+
+/// Rotation, scaling and mirroring, as the map from a step in the patch to a step in the case.
+struct Warp {
+  Matrix matrix = identity_matrix;
+  bool interpolated = false;
+
+  /// The same, with steps `zoom` times as long.
+  [[nodiscard]] Warp zoomed(double zoom) const;
+};
+
+/// For a patch that would lie at `patch` in its case, were it not warped about its centre.
+SampleGeometry place_patch(const Box& patch, const Warp& warp, const Box& crop);
 
 /// A classifier sees all of a scan, so it steps this many voxels at a time over one that is larger
 /// than its patch.

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "voxtrain/base/extent.hpp"
+#include "voxtrain/net/task.hpp"
 
 namespace voxtrain {
 
@@ -14,7 +15,24 @@ enum class Architecture : std::uint8_t {
   resunet,  ///< a U-Net with a residual encoder
   resnet,   ///< that encoder alone, which classifies whole scans
 };
-constexpr std::array<const char*, 3> architecture_names{"unet", "resunet", "resnet"};
+
+struct ArchitectureTraits {
+  const char* name;
+  Task task;
+  bool is_residual;
+  bool has_decoder;           ///< without one, it pools the encoder's output into one voxel
+  std::array<int, 4> blocks;  ///< of the first stages; deeper ones have as many as the last
+};
+
+/// A residual U-Net's depths are nnU-Net's.
+inline constexpr std::array<ArchitectureTraits, 3> architectures{
+    {{"unet", tasks::Segmentation(), false, true, {2, 2, 2, 2}},
+     {"resunet", tasks::Segmentation(), true, true, {1, 3, 4, 6}},
+     {"resnet", tasks::Classification(), true, false, {1, 1, 2, 2}}}};
+
+constexpr const ArchitectureTraits& traits_of(Architecture architecture) {
+  return architectures.at(static_cast<std::size_t>(architecture));
+}
 
 std::optional<Architecture> architecture_named(const std::string& name);
 
@@ -36,7 +54,8 @@ struct NetworkPlan {
   /// If the outputs are regions that may overlap, the labels that make up each.
   std::vector<std::vector<int>> regions;
 
-  [[nodiscard]] bool classifies() const { return architecture == Architecture::resnet; }
+  [[nodiscard]] const ArchitectureTraits& traits() const { return traits_of(architecture); }
+  [[nodiscard]] const Task& task() const { return traits().task; }
 
   bool operator==(const NetworkPlan&) const = default;
 };

@@ -5,10 +5,10 @@
 
 #include "voxtrain/cluster/cluster.hpp"
 #include "voxtrain/image/deflate.hpp"
+#include "voxtrain/storage/storage.hpp"
 #include "voxtrain/store/data_plan.hpp"
 #include "voxtrain/store/fingerprints.hpp"
 #include "voxtrain/store/records.hpp"
-#include "voxtrain/store/storage.hpp"
 
 namespace voxtrain {
 
@@ -33,7 +33,9 @@ struct StoreIndex {
   /// What a lineage knows a case by: its place in this store, and its voxels if they were hashed.
   [[nodiscard]] std::vector<std::uint64_t> keys_of(std::size_t index) const;
   [[nodiscard]] int shard_count() const { return rows.back().shard + 1; }
-  [[nodiscard]] bool has_masks() const { return !plan.network.classifies(); }
+  [[nodiscard]] const Task& task() const { return plan.network.task(); }
+  /// Of the labels that lie on a case's image; empty if none do.
+  [[nodiscard]] Extent mask_extent(std::size_t index) const;
   /// Of a case's image and mask, decoded.
   [[nodiscard]] std::int64_t case_bytes(std::size_t index) const;
   [[nodiscard]] std::int64_t total_bytes() const;

@@ -6,18 +6,9 @@
 #include "voxtrain/graph/samples.hpp"
 #include "voxtrain/image/volume.hpp"
 #include "voxtrain/store/chunks.hpp"
-#include "voxtrain/store/index.hpp"
+#include "voxtrain/store/store_task.hpp"
 
 namespace voxtrain {
-
-/// A case as it is stored.
-struct PackedCase {
-  CaseGeometry geometry;
-  std::vector<Half> image;  ///< [channel][z][y][x], normalised
-  Volume<Label> mask;
-  Volume<Label> original_mask;
-  std::vector<ForegroundRow> foreground;
-};
 
 /// The shard takes its name only when it is finished.
 class ShardWriter {

@@ -8,7 +8,7 @@
 #include <string>
 #include <thread>
 
-#include "voxtrain/store/storage.hpp"
+#include "voxtrain/storage/storage.hpp"
 #include "voxtrain/train/run_files.hpp"
 
 namespace voxtrain {

@@ -8,7 +8,7 @@
 
 namespace voxtrain {
 
-/// Optimiser, schedule and augmentation.
+/// Optimiser, the rate's course, and augmentation.
 struct Recipe {
   std::string name;
   Optimiser optimiser;
@@ -24,18 +24,18 @@ struct Recipe {
 };
 
 /// A recipe's own batch, and the rate and length that go with it.
-struct Pace {
+struct Schedule {
   int batch = 1;
   double learning_rate = 0;
   std::int64_t steps = 0;
 
   /// With k times the batch, the rate grows by √k, to at most fourfold. The steps fall by k up to
   /// k = 8, and beyond that by √(8k), since very large batches learn less from each sample.
-  [[nodiscard]] Pace at_batch(int other) const;
+  [[nodiscard]] Schedule at_batch(int other) const;
 };
 
 /// `name` is "fast" or "nnunet".
 Recipe make_recipe(const std::string& name, const DataPlan& plan);
-Pace pace_of(const std::string& name, const StoreIndex& store, const Extent& patch);
+Schedule schedule_of(const std::string& name, const StoreIndex& store, const Extent& patch);
 
 }  // namespace voxtrain

@@ -78,7 +78,7 @@ struct Checkpoint {
   std::optional<Lineage> lineage;  ///< which older checkpoints lack
 };
 
-Bytes checkpoint_image(const Checkpoint& checkpoint);
+Bytes checkpoint_bytes(const Checkpoint& checkpoint);
 Checkpoint read_checkpoint(const Path& path);
 Checkpoint checkpoint_from(std::span<const std::byte> image, const Path& path);
 
@@ -86,7 +86,7 @@ Checkpoint checkpoint_from(std::span<const std::byte> image, const Path& path);
 using Provenance = std::map<std::string, std::string>;
 
 /// What one validation found.
-struct Findings {
+struct Evaluation {
   Scores scores;
   std::vector<Picture> pictures;  ///< of the best, the median and the worst case
   std::vector<int> keep_largest;  ///< the labels whose scores are for their largest component
@@ -100,16 +100,16 @@ struct Results {
   std::vector<std::string> validation_cases;
   Curve curve;
   /// Of the final validation if `is_final`, and otherwise of the latest point of the curve.
-  std::optional<Findings> findings;
+  std::optional<Evaluation> evaluation;
   bool is_final = false;
   std::vector<std::string> store_warnings;
 
   [[nodiscard]] std::optional<double> final_score() const {
-    return is_final && findings ? std::optional(headline(findings->scores)) : std::nullopt;
+    return is_final && evaluation ? std::optional(headline(evaluation->scores)) : std::nullopt;
   }
 };
 
-Bytes results_image(const Results& results);
+Bytes results_bytes(const Results& results);
 Results read_results(const Path& path);
 Results results_from(std::span<const std::byte> image, const Path& path);
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <variant>
 
 #include "voxtrain/train/recipe.hpp"
 
@@ -44,21 +45,29 @@ struct Settings {
 };
 
 /// What a new run is planned for.
-struct Resources {
+struct Hardware {
   int ranks = 1;
   bool are_gpus = false;
-  double flops = 0;            ///< nominal, of all ranks
-  bool keeps_network = false;  ///< rather than fitting it to the time
+  double flops = 0;  ///< nominal, of all ranks
 };
 
-/// With no batch size chosen, the recipe's grows until each GPU has two samples, or each CPU rank
-/// one. With no fold chosen, it is the first that holds out any case.
-Settings resolve_settings(const Choices& choices, const StoreIndex& store,
-                          const NetworkPlan& planned, const Resources& resources);
+/// What a run starts from.
+struct FromScratch {};
+struct FromModel {
+  NetworkPlan network;
+  Path file;
+};
+struct FromCheckpoint {
+  Settings settings;
+  double steps_per_second = 0;  ///< so far
+};
+using Origin = std::variant<FromScratch, FromModel, FromCheckpoint>;
 
-/// `before`, changed by the choices that were made. The speed is the run's so far.
-Settings resume_settings(const Settings& before, const Choices& choices, const StoreIndex& store,
-                         double steps_per_second = 0);
+/// The one place where settings are decided. A choice stands. What was not chosen is kept from a
+/// checkpoint, or else planned: the recipe's batch grows until each GPU has two samples or each CPU
+/// rank one, and the fold is the first that holds out any case.
+Settings resolve_settings(const Choices& choices, const StoreIndex& store, const Hardware& hardware,
+                          const Origin& origin = {});
 
 /// Each option, and its value in words.
 std::vector<std::pair<std::string, std::string>> named_values(const Settings& settings);

@@ -3,7 +3,8 @@
 #include <array>
 
 #include "voxtrain/feed/feed.hpp"
-#include "voxtrain/net/step_benchmark.hpp"
+#include "voxtrain/graph/profile.hpp"
+#include "voxtrain/net/training_graph.hpp"
 #include "voxtrain/train/run_files.hpp"
 
 namespace voxtrain {

@@ -18,12 +18,12 @@ void for_each_row(const Extent& extent, const Body& body) {
   });
 }
 
-/// Calls `body(index, values, tone)` for each plane.
+/// Calls `body(index, values, intensity)` for each plane.
 template <class Body>
-void for_each_plane(const TonedPlanes& op, const Memory& memory, const Body& body) {
+void for_each_plane(const ChangedPlanes& op, const Memory& memory, const Body& body) {
   for (int plane = 0; plane < op.planes.batch; ++plane) {
     body(plane, memory.at<float>(op.planes) + plane * op.planes.voxels(),
-         memory.at<ChannelTone>(op.tones)[plane]);
+         memory.at<IntensityChange>(op.intensities)[plane]);
   }
 }
 
@@ -53,13 +53,13 @@ void blur_along(int axis, float deviation, const Extent& extent, const float* fr
   });
 }
 
-void coarsen(const ChannelTone& tone, const Extent& extent, const float* from, float* to,
+void coarsen(const IntensityChange& intensity, const Extent& extent, const float* from, float* to,
              Neighbours* along_x) {
   for (int x = 0; x < extent[2]; ++x)
-    along_x[x] = coarse_neighbours(x, extent[2], tone.resolution[2]);
+    along_x[x] = coarse_neighbours(x, extent[2], intensity.resolution[2]);
   for_each_row(extent, [&](int z, int y, std::int64_t row) {
-    const Cell cell{coarse_neighbours(z, extent[0], tone.resolution[0]),
-                    coarse_neighbours(y, extent[1], tone.resolution[1])};
+    const Cell cell{coarse_neighbours(z, extent[0], intensity.resolution[0]),
+                    coarse_neighbours(y, extent[1], intensity.resolution[1])};
     // The four rows around this one are blended first, which leaves a line to interpolate along.
     thread_local std::vector<float> blended;
     blended.assign(extent[2], 0);
@@ -121,12 +121,15 @@ Kernel make_kernel(const Blur& op) {
   const auto first_pass = workspace.reserve<float>(op.planes.voxels());
   const auto second_pass = workspace.reserve<float>(op.planes.voxels());
   return {workspace.bytes(), [=](const Memory& memory) {
-            for_each_plane(op, memory, [&](int /*plane*/, float* values, const ChannelTone& tone) {
-              if (!is_blurred(tone)) return;
-              const std::array stops{values, first_pass.in(memory), second_pass.in(memory), values};
-              for (int axis = 0; axis < 3; ++axis)
-                blur_along(axis, tone.blur[axis], op.planes.extent, stops[axis], stops[axis + 1]);
-            });
+            for_each_plane(op, memory,
+                           [&](int /*plane*/, float* values, const IntensityChange& intensity) {
+                             if (!is_blurred(intensity)) return;
+                             const std::array stops{values, first_pass.in(memory),
+                                                    second_pass.in(memory), values};
+                             for (int axis = 0; axis < 3; ++axis)
+                               blur_along(axis, intensity.blur[axis], op.planes.extent, stops[axis],
+                                          stops[axis + 1]);
+                           });
           }};
 }
 
@@ -135,38 +138,42 @@ Kernel make_kernel(const LowResolution& op) {
   const auto original = workspace.reserve<float>(op.planes.voxels());
   const auto along_x = workspace.reserve<Neighbours>(op.planes.extent[2]);
   return {workspace.bytes(), [=](const Memory& memory) {
-            for_each_plane(op, memory, [&](int /*plane*/, float* values, const ChannelTone& tone) {
-              if (!is_coarsened(tone)) return;
-              std::copy_n(values, op.planes.voxels(), original.in(memory));
-              coarsen(tone, op.planes.extent, original.in(memory), values, along_x.in(memory));
-            });
+            for_each_plane(op, memory,
+                           [&](int /*plane*/, float* values, const IntensityChange& intensity) {
+                             if (!is_coarsened(intensity)) return;
+                             std::copy_n(values, op.planes.voxels(), original.in(memory));
+                             coarsen(intensity, op.planes.extent, original.in(memory), values,
+                                     along_x.in(memory));
+                           });
           }};
 }
 
-Kernel make_kernel(const Retone& op) {
+Kernel make_kernel(const ApplyCurve& op) {
   const std::int64_t count = op.planes.voxels();
   WorkspaceLayout workspace;
   const auto blocks = workspace.reserve<BlockStatistics>(divide_up(count, block_elements));
-  return {workspace.bytes(), [=](const Memory& memory) {
-            for_each_plane(op, memory, [&](int /*plane*/, float* values, const ChannelTone& tone) {
-              const float strength = curve_strength(tone, op.curve);
+  return {
+      workspace.bytes(), [=](const Memory& memory) {
+        for_each_plane(
+            op, memory, [&](int /*plane*/, float* values, const IntensityChange& intensity) {
+              const float strength = curve_strength(intensity, op.curve);
               if (strength == 1) return;
               const PlaneStatistics before = measure(values, count, blocks.in(memory));
-              const auto bend = [&]<Retone::Curve curve>() {
+              const auto bend = [&]<ApplyCurve::Curve curve>() {
                 transform(values, count, [=](float value) {
-                  return retoned(value, curve, strength, before, [](float base, float exponent) {
-                    return power_of_fraction(base, exponent);
-                  });
+                  return along_curve(
+                      value, curve, strength, before,
+                      [](float base, float exponent) { return power_of_fraction(base, exponent); });
                 });
               };
-              using enum Retone::Curve;
+              using enum ApplyCurve::Curve;
               if (op.curve == contrast) return bend.template operator()<contrast>();
               op.curve == gamma ? bend.template operator()<gamma>()
                                 : bend.template operator()<inverted_gamma>();
               const PlaneStatistics now = measure(values, count, blocks.in(memory));
               transform(values, count, [=](float value) { return restored(value, now, before); });
             });
-          }};
+      }};
 }
 
 }  // namespace voxtrain::cpu

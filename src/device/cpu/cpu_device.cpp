@@ -51,14 +51,12 @@ class CpuStaging final : public Staging {
 
 class CpuProgram final : public Program {
  public:
-  CpuProgram(std::vector<Kernel> kernels, const Memory& memory, Threads& threads,
-             Collectives& ranks, double& exposed_seconds)
+  CpuProgram(std::vector<Kernel> kernels, const Memory& memory, Threads& threads, Mesh& ranks)
       : kernels_(std::move(kernels)),
         seconds_(kernels_.size()),
         memory_(memory),
         threads_(threads),
-        ranks_(ranks),
-        exposed_seconds_(exposed_seconds) {}
+        ranks_(ranks) {}
 
   void run() override {
     Stopwatch watch;
@@ -69,8 +67,6 @@ class CpuProgram final : public Program {
         seconds_[i] = watch.lap();
       }
     });
-    ranks_.finish_started();
-    exposed_seconds_ += watch.lap();
   }
 
   std::vector<double> profile() override {
@@ -83,14 +79,13 @@ class CpuProgram final : public Program {
   std::vector<double> seconds_;
   const Memory& memory_;
   Threads& threads_;
-  Collectives& ranks_;
-  double& exposed_seconds_;
+  Mesh& ranks_;
 };
 
 class CpuDevice final : public Device {
  public:
-  CpuDevice(const CpuOptions& options, Collectives& ranks)
-      : options_(options), ranks_(ranks), threads_(options.threads) {}
+  CpuDevice(const CpuOptions& options, Mesh& ranks)
+      : options_(options), peers_{ranks}, threads_(options.threads) {}
 
   [[nodiscard]] DeviceTraits traits() const override {
     constexpr std::array vector_names{"baseline vectors", "AVX2", "AVX-512"};
@@ -131,19 +126,18 @@ class CpuDevice final : public Device {
   std::unique_ptr<Program> compile(const Ops& ops, const Memory& memory) override {
     std::vector<Kernel> kernels;
     for (const Op& op : ops) kernels.push_back(kernel_for(op));
-    return std::make_unique<CpuProgram>(std::move(kernels), memory, threads_, ranks_,
-                                        exposed_seconds_);
+    return std::make_unique<CpuProgram>(std::move(kernels), memory, threads_, peers_.mesh);
   }
 
-  double exposed_reduce_seconds() override { return exposed_seconds_; }
+  double exposed_reduce_seconds() override { return peers_.waited_seconds; }
 
  private:
   /// Among the threads, since a kernel's scratch depends on their number.
   Kernel kernel_for(const Op& op) {
     Kernel kernel;
     const auto make = [&](const auto& known) {
-      if constexpr (requires { make_kernel(known, ranks_); }) {
-        kernel = make_kernel(known, ranks_);
+      if constexpr (requires { make_kernel(known, peers_); }) {
+        kernel = make_kernel(known, peers_);
       } else {
         kernel = make_kernel(known);
       }
@@ -153,15 +147,14 @@ class CpuDevice final : public Device {
   }
 
   CpuOptions options_;
-  Collectives& ranks_;
+  Peers peers_;
   Threads threads_;
-  double exposed_seconds_ = 0;
 };
 
 }  // namespace
 }  // namespace voxtrain::cpu
 
 std::unique_ptr<voxtrain::Device> voxtrain::make_cpu_device(const CpuOptions& options,
-                                                            Collectives& ranks) {
+                                                            Mesh& ranks) {
   return std::make_unique<cpu::CpuDevice>(options, ranks);
 }

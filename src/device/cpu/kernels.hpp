@@ -3,8 +3,8 @@
 #include <cstddef>
 #include <functional>
 
-#include "voxtrain/graph/collectives.hpp"
 #include "voxtrain/graph/device.hpp"
+#include "voxtrain/graph/mesh.hpp"
 
 namespace voxtrain::cpu {
 
@@ -13,6 +13,12 @@ struct Kernel {
   std::size_t workspace_bytes = 0;
   std::function<void(const Memory&)> run;
   std::size_t kept_bytes = 0;  ///< that `run` owns
+};
+
+/// The other ranks, and the time so far that has gone on waiting for them.
+struct Peers {
+  Mesh& mesh;
+  double waited_seconds = 0;
 };
 
 /// One after another, in the same workspace.
@@ -39,7 +45,9 @@ Kernel make_kernel(const ConvDataGradient& op);
 Kernel make_kernel(const ConvWeightGradient& op);
 Kernel make_kernel(const AddBias& op);
 Kernel make_kernel(const BiasGradient& op);
+Kernel make_kernel(const NormMoments& op);
 Kernel make_kernel(const NormAct& op);
+Kernel make_kernel(const NormGradientMeans& op);
 Kernel make_kernel(const NormActGradient& op);
 Kernel make_kernel(const ResidualGradient& op);
 Kernel make_kernel(const Pool& op);
@@ -50,14 +58,15 @@ Kernel make_kernel(const RegionLoss& op);
 Kernel make_kernel(const RegionLossGradient& op);
 Kernel make_kernel(const HeadLoss& op);
 Kernel make_kernel(const HeadLossGradient& op);
-Kernel make_kernel(const AllReduce& op, Collectives& ranks);
-Kernel make_kernel(const Update& op, Collectives& ranks);
+Kernel make_kernel(const AllReduce& op, Peers& peers);
+Kernel make_kernel(const Wait& op, Peers& peers);
+Kernel make_kernel(const Update& op, Peers& peers);
 Kernel make_kernel(const ResampleImage& op);
 Kernel make_kernel(const RestoreZeros& op);
 Kernel make_kernel(const ResampleLabels& op);
 Kernel make_kernel(const Blur& op);
 Kernel make_kernel(const LowResolution& op);
-Kernel make_kernel(const Retone& op);
+Kernel make_kernel(const ApplyCurve& op);
 Kernel make_kernel(const Interleave& op);
 Kernel make_kernel(const AccumulateWindow& op);
 

@@ -49,10 +49,9 @@ void sum_groups(ChannelSums* sums, int groups, int group_size) {
 }
 
 template <class T>
-void forward(const NormAct& op, const Memory& memory, ChannelSums* sums, int sample) {
+void find_moments(const NormMoments& op, const Memory& memory, ChannelSums* sums, int sample) {
   const Rows rows(op.input);
   const T* input = memory.at<T>(op.input) + sample * rows.elements();
-  T* output = memory.at<T>(op.output) + sample * rows.elements();
   const int group_size = op.input.channels / op.groups;
 
   const T* centre =
@@ -70,7 +69,13 @@ void forward(const NormAct& op, const Memory& memory, ChannelSums* sums, int sam
     moments[group] =
         moments_from(sums[group].first, sums[group].second, count, pivot[group * group_size]);
   }
+}
 
+template <class T>
+void normalise(const NormAct& op, const Memory& memory, ChannelSums* /*sums*/, int sample) {
+  const Rows rows(op.input);
+  const T* input = memory.at<T>(op.input) + sample * rows.elements();
+  T* output = memory.at<T>(op.output) + sample * rows.elements();
   const NormLanes lanes(op, memory, rows, sample);
   const auto write = [&](auto residual_at) {
     rows.for_each([input, output, residual_at, &lanes](std::int64_t element, int lane) {
@@ -103,10 +108,11 @@ void through_residual(const ResidualGradient& op, const Memory& memory) {
 }
 
 template <class T>
-void backward(const NormActGradient& op, const Memory& memory, ChannelSums* sums, int sample) {
+void find_gradient_means(const NormGradientMeans& op, const Memory& memory, ChannelSums* sums,
+                         int sample) {
   const Rows rows(op.input);
   const T* input = memory.at<T>(op.input) + sample * rows.elements();
-  T* gradient = memory.at<T>(op.gradient) + sample * rows.elements();
+  const T* gradient = memory.at<T>(op.gradient) + sample * rows.elements();
   const int group_size = op.input.channels / op.groups;
   const NormLanes lanes(op, memory, rows, sample);
 
@@ -124,14 +130,25 @@ void backward(const NormActGradient& op, const Memory& memory, ChannelSums* sums
   sum_groups(sums, op.groups, group_size);
 
   const auto count = static_cast<double>(op.input.voxels() * group_size);
+  GroupMeans* means = memory.at<GroupMeans>(op.means) + std::int64_t{sample} * op.groups;
+  for (int group = 0; group < op.groups; ++group)
+    means[group] = {static_cast<float>(sums[group].first / count),
+                    static_cast<float>(sums[group].second / count)};
+}
+
+template <class T>
+void write_input_gradient(const NormActGradient& op, const Memory& memory, ChannelSums* /*sums*/,
+                          int sample) {
+  const Rows rows(op.input);
+  const T* input = memory.at<T>(op.input) + sample * rows.elements();
+  T* gradient = memory.at<T>(op.gradient) + sample * rows.elements();
+  const int group_size = op.input.channels / op.groups;
+  const NormLanes lanes(op, memory, rows, sample);
+  const GroupMeans* means = memory.at<GroupMeans>(op.means) + std::int64_t{sample} * op.groups;
   Lanes mean;
   Lanes correlation;
-  rows.fill(mean, [&](int channel) {
-    return static_cast<float>(sums[channel / group_size].first / count);
-  });
-  rows.fill(correlation, [&](int channel) {
-    return static_cast<float>(sums[channel / group_size].second / count);
-  });
+  rows.fill(mean, [&](int channel) { return means[channel / group_size].mean; });
+  rows.fill(correlation, [&](int channel) { return means[channel / group_size].correlation; });
   rows.for_each([input, gradient, &lanes, &mean, &correlation](std::int64_t element, int lane) {
     const float normalised = lanes.normalised(widen(input[element]), lane);
     const float incoming =
@@ -143,14 +160,26 @@ void backward(const NormActGradient& op, const Memory& memory, ChannelSums* sums
 
 }  // namespace
 
+Kernel make_kernel(const NormMoments& op) {
+  return sample_by_sample(op, op.input,
+                          op.input.type == DType::bf16 ? find_moments<Bf16> : find_moments<float>);
+}
+
 Kernel make_kernel(const NormAct& op) {
   return sample_by_sample(op, op.input,
-                          op.input.type == DType::bf16 ? forward<Bf16> : forward<float>);
+                          op.input.type == DType::bf16 ? normalise<Bf16> : normalise<float>);
+}
+
+Kernel make_kernel(const NormGradientMeans& op) {
+  return sample_by_sample(
+      op, op.input,
+      op.input.type == DType::bf16 ? find_gradient_means<Bf16> : find_gradient_means<float>);
 }
 
 Kernel make_kernel(const NormActGradient& op) {
-  return sample_by_sample(op, op.input,
-                          op.input.type == DType::bf16 ? backward<Bf16> : backward<float>);
+  return sample_by_sample(
+      op, op.input,
+      op.input.type == DType::bf16 ? write_input_gradient<Bf16> : write_input_gradient<float>);
 }
 
 Kernel make_kernel(const ResidualGradient& op) {

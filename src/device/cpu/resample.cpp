@@ -143,7 +143,7 @@ void resample(const Voxel* crop, const SampleGeometry& geometry, const Extent& p
 
 struct PlaneSource {
   SampleGeometry geometry;
-  ChannelTone tone;
+  IntensityChange intensity;
   const Half* crop;
 };
 
@@ -151,7 +151,7 @@ PlaneSource source_of(const ResampleImage& op, const Memory& memory, int plane) 
   const int channels = op.planes.batch / op.crops.batch;
   const int sample = plane / channels;
   const SampleGeometry geometry = memory.at<SampleGeometry>(op.geometries)[sample];
-  return {geometry, memory.at<ChannelTone>(op.tones)[plane],
+  return {geometry, memory.at<IntensityChange>(op.intensities)[plane],
           memory.at<Half>(op.crops) + sample * (op.crops.elements() / op.crops.batch) +
               plane % channels * voxels(geometry.crop)};
 }
@@ -161,17 +161,17 @@ PlaneSource source_of(const ResampleImage& op, const Memory& memory, int plane) 
 Kernel make_kernel(const ResampleImage& op) {
   return {.run = [op](const Memory& memory) {
     for (int plane = 0; plane < op.planes.batch; ++plane) {
-      const auto [geometry, tone, crop] = source_of(op, memory, plane);
+      const auto [geometry, intensity, crop] = source_of(op, memory, plane);
       resample(crop, geometry, op.planes.extent,
                memory.at<float>(op.planes) + plane * op.planes.voxels(), resampled_value,
-               [tone = tone](std::span<float> row, std::int64_t offset) {
-                 if (tone.noise > 0) {
+               [intensity = intensity](std::span<float> row, std::int64_t offset) {
+                 if (intensity.noise > 0) {
                    for (float& value : row)
-                     value = with_noise_and_brightness(value, tone, offset++);
+                     value = with_noise_and_brightness(value, intensity, offset++);
                  } else {
                    std::ranges::transform(
                        row, row.begin(),
-                       [factor = tone.brightness](float value) { return value * factor; });
+                       [factor = intensity.brightness](float value) { return value * factor; });
                  }
                });
     }
@@ -183,7 +183,7 @@ Kernel make_kernel(const RestoreZeros& op) {
     const Extent& patch = op.planes.extent;
     for (int plane = 0; plane < op.planes.batch; ++plane) {
       const PlaneSource source = source_of(op, memory, plane);
-      if (source.tone.keeps_zeros == 0) continue;
+      if (source.intensity.keeps_zeros == 0) continue;
       float* values = memory.at<float>(op.planes) + plane * op.planes.voxels();
       parallel_for(patch[0], [&](std::int64_t slice) {
         for_each_position({1, patch[1], patch[2]}, [&](Extent at) {

@@ -4,6 +4,7 @@
 #include "kernels.hpp"
 #include "muon.hpp"
 #include "parallel.hpp"
+#include "voxtrain/base/stopwatch.hpp"
 #include "voxtrain/graph/layer_maths.hpp"
 
 namespace voxtrain::cpu {
@@ -53,7 +54,7 @@ void step_segment(const Update& op, const Memory& memory, const muon::Segment& s
 
 class Updater {
  public:
-  Updater(const Update& op, Collectives& ranks)
+  Updater(const Update& op, RankGroup& ranks)
       : op_(op),
         ranks_(&ranks),
         segments_(muon::segments_of(op)),
@@ -83,8 +84,9 @@ class Updater {
     }
     // After a skipped step too, so that no rank could be left waiting for one that disagreed.
     for (const muon::Segment& filter : filters_) {
-      ranks_->start_broadcast(
-          std::span(memory.at<float>(op_.parameters) + filter.first, filter.count), filter.owner);
+      ranks_->start_broadcast(std::as_writable_bytes(std::span(
+                                  memory.at<float>(op_.parameters) + filter.first, filter.count)),
+                              filter.owner);
     }
   }
 
@@ -103,7 +105,7 @@ class Updater {
   }
 
   Update op_;
-  Collectives* ranks_;
+  RankGroup* ranks_;
   std::vector<muon::Segment> segments_;
   std::vector<muon::Segment> filters_;
   WorkspaceLayout workspace_;
@@ -113,14 +115,23 @@ class Updater {
 
 }  // namespace
 
-Kernel make_kernel(const Update& op, Collectives& ranks) {
-  const Updater updater(op, ranks);
-  return {updater.workspace_bytes(), updater};
+Kernel make_kernel(const Update& op, Peers& peers) {
+  const Updater updater(op, peers.mesh.group(Mesh::Axis::all));
+  return in_turn({{updater.workspace_bytes(), updater}, make_kernel(Wait(), peers)});
 }
 
-Kernel make_kernel(const AllReduce& op, Collectives& ranks) {
-  return {.run = [&ranks, values = op.values](const Memory& memory) {
-    ranks.start_sum(std::span(memory.at<float>(values), values.elements()));
+Kernel make_kernel(const AllReduce& op, Peers& peers) {
+  return {.run = [&peers, op](const Memory& memory) {
+    peers.mesh.group(op.over).start_sum(
+        std::span(memory.at<float>(op.values), op.values.elements()));
+  }};
+}
+
+Kernel make_kernel(const Wait& /*op*/, Peers& peers) {
+  return {.run = [&peers](const Memory& /*memory*/) {
+    const Stopwatch watch;
+    peers.mesh.wait_for_all();
+    peers.waited_seconds += watch.seconds();
   }};
 }
 

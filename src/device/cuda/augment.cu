@@ -1,4 +1,4 @@
-// The job is a plane. Its blocks leave at once if its tone asks for no change.
+// The job is a plane. Its blocks leave at once if its intensities are to stay.
 #include <limits>
 
 #include "launch.cuh"
@@ -8,18 +8,18 @@ namespace voxtrain::cuda {
 namespace {
 
 struct Planes {
-  Planes(const TonedPlanes& op, const Memory& memory)
+  Planes(const ChangedPlanes& op, const Memory& memory)
       : data(memory.at<float>(op.planes)),
-        tones(memory.at<ChannelTone>(op.tones)),
+        intensities(memory.at<IntensityChange>(op.intensities)),
         extent(op.planes.extent),
         count(op.planes.voxels()) {}
 
-  __device__ const ChannelTone& tone() const { return tones[job_index()]; }
+  __device__ const IntensityChange& intensity() const { return intensities[job_index()]; }
   /// This job's plane of `all`, which is shaped like `data`.
   __device__ float* own(float* all) const { return all + job_index() * count; }
 
   float* data;
-  const ChannelTone* tones;
+  const IntensityChange* intensities;
   Extent extent;
   std::int64_t count;
 };
@@ -39,15 +39,15 @@ struct SampleImage {
   __device__ void operator()() const {
     const int sample = job_index() / channels;
     const SampleGeometry geometry = geometries[sample];
-    const ChannelTone tone = planes.tone();
+    const IntensityChange intensity = planes.intensity();
     const Half* crop = crops + sample * crop_room + job_index() % channels * voxels(geometry.crop);
-    if (restores_zeros && tone.keeps_zeros == 0) return;
+    if (restores_zeros && intensity.keeps_zeros == 0) return;
     for_each_item(planes.count, [&](std::int64_t voxel) {
       const float value = resampled_value(crop, geometry, position_of(voxel, planes.extent));
       if constexpr (restores_zeros) {
         if (value == 0) planes.own(planes.data)[voxel] = 0;
       } else {
-        planes.own(planes.data)[voxel] = with_noise_and_brightness(value, tone, voxel);
+        planes.own(planes.data)[voxel] = with_noise_and_brightness(value, intensity, voxel);
       }
     });
   }
@@ -78,8 +78,8 @@ struct SampleLabels {
 template <int axis>
 struct BlurAlong {
   __device__ void operator()() const {
-    if (!is_blurred(planes.tone())) return;
-    const float deviation = planes.tone().blur[axis];
+    if (!is_blurred(planes.intensity())) return;
+    const float deviation = planes.intensity().blur[axis];
     const int radius = blur_radius(deviation);
     for_each_item(planes.count, [&](std::int64_t voxel) {
       const Extent at = position_of(voxel, planes.extent);
@@ -103,8 +103,8 @@ struct BlurAlong {
 
 struct Coarsen {
   __device__ void operator()() const {
-    if (!is_coarsened(planes.tone())) return;
-    const auto resolution = planes.tone().resolution;
+    if (!is_coarsened(planes.intensity())) return;
+    const auto resolution = planes.intensity().resolution;
     const Extent& extent = planes.extent;
     for_each_item(planes.count, [&](std::int64_t voxel) {
       const Extent at = position_of(voxel, extent);
@@ -123,7 +123,7 @@ struct Coarsen {
 
 struct KeepCoarsened {
   __device__ void operator()() const {
-    if (!is_coarsened(planes.tone())) return;
+    if (!is_coarsened(planes.intensity())) return;
     for_each_item(planes.count, [&](std::int64_t voxel) {
       planes.own(planes.data)[voxel] = planes.own(coarse)[voxel];
     });
@@ -173,9 +173,9 @@ struct Tally {
 enum class Pass : std::uint8_t { measure, change, restore };
 
 template <Pass pass>
-struct RetonePass {
+struct CurvePass {
   __device__ void operator()() const {
-    const float strength = curve_strength(planes.tone(), curve);
+    const float strength = curve_strength(planes.intensity(), curve);
     if (strength == 1) return;
     float* values = planes.own(planes.data);
     Tally tally;
@@ -185,9 +185,9 @@ struct RetonePass {
     } else if constexpr (pass == Pass::change) {
       const PlaneStatistics original = Tally::of_plane(before, planes.count);
       for_each_item(planes.count, [&](std::int64_t voxel) {
-        tally.add(values[voxel] =
-                      retoned(values[voxel], curve, strength, original,
-                              [](float base, float exponent) { return std::pow(base, exponent); }));
+        tally.add(values[voxel] = along_curve(
+                      values[voxel], curve, strength, original,
+                      [](float base, float exponent) { return std::pow(base, exponent); }));
       });
       tally.put(after);
     } else {
@@ -200,7 +200,7 @@ struct RetonePass {
   }
 
   Planes planes;
-  Retone::Curve curve;
+  ApplyCurve::Curve curve;
   Tally* before;
   Tally* after;
 };
@@ -260,7 +260,7 @@ Kernel make_kernel(const LowResolution& op, const Launcher& launcher) {
           }};
 }
 
-Kernel make_kernel(const Retone& op, const Launcher& launcher) {
+Kernel make_kernel(const ApplyCurve& op, const Launcher& launcher) {
   const std::size_t tallies =
       std::size_t{1} * op.planes.batch * blocks_per_plane(launcher, op.planes);
   WorkspaceLayout workspace;
@@ -270,14 +270,14 @@ Kernel make_kernel(const Retone& op, const Launcher& launcher) {
             const Planes planes(op, memory);
             launch_on_planes(
                 launcher, op.planes,
-                RetonePass<Pass::measure>{planes, op.curve, before.in(memory), after.in(memory)});
+                CurvePass<Pass::measure>{planes, op.curve, before.in(memory), after.in(memory)});
             launch_on_planes(
                 launcher, op.planes,
-                RetonePass<Pass::change>{planes, op.curve, before.in(memory), after.in(memory)});
-            if (op.curve == Retone::Curve::contrast) return;
+                CurvePass<Pass::change>{planes, op.curve, before.in(memory), after.in(memory)});
+            if (op.curve == ApplyCurve::Curve::contrast) return;
             launch_on_planes(
                 launcher, op.planes,
-                RetonePass<Pass::restore>{planes, op.curve, before.in(memory), after.in(memory)});
+                CurvePass<Pass::restore>{planes, op.curve, before.in(memory), after.in(memory)});
           }};
 }
 

@@ -17,7 +17,7 @@ void check_nccl(ncclResult_t status, const char* call) {
 
 }  // namespace
 
-void poll(Collectives& ranks, double deadline_seconds, const char* what,
+void poll(Mesh& ranks, double deadline_seconds, const char* what,
           const std::function<bool()>& is_done) {
   Stopwatch between_polls;
   for (double waited = 0; !is_done(); std::this_thread::yield()) {
@@ -30,17 +30,19 @@ void poll(Collectives& ranks, double deadline_seconds, const char* what,
   }
 }
 
-Communicator::Communicator(Collectives& ranks, double deadline_seconds)
+Communicator::Communicator(Mesh& ranks, Mesh::Axis axis, double deadline_seconds)
     : ranks_(ranks), deadline_seconds_(deadline_seconds) {
+  RankGroup& group = ranks.group(axis);
   ncclUniqueId id{};
-  if (ranks.rank() == 0) check_nccl(nccl().ncclGetUniqueId(&id), "ncclGetUniqueId");
-  ranks.broadcast(std::as_writable_bytes(std::span(&id, 1)));
+  if (group.rank() == 0) check_nccl(nccl().ncclGetUniqueId(&id), "ncclGetUniqueId");
+  group.start_broadcast(std::as_writable_bytes(std::span(&id, 1)), 0);
+  group.wait();
   ncclConfig_t config = NCCL_CONFIG_INITIALIZER;
   // NCCL 2.26 hangs at random without blocking (PyTorch's issue 153960). With it, a call that never
   // returns is left to the rank's watchdog.
   config.blocking = nccl_version_code() / 100 == 226 ? 1 : 0;
   try {
-    finish(nccl().ncclCommInitRankConfig(&handle_, ranks.size(), id, ranks.rank(), &config),
+    finish(nccl().ncclCommInitRankConfig(&handle_, group.size(), id, group.rank(), &config),
            "ncclCommInitRankConfig");
   } catch (const Error&) {
     abort();

@@ -4,12 +4,12 @@
 
 #include "libraries.hpp"
 #include "runtime.hpp"
-#include "voxtrain/graph/collectives.hpp"
+#include "voxtrain/graph/mesh.hpp"
 
 namespace voxtrain::cuda {
 
 /// Polls until `is_done()`, keeping MPI moving. Past the deadline, throws that `what` did not end.
-void poll(Collectives& ranks, double deadline_seconds, const char* what,
+void poll(Mesh& ranks, double deadline_seconds, const char* what,
           const std::function<bool()>& is_done);
 
 /// On the device. The other ranks are to have those of rank `owner`.
@@ -19,12 +19,12 @@ struct OwnedValues {
   int owner;
 };
 
-/// The job's one NCCL communicator. Where it can be, it is non-blocking, so that no call can hang
-/// and it can be aborted; each call here returns once NCCL has queued its work.
+/// NCCL's communicator for one group of the ranks. Where it can be, it is non-blocking, so that no
+/// call can hang and it can be aborted; each call here returns once NCCL has queued its work.
 class Communicator {
  public:
   /// Collective.
-  Communicator(Collectives& ranks, double deadline_seconds);
+  Communicator(Mesh& ranks, Mesh::Axis axis, double deadline_seconds);
   Communicator(const Communicator&) = delete;
   Communicator& operator=(const Communicator&) = delete;
   ~Communicator();
@@ -40,7 +40,7 @@ class Communicator {
   void finish(ncclResult_t status, const char* call);
   void abort() noexcept;
 
-  Collectives& ranks_;
+  Mesh& ranks_;
   double deadline_seconds_;
   ncclComm_t handle_ = nullptr;
 };

@@ -25,7 +25,7 @@ void pose_as_a_machine(int rank) {
 
 }  // namespace
 
-Context::Context(const CudaOptions& options, Collectives& ranks)
+Context::Context(const CudaOptions& options, Mesh& ranks)
     : options_(options), ranks_(ranks), properties_(select_gpu(options.ordinal)) {
   *static_cast<StallClock*>(stall_clock_.get()) = {};
   if (ranks.size() > 1) connect();
@@ -35,7 +35,7 @@ void Context::wait_for(const Event& event) {
   poll(ranks_, options_.deadline_seconds, "the GPU's work", [&] {
     const cudaError_t status = cudaEventQuery(event.get());
     if (status != cudaErrorNotReady) check(status, "work on the GPU");
-    if (communicator_) communicator_->is_idle();
+    for (const auto& [axis, communicator] : communicators_) communicator.is_idle();
     return status == cudaSuccess;
   });
 }
@@ -45,23 +45,24 @@ void Context::synchronise() {
   wait_for(synchronised_);
 }
 
-void Context::connect() {
-  if (communicator_) return;
+void Context::connect(Mesh::Axis axis) {
+  if (communicators_.contains(axis)) return;
   if (options_.shares_gpu) pose_as_a_machine(ranks_.rank());
-  communicator_ = std::make_unique<Communicator>(ranks_, options_.deadline_seconds);
-  warm_up();
+  communicators_.try_emplace(axis, ranks_, axis, options_.deadline_seconds);
+  warm_up(axis);
 }
 
 // NCCL picks an algorithm by size, and connects each at its first use, which may take hundreds of
 // MiB. That must be over before free memory is measured.
-void Context::warm_up() {
+void Context::warm_up(Mesh::Axis axis) {
+  const RankGroup& group = ranks_.group(axis);
   constexpr std::size_t most = bucket_bytes / sizeof(float);
   const PinnedMemory on_host = allocate_pinned(bucket_bytes);
   const DeviceMemory on_device = allocate_on_device(bucket_bytes);
   auto* values = static_cast<float*>(on_device.get());
   const auto expect = [&](std::size_t count, int expected, const auto& start) {
     const std::span terms(static_cast<float*>(on_host.get()), count);
-    std::ranges::fill(terms, static_cast<float>(ranks_.rank() % 64 + 1));
+    std::ranges::fill(terms, static_cast<float>(group.rank() % 64 + 1));
     VOXTRAIN_CUDA(cudaMemcpyAsync, values, terms.data(), terms.size_bytes(), cudaMemcpyHostToDevice,
                   compute());
     start();
@@ -77,20 +78,21 @@ void Context::warm_up() {
   };
 
   int total = 0;
-  for (int rank = 0; rank < ranks_.size(); ++rank) total += rank % 64 + 1;
+  for (int rank = 0; rank < group.size(); ++rank) total += rank % 64 + 1;
   for (const std::size_t count : {most, most / 4, most / 16, most / 256, std::size_t{1}})
-    expect(count, total, [&] { start_sum(values, count); });
-  expect(most, 1, [&] { start_broadcasts(std::array{OwnedValues{values, most, 0}}); });
+    expect(count, total, [&] { start_sum(values, count, axis); });
+  if (axis == Mesh::Axis::all)
+    expect(most, 1, [&] { start_broadcasts(std::array{OwnedValues{values, most, 0}}); });
 }
 
-void Context::start_sum(float* values, std::size_t count) {
+void Context::start_sum(float* values, std::size_t count, Mesh::Axis axis) {
   follow(sums_.get(), compute(), handed_over_);
-  communicator_->sum(values, count, sums_.get());
+  communicators_.at(axis).sum(values, count, sums_.get());
 }
 
 void Context::start_broadcasts(std::span<const OwnedValues> arrays) {
   follow(sums_.get(), compute(), handed_over_);
-  communicator_->broadcast(arrays, sums_.get());
+  communicators_.at(Mesh::Axis::all).broadcast(arrays, sums_.get());
 }
 
 void Context::join_sums() {

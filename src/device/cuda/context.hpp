@@ -2,6 +2,7 @@
 
 #include <memory>
 
+#include <map>
 #include "communicator.hpp"
 #include "kernels.hpp"
 #include "voxtrain/device/cuda/cuda_device.hpp"
@@ -15,11 +16,11 @@ constexpr std::size_t bucket_bytes = std::size_t{16} << 20U;
 /// batches' uploads and for sums over the ranks, which overlap it.
 class Context {
  public:
-  Context(const CudaOptions& options, Collectives& ranks);
+  Context(const CudaOptions& options, Mesh& ranks);
 
   [[nodiscard]] const CudaOptions& options() const { return options_; }
   [[nodiscard]] const cudaDeviceProp& properties() const { return properties_; }
-  [[nodiscard]] const Collectives& ranks() const { return ranks_; }
+  [[nodiscard]] const Mesh& ranks() const { return ranks_; }
   [[nodiscard]] cudaStream_t compute() const { return compute_.get(); }
   [[nodiscard]] Launcher launcher() const { return {compute(), properties_.multiProcessorCount}; }
 
@@ -27,10 +28,10 @@ class Context {
   void wait_for(const Event& event);
   void synchronise();
 
-  /// Collective. Starts NCCL, if it has not started, and checks its sums.
-  void connect();
+  /// Collective. Connects those ranks by NCCL, if they are not yet, and checks its sums.
+  void connect(Mesh::Axis axis = Mesh::Axis::all);
   /// The sum starts after the work queued so far, and runs beside what follows.
-  void start_sum(float* values, std::size_t count);
+  void start_sum(float* values, std::size_t count, Mesh::Axis axis = Mesh::Axis::all);
   /// Likewise.
   void start_broadcasts(std::span<const OwnedValues> arrays);
   /// Later work waits for the sums and the broadcasts.
@@ -44,10 +45,10 @@ class Context {
                     const Event& copied);
 
  private:
-  void warm_up();
+  void warm_up(Mesh::Axis axis);
 
   CudaOptions options_;
-  Collectives& ranks_;
+  Mesh& ranks_;
   cudaDeviceProp properties_;
   Stream compute_ = make_stream();
   Stream copies_ = make_stream();
@@ -58,7 +59,7 @@ class Context {
   DeviceMemory landing_;
   std::size_t landing_bytes_ = 0;
   PinnedMemory stall_clock_ = allocate_pinned(sizeof(StallClock));
-  std::unique_ptr<Communicator> communicator_;
+  std::map<Mesh::Axis, Communicator> communicators_;
 };
 
 }  // namespace voxtrain::cuda

@@ -64,7 +64,7 @@ class PinnedStaging final : public Staging {
 
 class CudaDevice final : public Device {
  public:
-  CudaDevice(const CudaOptions& options, Collectives& ranks)
+  CudaDevice(const CudaOptions& options, Mesh& ranks)
       : context_(options, ranks), convolutions_(context_) {}
 
   [[nodiscard]] DeviceTraits traits() const override {
@@ -133,11 +133,9 @@ class CudaDevice final : public Device {
     return std::visit(
         [this]<class Known>(const Known& known) -> Kernel {
           if constexpr (std::is_same_v<Known, AllReduce>) {
-            return {.run =
-                        [this, values = known.values](const Memory& memory) {
-                          context_.start_sum(memory.at<float>(values), values.elements());
-                        },
-                    .prepare = [this](const Memory& /*memory*/) { context_.connect(); }};
+            return sum_kernel(known);
+          } else if constexpr (std::is_same_v<Known, Wait>) {
+            return {.run = [this](const Memory& /*memory*/) { context_.join_sums(); }};
           } else if constexpr (std::is_base_of_v<Convolution, Known>) {
             std::vector<Kernel> kernels;
             for (const Known& part : with_one_input_each(known))
@@ -152,11 +150,19 @@ class CudaDevice final : public Device {
         op);
   }
 
+  Kernel sum_kernel(const AllReduce& op) {
+    return {.run =
+                [this, op](const Memory& memory) {
+                  context_.start_sum(memory.at<float>(op.values), op.values.elements(), op.over);
+                },
+            .prepare = [this, op](const Memory& /*memory*/) { context_.connect(op.over); }};
+  }
+
   Kernel update_kernel(const Update& op) {
-    const Kernel first = update_but_for_filters(op, context_.launcher());
+    Kernel first = update_but_for_filters(op, context_.launcher());
     if (op.filters.empty()) return first;
     if (!blas_) blas_.emplace(context_.compute());
-    const Collectives& ranks = context_.ranks();
+    const Mesh& ranks = context_.ranks();
     const std::vector<muon::Segment> filters = muon::dealt_filters(op, ranks.size());
     std::vector<muon::Segment> own = filters;
     std::erase_if(own, [&](const muon::Segment& filter) { return filter.owner != ranks.rank(); });
@@ -181,6 +187,6 @@ class CudaDevice final : public Device {
 }  // namespace voxtrain::cuda
 
 std::unique_ptr<voxtrain::Device> voxtrain::make_cuda_device(const CudaOptions& options,
-                                                             Collectives& ranks) {
+                                                             Mesh& ranks) {
   return std::make_unique<cuda::CudaDevice>(options, ranks);
 }

@@ -41,7 +41,9 @@ inline Kernel in_turn(const std::vector<Kernel>& kernels) {
 
 Kernel make_kernel(const AddBias& op, const Launcher& launcher);
 Kernel make_kernel(const BiasGradient& op, const Launcher& launcher);
+Kernel make_kernel(const NormMoments& op, const Launcher& launcher);
 Kernel make_kernel(const NormAct& op, const Launcher& launcher);
+Kernel make_kernel(const NormGradientMeans& op, const Launcher& launcher);
 Kernel make_kernel(const NormActGradient& op, const Launcher& launcher);
 Kernel make_kernel(const ResidualGradient& op, const Launcher& launcher);
 Kernel make_kernel(const Pool& op, const Launcher& launcher);
@@ -57,7 +59,7 @@ Kernel make_kernel(const RestoreZeros& op, const Launcher& launcher);
 Kernel make_kernel(const ResampleLabels& op, const Launcher& launcher);
 Kernel make_kernel(const Blur& op, const Launcher& launcher);
 Kernel make_kernel(const LowResolution& op, const Launcher& launcher);
-Kernel make_kernel(const Retone& op, const Launcher& launcher);
+Kernel make_kernel(const ApplyCurve& op, const Launcher& launcher);
 Kernel make_kernel(const Interleave& op, const Launcher& launcher);
 Kernel make_kernel(const AccumulateWindow& op, const Launcher& launcher);
 

@@ -195,11 +195,6 @@ struct SumGradient {
   PartialSums partial;
 };
 
-struct GroupMeans {
-  float mean;
-  float correlation;
-};
-
 /// A block for each group, which takes the samples in turn, so the parameters' sums have one order.
 template <class T>
 struct FindGradientMeans {
@@ -254,51 +249,74 @@ struct WriteInputGradient {
 };
 
 template <class T>
-Kernel forward(const NormAct& op, const Launcher& launcher) {
+Kernel find_moments(const NormMoments& op, const Launcher& launcher) {
   WorkspaceLayout workspace;
   const PartialSumsPlan sums(launcher, op.input, workspace);
   return {workspace.bytes(), [=](const Memory& memory) {
             const NormOperands<T> norm(op, memory);
             launch(launcher, sums.blocks, op.input.batch, SumInput<T>{norm, sums.in(memory)});
             launch(launcher, op.groups, op.input.batch, FindMoments<T>{norm, sums.in(memory)});
-            if (op.residual.exists()) {
-              launch(launcher, sums.blocks, op.input.batch,
-                     NormaliseAndAdd<T>{norm, {memory, op.output}, {memory, op.residual}});
-            } else {
-              launch(launcher, sums.blocks, op.input.batch,
-                     Normalise<T>{norm, {memory, op.output}});
-            }
           }};
 }
 
 template <class T>
-Kernel backward(const NormActGradient& op, const Launcher& launcher) {
+Kernel normalise(const NormAct& op, const Launcher& launcher) {
+  return {.run = [=](const Memory& memory) {
+    const NormOperands<T> norm(op, memory);
+    const int blocks = walking_blocks(launcher, op.input);
+    if (op.residual.exists()) {
+      launch(launcher, blocks, op.input.batch,
+             NormaliseAndAdd<T>{norm, {memory, op.output}, {memory, op.residual}});
+    } else {
+      launch(launcher, blocks, op.input.batch, Normalise<T>{norm, {memory, op.output}});
+    }
+  }};
+}
+
+template <class T>
+Kernel find_gradient_means(const NormGradientMeans& op, const Launcher& launcher) {
   WorkspaceLayout workspace;
   const PartialSumsPlan sums(launcher, op.input, workspace);
-  const auto means = workspace.reserve<GroupMeans>(std::size_t{1} * op.input.batch * op.groups);
   return {workspace.bytes(), [=](const Memory& memory) {
             const NormOperands<T> norm(op, memory);
-            const Packed<T> gradient(memory, op.gradient);
             launch(launcher, sums.blocks, op.input.batch,
-                   SumGradient<T>{norm, gradient, sums.in(memory)});
+                   SumGradient<T>{norm, {memory, op.gradient}, sums.in(memory)});
             launch(launcher, op.groups, 1,
-                   FindGradientMeans<T>{norm, sums.in(memory), op.input.batch,
-                                        memory.at<float>(op.scale_gradient),
-                                        memory.at<float>(op.shift_gradient), means.in(memory)});
-            launch(launcher, sums.blocks, op.input.batch,
-                   WriteInputGradient<T>{norm, gradient, means.in(memory)});
+                   FindGradientMeans<T>{
+                       norm, sums.in(memory), op.input.batch, memory.at<float>(op.scale_gradient),
+                       memory.at<float>(op.shift_gradient), memory.at<GroupMeans>(op.means)});
           }};
+}
+
+template <class T>
+Kernel write_input_gradient(const NormActGradient& op, const Launcher& launcher) {
+  return {.run = [=](const Memory& memory) {
+    launch(launcher, walking_blocks(launcher, op.input), op.input.batch,
+           WriteInputGradient<T>{
+               {op, memory}, {memory, op.gradient}, memory.at<GroupMeans>(op.means)});
+  }};
 }
 
 }  // namespace
 
+Kernel make_kernel(const NormMoments& op, const Launcher& launcher) {
+  return op.input.type == DType::bf16 ? find_moments<Bf16>(op, launcher)
+                                      : find_moments<float>(op, launcher);
+}
+
 Kernel make_kernel(const NormAct& op, const Launcher& launcher) {
-  return op.input.type == DType::bf16 ? forward<Bf16>(op, launcher) : forward<float>(op, launcher);
+  return op.input.type == DType::bf16 ? normalise<Bf16>(op, launcher)
+                                      : normalise<float>(op, launcher);
+}
+
+Kernel make_kernel(const NormGradientMeans& op, const Launcher& launcher) {
+  return op.input.type == DType::bf16 ? find_gradient_means<Bf16>(op, launcher)
+                                      : find_gradient_means<float>(op, launcher);
 }
 
 Kernel make_kernel(const NormActGradient& op, const Launcher& launcher) {
-  return op.input.type == DType::bf16 ? backward<Bf16>(op, launcher)
-                                      : backward<float>(op, launcher);
+  return op.input.type == DType::bf16 ? write_input_gradient<Bf16>(op, launcher)
+                                      : write_input_gradient<float>(op, launcher);
 }
 
 Kernel make_kernel(const ResidualGradient& op, const Launcher& launcher) {

@@ -34,7 +34,6 @@ void CudaProgram::enqueue(const std::vector<Event>& marks) {
   for (std::size_t i = 0; i < ops_.size(); ++i) {
     const ProfilerRange range(std::string(name_of(ops_[i])).c_str());
     kernels_[i].run(memory_);
-    if (i + 1 == ops_.size() && has<AllReduce>(ops_)) context_.join_sums();
     if (!marks.empty()) VOXTRAIN_CUDA(cudaEventRecord, marks[i + 1].get(), context_.compute());
   }
 }

@@ -120,7 +120,7 @@ Kernel region_loss_kernel(const Loss& op, const Launcher& launcher) {
   const auto block_sums = workspace.reserve<SumPair>(std::size_t{1} * samples * sums.blocks);
   return {workspace.bytes(), [=](const Memory& memory) {
             const RegionOperands<T> loss(op, memory);
-            const auto source = logits_of<T>(op, memory);
+            auto source = logits_of<T>(op, memory);
             launch(launcher, sums.blocks, samples,
                    SumRegions<T, decltype(source)>{loss, source, sums.in(memory),
                                                    block_sums.in(memory)});

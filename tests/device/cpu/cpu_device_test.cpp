@@ -108,8 +108,8 @@ TEST_F(CpuDevice, KeepsTheMeanOfAHugePatch) {
   Ops ops;
   const Tensor input = graph.planes(DType::f32, 1, {256, 256, 256}, Lifetime::persistent);
   Layers(graph, parameters, ops).norm_act("norm", input, 1);
-  const Tensor moments = std::get<NormAct>(ops.front()).moments =
-      graph.array(DType::f32, 2, Lifetime::persistent);
+  const Tensor moments = std::get<NormMoments>(ops.front()).moments;
+  graph.keep(moments);
   const ProgramId program = graph.add_program(ops);
   Executable executable(*device, graph);
   std::vector<float> values(input.elements());

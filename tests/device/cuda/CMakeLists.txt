@@ -26,7 +26,7 @@ target_compile_options(cuda_harness PRIVATE -O1)
 target_compile_definitions(cuda_harness PRIVATE VOXTRAIN_PROFILES="${CMAKE_CURRENT_SOURCE_DIR}/profiles")
 target_link_options(cuda_harness PUBLIC -fsanitize=alignment LINKER:--wrap=dlsym,--wrap=MPI_Testall)
 
-voxtrain_tests(cuda_tests cuda device_test.cpp engines_test.cpp planning_test.cpp harness_test.cpp)
+voxtrain_tests(cuda_tests cuda device_test.cpp engines_test.cpp floor_test.cpp planning_test.cpp harness_test.cpp)
 target_link_libraries(cuda_tests PRIVATE cuda_harness)
 if(VOXTRAIN_SANITIZE)
   return()

@@ -102,5 +102,15 @@ TEST_F(CudaDevice, IsFoundUnderEachOfSlurmsWaysOfShowingGpus) {
   EXPECT_TRUE(mentions(find_gpu(0, false).why_not, {"no GPU is visible", "--gpus-per-node"}));
 }
 
+TEST_F(CudaDevice, StepsInBf16AreHeldToLessThanATwentieth) {
+  const auto device = make_device();
+  const WholeSteps expected = steps_in_reference(device->traits(), DType::bf16);
+  WholeSteps steps = steps_on_device(*device, DType::bf16);
+  const auto check = [&] { check_close(steps, expected, tolerance_in(DType::bf16)); };
+  EXPECT_NO_THROW(check());
+  for (float& change : steps.parameters) change *= 1.05F;
+  EXPECT_TRUE(fails_with(check, {"changes are off"}));
+}
+
 }  // namespace
 }  // namespace voxtrain::testing

@@ -53,6 +53,13 @@ TEST_F(Engines, AFaultThatAllShareIsCaught) {
                            {"no cuDNN engine gave the right result", "bf16 forward of 2 x 4x6x8"}));
 }
 
+TEST_F(Engines, TheOperatorTableSeesTf32) {
+  const auto device = make_device();
+  EXPECT_NO_THROW(check_case(one_convolution, DType::f32, *device));
+  harness::settings().engines_use_tf32 = true;
+  EXPECT_TRUE(fails_with([&] { check_case(one_convolution, DType::f32, *device); }, {"element"}));
+}
+
 TEST_F(Engines, TheFullSizeCheckCatchesOneThatGoesWrongLater) {
   const auto device = make_device({});
   EXPECT_NO_THROW(check_at_spots(*device, op));

@@ -1,7 +1,9 @@
 // The harness must be able to fail.
 #include "harness/prelude.hpp"
 // The prelude comes before any kernel's header.
-#include "check/whole_steps.hpp"
+#include <csignal>
+#include <cstring>
+
 #include "context.hpp"
 #include "fixture.hpp"
 #include "launch.cuh"
@@ -21,6 +23,20 @@ struct HalfAWarpShuffles {
   }
 };
 
+constexpr int faulted_there = 42;
+
+/// From now on, a fault at `address` ends the process with `faulted_there`.
+void expect_fault_at(const void* address) {
+  static const void* expected = nullptr;
+  expected = address;
+  struct sigaction action{};
+  action.sa_sigaction = [](int, siginfo_t* fault, void*) {
+    std::_Exit(fault->si_addr == expected ? faulted_there : 1);
+  };
+  action.sa_flags = SA_SIGINFO;
+  require(sigaction(SIGSEGV, &action, nullptr) == 0, "sigaction failed");
+}
+
 class Harness : public UnderHarness {
  protected:
   float first_value() {
@@ -37,17 +53,19 @@ class Harness : public UnderHarness {
 };
 
 TEST_F(Harness, CatchesADroppedEventWait) {
-  const auto device = make_device({.deterministic = true, .capture = false});
-  const WholeSteps right = steps_on_device(*device, DType::f32);
+  const auto what_arrives = [&] {
+    const auto device = make_device();
+    const Allocation place = device->allocate(sizeof(float));
+    const auto staging = device->make_staging(4096);  // large enough for the copy stream
+    std::array value{7.0F};
+    std::memcpy(staging->host().data(), value.data(), sizeof value);
+    staging->upload(std::array{Staging::Piece{0, sizeof value, place.get()}});
+    device->download(std::as_writable_bytes(std::span(value)), place.get());
+    return value.front();
+  };
+  EXPECT_EQ(what_arrives(), 7);
   harness::settings().drop_event_waits = true;
-  // The step reads a batch that has not arrived: it goes astray, or gives wrong losses.
-  EXPECT_DEATH(
-      {
-        if (fails_with([&] { check_close(steps_on_device(*device, DType::f32), right, 1e-3); },
-                       {"the losses are"}))
-          std::abort();
-      },
-      "");
+  EXPECT_TRUE(std::isnan(what_arrives()));  // the poison that was there before the upload
 }
 
 TEST_F(Harness, CatchesAMissingBarrier) {
@@ -77,11 +95,16 @@ TEST_F(Harness, CatchesAMisalignedPointer) {
 
 TEST_F(Harness, CatchesAnOverrunAndTheHostTouchingDeviceMemory) {
   const auto overrun = [&] {
+    expect_fault_at(values + cuda::block_threads);
     cuda::launch(context.launcher(), 1, 1, Store{values + 1, 1});
     context.synchronise();
   };
-  EXPECT_DEATH(overrun(), "");
-  EXPECT_DEATH(*static_cast<volatile float*>(values) = 1, "");
+  const auto touch = [&] {
+    expect_fault_at(values);
+    *static_cast<volatile float*>(values) = 1;
+  };
+  EXPECT_EXIT(overrun(), ::testing::ExitedWithCode(faulted_there), "");
+  EXPECT_EXIT(touch(), ::testing::ExitedWithCode(faulted_there), "");
   EXPECT_TRUE(std::isnan(first_value()));
 }
 

@@ -2,8 +2,8 @@
 
 #include <memory>
 
-#include "voxtrain/graph/collectives.hpp"
 #include "voxtrain/graph/device.hpp"
+#include "voxtrain/graph/mesh.hpp"
 
 namespace voxtrain {
 
@@ -14,7 +14,7 @@ struct CpuOptions {
 };
 
 /// oneDNN for convolutions, and our own kernels for the rest.
-std::unique_ptr<Device> make_cpu_device(const CpuOptions& options, Collectives& ranks);
+std::unique_ptr<Device> make_cpu_device(const CpuOptions& options, Mesh& ranks);
 
 std::string onednn_version();
 

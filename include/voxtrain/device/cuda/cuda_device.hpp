@@ -9,8 +9,8 @@
 #include <string>
 
 #include "voxtrain/base/files.hpp"
-#include "voxtrain/graph/collectives.hpp"
 #include "voxtrain/graph/device.hpp"
+#include "voxtrain/graph/mesh.hpp"
 
 namespace voxtrain {
 
@@ -48,7 +48,7 @@ struct CudaOptions {
 };
 
 /// Collective: with several ranks, it starts NCCL and checks its sums.
-std::unique_ptr<Device> make_cuda_device(const CudaOptions& options, Collectives& ranks);
+std::unique_ptr<Device> make_cuda_device(const CudaOptions& options, Mesh& ranks);
 
 /// The card as cuDNN describes it in JSON, which lets it plan for that card on a machine without
 /// one.

@@ -12,7 +12,7 @@ constexpr const char* why_not =
 
 GpuSearch find_gpu(int /*node_rank*/, bool /*needs_nccl*/) { return {.why_not = why_not}; }
 
-std::unique_ptr<Device> make_cuda_device(const CudaOptions& /*options*/, Collectives& /*ranks*/) {
+std::unique_ptr<Device> make_cuda_device(const CudaOptions& /*options*/, Mesh& /*ranks*/) {
   fail(why_not);
 }
 

@@ -82,7 +82,8 @@ void HostConvolution::run() const {
   for (std::size_t role = 0; role < values.size(); ++role) {
     values[role].resize(tensors[role].elements());
     for (std::int64_t i = 0; role != result && i < tensors[role].elements(); ++i)
-      values[role][i] = value_at(tensors[role], i);
+      values[role][i] =
+          uses_tf32 ? as_tf32(value_at(tensors[role], i)) : value_at(tensors[role], i);
   }
   // Dozens of engines are timed on the same operands, and one answer serves them all.
   auto question =

@@ -5,8 +5,14 @@
 #include <cstdint>
 
 #include "voxtrain/base/extent.hpp"
+#include "voxtrain/base/floats.hpp"
 
 namespace voxtrain::harness {
+
+/// Cut to TF32's ten bits, which is the worst that a tensor core does.
+inline float as_tf32(float value) {
+  return same_bits<float>(same_bits<std::uint32_t>(value) & ~0x1fffU);
+}
 
 struct HostTensor {
   bool is_bf16 = false;
@@ -31,6 +37,7 @@ struct HostConvolution {
   float alpha = 1;
   float beta = 0;
   bool stops_short = false;
+  bool uses_tf32 = false;
 
   void run() const;
 };

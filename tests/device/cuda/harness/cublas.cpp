@@ -3,6 +3,7 @@
 
 #include <map>
 
+#include "convolve.hpp"
 #include "harness.hpp"
 #include "voxtrain/base/floats.hpp"
 
@@ -20,9 +21,6 @@ cublasStatus_t refuse_product(const std::string& what) {
   violate(what);
   return CUBLAS_STATUS_INVALID_VALUE;
 }
-
-/// Cut to TF32's ten bits, which is the worst that a tensor core does.
-float as_tf32(float value) { return same_bits<float>(same_bits<std::uint32_t>(value) & ~0x1fffU); }
 
 cublasStatus_t multiply_each(cublasHandle_t handle, cublasOperation_t of_a, cublasOperation_t of_b,
                              int m, int n, int k, const float* alpha, const float* a, int lda,

@@ -24,8 +24,9 @@ namespace {
 
 using Raw = cudnnBackendDescriptor_t;
 
-void* library = nullptr;
-#define REAL(function) reinterpret_cast<decltype(&(function))>(__real_dlsym(library, #function))
+void* loaded_cudnn = nullptr;
+#define REAL(function) \
+  reinterpret_cast<decltype(&(function))>(__real_dlsym(loaded_cudnn, #function))
 
 /// cuDNN does not give these back.
 struct VariantPack {
@@ -175,10 +176,13 @@ cudnnStatus_t execute(cudnnHandle_t handle, Raw plan_descriptor, Raw pack_descri
   const bool is_broken = plan.engine == settings().broken_engine;
   if (is_broken) plan.convolution.alpha *= 1.1F;
   plan.convolution.stops_short = settings().engines_stop_short;
+  plan.convolution.uses_tf32 = settings().engines_use_tf32;
   ++counts().kernels;
   ++counts().convolutions;
   const cudaError_t status = enqueue(handle->stream, [plan, pack, is_broken] {
+    const std::size_t traffic = counts().traffic;  // poisoning is none of the engine's
     std::fill_n(static_cast<char*>(pack.workspace), plan.workspace_bytes, '\xff');
+    counts().traffic = traffic;
     plan.convolution.run();
     advance_clock(is_broken ? 1e-4 : 1e-3);
   });
@@ -203,7 +207,7 @@ cudnnStatus_t set_stream(cudnnHandle_t handle, cudaStream_t stream) {
 }  // namespace
 
 void* cudnn_symbol(const std::string& name, void* real, void* loaded) {
-  library = loaded;
+  loaded_cudnn = loaded;
   const std::map<std::string, void*> ours{
       STAND_IN(cudnnCreate, create),
       STAND_IN(cudnnDestroy, destroy),

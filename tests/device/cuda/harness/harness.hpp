@@ -25,6 +25,9 @@ struct Settings {
   std::int64_t broken_engine = -1;
   /// Every engine leaves the last element of its result unwritten.
   bool engines_stop_short = false;
+  /// Convolutions cut their operands to TF32.
+  bool engines_use_tf32 = false;
+  bool counts_traffic = false;
   /// "error" or "hang", from the twentieth sum on.
   std::string nccl_fault;
 };
@@ -40,6 +43,8 @@ struct Counts {
   std::int64_t graph_launches = 0;
   std::int64_t convolutions = 0;
   std::size_t largest_sum = 0;  ///< in floats
+  /// Of the device memory that each kernel touched, in whole pages; only with `counts_traffic`.
+  std::size_t traffic = 0;
 };
 Counts& counts();
 
@@ -69,6 +74,9 @@ class DeviceAccess {
   DeviceAccess& operator=(const DeviceAccess&) = delete;
   ~DeviceAccess();
 };
+
+/// Does `work`, and counts its traffic if that is asked for.
+void run_on_device(const std::function<void()>& work);
 
 cudaError_t launch_grid(const cudaLaunchConfig_t& config, std::function<void()> thread);
 void block_barrier();

@@ -1,6 +1,7 @@
 // Device memory starts poisoned, has a guard page on each side, and faults if the host touches it.
 #include <sys/mman.h>
 
+#include <csignal>
 #include <cstdlib>
 #include <cstring>
 #include <map>
@@ -40,7 +41,28 @@ void protect_all(int protection) {
   }
 }
 
+void open_page(int /*signal*/, siginfo_t* fault, void* /*context*/) {
+  const auto* address = static_cast<const char*>(fault->si_addr);
+  if (!holds(device_blocks, address, 1) ||
+      mprotect(first_page_of(address), page, PROT_READ | PROT_WRITE) != 0)
+    std::abort();
+  counts().traffic += page;
+}
+
 }  // namespace
+
+void run_on_device(const std::function<void()>& work) {
+  if (!settings().counts_traffic) return work();
+  struct sigaction ours{};
+  struct sigaction before{};
+  ours.sa_sigaction = open_page;
+  ours.sa_flags = SA_SIGINFO;
+  if (sigaction(SIGSEGV, &ours, &before) != 0) violate("sigaction failing");
+  protect_all(PROT_NONE);
+  work();
+  protect_all(PROT_READ | PROT_WRITE);
+  if (sigaction(SIGSEGV, &before, nullptr) != 0) violate("sigaction failing");
+}
 
 bool is_device_memory(const void* start, std::size_t bytes) {
   return holds(device_blocks, start, bytes);

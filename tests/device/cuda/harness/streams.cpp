@@ -40,7 +40,7 @@ void complete(const TaskPointer& goal) {
       path.push_back(*pending);
       continue;
     }
-    if (task->work) task->work();
+    if (task->work) run_on_device(task->work);
     task->is_done = true;
     if (!task->is_captured) *task = {.is_done = true};
   }

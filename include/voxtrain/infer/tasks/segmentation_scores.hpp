@@ -1,0 +1,61 @@
+#pragma once
+
+#include "voxtrain/infer/measure.hpp"
+#include "voxtrain/infer/metrics.hpp"
+
+namespace voxtrain {
+
+/// Of masks, by case and label.
+struct MaskScores {
+  enum Index : std::uint8_t { dice, iou, hd95, surface_dice, predicted_volume, reference_volume };
+  static constexpr std::array<Metric, 6> metrics{
+      {{"dice", "Dice", "", 4},
+       {"iou", "IoU", "", 4},
+       {"hd95", "HD95", "mm", 2},
+       {"surface_dice", "Surface Dice", "", 4},
+       {"predicted_volume", "Predicted volume", "mL", 2},
+       {"reference_volume", "Reference volume", "mL", 2}}};
+
+  struct Label {
+    std::string key;  ///< its value, or a region's values: "1,2"
+    std::string name;
+    int value = 0;  ///< that a prediction gives it
+
+    bool operator==(const Label&) const = default;
+  };
+
+  /// Means over the cases that have a score, and their means over the labels.
+  struct Summary {
+    std::array<std::vector<Estimate>, metrics.size()> by_label;
+    std::array<Estimate, metrics.size()> overall;
+  };
+
+  struct Counts {
+    int cases = 0;            ///< that have the label in either mask
+    int absent = 0;           ///< from both
+    int false_positives = 0;  ///< only the prediction has it; these score 0, and have no HD95
+    int missed = 0;           ///< only the reference has it; likewise
+  };
+
+  /// `overlaps` refer to `cases` by position.
+  static MaskScores of(std::vector<std::string> cases, const std::vector<RegionPlan>& regions,
+                       const std::vector<Overlap>& overlaps, double tolerance);
+
+  [[nodiscard]] double at(std::size_t metric, std::size_t row, std::size_t column) const {
+    return values[metric][row * labels.size() + column];
+  }
+  [[nodiscard]] double label_dice(std::size_t column) const;
+  [[nodiscard]] double case_dice(std::size_t row) const;
+  [[nodiscard]] Counts counts(std::size_t column) const;
+  [[nodiscard]] Summary summary() const;
+
+  std::vector<std::string> cases;
+  std::vector<Label> labels;
+  std::array<std::vector<double>, metrics.size()> values;  ///< [case][label]; NaN for no score
+  double tolerance = no_score;                             ///< of surface Dice, in millimetres
+  Caveats caveats;
+};
+
+double headline_of(const MaskScores& scores);
+
+}  // namespace voxtrain

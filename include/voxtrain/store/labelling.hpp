@@ -1,0 +1,42 @@
+// What a dataset's targets mean.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace voxtrain {
+
+/// Class i of the network is entry i of the plan's labels. In masks the first is the background, 0;
+/// a classifier's values are 0, 1, 2 and so on.
+struct LabelPlan {
+  std::string name;
+  int value = 0;  ///< in the user's masks
+
+  bool operator==(const LabelPlan&) const = default;
+};
+
+constexpr int max_label_value = 65535;
+
+/// Labels that are predicted and scored as one. Regions may overlap.
+struct RegionPlan {
+  std::string name;
+  std::vector<int> values;
+  int painted = 0;  ///< the value that a prediction gives it, over the regions before it
+
+  bool operator==(const RegionPlan&) const = default;
+};
+
+struct Labelling {
+  std::vector<LabelPlan> labels;
+  std::vector<RegionPlan> regions;
+  std::optional<int> ignored;  ///< the value of voxels that nobody labelled
+
+  /// The regions, or else each label but the background as a region of its own.
+  [[nodiscard]] std::vector<RegionPlan> scored() const;
+  /// Of a value among the labels.
+  [[nodiscard]] int index_of(int value) const;
+  bool operator==(const Labelling&) const = default;
+};
+
+}  // namespace voxtrain

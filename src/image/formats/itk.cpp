@@ -1,0 +1,137 @@
+// NRRD, MetaImage, GIPL and TIFF, through ITK's readers.
+#include <itkGiplImageIO.h>
+#include <itkMetaDataObject.h>
+#include <itkMetaImageIO.h>
+#include <itkNrrdImageIO.h>
+#include <itkTIFFImageIO.h>
+
+#include "readers.hpp"
+#include "voxtrain/base/error.hpp"
+#include "voxtrain/base/host.hpp"
+#include "voxtrain/image/voxel_types.hpp"
+
+namespace voxtrain {
+namespace {
+
+itk::ImageIOBase::Pointer reader_for(ItkFormat format) {
+  switch (format) {
+    case ItkFormat::nrrd:
+      return itk::NrrdImageIO::New();
+    case ItkFormat::meta:
+      return itk::MetaImageIO::New();
+    case ItkFormat::gipl:
+      return itk::GiplImageIO::New();
+    default:
+      return itk::TIFFImageIO::New();
+  }
+}
+
+const VoxelType& voxel_type_of(const itk::ImageIOBase& reader, const Path& file) {
+  const std::string name = itk::ImageIOBase::GetComponentTypeAsString(reader.GetComponentType());
+  const char* kind = name.starts_with("unsigned") ? "uint" : "int";
+  const VoxelType* type = voxel_type_named(
+      concat(name == "float" || name == "double" ? "float" : kind, 8 * reader.GetComponentSize()));
+  if (type == nullptr)
+    fail(file.string(), ": its voxels are of type ", name, "; export them as integers or floats");
+  return *type;
+}
+
+Grid grid_of(const itk::ImageIOBase& reader, const Extent& extent, double unit) {
+  Grid grid{extent, from_lps({unit * reader.GetOrigin(0), unit * reader.GetOrigin(1),
+                              unit * reader.GetOrigin(2)})};
+  for (int axis = 0; axis < 3; ++axis) {
+    const std::vector<double> direction = reader.GetDirection(axis);
+    const double length = unit * reader.GetSpacing(axis);
+    grid.steps[2 - axis] =
+        from_lps({length * direction.at(0), length * direction.at(1), length * direction.at(2)});
+  }
+  return grid;
+}
+
+PageOrder page_order_of(itk::ImageIOBase& reader, const Path& file) {
+  std::string description;
+  itk::ExposeMetaData(reader.GetMetaDataDictionary(), "ImageDescription", description);
+  if (description.starts_with("ImageJ=")) {  // whose palettes are only for show
+    reader.SetExpandRGBPalette(false);
+    reader.ReadImageInformation();
+  }
+  if (reader.GetNumberOfDimensions() < 3) return {};
+  return page_order(description, static_cast<int>(reader.GetDimensions(2)), file);
+}
+
+Scan read_with_itk(const Path& file, ItkFormat format) try {
+  itk::Object::GlobalWarningDisplayOff();
+  const auto reader = reader_for(format);
+  reader->SetFileName(file.string());
+  reader->ReadImageInformation();
+  const PageOrder pages = format == ItkFormat::tiff ? page_order_of(*reader, file) : PageOrder();
+  std::vector<std::int64_t> sizes;
+  itk::ImageIORegion everything(reader->GetNumberOfDimensions());
+  for (unsigned axis = 0; axis < reader->GetNumberOfDimensions(); ++axis) {
+    sizes.push_back(static_cast<std::int64_t>(reader->GetDimensions(axis)));
+    everything.SetSize(axis, reader->GetDimensions(axis));
+  }
+  if (pages.channels > 1) {
+    sizes[2] /= pages.channels;
+    sizes.push_back(pages.channels);
+  }
+  const std::size_t components = reader->GetNumberOfComponents();
+  if (sizes.size() >= 3 && components != 1) sizes.push_back(static_cast<std::int64_t>(components));
+  const auto [extent, channels] = shape_from(sizes, file.string());
+  const VoxelType& type = voxel_type_of(*reader, file);
+  const std::size_t area = voxels({1, extent[1], extent[2]});
+  const std::size_t all_bytes = channels * voxels(extent) * type.bytes;
+
+  std::optional<TextHeader> header;
+  if (format == ItkFormat::nrrd || format == ItkFormat::meta) header.emplace(file, format);
+  const std::uint64_t surplus = header ? header->check_payload(all_bytes) : 0;
+  require(format != ItkFormat::gipl || std::filesystem::file_size(file) >= 256 + all_bytes,
+          file.string(), ": is truncated; copy it again");
+  Scan scan(NiftiSpace::of(grid_of(*reader, extent, header ? header->millimetres_per_unit() : 1)),
+            type.name, file.string());
+  if (header) {
+    scan.segments = header->segments();
+    scan.warnings = header->doubts();
+  }
+  if (surplus >= area * type.bytes) scan.warnings.push_back(surplus_warning(file, surplus));
+
+  check_memory(static_cast<double>(all_bytes) * reading_factor(type.name), file.string(),
+               "reading it");
+  const auto bytes = std::make_unique_for_overwrite<std::byte[]>(all_bytes);
+  reader->SetIORegion(everything);
+  reader->Read(bytes.get());
+  // In values, from one channel and from one slice to the next.
+  const std::size_t planar_step = pages.channels_alternate ? area : voxels(extent);
+  const std::size_t channel_step = components > 1 ? 1 : planar_step;
+  const std::size_t slice_step = area * (components > 1 || pages.channels_alternate ? channels : 1);
+  for (int channel = 0; channel < channels; ++channel) {
+    Volume<float> volume(extent);
+    for (int z = 0; z < extent[0]; ++z)
+      type.decode(&bytes[(channel * channel_step + z * slice_step) * type.bytes],
+                  {.stride = components}, std::span(volume.values).subspan(z * area, area));
+    scan.add(std::move(volume));
+  }
+  return scan;
+} catch (const itk::ExceptionObject& error) {
+  // Its last line is the cause; those before it say how ITK came to it.
+  const std::string cause = trimmed(split(trimmed(error.GetDescription()), '\n').back());
+  fail(file.string(), ": cannot be read (", cause, "); copy or export it again");
+}
+
+template <ItkFormat format>
+Scan read_as(const Path& file) {
+  return read_with_itk(file, format);
+}
+
+}  // namespace
+
+VolumeFormat nrrd_format() { return {{".nrrd", ".nhdr"}, read_as<ItkFormat::nrrd>}; }
+VolumeFormat meta_format() { return {{".mha", ".mhd"}, read_as<ItkFormat::meta>}; }
+VolumeFormat gipl_format() { return {{".gipl"}, read_as<ItkFormat::gipl>}; }
+VolumeFormat tiff_format() { return {{".tif", ".tiff"}, read_as<ItkFormat::tiff>}; }
+
+std::string itk_version() {
+  return concat(ITK_VERSION_MAJOR, '.', ITK_VERSION_MINOR, '.', ITK_VERSION_PATCH);
+}
+
+}  // namespace voxtrain

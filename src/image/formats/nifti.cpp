@@ -1,0 +1,139 @@
+#include "voxtrain/image/nifti.hpp"
+
+#include <fstream>
+
+#include "nifti_header.hpp"
+#include "readers.hpp"
+#include "voxtrain/base/error.hpp"
+#include "voxtrain/base/host.hpp"
+#include "voxtrain/image/deflate.hpp"
+#include "voxtrain/image/file_stream.hpp"
+
+namespace voxtrain {
+namespace {
+
+/// The file of the pair that `file` is in whose ending is `ending`, perhaps gzipped.
+Path partner_of(const Path& file, std::string ending) {
+  const std::string stem = file.parent_path() / scan_stem(file).value_or("");
+  const std::string wanted = stem + ending;
+  for (int spelling = 0; spelling < 2; ++spelling) {
+    for (const char* zipped : {"", ".gz", ".GZ"}) {
+      if (std::filesystem::exists(stem + ending + zipped)) return stem + ending + zipped;
+    }
+    std::ranges::transform(ending, ending.begin(),
+                           [](unsigned char letter) { return std::toupper(letter); });
+  }
+  fail(file.string(), ": the other file of its pair, ", wanted, ", is missing; copy it too");
+}
+
+NiftiHeader read_header(const Path& file) {
+  Bytes bytes;
+  FileStream(file).extend(bytes, NiftiHeader::version_2_bytes);
+  return parse_nifti_header(bytes, file);
+}
+
+constexpr std::size_t best_ratio = 1032;  ///< of deflate
+
+/// The usual file is one gzip member whose last four bytes agree with the header on its size, and
+/// libdeflate takes a third of zlib's time over it. Empty for any other, sound or not.
+Bytes inflate_at_once(const Path& file, std::size_t promised) {
+  std::ifstream stream(file, std::ios::binary);
+  std::uint32_t size = 0;
+  stream.seekg(-4, std::ios::end).read(reinterpret_cast<char*>(&size), sizeof size);
+  if (!stream || size != promised ||
+      promised / best_ratio > static_cast<std::size_t>(stream.tellg()))
+    return {};
+  const std::string encoded = read_text(file);
+  Bytes bytes(promised);
+  return Inflater().gzip(std::as_bytes(std::span(encoded)), bytes) ? bytes : Bytes();
+}
+
+/// Notes in `scan` if there are more voxels than that.
+Bytes read_promised(const Path& file, std::size_t promised, std::size_t slice_bytes, Scan& scan) {
+  FileStream stream(file);
+  // A file too short for its voxels is refused for that instead.
+  if (promised / best_ratio <= std::filesystem::file_size(file))
+    check_memory(static_cast<double>(promised) * reading_factor(scan.voxel_type), file.string(),
+                 "reading it");
+  Bytes bytes = inflate_at_once(file, promised);
+  if (!bytes.empty()) return bytes;
+  stream.extend(bytes, promised);
+  require(bytes.size() >= promised, file.string(), ": is truncated: its header promises ", promised,
+          " bytes, and it holds ", bytes.size(), "; copy it again");
+  if (const std::uint64_t surplus = stream.verify(); surplus >= slice_bytes)
+    scan.warnings.push_back(surplus_warning(file, surplus));
+  return bytes;
+}
+
+}  // namespace
+
+bool is_nifti_voxel_file(const Path& file) {
+  const std::string name = lower_case(file.filename().string());
+  return name.ends_with(".img") || name.ends_with(".img.gz");
+}
+
+Scan read_nifti(const Path& file) {
+  const NiftiHeader header =
+      read_header(is_nifti_voxel_file(file) ? partner_of(file, ".hdr") : file);
+  const auto type = std::ranges::find(voxel_types(), header.datatype, &VoxelType::nifti_code);
+  require(type != voxel_types().end(), file.string(), ": its voxels are of NIfTI type ",
+          header.datatype, ", not plain integers or floats; export each component as a channel");
+  Scan scan(header.space, type->name, file.string());
+  scan.coding = header.coding;
+  scan.description = header.description;
+  scan.warnings = header.space.doubts(file.string());
+  const std::size_t channel_bytes = voxels(header.space.extent) * type->bytes;
+  Bytes bytes = read_promised(header.is_paired ? partner_of(file, ".img") : file,
+                              header.data_offset + header.channels * channel_bytes,
+                              channel_bytes / header.space.extent[0], scan);
+  for (int channel = 0; channel < header.channels; ++channel) {
+    Volume<float> volume(header.space.extent);
+    type->decode(&bytes[header.data_offset + channel * channel_bytes], header.coding,
+                 volume.values);
+    if (channel + 1 == header.channels) bytes = Bytes();  // turning it needs the room
+    scan.add(std::move(volume));
+  }
+  return scan;
+}
+
+NiftiGlimpse peek_nifti(const Path& file) try {
+  const NiftiHeader header = read_header(file);
+  return {header.channels, header.description};
+} catch (const Error&) {
+  return {};
+}
+
+template <class Voxel>
+void write_nifti(const Path& file, std::vector<Volume<Voxel>> channels, const NiftiSpace& space,
+                 const std::string& description) {
+  const VoxelType* type =
+      voxel_type_named(concat(std::is_integral_v<Voxel> ? "uint" : "float", 8 * sizeof(Voxel)));
+  Bytes bytes = encode_nifti_header({.space = space,
+                                     .channels = static_cast<int>(channels.size()),
+                                     .datatype = type->nifti_code,
+                                     .description = description},
+                                    8 * sizeof(Voxel));
+  bytes.reserve(bytes.size() + channels.size() * voxels(space.extent) * sizeof(Voxel));
+  for (Volume<Voxel>& channel : channels) {
+    const Volume<Voxel> turned = to_standard(space.grid()).inverse().apply(std::move(channel));
+    require(turned.extent == space.extent, file.string(), ": a volume of ", show(turned.extent),
+            " does not fit a grid of ", show(space.extent));
+    const auto values = std::as_bytes(std::span(turned.values));
+    bytes.insert(bytes.end(), values.begin(), values.end());
+  }
+  if (lower_case(file.extension().string()) != ".nii") bytes = Deflater().gzip(bytes);
+  write_atomically(file, bytes);
+}
+
+template void write_nifti(const Path&, std::vector<Volume<std::uint8_t>>, const NiftiSpace&,
+                          const std::string&);
+template void write_nifti(const Path&, std::vector<Volume<std::uint16_t>>, const NiftiSpace&,
+                          const std::string&);
+template void write_nifti(const Path&, std::vector<Volume<float>>, const NiftiSpace&,
+                          const std::string&);
+
+VolumeFormat nifti_format() {
+  return {{".nii", ".nii.gz", ".hdr", ".hdr.gz", ".img", ".img.gz"}, read_nifti};
+}
+
+}  // namespace voxtrain

@@ -1,0 +1,51 @@
+#pragma once
+
+#include "voxtrain/h5/file.hpp"
+#include "voxtrain/infer/folders.hpp"
+
+namespace voxtrain {
+
+/// What one rank predicts a folder with, and what has come of that so far.
+struct FolderWork {
+  /// False once any rank has had a signal.
+  [[nodiscard]] bool keep_going() const;
+  [[nodiscard]] PreparedCase view_of(const PackedCase& prepared) const;
+
+  Cluster& cluster;
+  const DataPlan& plan;
+  const PredictOptions& options;
+  Predictor predictor;
+  PredictCounts counts;
+  Warnings warnings;
+};
+
+/// Predicts cases into the output folder, but for those that are there with the same stamp.
+class Predictions {
+ public:
+  virtual ~Predictions() = default;
+
+  virtual void add(const CaseFiles& files, Scan scan, std::string stamp) = 0;
+  virtual void note_failure(const CaseFiles& /*files*/) {}
+  /// Collective. It is not whole if a signal left some cases.
+  virtual void finish(bool /*is_whole*/) {}
+};
+
+/// A task's predictions and their scores.
+class InferTask {
+ public:
+  static const InferTask& of(tasks::Segmentation task);
+  static const InferTask& of(tasks::Classification task);
+  virtual ~InferTask() = default;
+
+  [[nodiscard]] virtual Metric headline() const = 0;
+  /// Collective.
+  virtual std::unique_ptr<Predictions> open_predictions(FolderWork& work) const = 0;
+  /// Collective.
+  virtual Scores evaluate(Cluster& cluster, const Labelling& labelling,
+                          const EvaluateOptions& options) const = 0;
+  /// Nothing if the group has none of this task.
+  [[nodiscard]] virtual std::optional<Scores> read_scores(const h5::File& file,
+                                                          const std::string& group) const = 0;
+};
+
+}  // namespace voxtrain

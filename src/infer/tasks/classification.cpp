@@ -1,0 +1,98 @@
+#include <set>
+
+#include "../evaluate.hpp"
+#include "../infer_task.hpp"
+#include "../score_parts.hpp"
+#include "../stamps.hpp"
+#include "voxtrain/infer/score_files.hpp"
+
+namespace voxtrain {
+namespace {
+
+/// A table may always grow, as it does once a bad scan is mended.
+void write_table(const Path& file, const ClassScores& table, bool overwrite) {
+  const std::string text = csv_of(table);
+  if (std::filesystem::exists(file) && !overwrite) {
+    const std::vector<std::string> lines = split(text, '\n');
+    const std::set now(lines.begin(), lines.end());
+    require(std::ranges::all_of(split(read_text(file), '\n'),
+                                [&](const std::string& line) { return now.contains(line); }),
+            file.string(),
+            ": exists, and has other predictions than these; choose another folder, or give "
+            "--overwrite");
+  }
+  write_atomically(file, text);
+}
+
+class PredictedClasses final : public Predictions {
+ public:
+  explicit PredictedClasses(FolderWork& work)
+      : work_(work), folder_(work.options.output), journal_(folder_, work.cluster.rank()) {
+    earlier_ = Journal::parse(work.cluster.from_root([&] {
+      // If this run is cut short, the old table must not pass for its result.
+      if (work.options.overwrite) std::filesystem::remove(folder_ / class_table_name);
+      return Journal::merge(folder_);
+    }));
+  }
+
+  void add(const CaseFiles& files, Scan scan, std::string stamp) override {
+    stamp += case_mark(files.name);
+    std::vector<float>& probabilities = earlier_[stamp];
+    const bool is_known = std::ssize(probabilities) == work_.plan.network.classes;
+    if (!is_known) {
+      probabilities = work_.predictor.classify(
+          work_.view_of(prepare_image(std::move(scan), files.images.front(), work_.plan)));
+      journal_.add(stamp, probabilities);
+    }
+    ++(is_known ? work_.counts.kept : work_.counts.written);
+    table_.cases.push_back(files.name);
+    std::ranges::copy(probabilities, std::back_inserter(table_.probabilities));
+  }
+
+  void finish(bool is_whole) override {
+    journal_.close();
+    Cluster& cluster = work_.cluster;
+    ClassScores all{.cases = cluster.gather(table_.cases),
+                    .probabilities = cluster.gather(table_.probabilities)};
+    for (const LabelPlan& label : work_.plan.labels) all.classes.push_back(label.name);
+    cluster.on_root([&] {
+      if (all.cases.empty()) return;
+      Journal::merge(folder_);
+      if (is_whole) write_table(folder_ / class_table_name, all, work_.options.overwrite);
+    });
+  }
+
+ private:
+  FolderWork& work_;
+  Path folder_;
+  Journal journal_;
+  Journal::Entries earlier_;
+  ClassScores table_;
+};
+
+class InferredClasses final : public InferTask {
+  Metric headline() const override { return ClassScores::metrics[ClassScores::auc]; }
+
+  std::unique_ptr<Predictions> open_predictions(FolderWork& work) const override {
+    return std::make_unique<PredictedClasses>(work);
+  }
+
+  Scores evaluate(Cluster& cluster, const Labelling& labelling,
+                  const EvaluateOptions& options) const override {
+    return cluster.together(
+        [&] { return evaluate_classes(class_table_in(options.predictions), labelling, options); });
+  }
+
+  std::optional<Scores> read_scores(const h5::File& file, const std::string& group) const override {
+    return read_class_scores(file, group);
+  }
+};
+
+}  // namespace
+
+const InferTask& InferTask::of(tasks::Classification /*task*/) {
+  static const InferredClasses part;
+  return part;
+}
+
+}  // namespace voxtrain

@@ -1,0 +1,117 @@
+#include <set>
+
+#include "../evaluate.hpp"
+#include "../stamps.hpp"
+
+namespace voxtrain {
+namespace {
+
+/// A prediction and its reference, on one grid.
+std::pair<Mask, Mask> read_pair(const CaseFiles& files, const Labelling& labelling, Regrid regrid) {
+  Mask predicted = read_mask(files.images.front(), labelling);
+  Mask reference = read_mask(files.mask, labelling);
+  if (voxels(predicted.grid.extent) < voxels(reference.grid.extent) &&
+      predicted.grid.is_on_lattice_of(reference.grid)) {
+    fit_mask(predicted, reference.space, reference.file, regrid);
+  } else {
+    fit_mask(reference, predicted.space, predicted.file, regrid);
+  }
+  if (!labelling.labels.empty()) {
+    for (const Mask* mask : {&reference, &predicted})
+      label_indices(*mask, labelling);  // refuses an undeclared label
+  }
+  return {std::move(predicted), std::move(reference)};
+}
+
+/// What only shows over all the cases.
+Warnings doubts_about(const std::vector<Overlap>& overlaps, const std::vector<std::string>& stamps,
+                      const EvaluateOptions& options) {
+  std::set<std::int64_t> predicted;
+  std::set<std::int64_t> wanted;
+  for (const Overlap& overlap : overlaps) {
+    if (overlap.predicted > 0) predicted.insert(overlap.label);
+    if (overlap.reference > 0) wanted.insert(overlap.label);
+  }
+  Warnings doubts;
+  if (!predicted.empty() && !wanted.empty() &&
+      std::ranges::find_first_of(predicted, wanted) == predicted.end())
+    doubts.push_back(concat(options.predictions.string(), ": has the labels ",
+                            abridged(join(predicted, ", ")), ", and ", options.references.string(),
+                            " only ", abridged(join(wanted, ", ")),
+                            "; they share no label, so every score is 0"));
+  std::set<std::string> models;
+  for (const std::string& stamp : stamps) models.insert(model_in(stamp));
+  models.erase("");
+  // The held-out masks of several folds belong together, and so are only noted.
+  if (models.size() > 1)
+    note(options.predictions.string(), " has the masks of ", models.size(), " different models");
+  return doubts;
+}
+
+}  // namespace
+
+MaskScores evaluate_masks(Cluster& cluster, const Labelling& labelling,
+                          const EvaluateOptions& options) {
+  std::vector<CaseFiles> cases;
+  cluster.on_root([&] {
+    Warnings passed_over;
+    const auto predicted = find_volumes(options.predictions, passed_over);
+    heed(passed_over, options.is_strict, options.predictions);
+    std::vector<std::string> names;
+    for (const auto& [name, file] : predicted) names.push_back(name);
+    cases = pair_up(names, options);
+    for (CaseFiles& files : cases) {
+      require(!files.mask.empty(), options.references.string(), ": gives no mask for ", files.name,
+              "; add one in a column named mask");
+      files.images = {predicted.at(files.name)};
+    }
+  });
+  cases = gather_cases(cluster, cases);
+  const Measuring how{labelling.scored(), labelling.ignored, options.tolerance,
+                      [&] { cluster.progress(); }};
+
+  std::vector<Overlap> overlaps;
+  std::vector<std::string> stamps;
+  std::vector<double> ignored_shares;
+  Warnings warnings;
+  SegmentValues segments;
+  auto problems = visit_cases(cluster, "scoring", cases, [&](std::size_t index) {
+    const auto [predicted, reference] = read_pair(cases[index], labelling, options.regrid);
+    stamps.push_back(predicted.description);
+    if (const std::vector<std::uint16_t>& values = reference.values.values; labelling.ignored)
+      ignored_shares.push_back(static_cast<double>(std::ranges::count(values, *labelling.ignored)) /
+                               static_cast<double>(values.size()));
+    for (const Mask* mask : {&predicted, &reference}) {
+      std::ranges::copy(mask->warnings, std::back_inserter(warnings));
+      segments.add(cases[index].name, mask->unnamed);
+    }
+    std::ranges::copy(measure(static_cast<std::int64_t>(index), predicted.values, reference.values,
+                              reference.grid.spacing(), how),
+                      std::back_inserter(overlaps));
+  });
+  for (const auto& [name, conflict] : segments.conflicts(cluster)) problems.push_back(conflict);
+  require<SharedError>(problems.empty(), options.predictions.string(), ": has ",
+                       list_problems(problems));
+  overlaps = cluster.gather(overlaps);
+  stamps = cluster.gather(stamps);
+  warnings = cluster.gather(warnings);
+  warnings.erase(std::ranges::unique(warnings).begin(), warnings.end());
+  std::ranges::move(doubts_about(overlaps, stamps, options), std::back_inserter(warnings));
+  heed(warnings, options.is_strict, options.predictions);
+
+  std::vector<RegionPlan> regions = how.regions;
+  if (regions.empty()) {
+    std::set<int> values;
+    for (const Overlap& overlap : overlaps) values.insert(static_cast<int>(overlap.label));
+    for (const int value : values) regions.push_back({"", {value}, value});
+  }
+  std::vector<std::string> names;
+  for (const CaseFiles& files : cases) names.push_back(files.name);
+  MaskScores scores = MaskScores::of(std::move(names), regions, overlaps, options.tolerance);
+  std::ranges::transform(stamps, std::back_inserter(scores.caveats.trained_on), says_trained);
+  for (const double share : cluster.gather(ignored_shares))
+    scores.caveats.ignored_share += share / static_cast<double>(cases.size());
+  return scores;
+}
+
+}  // namespace voxtrain

@@ -1,0 +1,116 @@
+#include <iomanip>
+#include <map>
+
+#include "../score_parts.hpp"
+#include "voxtrain/base/vectors.hpp"
+
+namespace voxtrain {
+
+MaskScores MaskScores::of(std::vector<std::string> cases, const std::vector<RegionPlan>& regions,
+                          const std::vector<Overlap>& overlaps, double tolerance) {
+  MaskScores scores{.cases = std::move(cases), .tolerance = tolerance};
+  std::map<std::int64_t, std::size_t> column_of;
+  for (const RegionPlan& region : regions) {
+    column_of[id_of(regions, scores.labels.size())] = scores.labels.size();
+    scores.labels.push_back({join(region.values, ","), region.name, region.painted});
+  }
+  scores.values.fill(std::vector(scores.cases.size() * regions.size(), no_score));
+  for (const Overlap& overlap : overlaps) {
+    const auto both = static_cast<double>(overlap.both);
+    const auto predicted = static_cast<double>(overlap.predicted);
+    const auto reference = static_cast<double>(overlap.reference);
+    const std::array row{2 * both / (predicted + reference),
+                         both / (predicted + reference - both),
+                         overlap.hd95,
+                         overlap.surface_dice,
+                         predicted * overlap.voxel_millilitres,
+                         reference * overlap.voxel_millilitres};
+    for (std::size_t metric = 0; metric < row.size(); ++metric)
+      scores.values[metric].at(overlap.case_index * regions.size() + column_of.at(overlap.label)) =
+          row[metric];
+  }
+  return scores;
+}
+
+double MaskScores::label_dice(std::size_t column) const {
+  Mean mean;
+  for (const std::size_t row : caveats.counted_rows(cases.size())) mean.add(at(dice, row, column));
+  return mean.value();
+}
+
+double MaskScores::case_dice(std::size_t row) const {
+  Mean mean;
+  for (std::size_t column = 0; column < labels.size(); ++column) mean.add(at(dice, row, column));
+  return mean.value();
+}
+
+MaskScores::Counts MaskScores::counts(std::size_t column) const {
+  Counts counts;
+  for (const std::size_t row : caveats.counted_rows(cases.size())) {
+    ++(std::isnan(at(dice, row, column)) ? counts.absent : counts.cases);
+    if (at(reference_volume, row, column) == 0) ++counts.false_positives;
+    if (at(predicted_volume, row, column) == 0) ++counts.missed;
+  }
+  return counts;
+}
+
+MaskScores::Summary MaskScores::summary() const {
+  const std::vector<std::size_t> rows = caveats.counted_rows(cases.size());
+  const std::vector<Estimate> estimates = bootstrap(rows.size(), [&](std::span<const int> times) {
+    std::vector<double> statistics;
+    for (std::size_t metric = 0; metric < metrics.size(); ++metric) {
+      std::vector<Mean> means(labels.size());
+      for (std::size_t i = 0; i < rows.size(); ++i) {
+        for (std::size_t column = 0; column < labels.size() && times[i] > 0; ++column)
+          means[column].add(at(metric, rows[i], column), times[i]);
+      }
+      Mean over_labels;
+      for (const Mean& mean : means) over_labels.add(statistics.emplace_back(mean.value()));
+      statistics.push_back(over_labels.value());
+    }
+    return statistics;
+  });
+  Summary summary;
+  auto next = estimates.begin();
+  for (std::size_t metric = 0; metric < metrics.size(); ++metric, next += std::ssize(labels) + 1) {
+    summary.by_label[metric].assign(next, next + std::ssize(labels));
+    summary.overall[metric] = next[std::ssize(labels)];
+  }
+  return summary;
+}
+
+double headline_of(const MaskScores& scores) {
+  Mean mean;
+  for (std::size_t column = 0; column < scores.labels.size(); ++column)
+    mean.add(scores.label_dice(column));
+  return mean.value();
+}
+
+std::string table_of(const MaskScores& scores) {
+  using std::setw;
+  const MaskScores::Summary summary = scores.summary();
+  std::string table =
+      "label    Dice     IoU  HD95 mm  surface  cases  absent  false positive  missed\n";
+  for (std::size_t column = 0; column < scores.labels.size(); ++column) {
+    const auto mean = [&](MaskScores::Index metric) {
+      return show({summary.by_label[metric][column].value}, MaskScores::metrics[metric].decimals);
+    };
+    const auto [cases, absent, false_positives, missed] = scores.counts(column);
+    const MaskScores::Label& label = scores.labels[column];
+    table +=
+        concat(setw(5), label.key, setw(8), mean(MaskScores::dice), setw(8), mean(MaskScores::iou),
+               setw(9), mean(MaskScores::hd95), setw(9), mean(MaskScores::surface_dice), setw(7),
+               cases, setw(8), absent, setw(16), false_positives, setw(8), missed,
+               label.name.empty() ? "" : "  ", label.name, '\n');
+  }
+  return concat(table, "mean Dice ", show(summary.overall[MaskScores::dice], 4));
+}
+
+bool append_values(MaskScores& all, const MaskScores& more) {
+  if (all.labels != more.labels || std::islessgreater(all.tolerance, more.tolerance)) return false;
+  for (std::size_t metric = 0; metric < MaskScores::metrics.size(); ++metric)
+    append(all.values[metric], more.values[metric]);
+  return true;
+}
+
+}  // namespace voxtrain

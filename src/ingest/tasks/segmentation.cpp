@@ -1,0 +1,87 @@
+#include "../draw_voxels.hpp"
+#include "../grids.hpp"
+#include "../ingest_task.hpp"
+
+namespace voxtrain {
+namespace {
+
+/// The values that the masks hold. A bad mask is reported later, with the rest.
+void discover_labels(Cluster& cluster, const Path& manifest, Dataset& dataset) {
+  std::vector<std::int64_t> seen(max_label_value + 1);
+  visit_cases(cluster, "finding labels", dataset.cases, [&](std::size_t index) {
+    const Mask mask = read_mask(dataset.cases[index].mask);
+    std::vector<bool> has(seen.size());
+    for (const std::uint16_t value : mask.values.values) has[value] = true;
+    const auto count = std::ranges::count(has, true);
+    if (count > max_classes)
+      return;  // an image, which the survey reports for its undeclared labels
+    for (std::size_t value = 1; value < seen.size(); ++value) seen[value] += has[value] ? 1 : 0;
+    if (count > 2) ++seen[0];  // which so counts the masks with several labels
+  });
+  cluster.sum(seen);
+  if (seen[0] == 0 && seen[1] > 0 && seen[255] > 0)
+    dataset.warnings.push_back(concat(manifest.string(), ": ", counted(seen[1], "mask"),
+                                      " have only the label 1, and ", seen[255],
+                                      " only 255; they are trained as two labels"));
+  dataset.labels = {{"background", 0}};
+  for (int value = 1; value <= max_label_value; ++value) {
+    if (seen[value] > 0) dataset.labels.push_back({concat("label ", value), value});
+  }
+  require<SharedError>(dataset.labels.size() <= max_classes, manifest.string(), ": its masks have ",
+                       dataset.labels.size() - 1, " labels, and the limit is ", max_classes - 1,
+                       "; check that the mask column names masks");
+}
+
+class IngestedMasks final : public IngestTask {
+  void settle_labels(Cluster& cluster, const Path& source, Dataset& dataset) const override {
+    if (dataset.labels.empty()) discover_labels(cluster, source, dataset);
+  }
+
+  void load_targets(LoadedCase& loaded, const Path& image, const std::function<Mask()>& its_mask,
+                    const Labelling& labelling, Regrid regrid) const override {
+    Mask mask = its_mask();
+    // What is doubtful in a header that the mask shares with its image has been said.
+    if (mask.unnamed.empty() && lie_alike(mask.space, loaded.scan.space))
+      std::erase_if(mask.warnings, [&](const std::string& warning) {
+        return std::ranges::any_of(loaded.scan.warnings, [&](const std::string& said) {
+          return said.ends_with(warning.substr(warning.rfind("; ") + 1));
+        });
+      });
+    fit_mask(mask, loaded.scan.space, image, regrid);
+    loaded.labels = label_indices(mask, labelling);
+    loaded.unnamed = std::move(mask.unnamed);
+    std::ranges::move(mask.warnings, std::back_inserter(loaded.scan.warnings));
+  }
+
+  std::vector<std::size_t> draw_telling_voxels(const Volume<float>& /*image*/,
+                                               const Volume<Label>& labels, std::size_t count,
+                                               Random random) const override {
+    const auto is_foreground = [](Label label) { return label != 0 && label != ignored_label; };
+    return draw_voxels(labels, is_foreground, count, random);
+  }
+
+  AxisSet mirror_axes(const LabelPlaces& places) const override { return places.safe_to_mirror(); }
+  bool keeps_usual_spacing() const override { return true; }
+  Spacing spacing(const Survey& survey) const override { return usual_spacing(survey); }
+
+  NetworkPlan network(const Survey& /*survey*/, DataShape shape) const override {
+    return plan_network(shape);
+  }
+
+  void index_targets(StoreIndex& /*index*/, const CaseFiles& /*files*/) const override {}
+
+  Warnings pack_targets(PackedCase& packed, Volume<Label>&& labels,
+                        const DataPlan& plan) const override {
+    add_labels(packed, std::move(labels), plan);
+    return label_losses(packed, plan);
+  }
+};
+
+}  // namespace
+
+const IngestTask& IngestTask::of(tasks::Segmentation /*task*/) {
+  static const IngestedMasks part;
+  return part;
+}
+
+}  // namespace voxtrain

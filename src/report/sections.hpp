@@ -1,0 +1,12 @@
+// Each task's section of the page.
+#pragma once
+
+#include "html.hpp"
+#include "voxtrain/train/run_files.hpp"
+
+namespace voxtrain {
+
+std::string section_of(const MaskScores& scores, const Evaluation& evaluation);
+std::string section_of(const ClassScores& scores, const Evaluation& evaluation);
+
+}  // namespace voxtrain

@@ -1,0 +1,44 @@
+#include "voxtrain/store/store_task.hpp"
+
+namespace voxtrain {
+namespace {
+
+class StoredMasks final : public StoreTask {
+  std::span<const TargetVolume> volumes() const override {
+    static constexpr std::array both{
+        TargetVolume{"mask", "Resampled; indices into the plan's labels", &CaseGeometry::extent,
+                     &PackedCase::mask},
+        TargetVolume{"original_mask", "On the scan's own voxels; indices into the plan's labels",
+                     &CaseGeometry::original_extent, &PackedCase::original_mask}};
+    return both;
+  }
+
+  std::size_t measured_labels(const Labelling& labelling) const override {
+    return labelling.labels.size();
+  }
+
+  void write_table(h5::File& /*file*/, const StoreIndex& /*index*/) const override {}
+  void read_table(const h5::File& /*file*/, StoreIndex& /*index*/) const override {}
+  void copy_entry(const StoreIndex& /*from*/, std::size_t /*row*/,
+                  StoreIndex& /*to*/) const override {}
+
+  std::string describe(const Labelling& labelling) const override {
+    std::vector<std::string> labels;
+    for (const LabelPlan& label : labelling.labels) {
+      if (labelling.regions.empty()) labels.push_back(concat(label.value, ' ', label.name));
+    }
+    for (const RegionPlan& region : labelling.regions)
+      labels.push_back(concat(join(region.values, "+"), ' ', region.name));
+    if (labelling.ignored) labels.push_back(concat(*labelling.ignored, " ignored"));
+    return "labels:       " + join(labels, ", ");
+  }
+};
+
+}  // namespace
+
+const StoreTask& StoreTask::of(tasks::Segmentation /*task*/) {
+  static const StoredMasks part;
+  return part;
+}
+
+}  // namespace voxtrain

@@ -1,0 +1,66 @@
+#include "messages.hpp"
+#include "lineage.hpp"
+#include "voxtrain/base/log.hpp"
+
+namespace voxtrain {
+namespace {
+
+void warn_of_trained_cases(const Run& run) {
+  const std::vector<std::size_t>& rows = run.validation_cases;
+  const Caveats caveats = caveats_for(run.state.lineage.value_or(Lineage()), run.store, rows);
+  std::vector<std::string> names;
+  for (std::size_t i = 0; i < rows.size(); ++i) {
+    if (caveats.was_trained_on(i)) names.push_back(run.store.names[rows[i]]);
+  }
+  if (!names.empty())
+    warn("these weights were or will be trained on ", names.size(), " of the ",
+         counted(std::ssize(rows), "validation case"),
+         ", which are left out of the score: ", some_of(names));
+  if (caveats.may_be_trained_on && !rows.empty())
+    warn(
+        "it is not known which cases these weights were trained on before; any that are "
+        "validated now will flatter the score");
+}
+
+}  // namespace
+
+void announce(const Run& run) {
+  const auto& [identity, network, recipe, length, batch_size, learning_rate, fold, seed,
+               init_from] = run.state.settings;
+  note("network: ", show(network));
+  note("recipe: ", recipe.name, ", batch ", batch_size, ", learning rate ", learning_rate, ", ",
+       length.steps > 0 ? counted(length.steps, "step") : show_seconds(length.seconds),
+       ", mirroring ", show_axes(recipe.augmentation.mirror));
+  note("fold ", fold == all_folds ? "all" : concat(fold), ": ",
+       counted(std::ssize(run.training_cases), "case"), " to train on, ",
+       run.validation_cases.size(), " to validate");
+  if (fold != all_folds && run.validation_cases.empty())
+    warn("fold ", fold,
+         " holds no case out, so the model will have no score; choose another --fold");
+  if (!run.state.history.empty()) note("resuming after step ", run.state.history.size());
+  warn_of_trained_cases(run);
+}
+
+std::string finished_message(const Run& run, const RunFolder& folder) {
+  std::string report;
+  if (const std::optional<Evaluation>& evaluation = run.evaluation) {
+    report = describe(evaluation->scores);
+    if (!evaluation->keep_largest.empty()) {
+      report += concat("that is with only the largest component of label ",
+                       join(evaluation->keep_largest, ", "), "; with all, it is ",
+                       fixed(evaluation->raw_score, 4), '\n');
+    }
+  }
+  return concat(report, "model: ", folder.model().string(), "\nreport: ", folder.report().string(),
+                '\n');
+}
+
+std::string paused_message(const Run& run, Stop stop) {
+  const std::string where = run.is_trained()
+                                ? concat("with ", run.state.validation.done.size(), " of ",
+                                         run.validation_cases.size(), " cases validated")
+                                : concat("after step ", run.state.history.size());
+  return concat("paused ", reason_for(stop), ' ', where, "; run the same command again to go on\n");
+}
+
+}  // namespace voxtrain

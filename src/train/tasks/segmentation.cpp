@@ -1,0 +1,54 @@
+#include "segmentation.hpp"
+#include "../train_task.hpp"
+#include "voxtrain/infer/scores_json.hpp"
+
+namespace voxtrain {
+namespace {
+
+class TrainingOnMasks final : public TrainTask {
+  // Short schedules learn most from Muon with little momentum.
+  Optimiser fast_optimiser() const override {
+    return {.kind = Optimiser::Kind::muon, .momentum = 0.7F, .weight_decay = 0.2F};
+  }
+
+  Schedule fast_schedule(const StoreIndex& store, const Extent& patch) const override {
+    // About twenty passes over the voxels.
+    double patches = 0;
+    for (const CaseRow& row : store.rows)
+      patches += std::max(1.0, static_cast<double>(voxels(row.geometry.extent)) /
+                                   static_cast<double>(voxels(patch)));
+    return {2, 0.01, std::clamp<std::int64_t>(std::llround(patches / 10) * 100, 1000, 250'000)};
+  }
+
+  std::size_t curve_cases() const override { return 64; }
+
+  std::int64_t passes_over(const Extent& scan, const Extent& patch) const override {
+    std::int64_t windows = 1;
+    for (int axis = 0; axis < 3; ++axis)
+      windows *= std::ssize(window_starts(scan[axis], patch[axis]));
+    return windows;
+  }
+
+  std::unique_ptr<Validation> validation(const Scoring& scoring,
+                                         ValidationSpec spec) const override {
+    return validate_masks(scoring, std::move(spec));
+  }
+
+  Json summary(const std::optional<Evaluation>& evaluation) const override {
+    if (!evaluation)
+      return {{"mean_dice", nullptr}, {"labels", Json::object()}, {"cases", Json::object()}};
+    Json json = json_of(evaluation->scores);
+    json.update(
+        {{"keep_largest", evaluation->keep_largest}, {"raw_mean_dice", evaluation->raw_score}});
+    return json;
+  }
+};
+
+}  // namespace
+
+const TrainTask& TrainTask::of(tasks::Segmentation /*task*/) {
+  static const TrainingOnMasks part;
+  return part;
+}
+
+}  // namespace voxtrain

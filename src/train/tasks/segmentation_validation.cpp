@@ -1,0 +1,157 @@
+#include <map>
+#include <numeric>
+#include <set>
+
+#include "segmentation.hpp"
+
+namespace voxtrain {
+namespace {
+
+constexpr std::size_t most_kept_pictures = 64;
+
+std::vector<int> values_of(const std::vector<RegionPlan>& regions) {
+  std::vector<int> values(regions.size());
+  std::ranges::transform(regions, values.begin(), &RegionPlan::painted);
+  return values;
+}
+
+class MaskValidation final : public Validation {
+ public:
+  using Validation::Validation;
+
+  Evaluation conclude() override {
+    const std::vector<int> keep_largest = labels_that_gain();
+    const MaskScores scores = scores_of(overlaps_keeping_largest(keep_largest));
+    return {scores, pictures_of(scores, keep_largest), keep_largest, headline(raw_scores())};
+  }
+
+ private:
+  ValidationState score(std::int64_t position) override {
+    const std::size_t index = spec.cases[position];
+    const PreparedCase scan = view_of(index, true);
+    const CaseGeometry& geometry = scoring.store.rows[index].geometry;
+    std::optional<Segmented> predicted = predictor.segment(geometry, scan);
+    if (!predicted) return {};
+    const ValueMask reference = reference_of(index);
+    const DataPlan& plan = spec.model.plan;
+    Measuring how{plan.scored(), plan.ignored,
+                  spec.is_final ? std::optional(scoring.surface_tolerance) : std::nullopt,
+                  [&] { scoring.cluster.progress(); }};
+    ValidationState scored{
+        {position}, measure(position, predicted->mask, reference, geometry.original_spacing, how)};
+    if (drawn_.size() < most_kept_pictures)
+      draw_picture(drawn_[position], geometry, scan, plan, predicted->mask, reference);
+    if (spec.is_final && plan.regions.empty() &&
+        keep_largest_components(predicted->mask, values_of(how.regions)))
+      scored.cleaned =
+          measure(position, predicted->mask, reference, geometry.original_spacing, how);
+    return scored;
+  }
+
+  Scores raw_scores() const override { return scores_of(spec.state.overlaps); }
+
+  MaskScores scores_of(const std::vector<Overlap>& overlaps) const {
+    MaskScores scores =
+        MaskScores::of(names(), spec.model.plan.scored(), overlaps, scoring.surface_tolerance);
+    scores.caveats = caveats();
+    return scores;
+  }
+
+  ValueMask reference_of(std::size_t index) const {
+    std::array<std::uint16_t, 256> values{};
+    std::ranges::transform(spec.model.plan.labels, values.begin(), &LabelPlan::value);
+    values[ignored_label] = spec.model.plan.ignored.value_or(0);
+    const Volume<Label> indices = scoring.source.original_mask(index);
+    ValueMask mask(indices.extent);
+    std::ranges::transform(indices.values, mask.values.begin(),
+                           [&](Label label) { return values[label]; });
+    return mask;
+  }
+
+  std::vector<Overlap> overlaps_keeping_largest(const std::vector<int>& values) const {
+    std::set<std::int64_t> changed;
+    for (const Overlap& overlap : spec.state.cleaned) changed.insert(overlap.case_index);
+    const auto is_replaced = [&](const Overlap& overlap) {
+      return changed.contains(overlap.case_index) && std::ranges::count(values, overlap.label) > 0;
+    };
+    std::vector<Overlap> overlaps = spec.state.overlaps;
+    std::erase_if(overlaps, is_replaced);
+    std::ranges::copy_if(spec.state.cleaned, std::back_inserter(overlaps), is_replaced);
+    return overlaps;
+  }
+
+  std::vector<int> labels_that_gain() const {
+    if (spec.state.cleaned.empty() || scoring.keeps_all_components) return {};
+    // A smaller gain is as likely to be chance, and a second lesion that is dropped costs a patient
+    // more.
+    constexpr double least_gain = 0.001;
+    const std::vector<int> values = values_of(spec.model.plan.scored());
+    const MaskScores raw = scores_of(spec.state.overlaps);
+    const MaskScores cleaned = scores_of(overlaps_keeping_largest(values));
+    std::vector<int> gaining;
+    for (std::size_t column = 0; column < values.size(); ++column) {
+      if (cleaned.label_dice(column) >= raw.label_dice(column) + least_gain)
+        gaining.push_back(values[column]);
+    }
+    return gaining;
+  }
+
+  std::vector<Picture> pictures_of(const MaskScores& scores, const std::vector<int>& keep_largest) {
+    std::vector<std::int64_t> order(spec.cases.size());
+    std::iota(order.begin(), order.end(), 0);
+    const auto dice_of = [&](std::int64_t position) { return scores.case_dice(position); };
+    if (!std::isnan(headline_of(scores)))
+      std::erase_if(order, [&](std::int64_t position) {
+        return std::isnan(dice_of(position)) || !scores.caveats.counts(position);
+      });
+    std::ranges::stable_sort(order, std::greater{}, dice_of);
+    // A picture from before the small components were dropped would not match its score.
+    for (const Overlap& overlap : spec.state.cleaned) {
+      if (!keep_largest.empty()) drawn_.erase(overlap.case_index);
+    }
+
+    Cluster& cluster = scoring.cluster;
+    std::vector<Picture> pictures;
+    const std::array wanted{order.front(), order[order.size() / 2], order.back()};
+    std::vector<Picture> mine;
+    std::vector<std::int64_t> turns;
+    for (std::int64_t turn = 0; turn < std::ssize(wanted); ++turn) {
+      const std::vector<int> holders =
+          cluster.gather_one(static_cast<int>(drawn_.contains(wanted[turn])));
+      const auto holder = std::ranges::find(holders, 1);
+      if (cluster.rank() ==
+          (holder != holders.end() ? holder - holders.begin() : turn % cluster.size()))
+        turns.push_back(turn);
+    }
+    cluster.together([&] {
+      for (const std::int64_t turn : turns) {
+        const std::int64_t position = wanted[turn];
+        if (!drawn_.contains(position)) {
+          const std::size_t index = spec.cases[position];
+          const CaseGeometry& geometry = scoring.store.rows[index].geometry;
+          const PreparedCase scan = view_of(index, false);
+          ValueMask mask = predictor.segment(geometry, scan).value_or(Segmented()).mask;
+          keep_largest_components(mask, keep_largest);
+          draw_picture(drawn_[position], geometry, scan, spec.model.plan, mask,
+                       reference_of(index));
+        }
+        mine.emplace_back(drawn_[position]).case_index = position;
+      }
+    });
+    const std::vector<Picture> all = cluster.gather(mine);
+    for (const std::int64_t position : wanted)
+      pictures.push_back(*std::ranges::find(all, position, &Picture::case_index));
+    return pictures;
+  }
+
+  /// Pictures of the first cases that this rank scored, which need no second prediction.
+  std::map<std::int64_t, Picture> drawn_;
+};
+
+}  // namespace
+
+std::unique_ptr<Validation> validate_masks(const Scoring& scoring, ValidationSpec spec) {
+  return std::make_unique<MaskValidation>(scoring, std::move(spec));
+}
+
+}  // namespace voxtrain

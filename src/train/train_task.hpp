@@ -1,0 +1,31 @@
+#pragma once
+
+#include "validation.hpp"
+#include "voxtrain/store/json.hpp"
+
+namespace voxtrain {
+
+/// A task's defaults for training, and its validation.
+class TrainTask {
+ public:
+  static const TrainTask& of(tasks::Segmentation task);
+  static const TrainTask& of(tasks::Classification task);
+  virtual ~TrainTask() = default;
+
+  /// Of the `fast` recipe.
+  [[nodiscard]] virtual Optimiser fast_optimiser() const = 0;
+  [[nodiscard]] virtual Schedule fast_schedule(const StoreIndex& store,
+                                               const Extent& patch) const = 0;
+
+  /// The most cases that are scored at intervals.
+  [[nodiscard]] virtual std::size_t curve_cases() const = 0;
+  /// Of the network, to predict a scan.
+  [[nodiscard]] virtual std::int64_t passes_over(const Extent& scan, const Extent& patch) const = 0;
+  [[nodiscard]] virtual std::unique_ptr<Validation> validation(const Scoring& scoring,
+                                                               ValidationSpec spec) const = 0;
+
+  /// The scores in summary.json, whose main keys are there even without any.
+  [[nodiscard]] virtual Json summary(const std::optional<Evaluation>& evaluation) const = 0;
+};
+
+}  // namespace voxtrain

@@ -1,0 +1,21 @@
+#pragma once
+
+#include "run.hpp"
+#include "voxtrain/feed/sampler.hpp"
+#include "voxtrain/net/training_graph.hpp"
+#include "voxtrain/train/train.hpp"
+
+namespace voxtrain {
+
+/// What one rank trains with, fitted to its device and its memory.
+struct Workload {
+  /// Collective. Opens the store's cases.
+  Workload(Cluster& cluster, Device& device, const TrainOptions& options, const Run& run);
+
+  Sampler sampler;
+  std::unique_ptr<CaseSource> source;
+  StepSpec step;  ///< empty if the run is trained
+  int loader_threads = 1;
+};
+
+}  // namespace voxtrain

@@ -1,0 +1,17 @@
+#pragma once
+
+#include "voxtrain/infer/measure.hpp"
+
+namespace voxtrain::testing {
+
+inline const Labelling two_labels{{{"background", 0}, {"bright", 7}}};
+
+using Values = std::vector<std::uint16_t>;
+
+inline ValueMask mask_of(const Extent& extent, Values values) {
+  ValueMask mask(extent);
+  mask.values = std::move(values);
+  return mask;
+}
+
+}  // namespace voxtrain::testing
