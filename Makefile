@@ -20,13 +20,14 @@ ifeq ($(DEPS),conda)
   LIBRARIES := $(BUILD)/deps/.installed
   DEPS_BIN := :$(OUT)/deps/bin
   # The environment's own MPI wrappers would call a compiler that it does not have.
-  DEPS_ARGS := -G Ninja -DCMAKE_PREFIX_PATH="$(OUT)/deps" -DCMAKE_EXE_LINKER_FLAGS="-L$(OUT)/deps/lib"
+  DEPS_ARGS := -G Ninja -DCMAKE_PREFIX_PATH="$(OUT)/deps" -DCMAKE_BUILD_RPATH="$(OUT)/deps/lib" \
+               -DCMAKE_EXE_LINKER_FLAGS="-L$(OUT)/deps/lib"
   export OMPI_CC := $(CC)
 else ifneq ($(DEPS),system)
   $(error DEPS must be conda or system)
 endif
 
-.PHONY: all program checker install package demo bench test test-all sanitize gpu-check lint format clean help
+.PHONY: all program checker install package demo bench test test-all sanitize gpu-check lint format commands clean help
 
 all: $(BUILD)/CMakeCache.txt ## build the program and its tests
 	@$(IN_ENV) cmake --build $(BUILD) -j $(JOBS)
@@ -53,7 +54,7 @@ test: all ## run the tests that need only the build
 	@$(IN_ENV) $(CTEST) --test-dir $(BUILD) -j 2
 
 test-all: test $(BUILD)/tools/.installed ## also those that need Python or servers
-	@$(IN_ENV) $(BUILD)/tools/bin/pytest -ra tests/system
+	@$(IN_ENV) $(BUILD)/tools/bin/pytest -ra -n 2 --dist loadfile tests/system
 
 sanitize: $(BUILD)/CMakeCache.txt ## run the unit tests and the CUDA kernels under ASan and UBSan
 	@$(IN_ENV) cmake -S . -B $(BUILD)/sanitize $(DEPS_ARGS) $(CMAKE_ARGS) -DVOXTRAIN_SANITIZE=ON
@@ -68,6 +69,9 @@ lint: $(BUILD)/CMakeCache.txt $(BUILD)/tools/.installed ## run the linters and t
 
 format: $(BUILD)/tools/.installed ## format the sources in place
 	@scripts/lint fix $(BUILD) $(JOBS)
+
+commands: program ## write docs/commands.md from the program's --help
+	@$(IN_ENV) scripts/commands-page > docs/commands.md
 
 clean: ## remove what was compiled, but keep the installed packages
 	@[[ ! -f $(BUILD)/env.sh ]] || find $(BUILD) -mindepth 1 -maxdepth 1 ! -name deps ! -name tools ! -name peers ! -name dali -exec rm -r {} +

@@ -39,6 +39,12 @@ endif()
 voxtrain_tests(job_tests job ${job_sources})
 add_dependencies(job_tests voxtrain)
 
+# The program as it is without CUDA and the AWS SDK: their stand-ins come first, and so are linked.
+file(GLOB stand_ins "${PROJECT_SOURCE_DIR}/src/*/absent/*.cpp" "${PROJECT_SOURCE_DIR}/src/*/*/absent/*.cpp")
+add_executable(voxtrain_bare "${PROJECT_SOURCE_DIR}/src/cli/main.cpp" ${stand_ins})
+target_link_libraries(voxtrain_bare PRIVATE voxtrain_cli)
+set_target_properties(voxtrain_bare PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}")
+
 voxtrain_tests(three_ranks "" cluster/three_ranks.cpp)
 add_test(NAME ThreeRanks COMMAND "${MPIEXEC_EXECUTABLE}" -n 3 $<TARGET_FILE:three_ranks>)
 set_tests_properties(ThreeRanks PROPERTIES LABELS job TIMEOUT 120 ENVIRONMENT

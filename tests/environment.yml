@@ -12,6 +12,7 @@ dependencies:
   - ruff
   - mypy
   - pytest
+  - pytest-xdist
   - h5py
   - nibabel
   - minio-server

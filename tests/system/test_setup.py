@@ -1,10 +1,12 @@
 """What a newcomer, or a node without NVIDIA's libraries, meets."""
 
+import os
 import re
 import shutil
 import subprocess
+from pathlib import Path
 
-from conftest import ROOT, run
+from conftest import ROOT, TINY, refused, run
 
 
 def test_without_a_package_manager_one_message_says_what_to_install(tmp_path):
@@ -21,3 +23,35 @@ def test_the_program_starts_without_nvidias_libraries():
     needed = run("ldd", shutil.which("voxtrain"))
     assert "libmpi" in needed
     assert not re.search(r"libcuda|libcudnn|libcublas|libnccl", needed)
+
+
+def test_without_cuda_and_the_aws_sdk_it_trains_and_says_what_it_lacks(store, tmp_path):
+    bare = Path(shutil.which("voxtrain")).parents[1] / "tests/voxtrain_bare"
+    assert "mean Dice" in run(bare, "train", store, tmp_path / "run", *TINY, "--steps", 2)
+    assert "without CUDA" in refused(bare, "doctor", "--device", "cuda")
+    loopback = os.environ | {"AWS_ENDPOINT_URL": "http://127.0.0.1:1"}
+    assert "AWS SDK" in refused(bare, "inspect", "s3://scans/store", env=loopback)
+
+
+def test_the_reference_of_commands_is_current():
+    page = run(ROOT / "scripts/commands-page")
+    assert page.count("\n## ") >= 15
+    assert (ROOT / "docs/commands.md").read_text() == page, "run `make commands`"
+
+
+def test_only_the_tasks_own_files_name_a_task():
+    named = {
+        str(path.relative_to(ROOT))
+        for folder in ("src", "include")
+        for path in (ROOT / folder).rglob("*.?pp")
+        if "tasks" not in path.parts
+        and not path.name.endswith("task.hpp")
+        and re.search(r"tasks::|(get|get_if|holds_alternative)<\w+Scores>", path.read_text())
+    }
+    # These choose one: from a dataset, from a folder of predictions, and from a network's name.
+    assert named == {
+        "src/ingest/description.cpp",
+        "src/ingest/manifest.cpp",
+        "src/infer/evaluate.cpp",
+        "include/voxtrain/net/plan.hpp",
+    }
