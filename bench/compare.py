@@ -74,9 +74,9 @@ def compare(title: str, ours: Trial, peers: dict[str, Trial], rounds: int) -> No
         line = f"  {name:10} {statistics.median(rates):8.3f}"
         line += f"  {max(peaks):6} MiB" if max(peaks) else ""
         if name in peers:
-            line += (
-                f"  ratio {statistics.median(ratios):.2f} ({min(ratios):.2f} to {max(ratios):.2f})"
-            )
+            own = statistics.median(each["voxtrain"][0] for each in results)
+            ratio = own / statistics.median(rates)
+            line += f"  ratio {ratio:.2f} ({min(ratios):.2f} to {max(ratios):.2f})"
         print(line, flush=True)
 
 
