@@ -42,6 +42,19 @@ class Topology {
     return set;
   }
 
+  /// Asked for every processor, the kernel grants those of the job's cpuset, even in a container
+  /// that hides it from hwloc.
+  [[nodiscard]] Processors widest_binding() const {
+    Processors own = binding();
+    if (hwloc_set_cpubind(get(), hwloc_topology_get_allowed_cpuset(get()), HWLOC_CPUBIND_THREAD) !=
+        0)
+      return own;
+    Processors widest = binding();
+    check_hwloc(hwloc_set_cpubind(get(), own.get(), HWLOC_CPUBIND_THREAD) == 0,
+                "restore this thread's binding");
+    return widest;
+  }
+
   [[nodiscard]] Cores cores_in(hwloc_const_bitmap_t set) const {
     const int depth = hwloc_get_type_or_below_depth(get(), HWLOC_OBJ_CORE);
     std::set<int> cores;
@@ -56,7 +69,7 @@ class Topology {
 };
 
 int usable_cores(const Topology& node) {
-  std::int64_t usable = std::ssize(node.cores_in(hwloc_topology_get_allowed_cpuset(node.get())));
+  std::int64_t usable = std::ssize(node.cores_in(node.widest_binding().get()));
   usable = std::min(usable, environment_integer("SLURM_CPUS_ON_NODE").value_or(usable));
   if (const auto quota = cpu_quota()) usable = std::min<std::int64_t>(usable, std::llround(*quota));
   return static_cast<int>(std::max<std::int64_t>(usable, 1));

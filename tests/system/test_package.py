@@ -142,6 +142,6 @@ def test_nvidias_libraries_are_found_in_pythons_wheels(harnessed, tmp_path):
     said = on_bare_node(prefix, *doctor, mounts=mounts, env=env, status=1, with_errors=True)
     assert "cuDNN cannot be loaded" in said
     for found in ({"PYTHONPATH": str(tmp_path)}, {"VOXTRAIN_CUDA_LIBRARIES": str(wheel)}):
-        assert "cuDNN 9" in on_bare_node(
+        assert "\ncudnn 9" in on_bare_node(
             prefix, *doctor, mounts=mounts, env=env | found, with_errors=True
         )

@@ -79,8 +79,9 @@ class InferredClasses final : public InferTask {
 
   Scores evaluate(Cluster& cluster, const Labelling& labelling,
                   const EvaluateOptions& options) const override {
-    return cluster.together(
-        [&] { return evaluate_classes(class_table_in(options.predictions), labelling, options); });
+    const Path table =
+        cluster.from_root([&] { return class_table_in(options.predictions).string(); });
+    return cluster.together([&] { return evaluate_classes(table, labelling, options); });
   }
 
   std::optional<Scores> read_scores(const h5::File& file, const std::string& group) const override {
