@@ -1,8 +1,8 @@
 #include <algorithm>
 #include <cmath>
 #include <cstring>
-#include <numeric>
 
+#include "ramp.hpp"
 #include "support/support.hpp"
 #include "voxtrain/base/random.hpp"
 #include "voxtrain/image/deflate.hpp"
@@ -13,12 +13,6 @@ namespace {
 
 const Grid tilted{
     .extent = {3, 4, 5}, .origin = {10, -20, 30}, .steps = {{{0, 0.2, 3}, {0.1, 2, 0}, {1, 0, 0}}}};
-
-Volume<float> ramp(const Extent& extent) {
-  Volume<float> volume(extent);
-  std::iota(volume.values.begin(), volume.values.end(), 0.0F);
-  return volume;
-}
 
 /// A NIfTI-1 file of two int16 voxels, 7 and -3, whose header fields can be changed.
 struct TinyFile {

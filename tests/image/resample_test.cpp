@@ -1,9 +1,7 @@
 #include <algorithm>
-#include <cstring>
-#include <numeric>
 
+#include "ramp.hpp"
 #include "support/support.hpp"
-#include "voxtrain/image/deflate.hpp"
 #include "voxtrain/image/resample.hpp"
 
 namespace voxtrain::testing {

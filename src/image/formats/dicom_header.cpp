@@ -106,7 +106,7 @@ Header read_header(const Path& file) try {
   Header header{.series = text_in(tags, Tag::series_uid),
                 .instance = text_in(tags, Tag::instance_uid),
                 .is_original = type.starts_with("ORIGINAL")};
-  const auto without_slices = [&](Kind kind, const std::string& obstacle) {
+  const auto without_slices = [&](Header::Kind kind, const std::string& obstacle) {
     header.kind = kind;
     header.obstacle = obstacle;
     header.slices.clear();
