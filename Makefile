@@ -14,6 +14,9 @@ MAKEFLAGS += --no-print-directory
 
 OUT := $(abspath $(BUILD))
 IN_ENV := . "$(OUT)/env.sh" &&
+# The longest go first, so that the two workers end together.
+LONG_TESTS := tests/system/test_package.py tests/system/test_jobs.py
+SYSTEM_TESTS := $(LONG_TESTS) $(filter-out $(LONG_TESTS),$(wildcard tests/system/test_*.py))
 CTEST := ctest --output-on-failure --no-tests=error
 
 ifeq ($(DEPS),conda)
@@ -54,7 +57,7 @@ test: all ## run the tests that need only the build
 	@$(IN_ENV) $(CTEST) --test-dir $(BUILD) -j 2
 
 test-all: test $(BUILD)/tools/.installed ## also those that need Python or servers
-	@$(IN_ENV) $(BUILD)/tools/bin/pytest -ra -n 2 --dist loadfile tests/system
+	@$(IN_ENV) $(BUILD)/tools/bin/pytest -ra -n 2 --dist loadfile --no-loadscope-reorder $(SYSTEM_TESTS)
 
 sanitize: $(BUILD)/CMakeCache.txt ## run the unit tests and the CUDA kernels under ASan and UBSan
 	@$(IN_ENV) cmake -S . -B $(BUILD)/sanitize $(DEPS_ARGS) $(CMAKE_ARGS) -DVOXTRAIN_SANITIZE=ON
