@@ -40,10 +40,10 @@ voxtrain_layer(train COLD USES feed infer)
 voxtrain_layer(report COLD USES train LIBRARIES PNG::PNG)
 voxtrain_layer(cli COLD USES report benchmark device_cpu device_cuda LIBRARIES Boost::program_options)
 
+# Apart from the buckets, so that a test can link their stand-in in their place.
+set_source_files_properties(src/storage/storage.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 if(VOXTRAIN_S3 AND AWSSDK_FOUND)
   target_sources(voxtrain_storage PRIVATE src/storage/s3/bucket.cpp src/storage/s3/client.cpp)
-  # Apart from those, so that a test can link the stand-in in their place.
-  set_source_files_properties(src/storage/storage.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
   target_link_libraries(voxtrain_storage PRIVATE aws-cpp-sdk-s3 aws-cpp-sdk-core)
 else()
   message(STATUS "Building without the AWS SDK, so without s3:// and gs://")
