@@ -5,6 +5,9 @@
 
 namespace voxtrain {
 
+/// Where a case's mask goes.
+Path output_of(const PredictOptions& options, const CaseFiles& files);
+
 /// What one rank predicts a folder with, and what has come of that so far.
 struct FolderWork {
   /// False once any rank has had a signal.

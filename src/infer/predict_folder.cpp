@@ -10,10 +10,6 @@
 namespace voxtrain {
 namespace {
 
-Path output_of(const PredictOptions& options, const CaseFiles& files) {
-  return options.output / (files.name + label_volumes().ending());
-}
-
 std::vector<CaseFiles> cases_to_predict(const PredictOptions& options, int channels) {
   Warnings passed_over;
   std::vector<CaseFiles> cases = find_scans(options.input, channels, passed_over);
@@ -58,6 +54,10 @@ Scan read_audited(const CaseFiles& files, const Model& model, FolderWork& work) 
 }
 
 }  // namespace
+
+Path output_of(const PredictOptions& options, const CaseFiles& files) {
+  return options.output / (files.name + label_volumes().ending());
+}
 
 bool FolderWork::keep_going() const {
   cluster.progress();

@@ -300,23 +300,23 @@ Kernel write_input_gradient(const NormActGradient& op, const Launcher& launcher)
 }  // namespace
 
 Kernel make_kernel(const NormMoments& op, const Launcher& launcher) {
-  return op.input.type == DType::bf16 ? find_moments<Bf16>(op, launcher)
-                                      : find_moments<float>(op, launcher);
+  return with_activation_type(op.input.type,
+                              [&]<class T>(T) { return find_moments<T>(op, launcher); });
 }
 
 Kernel make_kernel(const NormAct& op, const Launcher& launcher) {
-  return op.input.type == DType::bf16 ? normalise<Bf16>(op, launcher)
-                                      : normalise<float>(op, launcher);
+  return with_activation_type(op.input.type,
+                              [&]<class T>(T) { return normalise<T>(op, launcher); });
 }
 
 Kernel make_kernel(const NormGradientMeans& op, const Launcher& launcher) {
-  return op.input.type == DType::bf16 ? find_gradient_means<Bf16>(op, launcher)
-                                      : find_gradient_means<float>(op, launcher);
+  return with_activation_type(op.input.type,
+                              [&]<class T>(T) { return find_gradient_means<T>(op, launcher); });
 }
 
 Kernel make_kernel(const NormActGradient& op, const Launcher& launcher) {
-  return op.input.type == DType::bf16 ? write_input_gradient<Bf16>(op, launcher)
-                                      : write_input_gradient<float>(op, launcher);
+  return with_activation_type(op.input.type,
+                              [&]<class T>(T) { return write_input_gradient<T>(op, launcher); });
 }
 
 Kernel make_kernel(const ResidualGradient& op, const Launcher& launcher) {

@@ -23,7 +23,7 @@ class PredictedMasks final : public Predictions {
   explicit PredictedMasks(FolderWork& work) : work_(work) {}
 
   void add(const CaseFiles& files, Scan scan, std::string stamp) override {
-    const Path mask_file = file_of(files);
+    const Path mask_file = output_of(work_.options, files);
     const Path maps_file = work_.options.output / "probabilities" / mask_file.filename();
     const bool has_maps = !work_.options.predictor.keeps_probabilities || is_done(maps_file, stamp);
     if (is_done(mask_file, stamp) && has_maps) {
@@ -53,16 +53,13 @@ class PredictedMasks final : public Predictions {
   }
 
   void note_failure(const CaseFiles& files) override {
-    if (work_.options.overwrite && std::filesystem::exists(file_of(files)))
-      work_.warnings.push_back(file_of(files).string() +
+    const Path file = output_of(work_.options, files);
+    if (work_.options.overwrite && std::filesystem::exists(file))
+      work_.warnings.push_back(file.string() +
                                ": is left from before, since its case failed; remove it");
   }
 
  private:
-  [[nodiscard]] Path file_of(const CaseFiles& files) const {
-    return work_.options.output / (files.name + label_volumes().ending());
-  }
-
   bool is_done(const Path& file, const std::string& stamp) {
     if (peek_nifti(file).description != stamp) {
       require(work_.options.overwrite || !std::filesystem::exists(file), file.string(),
