@@ -108,6 +108,7 @@ Description describe_run(const RunFolder& folder) {
   }
   return {concat("run:          ", folder.path.string(), finished ? ", finished" : ", unfinished",
                  "\nnetwork:      ", show(settings.network),
+                 settings.spacing ? ", at " + show(*settings.spacing) : "",
                  "\nrecipe:       ", settings.recipe.name, ", batch ", settings.batch_size,
                  "\ntrained:      ", counted(std::ssize(history), "step"), " in ",
                  show_seconds(last.seconds), ", ",

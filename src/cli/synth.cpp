@@ -1,6 +1,7 @@
 #include <limits>
 
 #include "command.hpp"
+#include "voxtrain/graph/samples.hpp"
 #include "voxtrain/ingest/phantoms.hpp"
 
 namespace voxtrain {
@@ -9,7 +10,9 @@ namespace {
 Outcome run_synth(const Arguments& arguments, Cluster& cluster) {
   PhantomOptions options{.folder = arguments.operands()[0]};
   options.cases = arguments.count("cases").value_or(options.cases);
-  options.size = arguments.extent("size").value_or(options.size);
+  options.organs = static_cast<int>(arguments.integer("organs", 2, max_classes - 1).value_or(0));
+  options.size =
+      arguments.extent("size").value_or(options.organs > 0 ? Extent{128, 192, 192} : options.size);
   options.channels = static_cast<int>(arguments.integer("channels", 1, 64).value_or(1));
   options.seed = arguments.integer("seed", 0, std::numeric_limits<std::int64_t>::max()).value_or(0);
   if (std::ranges::min(options.size) < 8 || std::ranges::max(options.size) > 1500)
@@ -27,7 +30,8 @@ Command synth_command() {
           "Write a labelled phantom dataset of any size",
           "voxtrain synth data/phantoms --cases 100 --size 64x96x96",
           {{"cases", "N", "how many (40)"},
-           {"size", "ZxYxX", "in voxels (48)"},
+           {"size", "ZxYxX", "in voxels (48, or 128x192x192 with --organs)"},
+           {"organs", "N", "a body with so many, of very unequal sizes (one organ and its lesion)"},
            {"channels", "N", "of each scan (1)"},
            {"seed", "N", "(0)"}},
           run_synth};

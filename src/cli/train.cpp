@@ -33,6 +33,19 @@ std::optional<int> fold_from(const Arguments& arguments) {
   return static_cast<int>(fold);
 }
 
+std::optional<Spacing> spacing_from(const Arguments& arguments) {
+  const auto spacing = arguments.spacing("spacing");
+  if (spacing && std::ranges::max(*spacing) > 1000)
+    arguments.reject("spacing", "at most 1000 millimetres");
+  return spacing;
+}
+
+std::optional<std::string> loss_from(const Arguments& arguments) {
+  std::vector<std::string> names;
+  for (const NamedLoss& loss : losses) names.emplace_back(loss.name);
+  return arguments.choice("loss", names);
+}
+
 std::optional<Length> interval_from(const Arguments& arguments, const std::string& name) {
   const auto text = arguments.text(name);
   if (!text) return std::nullopt;
@@ -57,7 +70,11 @@ Outcome run_train(const Arguments& arguments, Cluster& cluster) {
                   .fold = fold_from(arguments),
                   .seed = arguments.integer("seed", 0, std::numeric_limits<std::int64_t>::max()),
                   .mirror_axes = arguments.axes("mirror-axes"),
-                  .network = network_overrides(arguments)},
+                  .spacing = spacing_from(arguments),
+                  .network = network_overrides(arguments),
+                  .loss = loss_from(arguments),
+                  .augmentation =
+                      arguments.choice("augmentation", {strengths.begin(), strengths.end()})},
       .accept_changes = arguments.flag("accept-changes"),
       .micro_batch = arguments.count("micro-batch"),
       .loading = load_options_from(arguments),
@@ -109,6 +126,9 @@ Command train_command() {
       {"batch-size", "N", "over all ranks (from the recipe and the rank count)"},
       {"learning-rate", "RATE", "at its peak (from the recipe, the batch and the length)"},
       {"recipe", "NAME", "fast or nnunet (fast)"},
+      {"loss", "NAME", "balanced, dice, focal, tversky or top-k (the recipe's)"},
+      {"augmentation", "NAME", "none, light or strong (from the recipe and the length)"},
+      {"spacing", "ZxYxX", "to train at, in millimetres; no finer than the store's (planned)"},
       {"mirror-axes", "AXES", "that may be flipped: some of lr,ap,si, or all, or none"},
       {"fold", "K", "the fold to hold out, or all to train on every case (the first)"},
       {"init-from", "RUN", "start from the tensors of a run or a model file that fit"},

@@ -16,9 +16,11 @@ class FeedTask {
 
   /// Pools of cases take turns, each with epochs of its own.
   [[nodiscard]] virtual int pool_of(const StoreIndex& store, std::size_t row) const = 0;
-  /// The voxel that a patch is to lie around, if any. `is_centred` is the recipe's wish.
+  /// The voxel that a patch is to lie around, if any. `is_centred` is the recipe's wish. Labels are
+  /// favoured by their rarity if their `frequencies` are given.
   virtual std::optional<Extent> draw_target(const StoreIndex& store, const CaseSource& source,
                                             std::size_t row, bool is_centred,
+                                            std::span<const double> frequencies,
                                             Random& random) const = 0;
   /// Above 1, the patch is centred on its case and steps this many voxels at a time.
   [[nodiscard]] virtual double zoom(const Extent& scan, const Extent& patch) const = 0;

@@ -5,6 +5,7 @@
 #include <map>
 
 #include "feed_task.hpp"
+#include "voxtrain/store/structures.hpp"
 
 namespace voxtrain {
 namespace {
@@ -26,7 +27,11 @@ Extent draw_start(const Extent& extent, const std::optional<Extent>& target,
     const int least = std::min(room / 2, 0) - jitter;
     const int most = std::max(room, room / 2) + jitter;
     if (target && room > 0) {
-      start[axis] = std::clamp((*target)[axis] - spec.patch[axis] / 2, 0, room) +
+      const auto most_off =
+          static_cast<int>(spec.augmentation.off_centre * static_cast<float>(spec.patch[axis]));
+      const int off =
+          most_off > 0 ? static_cast<int>(random.below(2 * most_off + 1)) - most_off : 0;
+      start[axis] = std::clamp((*target)[axis] + off - spec.patch[axis] / 2, 0, room) +
                     static_cast<int>(random.below(2 * jitter + 1)) - jitter;
     } else {
       start[axis] = least + static_cast<int>(random.below(most - least + 1));
@@ -80,6 +85,7 @@ std::function<bool(const Box&)> near_patch(const Matrix& warp, const Spacing& ce
 
 Sampler::Sampler(const StoreIndex& index, SamplerSpec spec)
     : index_(index), spec_(std::move(spec)) {
+  if (spec_.augmentation.favours_rare_labels) label_frequencies_ = label_frequencies(index);
   std::map<int, std::vector<std::size_t>> pools;
   for (const std::size_t which : spec_.cases)
     pools[part_of<FeedTask>(index.task()).pool_of(index, which)].push_back(which);
@@ -103,8 +109,9 @@ Sample Sampler::draw(const CaseSource& source, std::int64_t step, int slot,
   const Extent& extent = index_.rows[sample.crop.case_index].geometry.extent;
   Random placing = random.fork("start");
   const auto& task = part_of<FeedTask>(index_.task());
-  const std::optional<Extent> target = task.draw_target(index_, source, sample.crop.case_index,
-                                                        is_centred(spec_, slot, placing), placing);
+  const std::optional<Extent> target =
+      task.draw_target(index_, source, sample.crop.case_index, is_centred(spec_, slot, placing),
+                       label_frequencies_, placing);
   Extent start = draw_start(extent, target, spec_, placing);
   const double zoom = task.zoom(extent, spec_.patch);
   const Warp warp =

@@ -72,6 +72,8 @@ class Differentiator {
     emit(RegionLossGradient{op, gradient_of(op.logits)});
   }
 
+  void operator()(const FindThresholds& /*op*/) {}  // the loss is flat in them
+
   void operator()(const HeadLoss& op) {
     const auto& [features, weights, bias] = op.head;
     require(create_gradient(features), "a head must be its features' last reader");

@@ -31,6 +31,7 @@ Ops with_heads_in_losses(Ops forward) {
   Ops fused;
   for (Op& op : forward) {
     std::optional<HeadLoss> loss = as_head_loss(op);
+    if (loss && loss->thresholds.exists()) loss.reset();  // they need the logits first
     for (std::size_t i = 0; loss && i + 1 < fused.size(); ++i) {
       const std::optional<Head> head = head_of(fused[i], fused[i + 1], loss->logits);
       if (!head) continue;

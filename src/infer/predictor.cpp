@@ -17,14 +17,14 @@ Predictor::Predictor(Device& device, std::span<const Model> models, const Predic
       keeps_probabilities_(options.keeps_probabilities),
       canvas_bytes_(options.canvas_bytes.value_or(default_canvas_bytes(device))) {
   for (const Model& model : models)
-    networks_.emplace_back(device, model, options.precision, options.mirror);
+    members_.emplace_back(device, model, options.precision, options.mirror);
 }
 
 std::vector<Band> Predictor::bands_for(const Extent& extent) const {
   std::size_t row_bytes = 0;
-  for (const SlidingWindows& windows : networks_)
-    row_bytes +=
-        sizeof(float) * voxels({windows.network().patch[0], plan_.network.classes, extent[2]});
+  for (const Member& member : members_)
+    row_bytes += sizeof(float) *
+                 voxels({member.windows.network().patch[0], plan_.network.classes, extent[2]});
   const int patch = plan_.network.patch[1];
   const auto most_rows = static_cast<int>(
       std::clamp<std::size_t>(canvas_bytes_ / row_bytes, patch, std::max(patch, extent[1])));
@@ -53,16 +53,23 @@ std::optional<Segmented> Predictor::segment(const CaseGeometry& geometry,
     require(needed <= available_memory(), "its probabilities need ", show_bytes(needed),
             " of memory; give the job more, or leave out --probabilities");
   }
-  MaskBuilder builder(geometry, plan_, keeps_probabilities_);
-  const std::vector<Band> bands = bands_for(scan.extent);
+  // The members meet on the finest of their grids.
+  CaseGeometry common = geometry;
+  Extent& grid = common.extent = {};
+  for (const Member& member : members_)
+    std::ranges::transform(grid, member.extent_of(scan.extent), grid.begin(), std::ranges::max);
+  for (Member& member : members_) member.open(scan, grid);
+
+  MaskBuilder builder(common, plan_, keeps_probabilities_);
+  const std::vector<Band> bands = bands_for(grid);
   std::vector<float> slice;
   for (const Band& band : bands) {
     builder.start(band);
-    for (SlidingWindows& windows : networks_) windows.start(scan.extent, band);
-    for (int z = 0; z < scan.extent[0]; ++z) {
-      slice.assign(voxels({plan_.network.classes, band.rows, scan.extent[2]}), 0);
-      for (SlidingWindows& windows : networks_) {
-        if (!windows.add_next_slice(scan, 1 / static_cast<float>(networks_.size()), slice))
+    for (Member& member : members_) member.start(band);
+    for (int z = 0; z < grid[0]; ++z) {
+      slice.assign(voxels({plan_.network.classes, band.rows, grid[2]}), 0);
+      for (Member& member : members_) {
+        if (!member.add_next_slice(1 / static_cast<float>(members_.size()), slice))
           return std::nullopt;
       }
       builder.add_slice(slice);
@@ -70,15 +77,19 @@ std::optional<Segmented> Predictor::segment(const CaseGeometry& geometry,
   }
   // After a large case, its mask and the next scan need the room more than the time that this
   // saves.
-  if (bands.size() > 1 || voxels(geometry.original_extent) > voxels({512, 512, 256}))
-    std::ranges::for_each(networks_, &SlidingWindows::release);
+  const bool is_large =
+      bands.size() > 1 || voxels(geometry.original_extent) > voxels({512, 512, 256});
+  for (Member& member : members_) {
+    member.close();
+    if (is_large) member.windows.release();
+  }
   return std::move(builder).finish();
 }
 
 std::vector<float> Predictor::classify(const PreparedCase& scan) {
   std::vector<float> probabilities(plan_.network.classes);
-  for (SlidingWindows& windows : networks_)
-    windows.add_classes(scan, 1 / static_cast<float>(networks_.size()), probabilities);
+  for (Member& member : members_)
+    member.windows.add_classes(scan, 1 / static_cast<float>(members_.size()), probabilities);
   check_finite(probabilities);
   return probabilities;
 }

@@ -264,7 +264,7 @@ Warnings audit_scan(const Scan& scan, const DataPlan& plan, std::vector<Quartile
     const float unknown = std::nanf("");
     norms.assign(Measures{plan.channels.size()}.of_scan(), {unknown, unknown, unknown});
     for (int axis = 0; axis < 3; ++axis) {
-      const auto spacing = static_cast<float>(plan.spacing[axis]);
+      const auto spacing = static_cast<float>(plan.stored_spacing()[axis]);
       norms[Measures::spacing(axis)] = {is_usual ? spacing : unknown, spacing, spacing};
     }
   }

@@ -142,7 +142,8 @@ void check_room_for(const CaseGeometry& geometry, std::size_t channels, const Pa
 PackedCase prepare_image(Scan scan, const Path& file, const DataPlan& plan) {
   const Box box = nonzero_box(scan);
   const Spacing spacing = scan.grid.spacing();
-  PackedCase packed{.geometry = geometry_of(file, scan.grid.extent, box, spacing, plan.spacing)};
+  PackedCase packed{.geometry =
+                        geometry_of(file, scan.grid.extent, box, spacing, plan.stored_spacing())};
   check_room_for(packed.geometry, scan.channels.size(), file);
   if (box.extent != scan.grid.extent) {
     for (Volume<float>& channel : scan.channels) channel = channel.cropped(box);

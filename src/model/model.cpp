@@ -72,7 +72,7 @@ std::vector<Model> read_ensemble(const std::vector<Path>& paths) {
   for (const Path& path : paths) {
     const DataPlan& plan = models.emplace_back(read_model(path)).plan;
     const DataPlan& first = models.front().plan;
-    require(plan.spacing == first.spacing && plan.channels == first.channels &&
+    require(plan.stored_spacing() == first.stored_spacing() && plan.channels == first.channels &&
                 is_same_task(plan.network.task(), first.network.task()) &&
                 static_cast<const Labelling&>(plan) == first,
             path.string(), ": has another spacing, other channels or other labels than ",

@@ -159,18 +159,20 @@ void declare(onnx::Port& port, const char* name, int channels, bool is_volume) {
 
 void add_metadata(onnx::Model& file, const DataPlan& plan) {
   const Json all = json_of(plan);
-  const Json entries{{"spacing", all.at("spacing")},
-                     {"orientation", "z to superior, y to anterior, x to the patient's right"},
-                     {"preparation", std::string("turn to the orientation; cut to the box that is "
-                                                 "not zero; normalise; resample to the spacing; ") +
-                                         part_of<NetworkTask>(plan.network.task()).presentation()},
-                     {"normalisation", all.at("channels")},
-                     {"labels", all.at("labels")},
-                     {"regions", all.value("regions", Json::array())},
-                     {"activation", plan.regions.empty() ? "softmax" : "sigmoid"},
-                     {"patch", plan.network.patch},
-                     {"size_multiple", total_stride(plan.network.stages)},
-                     {"plan", all}};
+  const Json entries{
+      {"spacing", all.at("spacing")},
+      {"orientation", "z to superior, y to anterior, x to the patient's right"},
+      {"preparation", std::string("turn to the orientation; cut to the box that is "
+                                  "not zero; normalise; resample to the spacing") +
+                          (plan.averaged_from ? ", averaging over each voxel; " : "; ") +
+                          part_of<NetworkTask>(plan.network.task()).presentation()},
+      {"normalisation", all.at("channels")},
+      {"labels", all.at("labels")},
+      {"regions", all.value("regions", Json::array())},
+      {"activation", plan.regions.empty() ? "softmax" : "sigmoid"},
+      {"patch", plan.network.patch},
+      {"size_multiple", total_stride(plan.network.stages)},
+      {"plan", all}};
   for (const auto& [key, value] : entries.items()) {
     onnx::Model::Property& property = *file.add_property();
     property.set_key(key);

@@ -1,17 +1,169 @@
 #include "voxtrain/net/budget.hpp"
 
+#include <cmath>
+#include <limits>
+
 #include "voxtrain/net/network.hpp"
-#include "voxtrain/net/network_task.hpp"
 
 namespace voxtrain {
 namespace {
 
-/// With fewer samples than the first, half the widths do better, and with fewer than the second, a
-/// smaller patch.
-constexpr double samples_for_full_width = 1500;
-constexpr double samples_for_full_patch = 700;
+constexpr int narrow_width = 16;
+constexpr int wide_width = 32;
+/// Where a wider network begins to do more than a larger patch: about 64³ voxels of the wide one.
+constexpr double flops_for_width = 2e11;
 /// A smaller patch sees too little around a structure, however many there are of it.
-constexpr std::int64_t least_patch_voxels = std::int64_t{32} * 40 * 40;
+constexpr std::int64_t least_patch_voxels = std::int64_t{24} * 24 * 24;
+/// Coarser than this, fetching a patch would cost more than training on it.
+constexpr double most_coarsening = 6;
+/// Of each search, from one try to the next.
+constexpr double growth = 1.03;
+
+std::string show_millimetres(const Spacing& sides) {
+  return concat(fixed(sides[0], 0), 'x', fixed(sides[1], 0), 'x', fixed(sides[2], 0), " mm");
+}
+
+bool look_alike(const Structure& a, const Structure& b) {
+  return std::ranges::equal(a.span, b.span, [](double one, double other) {
+    return std::max(one, other) < 1.3 * std::min(one, other);
+  });
+}
+
+/// Each structure with `margin` times its span, and the way to the nearest that looks like it, as
+/// a left one does a right one.
+Spacing context_for(std::span<const Structure> structures, double margin, const DataShape& data) {
+  Spacing context = data.spacing;
+  for (const Structure& structure : structures) {
+    std::optional<Spacing> to_twin;
+    for (const Structure& other : structures) {
+      if (&other == &structure || !look_alike(structure, other)) continue;
+      Spacing way{};
+      for (int axis = 0; axis < 3; ++axis)
+        way[axis] = std::abs(other.centre[axis] - structure.centre[axis]);
+      if (!to_twin || std::ranges::max(way) < std::ranges::max(*to_twin)) to_twin = way;
+    }
+    for (int axis = 0; axis < 3; ++axis)
+      context[axis] = std::max(
+          {context[axis], margin * structure.span[axis], to_twin.value_or(Spacing())[axis]});
+  }
+  for (int axis = 0; axis < 3; ++axis)
+    context[axis] = std::min(context[axis], data.median_extent[axis] * data.spacing[axis]);
+  return context;
+}
+
+/// A label loses Dice as its thickness comes to few voxels, and a longer run has more to lose. The
+/// score is a mean over the labels, so their harmonic mean is what counts; but none may vanish.
+Spacing most_coarsening_for(std::span<const Structure> structures, const Spacing& spacing,
+                            double sample_flops) {
+  const double scale = std::max(std::cbrt(sample_flops / 1e9), 2.0);
+  const double usual_voxels = 1.7 * scale;
+  const double least_voxels = 0.7 * scale;
+  Spacing factors{};
+  for (int axis = 0; axis < 3; ++axis) {
+    double thinness = 0;
+    double side = most_coarsening * spacing[axis];
+    for (const Structure& structure : structures) {
+      thinness += 1 / structure.thickness[axis] / static_cast<double>(structures.size());
+      side = std::min(side, structure.thickness[axis] / least_voxels);
+    }
+    factors[axis] = std::max(std::min(side, 1 / thinness / usual_voxels) / spacing[axis], 1.0);
+  }
+  return factors;
+}
+
+class Planner {
+ public:
+  Planner(const NetworkPlan& planned, const DataShape& data, std::span<const Structure> structures,
+          const Allowance& allowance)
+      : planned_(planned),
+        data_(data),
+        allowed_(std::min(allowance.sample_flops, training_flops(planned))) {
+    // A patch's edge matters less as it grows, and its detail more.
+    context_ =
+        context_for(structures, 1.5 - 0.5 * std::sqrt(allowed_ / training_flops(planned)), data);
+    if (allowance.may_coarsen && !structures.empty())
+      most_factors_ = most_coarsening_for(structures, data.spacing, allowed_);
+    const bool needs_width = data.classes > 2 * narrow_width || allowed_ >= flops_for_width;
+    width_ = wide_width;
+    if (!needs_width && !is_allowed(network_for(context_, data.spacing))) width_ = narrow_width;
+  }
+
+  [[nodiscard]] Fitted fit() const {
+    Spacing spacing = data_.spacing;
+    const double finest = std::ranges::min(data_.spacing);
+    const Spacing coarsest = spacing_near(std::numeric_limits<double>::infinity());
+    for (double side = finest; spacing != coarsest && !is_allowed(network_for(context_, spacing));
+         side *= growth)
+      spacing = spacing_near(side);
+    if (spacing == data_.spacing && is_allowed(planned_))
+      return {spacing, planned_, "the run is long enough for the store's own plan"};
+
+    const NetworkPlan network = largest_network(spacing);
+    Spacing seen{};
+    for (int axis = 0; axis < 3; ++axis) seen[axis] = network.patch[axis] * spacing[axis];
+    const bool is_held_back = spacing == coarsest && !is_allowed(network_for(context_, spacing));
+    return {spacing, network,
+            concat("the run affords about ", fixed(allowed_ / 1e9, 0),
+                   " GFLOP a sample; the labels and their surroundings span ",
+                   show_millimetres(context_), ", and a patch sees ", show_millimetres(seen),
+                   spacing == data_.spacing ? " at the store's spacing"
+                                            : " at a coarser spacing than the store's",
+                   is_held_back ? ", since thin labels would suffer from a coarser one" : "")};
+  }
+
+ private:
+  /// Sides come in multiples of the strides, so a little more is allowed.
+  [[nodiscard]] bool is_allowed(const NetworkPlan& network) const {
+    return training_flops(network) <= 1.15 * allowed_;
+  }
+
+  /// Voxels as near to cubes of `side` as may be, in halves of the store's.
+  [[nodiscard]] Spacing spacing_near(double side) const {
+    Spacing spacing = data_.spacing;
+    for (int axis = 0; axis < 3; ++axis)
+      spacing[axis] *=
+          std::round(2 * std::clamp(side / spacing[axis], 1.0, most_factors_[axis])) / 2;
+    return spacing;
+  }
+
+  /// For a patch of about `sides` millimetres, or the median case if that is less.
+  [[nodiscard]] NetworkPlan network_for(const Spacing& sides, const Spacing& spacing) const {
+    constexpr double longest_side = 512;
+    Extent extent{};
+    for (int axis = 0; axis < 3; ++axis) {
+      const double side = std::min(sides[axis], data_.median_extent[axis] * data_.spacing[axis]);
+      extent[axis] =
+          static_cast<int>(std::lround(std::clamp(side / spacing[axis], 1.0, longest_side)));
+    }
+    NetworkPlan network = plan_lean_network({spacing, extent, data_.channels, data_.classes},
+                                            width_, planned_.architecture);
+    network.regions = planned_.regions;
+    return network;
+  }
+
+  /// The patch grows as a cube until it has the context along an axis, and as a whole after that.
+  [[nodiscard]] NetworkPlan largest_network(const Spacing& spacing) const {
+    const double longest = std::ranges::max(context_);
+    NetworkPlan largest = network_for(spacing, spacing);
+    for (double side = std::ranges::min(spacing); side < 1e4 * longest; side *= growth) {
+      Spacing sides{};
+      for (int axis = 0; axis < 3; ++axis)
+        sides[axis] = std::min(
+            side, std::max(context_[axis] + std::max(side - longest, 0.0), 24 * spacing[axis]));
+      const NetworkPlan network = network_for(sides, spacing);
+      if (voxels(largest.patch) >= least_patch_voxels && !is_allowed(network)) break;
+      largest = network;
+    }
+    return largest;
+  }
+
+  const NetworkPlan& planned_;
+  DataShape data_;
+  double allowed_;
+  Spacing context_{};
+  Spacing most_factors_{1, 1, 1};
+  int width_ = narrow_width;
+};
 
 }  // namespace
 
@@ -26,30 +178,13 @@ double training_flops(const NetworkPlan& network) {
   return 3 * flops;
 }
 
-NetworkPlan fit_to_budget(const NetworkPlan& planned, const Spacing& spacing, double flops) {
-  const auto samples_of = [&](const NetworkPlan& network) {
-    return flops / training_flops(network);
-  };
-  if (!part_of<NetworkTask>(planned.task()).may_shrink() ||
-      samples_of(planned) >= samples_for_full_width)
-    return planned;
-  NetworkPlan narrow = planned;
-  for (Stage& stage : narrow.stages) stage.channels /= 2;
+double sample_flops_in_budget(double flops) { return std::sqrt(2.2e6 * flops); }
 
-  NetworkPlan network = narrow;
-  for (Extent wanted = planned.patch; samples_of(network) < samples_for_full_patch;) {
-    // The longest side in millimetres gives way, so that the patch tends to a cube.
-    const int axis = std::ranges::max(
-        {0, 1, 2}, {}, [&](int i) { return wanted[i] > 8 ? wanted[i] * spacing[i] : 0; });
-    if (--wanted[axis] < 8 || voxels(wanted) < least_patch_voxels) break;
-    NetworkPlan smaller =
-        with_overrides(plan_network({spacing, wanted, planned.input_channels, planned.classes}),
-                       spacing, {.architecture = planned.architecture});
-    for (Stage& stage : smaller.stages) stage.channels /= 2;
-    smaller.regions = planned.regions;
-    if (training_flops(smaller) < training_flops(network)) network = smaller;
-  }
-  return network;
+double sample_flops_in_samples(double samples) { return 5e7 * samples; }
+
+Fitted fit_to_budget(const NetworkPlan& planned, const DataShape& data,
+                     std::span<const Structure> structures, const Allowance& allowance) {
+  return Planner(planned, data, structures, allowance).fit();
 }
 
 }  // namespace voxtrain

@@ -39,7 +39,7 @@ class Builder {
       x = layers_.convolve(name + ".0.conv", layers_.add_bias(name + ".up", x), stage.channels,
                            stage.kernel, one, skips[level]);
       x = layers_.norm_act(name + ".0.norm", x, groups(stage));
-      if (!is_residual()) x = block(name + ".1", x, stage, one);
+      if (!is_residual() && !plan_.is_lean) x = block(name + ".1", x, stage, one);
       if (level == 0 || (deep_supervision && level < depth - 2))
         logits.insert(logits.begin(), head(concat("head.", level), x));
     }

@@ -12,7 +12,7 @@
 namespace voxtrain {
 namespace {
 
-constexpr int first_channels = 32;
+constexpr int usual_first_channels = 32;
 constexpr int most_channels = 320;
 constexpr int planned_smallest_side = 4;
 constexpr int longest_side = 4096;
@@ -21,7 +21,7 @@ constexpr int longest_side = 4096;
 /// below `smallest_side`. A kernel spans an axis once that axis is nearly as fine as the finest.
 std::vector<Stage> stages_for(Extent extent, Spacing spacing, int smallest_side, bool even_only) {
   std::vector<Stage> stages;
-  Stage stage{.channels = first_channels, .kernel = {1, 1, 1}};
+  Stage stage{.channels = usual_first_channels, .kernel = {1, 1, 1}};
   while (true) {
     double finest_to_halve = std::numeric_limits<double>::infinity();
     const auto can_halve = [&](int axis) {
@@ -83,6 +83,8 @@ void deepen(NetworkPlan& network, Architecture architecture) {
   network.architecture = architecture;
   for (std::size_t i = 0; i < network.stages.size(); ++i)
     network.stages[i].blocks = network.traits().blocks[std::min<std::size_t>(i, 3)];
+  network.is_lean = network.is_lean && !network.traits().is_residual;
+  if (network.is_lean) network.stages.front().blocks = 1;
 }
 
 /// For one sample; a little over a 128³ patch's, so that many labels do not shrink that patch.
@@ -123,6 +125,24 @@ NetworkPlan plan_network(const DataShape& data) {
     --extent[std::ranges::max({0, 1, 2}, {}, coverage)];
     network = network_around(extent, data);
   }
+  return network;
+}
+
+NetworkPlan plan_lean_network(const DataShape& data, int first_channels,
+                              Architecture architecture) {
+  const Extent sides = with_two_stages(data.median_extent, data.spacing);
+  NetworkPlan network = network_around(sides, data);
+  // A small patch is halved a little further, so that its last stage sees across it.
+  const std::size_t depth = std::max<std::size_t>(network.stages.size(), 4);
+  network.stages = stages_for(sides, data.spacing, planned_smallest_side - 1, false);
+  network.stages.resize(std::min(network.stages.size(), depth));
+  for (Stage& stage : network.stages)
+    stage.channels = stage.channels * first_channels / usual_first_channels;
+  const Extent multiple = total_stride(network.stages);
+  for (int axis = 0; axis < 3; ++axis)
+    network.patch[axis] = (sides[axis] + multiple[axis] / 2) / multiple[axis] * multiple[axis];
+  network.is_lean = true;
+  deepen(network, architecture);
   return network;
 }
 
@@ -213,8 +233,8 @@ std::vector<int> channels_of(const NetworkPlan& network) {
 }
 
 std::string show(const NetworkPlan& network) {
-  return concat(network.traits().name, ", patch ", show(network.patch), ", channels ",
-                join(channels_of(network), ","));
+  return concat(network.is_lean ? "lean " : "", network.traits().name, ", patch ",
+                show(network.patch), ", channels ", join(channels_of(network), ","));
 }
 
 }  // namespace voxtrain

@@ -18,9 +18,16 @@ void append_losses(Graph& graph, Ops& ops, const TrainingGraph& step, const Step
   float weight = 1 / (total * static_cast<float>(spec.global_batch));
   for (const Tensor& logits : step.logits) {
     const int pairs = logits.channels + (step.members.exists() ? 1 : 0);
-    const Segmentation loss{logits, step.labels,
-                            graph.array(DType::f32, logits.batch * pairs * 2, Lifetime::transient),
-                            weight, part_of<NetworkTask>(spec.network.task()).dice_weight()};
+    Segmentation loss{logits,
+                      step.labels,
+                      graph.array(DType::f32, logits.batch * pairs * 2, Lifetime::transient),
+                      weight,
+                      part_of<NetworkTask>(spec.network.task()).dice_weight(),
+                      spec.objective};
+    if (spec.objective.hardest_share < 1) {
+      loss.thresholds = graph.array(DType::f32, logits.batch, Lifetime::transient);
+      ops.emplace_back(FindThresholds{{loss, step.members}});
+    }
     if (step.members.exists()) {
       ops.emplace_back(RegionLoss{{loss, step.members}, step.state.loss});
     } else {

@@ -110,6 +110,8 @@ std::string settings_of(const Results& results) {
   Rows rows{{"Setting", "Value"}};
   for (const auto& [name, value] : named_values(results.settings))
     rows.push_back({escaped(name), escaped(value)});
+  if (!results.settings.reason.empty())
+    rows.push_back({"why that network", escaped(results.settings.reason)});
   if (!results.settings.init_from.empty())
     rows.push_back({"--init-from", escaped(results.settings.init_from)});
   for (const auto& [name, value] : results.provenance)

@@ -11,17 +11,10 @@ template <class Visit>
 void for_each_row(const ChunkGrid& grid, std::int64_t index, const Box& box, std::int64_t channels,
                   const Visit& visit) {
   const Box chunk = grid.box(index);
-  Extent shared{};
-  Extent in_box{};
-  Extent in_chunk{};
-  for (int axis = 0; axis < 3; ++axis) {
-    const int first = std::max(chunk.start[axis], box.start[axis]);
-    shared[axis] =
-        std::min(chunk.start[axis] + chunk.extent[axis], box.start[axis] + box.extent[axis]) -
-        first;
-    in_box[axis] = first - box.start[axis];
-    in_chunk[axis] = first - chunk.start[axis];
-  }
+  const Box both = intersection(chunk, box);
+  const Extent& shared = both.extent;
+  const Extent in_box = both.start_in(box);
+  const Extent in_chunk = both.start_in(chunk);
   for (std::int64_t channel = 0; channel < channels; ++channel) {
     const std::int64_t box_start = channel * voxels(box.extent) + offset_of(in_box, box.extent);
     const std::int64_t chunk_start =

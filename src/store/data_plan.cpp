@@ -1,6 +1,7 @@
 #include "voxtrain/store/data_plan.hpp"
 
 #include "voxtrain/base/error.hpp"
+#include "voxtrain/image/coarsening.hpp"
 #include "voxtrain/store/store_task.hpp"
 
 namespace voxtrain {
@@ -18,6 +19,15 @@ std::string describe(const ChannelPlan& channel) {
 }
 
 }  // namespace
+
+DataPlan DataPlan::at(const Spacing& coarser) const {
+  DataPlan plan = *this;
+  if (coarser == spacing) return plan;
+  plan.spacing = coarser;
+  plan.averaged_from = spacing;
+  plan.median_extent = coarser_extent(median_extent, spacing, coarser);
+  return plan;
+}
 
 std::string show_axes(const AxisSet& axes) {
   std::vector<const char*> names;
@@ -39,6 +49,7 @@ std::string describe(const DataPlan& plan) {
   return concat("channels:     ", join(channels, ", "), '\n',
                 part_of<StoreTask>(plan.network.task()).describe(plan),
                 "\nspacing:      ", show(plan.spacing), " (z, y, x)",
+                plan.averaged_from ? ", averaged from " + show(*plan.averaged_from) : "",
                 "\nmedian case:  ", show(plan.median_extent),
                 "\nnetwork:      ", show(plan.network), "\nkernels:      ", join(kernels, ", "),
                 "\nstrides:      ", join(strides, ", "),

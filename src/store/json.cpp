@@ -56,6 +56,7 @@ Json json_of(const NetworkPlan& network) {
             {"patch", network.patch},
             {"stages", stages}};
   if (!network.regions.empty()) json["regions"] = network.regions;
+  if (network.is_lean) json["lean"] = true;
   return json;
 }
 
@@ -66,7 +67,8 @@ NetworkPlan network_from(const Json& json) {
                       .input_channels = json.at("input_channels"),
                       .classes = json.at("classes"),
                       .patch = json.at("patch"),
-                      .regions = json.value("regions", Json::array())};
+                      .regions = json.value("regions", Json::array()),
+                      .is_lean = json.value("lean", false)};
   for (const Json& stage : json.at("stages"))
     network.stages.push_back({stage.at("channels"), stage.at("kernel"), stage.at("stride"),
                               stage.value("blocks", Stage().blocks)});
@@ -103,6 +105,7 @@ Json json_of(const DataPlan& plan) {
         {{"name", region.name}, {"values", region.values}, {"painted", region.painted}});
   if (plan.ignored) json["ignored"] = *plan.ignored;
   if (!plan.keep_largest.empty()) json["keep_largest"] = plan.keep_largest;
+  if (plan.averaged_from) json["averaged_from"] = *plan.averaged_from;
   return json;
 }
 
@@ -119,6 +122,7 @@ DataPlan parse_data_plan(const std::string& text, const std::string& source) try
   for (const Json& region : json.value("regions", Json::array()))
     plan.regions.push_back({region.at("name"), region.at("values"), region.at("painted")});
   if (json.contains("ignored")) plan.ignored = json.at("ignored").get<int>();
+  if (json.contains("averaged_from")) plan.averaged_from = json.at("averaged_from").get<Spacing>();
   for (const Json& channel : json.at("channels")) plan.channels.push_back(channel_from(channel));
   for (const Json& label : json.at("labels"))
     plan.labels.push_back({label.at("name"), label.at("value")});

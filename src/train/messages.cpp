@@ -25,12 +25,14 @@ void warn_of_trained_cases(const Run& run) {
 }  // namespace
 
 void announce(const Run& run) {
-  const auto& [identity, network, recipe, length, batch_size, learning_rate, fold, seed,
-               init_from] = run.state.settings;
-  note("network: ", show(network));
+  const auto& [identity, network, recipe, length, batch_size, learning_rate, fold, seed, init_from,
+               spacing, reason] = run.state.settings;
+  note("network: ", show(network), spacing ? ", at " + show(*spacing) : "");
+  if (!reason.empty()) note("plan: ", reason);
   note("recipe: ", recipe.name, ", batch ", batch_size, ", learning rate ", learning_rate, ", ",
-       length.steps > 0 ? counted(length.steps, "step") : show_seconds(length.seconds),
-       ", mirroring ", show_axes(recipe.augmentation.mirror));
+       length.steps > 0 ? counted(length.steps, "step") : show_seconds(length.seconds), ", loss ",
+       recipe.loss, ", augmentation ", recipe.strength, ", mirroring ",
+       show_axes(recipe.augmentation.mirror));
   note("fold ", fold == all_folds ? "all" : concat(fold), ": ",
        counted(std::ssize(run.training_cases), "case"), " to train on, ",
        run.validation_cases.size(), " to validate");

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 #include <numbers>
+#include <utility>
+
 #include "train_task.hpp"
 
 namespace voxtrain {
@@ -10,18 +12,33 @@ namespace {
 
 constexpr float pi = std::numbers::pi_v<float>;
 
+/// How a patch is changed, at each of the `strengths`.
+Augmentation changes_named(const std::string& strength) {
+  if (strength == "none") return {};
+  if (strength == "light")
+    return {.rotation = {0.3F, -0.2F, 0.2F},
+            .flat_rotation = 0.3F,
+            .scaling = {0.3F, 0.9F, 1.1F},
+            .brightness = {1, 0.9F, 1.1F}};
+  return {.rotation = {0.5F, -0.35F, 0.35F},
+          .flat_rotation = 0.6F,
+          .scaling = {0.5F, 0.8F, 1.25F},
+          .noise = {0.15F, 0, 0.1F},
+          .brightness = {1, 0.8F, 1.2F},
+          .contrast = {0.15F, 0.75F, 1.25F},
+          .gamma = {0.3F, 0.7F, 1.5F},
+          .noise_is_deviation = true};
+}
+
 /// Short schedules learn most from small batches and mild augmentation.
-Recipe fast_recipe(const DataPlan& plan) {
-  return {.name = "fast",
-          .optimiser = part_of<TrainTask>(plan.network.task()).fast_optimiser(),
-          .warm_up = 0.05,
-          .decay_power = 1,
-          .augmentation = {.foreground = 0.5F,
-                           .jitter = 2,
-                           .rotation = {0.3F, -0.2F, 0.2F},
-                           .flat_rotation = 0.3F,
-                           .scaling = {0.3F, 0.9F, 1.1F},
-                           .brightness = {1, 0.9F, 1.1F}}};
+Recipe fast_recipe(const DataPlan& plan, double visits) {
+  Recipe recipe{.name = "fast",
+                .warm_up = 0.05,
+                .decay_power = 1,
+                .augmentation = {.foreground = 0.5F, .jitter = 2}};
+  recipe.set_strength("light");
+  part_of<TrainTask>(plan.network.task()).complete_fast_recipe(recipe, plan, visits);
+  return recipe;
 }
 
 /// The settings that Isensee et al. published (Nature Methods, 2021), as their program applies
@@ -48,10 +65,28 @@ Recipe nnunet_recipe(const DataPlan& plan) {
                            .mirror = plan.mirror_axes,
                            .noise_is_deviation = true,
                            .centres_by_slot = true,
-                           .keeps_zeros = true}};
+                           .keeps_zeros = true},
+          .strength = "nnunet"};
 }
 
 }  // namespace
+
+void Recipe::set_loss(const std::string& loss_name) {
+  loss = loss_name;
+  objective = std::ranges::find(losses, loss_name, &NamedLoss::name)->objective;
+}
+
+void Recipe::set_strength(const std::string& strength_name) {
+  strength = strength_name;
+  const Augmentation before = std::exchange(augmentation, changes_named(strength_name));
+  augmentation.foreground = before.foreground;
+  augmentation.jitter = before.jitter;
+  augmentation.mirror = before.mirror;
+  augmentation.centres_by_slot = before.centres_by_slot;
+  augmentation.keeps_zeros = before.keeps_zeros;
+  augmentation.off_centre = before.off_centre;
+  augmentation.favours_rare_labels = before.favours_rare_labels;
+}
 
 double Recipe::rate_factor(double before, double after) const {
   const double rising = warm_up > 0 ? after / warm_up : 1;
@@ -65,15 +100,19 @@ double Recipe::length_factor(double steps) const {
   return std::max(std::cbrt(tuned_up_to / steps), 0.2);
 }
 
+double Schedule::worth_of(int other) const {
+  const double k = std::max(1.0, static_cast<double>(other) / batch);
+  return std::min(k, std::sqrt(8 * k));
+}
+
 Schedule Schedule::at_batch(int other) const {
   const double k = std::max(1.0, static_cast<double>(other) / batch);
   return {other, learning_rate * std::min(std::sqrt(k), 4.0),
-          std::max<std::int64_t>(
-              1, std::llround(static_cast<double>(steps) / std::min(k, std::sqrt(8 * k))))};
+          std::max<std::int64_t>(1, std::llround(static_cast<double>(steps) / worth_of(other)))};
 }
 
-Recipe make_recipe(const std::string& name, const DataPlan& plan) {
-  return name == "nnunet" ? nnunet_recipe(plan) : fast_recipe(plan);
+Recipe make_recipe(const std::string& name, const DataPlan& plan, double visits) {
+  return name == "nnunet" ? nnunet_recipe(plan) : fast_recipe(plan, visits);
 }
 
 Schedule schedule_of(const std::string& name, const StoreIndex& store, const Extent& patch) {

@@ -1,11 +1,15 @@
 #include <algorithm>
 #include <bit>
+#include <cmath>
 
-#include "voxtrain/net/budget.hpp"
+#include "voxtrain/net/network_task.hpp"
 #include "voxtrain/train/settings.hpp"
 
 namespace voxtrain {
 namespace {
+
+/// A spacing within this factor of the store's is the store's, as a person would type it.
+constexpr double rounding = 1.02;
 
 int first_fold(const StoreIndex& store) {
   std::uint32_t folds = 0;
@@ -24,26 +28,88 @@ bool suits(const Extent& patch, const NetworkPlan& network) {
          });
 }
 
-/// The store's, or a smaller one if the time is short and the user has left its size open.
-NetworkPlan network_for(const FromScratch& /*origin*/, const Choices& choices,
-                        const StoreIndex& store, const Hardware& hardware) {
-  const NetworkOverrides& wanted = choices.network;
-  const NetworkPlan network = with_overrides(store.plan.network, store.plan.spacing, wanted);
-  const double budget = hardware.flops * choices.length.value_or(Length()).seconds;
-  const bool is_open =
-      choices.recipe.value_or("fast") == "fast" && !wanted.patch && wanted.channels.empty();
-  return budget > 0 && is_open ? fit_to_budget(network, store.plan.spacing, budget) : network;
+/// The axes that are no coarser than the store's keep that; nothing if all do.
+std::optional<Spacing> if_coarser(Spacing spacing, const StoreIndex& store) {
+  for (int axis = 0; axis < 3; ++axis) {
+    if (spacing[axis] < rounding * store.plan.spacing[axis])
+      spacing[axis] = store.plan.spacing[axis];
+  }
+  return spacing != store.plan.spacing ? std::optional(spacing) : std::nullopt;
+}
+
+void check_against_store(const Choices& choices, const StoreIndex& store) {
+  const auto& task = part_of<NetworkTask>(store.task());
+  const Spacing& stored = store.plan.spacing;
+  if (const auto& wanted = choices.spacing) {
+    require<UsageError>(
+        task.may_shrink(),
+        "--spacing: this network sees each scan whole; give --spacing to `voxtrain pack` instead");
+    require<UsageError>(
+        std::ranges::equal(*wanted, stored,
+                           [](double mine, double its) { return mine * rounding > its; }),
+        "--spacing ", show(*wanted), " is finer than the store's ", show(stored),
+        "; give --spacing ", join(if_coarser(*wanted, store).value_or(stored), "x"),
+        ", or pack the data again with that --spacing");
+  }
+  if (const auto& loss = choices.loss; loss && task.dice_weight() == 0)
+    require<UsageError>(loss == "dice" || loss == "focal", "--loss ", *loss,
+                        " needs masks; give focal, or leave it out");
+}
+
+/// The store's plan at the run's spacing, with the network that `pack` would have given it.
+DataPlan plan_at(const std::optional<Spacing>& spacing, const StoreIndex& store) {
+  if (!spacing) return store.plan;
+  DataPlan plan = store.plan.at(*spacing);
+  plan.network = plan_network(plan.shape());
+  plan.network.regions = store.plan.network.regions;
+  return plan;
+}
+
+/// Of the `fast` recipe's own schedule with `network`.
+double default_flops(const StoreIndex& store, const NetworkPlan& network) {
+  const Schedule own = schedule_of("fast", store, network.patch);
+  return static_cast<double>(own.steps * own.batch) * training_flops(network);
+}
+
+/// A large batch learns less from each sample, so it is planned for as fewer of them.
+double sample_flops(const Settings& settings, const StoreIndex& store, const Hardware& hardware) {
+  const Schedule own = schedule_of("fast", store, settings.network.patch);
+  const double worth =
+      std::min<double>(own.batch * own.worth_of(settings.batch_size), settings.batch_size);
+  const auto& [steps, seconds] = settings.length;
+  if (steps > 0) return sample_flops_in_samples(static_cast<double>(steps) * worth);
+  return sample_flops_in_budget(seconds > 0 ? hardware.flops * seconds * worth / settings.batch_size
+                                            : default_flops(store, settings.network));
+}
+
+// Each of these sets the spacing and the network.
+
+void plan_from(const FromScratch& origin, const Choices& choices, const StoreIndex& store,
+               const Hardware& hardware, Settings& settings) {
+  const DataPlan plan = plan_at(settings.spacing, store);
+  settings.network = with_overrides(plan.network, plan.spacing, choices.network);
+  if (!fits_to_budget(choices, store)) return;
+  const Fitted fitted = fit_to_budget(settings.network, plan.shape(), origin.structures,
+                                      {sample_flops(settings, store, hardware), !choices.spacing});
+  settings.network = fitted.network;
+  settings.spacing = if_coarser(fitted.spacing, store);
+  settings.reason = fitted.reason;
 }
 
 /// The model's layers, around this store's channels, labels and patch.
-NetworkPlan network_for(const FromModel& origin, const Choices& choices, const StoreIndex& store,
-                        const Hardware& /*hardware*/) {
+void plan_from(const FromModel& origin, const Choices& choices, const StoreIndex& store,
+               const Hardware& /*hardware*/, Settings& settings) {
+  const bool is_alike = is_same_task(origin.network.task(), store.task());
+  if (!choices.spacing && origin.spacing && is_alike)
+    settings.spacing = if_coarser(*origin.spacing, store);
+  const DataPlan plan = plan_at(settings.spacing, store);
   const NetworkPlan& source = origin.network;
   const NetworkOverrides& wanted = choices.network;
-  NetworkPlan network = store.plan.network;
-  if (is_same_task(source.task(), network.task())) {
+  NetworkPlan network = plan.network;
+  if (is_alike) {
     network.architecture = source.architecture;
     network.stages = source.stages;
+    network.is_lean = source.is_lean;
     const Extent multiple = total_stride(source.stages);
     for (int axis = 0; axis < 3; ++axis)
       network.patch[axis] = std::max(round_up(network.patch[axis], multiple[axis]),
@@ -53,25 +119,45 @@ NetworkPlan network_for(const FromModel& origin, const Choices& choices, const S
   if (wanted.channels.empty() && wanted.patch && network.stages == source.stages &&
       suits(*wanted.patch, source))
     network.patch = *wanted.patch;
-  return with_overrides(network, store.plan.spacing, wanted);
+  settings.network = with_overrides(network, plan.spacing, wanted);
 }
 
 /// The run's own, with the store's channels and labels.
-NetworkPlan network_for(const FromCheckpoint& origin, const Choices& choices,
-                        const StoreIndex& store, const Hardware& /*hardware*/) {
+void plan_from(const FromCheckpoint& origin, const Choices& choices, const StoreIndex& store,
+               const Hardware& /*hardware*/, Settings& settings) {
   const NetworkPlan& before = origin.settings.network;
   require(is_same_task(before.task(), store.task()), store.folder.string(),
           ": is for another task than the run; choose another run folder");
   NetworkOverrides wanted = choices.network;
   if (wanted.channels.empty()) wanted.channels = channels_of(before);
-  NetworkPlan network = with_overrides(before, store.plan.spacing, wanted);
+  NetworkPlan& network = settings.network =
+      with_overrides(before, settings.spacing.value_or(store.plan.spacing), wanted);
   network.regions = store.plan.network.regions;
   network.input_channels = store.plan.network.input_channels;
   network.classes = store.plan.network.classes;
-  return network;
+  if (network != before || settings.spacing != origin.settings.spacing) settings.reason.clear();
+}
+
+/// Where no length is given. A network that was fitted has as much arithmetic as the store's would.
+Length default_length(Schedule own, const Settings& settings, const Choices& choices,
+                      const StoreIndex& store) {
+  if (!settings.reason.empty()) {
+    const NetworkPlan planned =
+        with_overrides(store.plan.network, store.plan.spacing, choices.network);
+    const double steps =
+        default_flops(store, planned) / training_flops(settings.network) / own.batch;
+    own.steps = std::clamp<std::int64_t>(std::llround(steps / 100) * 100, 1000, 250'000);
+  }
+  return {.steps = own.at_batch(settings.batch_size).steps};
 }
 
 }  // namespace
+
+bool fits_to_budget(const Choices& choices, const StoreIndex& store) {
+  return part_of<NetworkTask>(store.task()).may_shrink() &&
+         choices.recipe.value_or("fast") == "fast" && !choices.network.patch &&
+         choices.network.channels.empty();
+}
 
 Settings resolve_settings(const Choices& choices, const StoreIndex& store, const Hardware& hardware,
                           const Origin& origin) {
@@ -80,33 +166,45 @@ Settings resolve_settings(const Choices& choices, const StoreIndex& store, const
   if (const auto* model = std::get_if<FromModel>(&origin))
     settings.init_from = std::filesystem::absolute(model->file);
   settings.store_identity = store.identity;
-  settings.network = std::visit(
-      [&](const auto& from) { return network_for(from, choices, store, hardware); }, origin);
-  settings.length = choices.length.value_or(settings.length);
-  settings.batch_size = choices.batch_size.value_or(settings.batch_size);
-
-  if (!resumed || (choices.recipe && choices.recipe != settings.recipe.name)) {
-    settings.recipe = make_recipe(choices.recipe.value_or("fast"), store.plan);
-    const Schedule own = schedule_of(settings.recipe.name, store, settings.network.patch);
-    if (!resumed && !choices.batch_size)
-      settings.batch_size = std::max(own.batch, (hardware.are_gpus ? 2 : 1) * hardware.ranks);
-    const Schedule scaled = own.at_batch(settings.batch_size);
-    if (!resumed && !choices.length) settings.length = {.steps = scaled.steps};
-    const double steps_per_second =
-        resumed ? resumed->steps_per_second
-                : hardware.flops / (training_flops(settings.network) * settings.batch_size);
-    settings.learning_rate = scaled.learning_rate * settings.recipe.length_factor(expected_steps(
-                                                        settings.length, steps_per_second));
-  }
-
-  settings.learning_rate = choices.learning_rate.value_or(settings.learning_rate);
   settings.fold = choices.fold.value_or(settings.fold);
   settings.seed = choices.seed.value_or(settings.seed);
-  AxisSet& mirror = settings.recipe.augmentation.mirror;
-  mirror = choices.mirror_axes.value_or(mirror);
+  settings.length = choices.length.value_or(settings.length);
   require<UsageError>(settings.fold < store.folds, "--fold ", settings.fold,
                       ": the store has folds 0 to ", store.folds - 1,
                       "; give one of those, or all");
+  check_against_store(choices, store);
+
+  const std::string name = choices.recipe.value_or("fast");
+  if (!resumed)
+    settings.batch_size = std::max(schedule_of(name, store, store.plan.network.patch).batch,
+                                   (hardware.are_gpus ? 2 : 1) * hardware.ranks);
+  settings.batch_size = choices.batch_size.value_or(settings.batch_size);
+  settings.spacing =
+      if_coarser(choices.spacing.value_or(settings.spacing.value_or(Spacing())), store);
+  std::visit([&](const auto& from) { plan_from(from, choices, store, hardware, settings); },
+             origin);
+
+  Recipe& recipe = settings.recipe;
+  if (!resumed || (choices.recipe && choices.recipe != recipe.name)) {
+    const Schedule own = schedule_of(name, store, settings.network.patch);
+    if (!resumed && !choices.length)
+      settings.length = default_length(own, settings, choices, store);
+    const double steps = expected_steps(
+        settings.length,
+        resumed ? resumed->steps_per_second
+                : hardware.flops / (training_flops(settings.network) * settings.batch_size));
+    recipe = make_recipe(name, store.plan,
+                         steps * settings.batch_size / static_cast<double>(store.rows.size()));
+    settings.learning_rate =
+        own.at_batch(settings.batch_size).learning_rate * recipe.length_factor(steps);
+  }
+  if (choices.loss && choices.loss != recipe.loss) recipe.set_loss(*choices.loss);
+  if (choices.augmentation && choices.augmentation != recipe.strength) {
+    recipe.set_strength(*choices.augmentation);
+    if (recipe.strength == "none") recipe.augmentation.mirror = {};
+  }
+  recipe.augmentation.mirror = choices.mirror_axes.value_or(recipe.augmentation.mirror);
+  settings.learning_rate = choices.learning_rate.value_or(settings.learning_rate);
   return settings;
 }
 

@@ -21,6 +21,7 @@ struct Run {
 
   const StoreIndex& store;
   Checkpoint state;
+  StoreIndex view;  ///< the store at the run's spacing
   bool is_changed;  ///< its settings are not those of the checkpoint on disk
   std::vector<std::size_t> training_cases;
   std::vector<std::size_t> validation_cases;

@@ -5,6 +5,7 @@
 #include "voxtrain/base/log.hpp"
 #include "voxtrain/model/model.hpp"
 #include "voxtrain/net/training_graph.hpp"
+#include "voxtrain/store/structures.hpp"
 
 namespace voxtrain {
 namespace {
@@ -70,7 +71,8 @@ bool apply_choices(Checkpoint& state, const TrainOptions& options, const StoreIn
     state.learnt = {.parameters = std::move(state.learnt.parameters)};
   // Scores on other cases, or of another network, say nothing about the best model of this one.
   if (wanted.store_identity != state.settings.store_identity ||
-      wanted.fold != state.settings.fold || wanted.network != state.settings.network)
+      wanted.fold != state.settings.fold || wanted.network != state.settings.network ||
+      wanted.spacing != state.settings.spacing)
     state.curve = {};
   if (state.lineage && wanted.network.input_channels != state.settings.network.input_channels)
     state.lineage->has_gaps = true;
@@ -81,13 +83,20 @@ bool apply_choices(Checkpoint& state, const TrainOptions& options, const StoreIn
 
 Checkpoint new_run(Cluster& cluster, const TrainOptions& options, const StoreIndex& store,
                    const Hardware& hardware) {
-  if (options.init_from.empty())
-    return {cluster.together([&] { return resolve_settings(options.choices, store, hardware); })};
+  if (options.init_from.empty()) {
+    FromScratch origin;
+    if (fits_to_budget(options.choices, store))
+      origin.structures = measure_structures(cluster, store);
+    return {cluster.together(
+        [&] { return resolve_settings(options.choices, store, hardware, origin); })};
+  }
   const Bytes bytes = cluster.from_root([&] { return model_bytes(read_parent(options, store)); });
   return cluster.together([&] {
     Model source = model_from(bytes, options.init_from);
-    Settings settings = resolve_settings(options.choices, store, hardware,
-                                         FromModel{source.plan.network, options.init_from});
+    Settings settings = resolve_settings(
+        options.choices, store, hardware,
+        FromModel{source.plan.network, options.init_from,
+                  source.plan.averaged_from ? std::optional(source.plan.spacing) : std::nullopt});
     keep_what_fits(source, settings.network, store.plan, options.init_from);
     return Checkpoint{.settings = std::move(settings),
                       .learnt = {std::move(source.weights)},

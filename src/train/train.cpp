@@ -52,7 +52,7 @@ struct Loop {
     const Settings& settings = run.state.settings;
     stepper = std::make_unique<Stepper>(device, work.step, run.state.learnt, settings.seed);
     run.state.learnt = {};
-    stepper->start_feed(work.sampler, *work.source,
+    stepper->start_feed(work.sampler, work.samples(),
                         {std::ssize(run.state.history),
                          share_of_batch(settings.batch_size, cluster.rank(), cluster.size())},
                         work.loader_threads);

@@ -13,7 +13,7 @@ class TrainTask {
   virtual ~TrainTask() = default;
 
   /// Of the `fast` recipe.
-  [[nodiscard]] virtual Optimiser fast_optimiser() const = 0;
+  virtual void complete_fast_recipe(Recipe& recipe, const DataPlan& plan, double visits) const = 0;
   [[nodiscard]] virtual Schedule fast_schedule(const StoreIndex& store,
                                                const Extent& patch) const = 0;
 

@@ -2,6 +2,7 @@
 #include "voxtrain/base/host.hpp"
 #include "voxtrain/base/log.hpp"
 #include "voxtrain/feed/feed.hpp"
+#include "voxtrain/store/coarse_view.hpp"
 
 namespace voxtrain {
 namespace {
@@ -20,7 +21,8 @@ StepSpec plan_step(const Cluster& cluster, Device& device, const TrainOptions& o
                 .precision = options.precision,
                 .global_batch = settings.batch_size,
                 .largest_crop = sampler.largest_crop(),
-                .all_reduce = cluster.size() > 1};
+                .all_reduce = cluster.size() > 1,
+                .objective = settings.recipe.objective};
   const int samples = share_of_batch(settings.batch_size, cluster.rank(), cluster.size()).count;
   spec.stands_by = samples == 0;
   spec.micro_batch =
@@ -42,9 +44,9 @@ int choose_loader_threads(const Cluster& cluster, const TrainOptions& options,
 }  // namespace
 
 Workload::Workload(Cluster& cluster, Device& device, const TrainOptions& options, const Run& run)
-    : sampler(run.store, {run.training_cases, run.state.settings.network.patch,
-                          run.state.settings.recipe.augmentation, run.state.settings.seed,
-                          run.state.settings.batch_size}) {
+    : sampler(run.view, {run.training_cases, run.state.settings.network.patch,
+                         run.state.settings.recipe.augmentation, run.state.settings.seed,
+                         run.state.settings.batch_size}) {
   // Planned before the store is loaded, so that a step that cannot fit is refused at once, and
   // again after, with the memory that is really left.
   const auto planned_step = [&] {
@@ -54,11 +56,16 @@ Workload::Workload(Cluster& cluster, Device& device, const TrainOptions& options
   const bool on_gpus = device.traits().is_gpu;
   LoadOptions loading = options.loading;
   if (on_gpus) loading.seconds_to_spare *= 10;  // a GPU soon repays that
+  const std::int64_t coarse_bytes =
+      run.state.settings.spacing
+          ? std::min(run.view.total_bytes(), available_memory() / cluster.node_size() / 8)
+          : 0;
   if (!run.is_trained()) {
     const StepSpec first_plan = planned_step();
-    loading.reserved_bytes = feed_bytes(
-        sampler, first_plan.micro_batch,
-        choose_loader_threads(cluster, options, sampler, first_plan.micro_batch, true, on_gpus));
+    loading.reserved_bytes =
+        coarse_bytes + feed_bytes(sampler, first_plan.micro_batch,
+                                  choose_loader_threads(cluster, options, sampler,
+                                                        first_plan.micro_batch, true, on_gpus));
     if (!on_gpus)
       loading.reserved_bytes +=
           static_cast<std::int64_t>(step_memory(first_plan, device, SIZE_MAX));
@@ -70,6 +77,7 @@ Workload::Workload(Cluster& cluster, Device& device, const TrainOptions& options
   }
   OpenedCases opened = open_cases(cluster, run.store, loading);
   source = std::move(opened.source);
+  if (run.state.settings.spacing) coarse = coarse_cases(run.store, *source, run.view, coarse_bytes);
   if (!run.is_trained()) step = planned_step();
   loader_threads = choose_loader_threads(cluster, options, sampler, step.micro_batch,
                                          opened.is_streamed, on_gpus);

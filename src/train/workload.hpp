@@ -12,9 +12,13 @@ struct Workload {
   /// Collective. Opens the store's cases.
   Workload(Cluster& cluster, Device& device, const TrainOptions& options, const Run& run);
 
+  /// What the sampler draws from.
+  [[nodiscard]] const CaseSource& samples() const { return coarse ? *coarse : *source; }
+
   Sampler sampler;
   std::unique_ptr<CaseSource> source;
-  StepSpec step;  ///< empty if the run is trained
+  std::unique_ptr<CaseSource> coarse;  ///< if the run is coarser than its store
+  StepSpec step;                       ///< empty if the run is trained
   int loader_threads = 1;
 };
 

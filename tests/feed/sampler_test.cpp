@@ -13,11 +13,12 @@ class Sampling : public ::testing::Test, public CaseSource {
  protected:
   void read(const Crop& /*crop*/, Half* /*image*/, Label* /*mask*/) const override { FAIL(); }
   [[nodiscard]] std::vector<ForegroundRow> foreground(std::size_t /*index*/) const override {
-    return {{1, {27, 40, 3}}};
+    return labelled;
   }
   [[nodiscard]] Volume<Label> original_mask(std::size_t /*index*/) const override { return {}; }
   [[nodiscard]] Traffic traffic() const override { return {}; }
 
+  std::vector<ForegroundRow> labelled{{1, {27, 40, 3}}};
   Extent extent{30, 90, 20};
   Extent patch{8, 16, 24};
   StoreIndex index{.plan = {.channels = {{}, {}}, .mirror_axes = {true, false, true}},
@@ -42,6 +43,30 @@ TEST_F(Sampling, ForegroundPatchesHoldTheLabelAndUnwarpedOnesReadNoMargin) {
     EXPECT_TRUE(contains(size, {27 - start[0], 40 - start[1], 3 - start[2]}));
     EXPECT_LE(voxels(size), 8 * 16 * 20);
   }
+}
+
+TEST_F(Sampling, ARareLabelIsFavouredAndLiesAnywhereNearThePatchsMiddle) {
+  labelled = {{1, {15, 20, 3}}, {2, {15, 70, 3}}};
+  // One case in five has the second.
+  Fingerprints& prints = index.fingerprints = {{2, 3}};
+  prints.measures.resize(5 * prints.layout.count());
+  for (std::size_t row = 0; row < 5; ++row)
+    prints.measures[row * prints.layout.count() + prints.layout.label(1)] = 1;
+  prints.measures[prints.layout.label(2)] = 1;
+  const Sampler sampler(
+      index, {.cases = {0},
+              .patch = patch,
+              .augmentation = {.foreground = 1, .off_centre = 0.25F, .favours_rare_labels = true}});
+  std::set<int> starts;
+  int on_rare = 0;
+  for (int step = 0; step < 600; ++step) {
+    const int start = sampler.draw(*this, step, 0, intensities).crop.box.start[1];
+    if (start < 45) continue;
+    ++on_rare;
+    starts.insert(start);
+  }
+  EXPECT_NEAR(on_rare, 500, 30);
+  EXPECT_EQ(starts, (std::set{58, 59, 60, 61, 62, 63, 64, 65, 66}));
 }
 
 TEST_F(Sampling, NnUnetsRecipeCentresOneOfTwoAndHasItsNoiseAndZeros) {

@@ -96,6 +96,25 @@ TEST_F(Predicting, AnEnsembleIsTheMeanOfItsMembers) {
   }
 }
 
+TEST_F(Predicting, MembersAtOtherSpacingsMeetOnTheFinestGridInBandsOrNot) {
+  Model coarse = model;
+  coarse.plan.spacing = {2, 1.5, 1};
+  coarse.plan.averaged_from = model.plan.spacing;
+  const PreparedCase scan = speckled({11, 37, 9});
+  const auto map_of = [&](const std::vector<Model>& models, std::optional<std::size_t> bytes = {}) {
+    return segment(models, {.keeps_probabilities = true, .canvas_bytes = bytes}, scan.extent, scan)
+        .probabilities.at(1)
+        .values;
+  };
+  const auto first = map_of({model});
+  const auto second = map_of({coarse});
+  EXPECT_NE(first, second);
+  for (const auto& both : {map_of({model, coarse}), map_of({coarse, model}, 1)}) {
+    for (std::size_t i = 0; i < bright.size(); ++i)
+      ASSERT_NEAR(both[i], (first[i] + second[i]) / 2, 1e-5);
+  }
+}
+
 TEST(Windows, OverlapByHalfAndReachBothEnds) {
   EXPECT_EQ(window_starts(110, 64), (std::vector{0, 23, 46}));
   EXPECT_EQ(window_starts(64, 64), std::vector{0});

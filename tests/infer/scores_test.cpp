@@ -31,6 +31,17 @@ TEST(Scores, LeaveOutAbsentLabelsAndCountFalsePositives) {
   EXPECT_DOUBLE_EQ(dice.high, 1);
 }
 
+TEST(Scores, NameTheLabelsThatAreNeverPredicted) {
+  const auto said = [](const Values& predicted) {
+    return MaskScores::of({"a"}, {{"one", {1}}, {"two", {2}}, {"three", {3}}},
+                          overlaps_of(0, predicted, {1, 2, 0}), 1)
+        .never_predicted()
+        .value_or("");
+  };
+  EXPECT_NE(said({1, 0, 0}).find("never predicts label 2 (two) in"), std::string::npos);
+  EXPECT_EQ(said({1, 0, 2}), "");
+}
+
 TEST(Scores, OfARegionLeaveOutIgnoredVoxelsAndMeasureInMillimetres) {
   const Overlap overlap =
       overlaps_of(0, {1, 2, 0, 0, 0, 1}, {0, 1, 2, 2, 0, 9}, {{{"both", {1, 2}}}, 9, 2}).at(0);

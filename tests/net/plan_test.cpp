@@ -1,5 +1,4 @@
 #include "net/networks.hpp"
-#include "voxtrain/net/budget.hpp"
 
 namespace voxtrain::testing {
 namespace {
@@ -40,22 +39,6 @@ TEST(Plan, TakesOverridesOrSaysWhyNot) {
   EXPECT_TRUE(fails_with(
       [] { with_overrides(hippocampus(), {1, 1, 1}, {Extent{15, 15, 15}, {8, 16, 32}}); },
       {"15x15x15", "multiples of 4"}));
-}
-
-TEST(Budget, NarrowsTheNetworkAndThenShrinksItsPatch) {
-  // 113 GFLOP in its 3×3×3 convolutions, and under 2 in the transposed ones and the heads.
-  EXPECT_NEAR(training_flops(hippocampus()), 114e9, 1e9);
-  EXPECT_EQ(fit_to_budget(hippocampus(), {1, 1, 1}, 1e15), hippocampus());
-  EXPECT_EQ(show(fit_to_budget(hippocampus(), {1, 1, 1}, 3e13)),
-            "unet, patch 40x56x40, channels 16,32,64,128");
-  const Spacing thick{3.27, 0.977, 0.977};
-  const NetworkPlan planned = plan_network({thick, {52, 155, 150}, 1, 2});
-  for (const double flops : {1.0, 3e13, 1e14}) {
-    const NetworkPlan fitted = fit_to_budget(planned, thick, flops);
-    EXPECT_NO_THROW(check_plan(fitted));
-    EXPECT_GE(voxels(fitted.patch), 50000);
-    EXPECT_LE(training_flops(fitted), std::max(flops / 700, 3e10)) << show(fitted);
-  }
 }
 
 }  // namespace

@@ -65,6 +65,7 @@ void apply(Reference& memory, const SegmentationLoss& op);
 void apply(Reference& memory, const SegmentationLossGradient& op);
 void apply(Reference& memory, const RegionLoss& op);
 void apply(Reference& memory, const RegionLossGradient& op);
+void apply(Reference& memory, const FindThresholds& op);
 void apply(Reference& memory, const ResampleImage& op);
 void apply(Reference& memory, const RestoreZeros& op);
 void apply(Reference& memory, const ResampleLabels& op);

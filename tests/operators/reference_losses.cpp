@@ -27,8 +27,52 @@ double* sums_of(Reference& memory, const Segmentation& op, int sample, int entry
 
 double dice_of(const double* sums) { return (2 * sums[0] + 1e-5) / (sums[1] + 1e-5); }
 
-double dice_by_probability(const double* sums, double truth) {
-  return (2 * truth - dice_of(sums)) / (sums[1] + 1e-5);
+double volume_of(const Segmentation& op, double probability, double truth) {
+  const double beta = op.objective.miss_weight;
+  return 2 * (probability * truth + (1 - beta) * probability * (1 - truth) +
+              beta * (1 - probability) * truth);
+}
+
+/// Of an entry's overlap in the mean over [first, channels).
+double weight_of(Reference& memory, const Segmentation& op, int sample, int first, int entry) {
+  if (op.objective.lift == 0) return 1.0 / (op.logits.channels - first);
+  int present = 0;
+  for (int i = first; i < op.logits.channels; ++i)
+    present += sums_of(memory, op, sample, i)[0] > 0 ? 1 : 0;
+  return sums_of(memory, op, sample, entry)[0] > 0 ? 1.0 / present : 0;
+}
+
+double mean_overlap(Reference& memory, const Segmentation& op, int sample, int first) {
+  const double lift = op.objective.lift;
+  double mean = 0;
+  for (int entry = first; entry < op.logits.channels; ++entry) {
+    const double dice = dice_of(sums_of(memory, op, sample, entry));
+    mean += weight_of(memory, op, sample, first, entry) *
+            (lift > 0 ? std::log(1 + lift * dice) / std::log(1 + lift) : dice);
+  }
+  return mean;
+}
+
+double overlap_by_probability(Reference& memory, const Segmentation& op, int sample, int first,
+                              int entry, double truth) {
+  const double* sums = sums_of(memory, op, sample, entry);
+  const double lift = op.objective.lift;
+  const double by_dice = lift > 0 ? lift / (1 + lift * dice_of(sums)) / std::log(1 + lift) : 1;
+  return weight_of(memory, op, sample, first, entry) * by_dice *
+         (2 * truth - 2 * (1 - op.objective.miss_weight) * dice_of(sums)) / (sums[1] + 1e-5);
+}
+
+/// What a voxel adds whose truth has the probability `right`, and that by the cross-entropy.
+std::pair<double, double> term_and_slope(Reference& memory, const Segmentation& op, int sample,
+                                         double right) {
+  const double error = -std::log(right);
+  if (op.objective.is_focal)
+    return {std::pow(1 - right, 2) * error,
+            std::pow(1 - right, 2) + 2 * (1 - right) * right * error};
+  if (!op.thresholds.exists()) return {error, 1};
+  const double threshold = memory.at(op.thresholds, sample);
+  const double slope = error >= threshold ? 1 / op.objective.hardest_share : 0;
+  return {threshold + slope * (error - threshold), slope};
 }
 
 double sigmoid_of(double logit) { return 1 / (1 + std::exp(-logit)); }
@@ -54,14 +98,11 @@ void apply(Reference& memory, const SegmentationLoss& op) {
     const double probability = softmax_at(memory, op.logits, sample, at)[label];
     const double truth = label_at(memory, op, sample, at) == label ? 1 : 0;
     sums_of(memory, op, sample, label)[0] += probability * truth;
-    sums_of(memory, op, sample, label)[1] += probability + truth;
-    loss -= truth * std::log(probability) / counts[sample];
+    sums_of(memory, op, sample, label)[1] += volume_of(op, probability, truth);
+    if (truth > 0) loss += term_and_slope(memory, op, sample, probability).first / counts[sample];
   });
-  for (int sample = 0; sample < op.logits.batch; ++sample) {
-    for (int label = 1; label < op.logits.channels; ++label)
-      loss -=
-          op.dice_weight * dice_of(sums_of(memory, op, sample, label)) / (op.logits.channels - 1);
-  }
+  for (int sample = 0; sample < op.logits.batch; ++sample)
+    loss -= op.dice_weight * mean_overlap(memory, op, sample, 1);
   memory.at(op.loss, 0) += op.weight * loss;
 }
 
@@ -71,11 +112,12 @@ void apply(Reference& memory, const SegmentationLossGradient& op) {
     const int truth = label_at(memory, op, sample, at);
     if (truth == ignored_label) return 0.0;
     const std::vector<double> p = softmax_at(memory, op.logits, sample, at);
-    double gradient = (p[logit] - (truth == logit ? 1 : 0)) / counts[sample];
+    double gradient = term_and_slope(memory, op, sample, p[truth]).second *
+                      (p[logit] - (truth == logit ? 1 : 0)) / counts[sample];
     for (int label = 1; label < op.logits.channels; ++label) {
       gradient -= op.dice_weight *
-                  dice_by_probability(sums_of(memory, op, sample, label), truth == label ? 1 : 0) *
-                  p[label] * ((label == logit ? 1 : 0) - p[logit]) / (op.logits.channels - 1);
+                  overlap_by_probability(memory, op, sample, 1, label, truth == label ? 1 : 0) *
+                  p[label] * ((label == logit ? 1 : 0) - p[logit]);
     }
     return op.weight * gradient;
   });
@@ -90,16 +132,15 @@ void apply(Reference& memory, const RegionLoss& op) {
     const double logit = memory.at(op.logits, sample, at, region);
     const double truth = memory.at(op.members, label * regions + region);
     sums_of(memory, op, sample, region)[0] += sigmoid_of(logit) * truth;
-    sums_of(memory, op, sample, region)[1] += sigmoid_of(logit) + truth;
-    sums_of(memory, op, sample, regions)[0] -= std::log(sigmoid_of(truth > 0 ? logit : -logit));
+    sums_of(memory, op, sample, region)[1] += volume_of(op, sigmoid_of(logit), truth);
+    sums_of(memory, op, sample, regions)[0] +=
+        term_and_slope(memory, op, sample, sigmoid_of(truth > 0 ? logit : -logit)).first;
     sums_of(memory, op, sample, regions)[1] += 1;
   });
   for (int sample = 0; sample < op.logits.batch; ++sample) {
     const double* last = sums_of(memory, op, sample, regions);
-    double loss = last[1] > 0 ? last[0] / last[1] : 0;
-    for (int region = 0; region < regions; ++region)
-      loss -= dice_of(sums_of(memory, op, sample, region)) / regions;
-    memory.at(op.loss, 0) += op.weight * loss;
+    memory.at(op.loss, 0) +=
+        op.weight * ((last[1] > 0 ? last[0] / last[1] : 0) - mean_overlap(memory, op, sample, 0));
   }
 }
 
@@ -111,10 +152,35 @@ void apply(Reference& memory, const RegionLossGradient& op) {
     if (label == ignored_label) return 0.0;
     const double p = sigmoid_of(memory.at(op.logits, sample, at, region));
     const double truth = memory.at(op.members, label * regions + region);
-    return op.weight / regions *
-           ((p - truth) / counts[sample] -
-            dice_by_probability(sums_of(memory, op, sample, region), truth) * p * (1 - p));
+    const double slope = term_and_slope(memory, op, sample, truth > 0 ? p : 1 - p).second;
+    return op.weight * (slope * (p - truth) / counts[sample] / regions -
+                        overlap_by_probability(memory, op, sample, 0, region, truth) * p * (1 - p));
   });
+}
+
+void apply(Reference& memory, const FindThresholds& op) {
+  for (int sample = 0; sample < op.logits.batch; ++sample) {
+    std::vector<double> errors;
+    for (int i = 0; i < op.polled(); ++i) {
+      const Extent at =
+          position_of(polled_voxel(i, op.polled(), op.logits.voxels()), op.logits.extent);
+      const int label = label_at(memory, op, sample, at);
+      if (label == ignored_label) continue;
+      if (!op.members.exists())
+        errors.push_back(-std::log(softmax_at(memory, op.logits, sample, at)[label]));
+      for (int region = 0; op.members.exists() && region < op.logits.channels; ++region) {
+        const double logit = memory.at(op.logits, sample, at, region);
+        const bool is_true = memory.at(op.members, label * op.logits.channels + region) > 0;
+        errors.push_back(-std::log(sigmoid_of(is_true ? logit : -logit)));
+      }
+    }
+    std::ranges::sort(errors, std::greater{});
+    const auto hardest = static_cast<std::size_t>(
+        std::ceil(op.objective.hardest_share * static_cast<double>(errors.size())));
+    int exponent = 0;
+    const double fraction = std::frexp(errors.empty() ? 0 : errors[hardest - 1], &exponent);
+    memory.at(op.thresholds, sample) = std::ldexp(std::floor(fraction * 256), exponent - 8);
+  }
 }
 
 }  // namespace voxtrain::testing

@@ -140,13 +140,48 @@ Tensor partial_labels(Trial& t, const Extent& extent, int classes) {
 }
 
 /// Regions are drawn from three labels.
-Op loss_of(Trial& t, const Tensor& logits, const Tensor& labels, bool regions) {
+Op loss_of(Trial& t, const Tensor& logits, const Tensor& labels, bool regions,
+           const Objective& objective = {}) {
   const int pairs = logits.batch * (logits.channels + (regions ? 1 : 0));
-  const Segmentation loss{logits, labels, t.graph.array(DType::f32, 2 * pairs, Lifetime::transient),
-                          0.3F};
+  Regions loss{{logits, labels, t.graph.array(DType::f32, 2 * pairs, Lifetime::transient), 0.3F, 1,
+                objective}};
   const Tensor total = t.loss.emplace(t.constant(1, 0.25));
-  if (!regions) return SegmentationLoss{loss, total};
-  return RegionLoss{{loss, t.labels(3, {1, 1, logits.channels}, 2)}, total};
+  if (regions) loss.members = t.labels(3, {1, 1, logits.channels}, 2);
+  if (objective.hardest_share < 1) {
+    loss.thresholds = t.graph.array(DType::f32, logits.batch, Lifetime::transient);
+    t.forward.emplace_back(FindThresholds{loss});
+  }
+  return regions ? Op(RegionLoss{loss, total}) : SegmentationLoss{loss, total};
+}
+
+/// Each with a softmax, some of whose classes are absent; with regions; and behind a head.
+void add_objectives(Table& table) {
+  const auto add = [&](const char* name, const Objective& objective, Extent extent) {
+    for (const std::string_view kind : {"softmax", "regions", "head"}) {
+      table.push_back({concat(name, "_loss_of_", kind), [=](Trial& t) {
+                         const Tensor labels = partial_labels(t, extent, 3);
+                         Tensor logits = t.variable(3, extent, kind == "softmax" ? 10 : 4);
+                         if (kind == "head")
+                           logits =
+                               t.layers.add_bias("h", t.layers.convolve("h", logits, 4, {1, 1, 1}));
+                         const Op loss = loss_of(t, logits, labels, kind == "regions", objective);
+                         t.forward.push_back(loss);
+                         t.forward = with_heads_in_losses(t.forward);
+                         t.differentiate({});
+                       }});
+    }
+  };
+  add("balanced", {.lift = 10}, {3, 7, 9});
+  add("tversky", {.miss_weight = 0.7F}, {3, 7, 9});
+  add("focal", {.is_focal = true}, {3, 7, 9});
+  add("top_k", {.hardest_share = 0.1F}, {3, 7, 9});
+  table.push_back({"top_k_of_polled_voxels", [](Trial& t) {
+                     const Extent extent{19, 31, 29};
+                     const Op loss = loss_of(t, t.variable(1, extent, 2), t.labels(1, extent, 2),
+                                             false, {.hardest_share = 0.1F});
+                     t.forward.push_back(loss);
+                     t.differentiate({});
+                   }});
 }
 
 void add_partial_losses(Table& table) {
@@ -290,8 +325,8 @@ void add_windows(Table& table) {
 const std::vector<OperatorCase>& operator_table() {
   static const Table table = [] {
     Table cases;
-    for (const auto add : {add_convolutions, add_norms, add_losses, add_partial_losses, add_heads,
-                           add_updates, add_augmentations, add_windows})
+    for (const auto add : {add_convolutions, add_norms, add_losses, add_partial_losses,
+                           add_objectives, add_heads, add_updates, add_augmentations, add_windows})
       add(cases);
     return cases;
   }();

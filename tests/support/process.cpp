@@ -114,9 +114,11 @@ Job::Job() {
 
 Words Job::train(int ranks, const std::string& run_name, const Words& options,
                  const std::string& program) const {
-  // Of two values for an option, the later wins.
-  const Words tiny{"--channels",  "4,8",  "--steps",   "12", "--batch-size", "4",
-                   "--precision", "fp32", "--threads", "1",  "--device",     "cpu"};
+  // Of two values for an option, the later wins. At the default rate, so small a network turns a
+  // difference of rounding into one of 1e-3 within these steps.
+  const Words tiny{"--channels",      "4,8",  "--steps",   "12", "--batch-size", "4",
+                   "--precision",     "fp32", "--threads", "1",  "--device",     "cpu",
+                   "--learning-rate", "0.003"};
   return launched(ranks, Words{"train", store, scratch / run_name} + tiny + options, program);
 }
 

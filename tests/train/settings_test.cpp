@@ -50,6 +50,69 @@ TEST(Settings, ALongScheduleHasALowerRateWhetherInStepsOrInTime) {
   EXPECT_DOUBLE_EQ(rate({.steps = 1'000'000}), 0.002);
 }
 
+StoreIndex large_store() {
+  StoreIndex store = small_store();
+  store.plan.median_extent = {200, 200, 200};
+  store.plan.network = plan_network({{1, 1, 1}, store.plan.median_extent});
+  store.plan.mirror_axes = {true, true, true};
+  store.rows.assign(50, {.geometry = {.extent = store.plan.median_extent}});
+  return store;
+}
+
+Settings planned_for(const Choices& choices) {
+  return resolve_settings(choices, large_store(), {2, false, 4e11},
+                          FromScratch{{{{50, 50, 50}, {100, 100, 100}}}});
+}
+
+TEST(Settings, EveryKindOfLengthIsPlannedForUnlessTheUserChoseTheNetwork) {
+  for (const auto& length : {std::optional<Length>(), {{.steps = 1000}}, {{.seconds = 300}}}) {
+    const Settings settings = planned_for({.length = length});
+    EXPECT_TRUE(settings.spacing && settings.network.is_lean && !settings.reason.empty());
+    for (const Choices& fixed : {Choices{.recipe = "nnunet", .length = length},
+                                 {.length = length, .network = {.patch = Extent{32, 32, 32}}},
+                                 {.length = length, .network = {.channels = {8, 16}}}})
+      EXPECT_FALSE(planned_for(fixed).spacing || planned_for(fixed).network.is_lean);
+  }
+  EXPECT_EQ(planned_for({.length = {{.seconds = 1e8}}}).network, large_store().plan.network);
+  // The default schedule spends what it would have with the store's network.
+  const Settings fitted = planned_for({});
+  const Settings whole = planned_for({.network = {.patch = large_store().plan.network.patch}});
+  EXPECT_NEAR(static_cast<double>(fitted.length.steps) * training_flops(fitted.network) /
+                  (static_cast<double>(whole.length.steps) * training_flops(whole.network)),
+              1, 0.01);
+}
+
+TEST(Settings, ASpacingIsKeptByAResumedRunAndTakenFromAParent) {
+  const Choices choices{.length = {{.seconds = 300}},
+                        .spacing = {{0.99, 2, 2}},
+                        .loss = "focal",
+                        .augmentation = "none"};
+  const Settings before = parse_settings(to_json_text(planned_for(choices)), "text");
+  EXPECT_EQ(before.spacing, (Spacing{1, 2, 2}));
+  EXPECT_TRUE(before.recipe.objective.is_focal);
+  for (const Choices& again : {Choices(), choices})
+    EXPECT_EQ(to_json_text(resolve_settings(again, large_store(), {}, FromCheckpoint{before})),
+              to_json_text(before));
+  const Settings child = resolve_settings({}, large_store(), {},
+                                          FromModel{before.network, "model.h5", before.spacing});
+  EXPECT_EQ(child.spacing, before.spacing);
+  EXPECT_TRUE(child.network.is_lean && child.network.stages == before.network.stages);
+  EXPECT_TRUE(fails_with([] { planned_for({.spacing = {{0.5, 2, 2}}}); },
+                         {"finer than the store's", "--spacing 1x2x2"}));
+}
+
+TEST(Settings, AugmentationGrowsWithTheVisitsToEachCase) {
+  const auto said = [](const AxisSet& safe, double visits) {
+    const Recipe recipe = make_recipe("fast", {.mirror_axes = safe}, visits);
+    return concat(recipe.strength, ' ', show_axes(recipe.augmentation.mirror));
+  };
+  EXPECT_EQ(said({true, true, true}, 10), "light none");
+  EXPECT_EQ(said({true, true, true}, 100), "strong si,ap,lr");
+  EXPECT_EQ(said({true, false, false}, 100), "light none");
+  EXPECT_EQ(said({true, false, false}, 500), "strong none");
+  EXPECT_EQ(said({true, false, false}, 5000), "strong si");
+}
+
 TEST(Settings, AResumedRunKeepsWhatWasNotChosenAgain) {
   const Choices choices{.length = Length{.steps = 7}, .seed = 3, .network = {.channels = {4, 8}}};
   const Settings before =

@@ -19,7 +19,22 @@ using AxisSet = std::array<bool, 3>;
 struct Box {
   Extent start{};
   Extent extent{};
+
+  [[nodiscard]] Extent start_in(const Box& other) const {
+    return {start[0] - other.start[0], start[1] - other.start[1], start[2] - other.start[2]};
+  }
 };
+
+/// Of two boxes that overlap.
+inline Box intersection(const Box& a, const Box& b) {
+  Box shared;
+  for (int axis = 0; axis < 3; ++axis) {
+    shared.start[axis] = std::max(a.start[axis], b.start[axis]);
+    shared.extent[axis] = std::min(a.start[axis] + a.extent[axis], b.start[axis] + b.extent[axis]) -
+                          shared.start[axis];
+  }
+  return shared;
+}
 
 VOXTRAIN_PORTABLE std::int64_t voxels(const Extent& extent) {
   return std::int64_t{extent[0]} * extent[1] * extent[2];

@@ -35,6 +35,9 @@ struct Augmentation {
   /// The batch's last slots are the ones that are centred, and chance has no part in it.
   bool centres_by_slot = false;
   bool keeps_zeros = false;  ///< outside the mask of a channel that is normalised within one
+  float off_centre =
+      0;  ///< how far a patch may lie from the label that it is centred on, in its sides
+  bool favours_rare_labels = false;  ///< which few cases have
 };
 
 Warp draw_warp(const Augmentation& augmentation, const Spacing& spacing, Random random);

@@ -40,6 +40,7 @@ class Sampler {
   const StoreIndex& index_;
   SamplerSpec spec_;
   std::vector<std::vector<std::size_t>> pools_;
+  std::vector<double> label_frequencies_;
 };
 
 }  // namespace voxtrain

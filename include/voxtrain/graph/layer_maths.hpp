@@ -6,6 +6,7 @@
 
 #include "voxtrain/base/portable.hpp"
 #include "voxtrain/graph/ops.hpp"
+#include "voxtrain/graph/samples.hpp"
 
 namespace voxtrain {
 
@@ -62,16 +63,48 @@ struct DiceSlope {
   float where_true = 0;  ///< added where the voxel has that label
 };
 
-/// `weight` is the class's in the loss.
-VOXTRAIN_PORTABLE DiceSlope dice_slope(const DiceSums& sums, float weight) {
-  const float share = weight / (sums.volume + Segmentation::smoothing);
-  return {.everywhere = soft_dice(sums) * share, .where_true = -2 * share};
-}
+/// The part of a sample's loss that is its labels' overlaps. They share `weight`.
+class DiceTerm {
+ public:
+  /// The labels are [first, end) of `sums`.
+  VOXTRAIN_PORTABLE DiceTerm(const Objective& objective, const DiceSums* sums, int first, int end,
+                             float weight)
+      : objective_(objective), sums_(sums), first_(first), end_(end) {
+    int counted = 0;
+    for (int label = first; label < end; ++label) counted += counts(label) ? 1 : 0;
+    share_ = weight / static_cast<float>(counted > 0 ? counted : 1);
+  }
 
-/// Of one class's Dice; the foreground classes share `weight`.
-VOXTRAIN_PORTABLE float class_weight(int label, int classes, float weight) {
-  return label == 0 ? 0 : weight / static_cast<float>(classes - 1);
-}
+  [[nodiscard]] VOXTRAIN_PORTABLE float value() const {
+    const float lift = objective_.lift;
+    float sum = 0;
+    for (int label = first_; label < end_; ++label) {
+      const float dice = counts(label) ? soft_dice(sums_[label]) : 0;
+      sum += lift > 0 ? std::log1p(lift * dice) / std::log1p(lift) : dice;
+    }
+    return -share_ * sum;
+  }
+
+  [[nodiscard]] VOXTRAIN_PORTABLE DiceSlope slope(int label) const {
+    if (!counts(label)) return {};
+    const float lift = objective_.lift;
+    const float dice = soft_dice(sums_[label]);
+    const float weight = lift > 0 ? share_ * lift / ((1 + lift * dice) * std::log1p(lift)) : share_;
+    const float share = weight / (sums_[label].volume + Segmentation::smoothing);
+    return {.everywhere = objective_.volume(dice, 0) * share, .where_true = -2 * share};
+  }
+
+ private:
+  [[nodiscard]] VOXTRAIN_PORTABLE bool counts(int label) const {
+    return label >= first_ && (objective_.lift == 0 || sums_[label].overlap > 0);
+  }
+
+  Objective objective_;
+  const DiceSums* sums_;
+  int first_;
+  int end_;
+  float share_;
+};
 
 /// A sample's voxels that are not ignored, or 1 if there is none. Each adds 2 to the volumes: once
 /// as predicted, and once as true.
@@ -95,11 +128,22 @@ VOXTRAIN_PORTABLE float binary_cross_entropy(float logit, bool is_true) {
 }
 
 /// A sample's loss from its `Regions::sums`.
-VOXTRAIN_PORTABLE float region_loss(const DiceSums* sums, int regions) {
+VOXTRAIN_PORTABLE float region_loss(const Objective& objective, const DiceSums* sums, int regions) {
   const auto [cross_entropy, terms] = sums[regions];
-  float dice = 0;
-  for (int region = 0; region < regions; ++region) dice += soft_dice(sums[region]);
-  return cross_entropy / (terms < 1 ? 1 : terms) - dice / static_cast<float>(regions);
+  return cross_entropy / (terms < 1 ? 1 : terms) + DiceTerm(objective, sums, 0, regions, 1).value();
+}
+
+VOXTRAIN_PORTABLE float region_term(const Objective& objective, float threshold, float logit,
+                                    bool is_true) {
+  const float error = binary_cross_entropy(logit, is_true);
+  return objective.weighs_errors() ? objective.term(error, threshold) : error;
+}
+
+VOXTRAIN_PORTABLE float region_term_slope(const Objective& objective, float threshold, float logit,
+                                          bool is_true) {
+  return objective.weighs_errors()
+             ? objective.slope(binary_cross_entropy(logit, is_true), threshold)
+             : 1;
 }
 
 VOXTRAIN_PORTABLE float region_logit_gradient(float logit, bool is_true, const DiceSlope& slope,
@@ -107,6 +151,25 @@ VOXTRAIN_PORTABLE float region_logit_gradient(float logit, bool is_true, const D
   const float probability = sigmoid(logit);
   return (probability - (is_true ? 1.0F : 0.0F)) * per_term +
          probability * sigmoid(-logit) * (slope.everywhere + (is_true ? slope.where_true : 0));
+}
+
+/// Writes one voxel's errors for `FindThresholds`: one for each region if there are `members`, or
+/// else the softmax's.
+template <class LogitOf>
+VOXTRAIN_PORTABLE void write_errors(float* errors, int outputs, int label,
+                                    const std::uint8_t* members, const LogitOf& logit_of) {
+  if (members != nullptr) {
+    for (int i = 0; i < outputs; ++i)
+      errors[i] = label == ignored_label
+                      ? -1
+                      : binary_cross_entropy(logit_of(i), members[label * outputs + i] != 0);
+    return;
+  }
+  float largest = logit_of(0);
+  for (int i = 1; i < outputs; ++i) largest = logit_of(i) > largest ? logit_of(i) : largest;
+  float total = 0;
+  for (int i = 0; i < outputs; ++i) total += std::exp(logit_of(i) - largest);
+  *errors = label == ignored_label ? -1 : std::log(total) + (largest - logit_of(label));
 }
 
 /// The full-resolution voxel whose label the logits at `voxel` are held to.

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "voxtrain/graph/mesh.hpp"
+#include "voxtrain/graph/objective.hpp"
 #include "voxtrain/graph/tensor.hpp"
 
 namespace voxtrain {
@@ -184,6 +185,7 @@ struct PoolGradient : Pooling {
 
 // ---- The loss: per sample, mean cross-entropy minus the mean soft Dice of the foreground classes,
 // over the voxels that are not ignored. A classifier's is that of one voxel, without Dice.
+// The `Objective` can change either part.
 
 struct Segmentation {
   static constexpr float smoothing = 1e-5F;
@@ -192,6 +194,8 @@ struct Segmentation {
   Tensor sums;    ///< fp32 [sample][class]{overlap, predicted + true volume}, written going forward
   float weight = 1;
   float dice_weight = 1;
+  Objective objective;
+  Tensor thresholds;  ///< fp32 [sample], if only the hardest errors count
 };
 
 /// loss += weight × the sum of the samples' losses
@@ -199,7 +203,7 @@ struct SegmentationLoss : Segmentation {
   static constexpr std::string_view name = "loss";
   Tensor loss;
 
-  [[nodiscard]] auto reads() const { return std::array{logits, labels, loss}; }
+  [[nodiscard]] auto reads() const { return std::array{logits, labels, thresholds, loss}; }
   [[nodiscard]] auto writes() const { return std::array{sums, loss}; }
 };
 
@@ -207,7 +211,7 @@ struct SegmentationLossGradient : Segmentation {
   static constexpr std::string_view name = "loss gradient";
   Tensor gradient;
 
-  [[nodiscard]] auto reads() const { return std::array{logits, labels, sums}; }
+  [[nodiscard]] auto reads() const { return std::array{logits, labels, thresholds, sums}; }
   [[nodiscard]] auto writes() const { return std::array{gradient}; }
 };
 
@@ -221,7 +225,7 @@ struct RegionLoss : Regions {
   static constexpr std::string_view name = "region loss";
   Tensor loss;
 
-  [[nodiscard]] auto reads() const { return std::array{logits, labels, members, loss}; }
+  [[nodiscard]] auto reads() const { return std::array{logits, labels, thresholds, members, loss}; }
   [[nodiscard]] auto writes() const { return std::array{sums, loss}; }
 };
 
@@ -229,8 +233,20 @@ struct RegionLossGradient : Regions {
   static constexpr std::string_view name = "region loss gradient";
   Tensor gradient;
 
-  [[nodiscard]] auto reads() const { return std::array{logits, labels, sums, members}; }
+  [[nodiscard]] auto reads() const { return std::array{logits, labels, thresholds, sums, members}; }
   [[nodiscard]] auto writes() const { return std::array{gradient}; }
+};
+
+/// Comes before a loss that has `thresholds`. There are `members` if that is a loss of regions.
+struct FindThresholds : Regions {
+  static constexpr std::string_view name = "hardest errors";
+
+  [[nodiscard]] int polled() const {
+    return static_cast<int>(std::min<std::int64_t>(logits.voxels(), most_polled_voxels));
+  }
+  [[nodiscard]] int errors_per_voxel() const { return members.exists() ? logits.channels : 1; }
+  [[nodiscard]] auto reads() const { return std::array{logits, labels, members}; }
+  [[nodiscard]] auto writes() const { return std::array{thresholds}; }
 };
 
 /// A 1×1×1 convolution with a bias, and few enough outputs for a thread to hold a voxel's logits.
@@ -418,9 +434,9 @@ struct AccumulateWindow {
 using Op = std::variant<ConvForward, ConvDataGradient, ConvWeightGradient, AddBias, BiasGradient,
                         NormMoments, NormAct, NormGradientMeans, NormActGradient, ResidualGradient,
                         Pool, PoolGradient, SegmentationLoss, SegmentationLossGradient, RegionLoss,
-                        RegionLossGradient, HeadLoss, HeadLossGradient, AllReduce, Wait, Update,
-                        ResampleImage, ResampleLabels, Blur, LowResolution, ApplyCurve,
-                        RestoreZeros, Interleave, AccumulateWindow>;
+                        RegionLossGradient, FindThresholds, HeadLoss, HeadLossGradient, AllReduce,
+                        Wait, Update, ResampleImage, ResampleLabels, Blur, LowResolution,
+                        ApplyCurve, RestoreZeros, Interleave, AccumulateWindow>;
 using Ops = std::vector<Op>;
 
 std::string_view name_of(const Op& op);

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "voxtrain/infer/mask_builder.hpp"
+#include "voxtrain/infer/member.hpp"
 
 namespace voxtrain {
 
@@ -17,7 +18,8 @@ struct PredictorOptions {
   std::optional<std::size_t> canvas_bytes;
 };
 
-/// The mean of some models' probabilities. They must have the same spacing, channels and labels.
+/// The mean of some models' probabilities. They must have the same stored spacing, channels and
+/// labels.
 class Predictor {
  public:
   Predictor(Device& device, std::span<const Model> models, const PredictorOptions& options);
@@ -33,7 +35,7 @@ class Predictor {
   const DataPlan& plan_;
   bool keeps_probabilities_;
   std::size_t canvas_bytes_;
-  std::vector<SlidingWindows> networks_;
+  std::vector<Member> members_;
 };
 
 }  // namespace voxtrain

@@ -1,14 +1,43 @@
+// The spacing, patch and network that make the most of a run's arithmetic.
 #pragma once
+
+#include <span>
 
 #include "voxtrain/net/plan.hpp"
 
 namespace voxtrain {
 
+/// A label as it usually is. All is in millimetres, along each axis.
+struct Structure {
+  Spacing thickness{};  ///< the mean length of a straight line through it
+  Spacing span{};
+  Spacing centre{};  ///< from the middle of its scan
+};
+
 /// Of forward and backward, for one sample.
 double training_flops(const NetworkPlan& network);
 
-/// A short run learns more from many samples through a small network than from few through the
-/// planned one. So this halves the widths, and then shrinks the patch, until `flops` buy enough.
-NetworkPlan fit_to_budget(const NetworkPlan& planned, const Spacing& spacing, double flops);
+// What one sample should cost.
+
+/// A budget goes in equal measure to more samples and to dearer ones.
+double sample_flops_in_budget(double flops);
+/// Where samples are scarce and time is not, each is worth more.
+double sample_flops_in_samples(double samples);
+
+struct Allowance {
+  double sample_flops = 0;
+  bool may_coarsen = true;
+};
+
+struct Fitted {
+  Spacing spacing{};
+  NetworkPlan network;
+  std::string reason;
+};
+
+/// `planned`, if that is allowed and its patch holds the structures. Otherwise the spacing grows
+/// until a patch that is allowed shows them with their surroundings, or the thinnest would suffer.
+Fitted fit_to_budget(const NetworkPlan& planned, const DataShape& data,
+                     std::span<const Structure> structures, const Allowance& allowance);
 
 }  // namespace voxtrain

@@ -15,7 +15,7 @@ class NetworkTask {
   [[nodiscard]] virtual const char* advice_on_models() const = 0;
   /// How a prepared scan becomes the network's input, in words.
   [[nodiscard]] virtual const char* presentation() const = 0;
-  /// Whether a short run may have a smaller network and patch than planned.
+  /// Whether a short run may have a smaller network, patch or resolution than planned.
   [[nodiscard]] virtual bool may_shrink() const = 0;
 
   /// Of the targets that go with an image of that extent.

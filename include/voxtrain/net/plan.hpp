@@ -53,6 +53,8 @@ struct NetworkPlan {
   std::vector<Stage> stages;
   /// If the outputs are regions that may overlap, the labels that make up each.
   std::vector<std::vector<int>> regions;
+  /// A plain U-Net with one convolution in its first stage, and one in each of its decoder's.
+  bool is_lean = false;
 
   [[nodiscard]] const ArchitectureTraits& traits() const { return traits_of(architecture); }
   [[nodiscard]] const Task& task() const { return traits().task; }
@@ -70,6 +72,9 @@ struct DataShape {
 
 /// The largest patch, up to the median case, whose activations stay within those of a 128³ one.
 NetworkPlan plan_network(const DataShape& data);
+
+/// For a short run: a patch as near to the data's extent as its strides allow.
+NetworkPlan plan_lean_network(const DataShape& data, int first_channels, Architecture architecture);
 
 /// A classifier whose patch holds a scan of the data's extent.
 NetworkPlan plan_classifier(const DataShape& data);

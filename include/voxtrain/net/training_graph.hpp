@@ -19,6 +19,7 @@ struct StepSpec {
   bool all_reduce = false;
   /// This rank has no sample, and only takes part in the sums.
   bool stands_by = false;
+  Objective objective;
 };
 
 /// A training step as data. A step runs `accumulate` for each micro-batch but the last, then

@@ -20,6 +20,16 @@ struct DataPlan : Labelling {
   AxisSet mirror_axes{};
   /// In a model, the label values of which a prediction keeps only the largest component.
   std::vector<int> keep_largest;
+  /// In a model that is coarser than its store, the store's spacing. A scan is resampled to this
+  /// one, and then averaged to `spacing`, as the training cases were.
+  std::optional<Spacing> averaged_from;
+
+  [[nodiscard]] Spacing stored_spacing() const { return averaged_from.value_or(spacing); }
+  [[nodiscard]] DataShape shape() const {
+    return {spacing, median_extent, network.input_channels, network.classes};
+  }
+  /// A store's plan at a spacing that is no finer.
+  [[nodiscard]] DataPlan at(const Spacing& coarser) const;
 };
 
 std::string to_json_text(const DataPlan& plan);

@@ -8,6 +8,18 @@
 
 namespace voxtrain {
 
+struct NamedLoss {
+  const char* name;
+  Objective objective;
+};
+
+inline constexpr std::array<NamedLoss, 5> losses{{{"dice", {}},
+                                                  {"balanced", {.lift = 10}},
+                                                  {"focal", {.is_focal = true}},
+                                                  {"tversky", {.miss_weight = 0.7F}},
+                                                  {"top-k", {.hardest_share = 0.1F}}}};
+inline constexpr std::array strengths{"none", "light", "strong"};
+
 /// Optimiser, the rate's course, and augmentation.
 struct Recipe {
   std::string name;
@@ -15,6 +27,13 @@ struct Recipe {
   double warm_up = 0;      ///< the part of the schedule over which the rate rises from zero
   double decay_power = 1;  ///< of its polynomial fall to zero
   Augmentation augmentation;
+  std::string strength;  ///< of the augmentation: one of `strengths`, or "nnunet"
+  std::string loss = "dice";
+  Objective objective;
+
+  void set_loss(const std::string& loss_name);
+  /// Leaves where patches lie, and which axes are mirrored.
+  void set_strength(const std::string& strength_name);
 
   /// The factor on the learning rate for a step that takes the schedule from `before` to `after`.
   [[nodiscard]] double rate_factor(double before, double after) const;
@@ -29,13 +48,16 @@ struct Schedule {
   double learning_rate = 0;
   std::int64_t steps = 0;
 
+  /// How many of its own steps one with another batch stands for.
+  [[nodiscard]] double worth_of(int other) const;
   /// With k times the batch, the rate grows by √k, to at most fourfold. The steps fall by k up to
   /// k = 8, and beyond that by √(8k), since very large batches learn less from each sample.
   [[nodiscard]] Schedule at_batch(int other) const;
 };
 
 /// `name` is "fast" or "nnunet".
-Recipe make_recipe(const std::string& name, const DataPlan& plan);
+/// `visits` is how often the run will draw each case.
+Recipe make_recipe(const std::string& name, const DataPlan& plan, double visits = 0);
 Schedule schedule_of(const std::string& name, const StoreIndex& store, const Extent& patch);
 
 }  // namespace voxtrain

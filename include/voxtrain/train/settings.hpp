@@ -3,6 +3,7 @@
 #include <optional>
 #include <variant>
 
+#include "voxtrain/net/budget.hpp"
 #include "voxtrain/train/recipe.hpp"
 
 namespace voxtrain {
@@ -27,7 +28,10 @@ struct Choices {
   std::optional<int> fold;
   std::optional<std::uint64_t> seed;
   std::optional<AxisSet> mirror_axes;
+  std::optional<Spacing> spacing;
   NetworkOverrides network;
+  std::optional<std::string> loss;
+  std::optional<std::string> augmentation;
 };
 
 /// Everything that decides what a run computes. It is resolved once and kept in the checkpoint, so
@@ -41,7 +45,9 @@ struct Settings {
   double learning_rate = 0;
   int fold = 0;
   std::uint64_t seed = 0;
-  std::string init_from;  ///< only for the record
+  std::string init_from;           ///< only for the record
+  std::optional<Spacing> spacing;  ///< if it is coarser than the store's
+  std::string reason;  ///< for the spacing and the network, if they were fitted to the run
 };
 
 /// What a new run is planned for.
@@ -52,16 +58,22 @@ struct Hardware {
 };
 
 /// What a run starts from.
-struct FromScratch {};
+struct FromScratch {
+  std::vector<Structure> structures;  ///< if `fits_to_budget`
+};
 struct FromModel {
   NetworkPlan network;
   Path file;
+  std::optional<Spacing> spacing;  ///< if it is coarser than its store's
 };
 struct FromCheckpoint {
   Settings settings;
   double steps_per_second = 0;  ///< so far
 };
 using Origin = std::variant<FromScratch, FromModel, FromCheckpoint>;
+
+/// Whether a run from scratch has its spacing and network chosen for its length.
+bool fits_to_budget(const Choices& choices, const StoreIndex& store);
 
 /// The one place where settings are decided. A choice stands. What was not chosen is kept from a
 /// checkpoint, or else planned: the recipe's batch grows until each GPU has two samples or each CPU

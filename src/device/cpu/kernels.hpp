@@ -40,6 +40,10 @@ Allocation allocate_block(std::size_t bytes);
 /// Whether the processor multiplies bf16 itself. Without that, bf16 is right but no faster.
 bool has_bf16_instructions();
 
+inline float threshold_of(const Segmentation& op, const Memory& memory, int sample) {
+  return op.thresholds.exists() ? memory.at<float>(op.thresholds)[sample] : 0;
+}
+
 Kernel make_kernel(const ConvForward& op);
 Kernel make_kernel(const ConvDataGradient& op);
 Kernel make_kernel(const ConvWeightGradient& op);
@@ -56,6 +60,7 @@ Kernel make_kernel(const SegmentationLoss& op);
 Kernel make_kernel(const SegmentationLossGradient& op);
 Kernel make_kernel(const RegionLoss& op);
 Kernel make_kernel(const RegionLossGradient& op);
+Kernel make_kernel(const FindThresholds& op);
 Kernel make_kernel(const HeadLoss& op);
 Kernel make_kernel(const HeadLossGradient& op);
 Kernel make_kernel(const AllReduce& op, Peers& peers);

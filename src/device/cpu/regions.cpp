@@ -28,6 +28,7 @@ void for_each_term(const Regions& op, const Memory& memory, int sample, std::int
 template <class T>
 void add_loss(const RegionLoss& op, const Memory& memory, DiceSums* scratch, int sample) {
   const int regions = op.logits.channels;
+  const float threshold = threshold_of(op, memory, sample);
   parallel_blocks(op.logits.voxels(), block_voxels, [&](std::int64_t first, std::int64_t last) {
     DiceSums* sums = scratch + first / block_voxels * (regions + 1);
     std::fill_n(sums, regions + 1, DiceSums{});
@@ -36,8 +37,8 @@ void add_loss(const RegionLoss& op, const Memory& memory, DiceSums* scratch, int
                     const float logit = widen(memory.at<T>(op.logits)[element]);
                     const float probability = sigmoid(logit);
                     sums[region].overlap += is_true ? probability : 0;
-                    sums[region].volume += is_true ? probability + 1 : probability;
-                    sums[regions].overlap += binary_cross_entropy(logit, is_true);
+                    sums[region].volume += op.objective.volume(probability, is_true ? 1 : 0);
+                    sums[regions].overlap += region_term(op.objective, threshold, logit, is_true);
                     sums[regions].volume += 1;
                   });
   });
@@ -51,7 +52,7 @@ void add_loss(const RegionLoss& op, const Memory& memory, DiceSums* scratch, int
     }
     totals[entry] = {static_cast<float>(overlap), static_cast<float>(volume)};
   }
-  *memory.at<float>(op.loss) += op.weight * region_loss(totals, regions);
+  *memory.at<float>(op.loss) += op.weight * region_loss(op.objective, totals, regions);
 }
 
 template <class T>
@@ -59,8 +60,9 @@ void write_gradient(const RegionLossGradient& op, const Memory& memory, int samp
   const int regions = op.logits.channels;
   const DiceSums* sums = memory.at<DiceSums>(op.sums) + sample * (regions + 1);
   std::array<DiceSlope, max_classes> slopes;
-  for (int region = 0; region < regions; ++region)
-    slopes[region] = dice_slope(sums[region], 1 / static_cast<float>(regions));
+  const DiceTerm dice(op.objective, sums, 0, regions, 1);
+  for (int region = 0; region < regions; ++region) slopes[region] = dice.slope(region);
+  const float threshold = threshold_of(op, memory, sample);
   const float per_term = 1 / sums[regions].volume;
   T* gradient = memory.at<T>(op.gradient);
   parallel_blocks(op.logits.voxels(), block_voxels, [&](std::int64_t first, std::int64_t last) {
@@ -69,8 +71,11 @@ void write_gradient(const RegionLossGradient& op, const Memory& memory, int samp
     for_each_term(
         op, memory, sample, first, last, [&](std::int64_t element, int region, bool is_true) {
           const float logit = widen(memory.at<T>(op.logits)[element]);
-          gradient[element] = narrow<T>(
-              op.weight * region_logit_gradient(logit, is_true, slopes[region], per_term));
+          gradient[element] =
+              narrow<T>(op.weight *
+                        region_logit_gradient(
+                            logit, is_true, slopes[region],
+                            per_term * region_term_slope(op.objective, threshold, logit, is_true)));
         });
   });
 }

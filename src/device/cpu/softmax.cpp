@@ -55,10 +55,12 @@ struct Strip {
     }
   }
 
-  static float logit(const Tensor& logits, const Memory& memory, std::int64_t voxel, int label) {
-    const std::int64_t element = voxel * logits.channels + label;
-    return logits.type == DType::bf16 ? widen(memory.at<Bf16>(logits)[element])
-                                      : memory.at<float>(logits)[element];
+  /// How far the true logit of voxel `i` is below the largest. `first` is the strip's first voxel.
+  [[nodiscard]] float shortfall(const Tensor& logits, const Memory& memory, std::int64_t first,
+                                int i, int truth) const {
+    const std::int64_t element = (first + i) * logits.channels + truth;
+    return largest[i] - (logits.type == DType::bf16 ? widen(memory.at<Bf16>(logits)[element])
+                                                    : memory.at<float>(logits)[element]);
   }
 
   int count;
@@ -94,6 +96,25 @@ struct ClassSums {
   double cross_entropy = 0;
 };
 
+double sum_of_errors(const Segmentation& op, const Memory& memory, int sample, const Strip& strip,
+                     const StripOf<int>& truth, std::int64_t voxel) {
+  const float threshold = threshold_of(op, memory, sample);
+  // The strip's totals are in [1, classes], so their product fits a double: one logarithm serves.
+  double totals = 1;
+  float rest = 0;
+  for (int i = 0; i < strip.count; ++i) {
+    if (truth[i] == ignored_label) continue;
+    const float shortfall = strip.shortfall(op.logits, memory, voxel, i, truth[i]);
+    if (op.objective.weighs_errors()) {
+      rest += op.objective.term(std::log(strip.total[i]) + shortfall, threshold);
+    } else {
+      totals *= strip.total[i];
+      rest += shortfall;
+    }
+  }
+  return std::log(totals) + rest;
+}
+
 void add_loss(const SegmentationLoss& op, const Memory& memory, ClassSums* scratch, int sample) {
   const int classes = op.logits.channels;
   const std::int64_t count = op.logits.voxels();
@@ -102,17 +123,8 @@ void add_loss(const SegmentationLoss& op, const Memory& memory, ClassSums* scrat
     std::fill_n(sums, classes, ClassSums{});
     for_each_strip(op, memory, sample, first, last,
                    [&](const Strip& strip, const StripOf<int>& truth, std::int64_t voxel) {
-                     // The strip's totals are in [1, classes], so their product fits a double: one
-                     // logarithm serves.
-                     double totals = 1;
-                     float shortfall = 0;
-                     for (int i = 0; i < strip.count; ++i) {
-                       if (truth[i] == ignored_label) continue;
-                       totals *= strip.total[i];
-                       shortfall +=
-                           strip.largest[i] - Strip::logit(op.logits, memory, voxel + i, truth[i]);
-                     }
-                     sums[0].cross_entropy += std::log(totals) + shortfall;
+                     sums[0].cross_entropy +=
+                         sum_of_errors(op, memory, sample, strip, truth, voxel);
                      for (int label = 0; label < classes; ++label) {
                        float overlap = 0;
                        float volume = 0;
@@ -120,7 +132,7 @@ void add_loss(const SegmentationLoss& op, const Memory& memory, ClassSums* scrat
                        for (int i = 0; i < strip.count; ++i) {
                          const float is_true = truth[i] == label ? 1.0F : 0.0F;
                          overlap += strip.probabilities[label][i] * is_true;
-                         volume += strip.probabilities[label][i] + is_true;
+                         volume += op.objective.volume(strip.probabilities[label][i], is_true);
                        }
                        sums[label].overlap += overlap;
                        sums[label].volume += volume;
@@ -130,7 +142,6 @@ void add_loss(const SegmentationLoss& op, const Memory& memory, ClassSums* scrat
 
   DiceSums* dice_sums = memory.at<DiceSums>(op.sums) + std::int64_t{sample} * classes;
   double cross_entropy = 0;
-  double dice = 0;
   for (int label = 0; label < classes; ++label) {
     ClassSums total;
     for (std::int64_t block = 0; block < divide_up(count, block_voxels); ++block) {
@@ -140,10 +151,11 @@ void add_loss(const SegmentationLoss& op, const Memory& memory, ClassSums* scrat
     }
     dice_sums[label] = {static_cast<float>(total.overlap), static_cast<float>(total.volume)};
     cross_entropy += total.cross_entropy;
-    dice += soft_dice(dice_sums[label]) * class_weight(label, classes, op.dice_weight);
   }
+  const DiceTerm dice(op.objective, dice_sums, 1, classes, op.dice_weight);
   *memory.at<float>(op.loss) +=
-      op.weight * static_cast<float>(cross_entropy / counted_voxels(dice_sums, classes) - dice);
+      op.weight *
+      static_cast<float>(cross_entropy / counted_voxels(dice_sums, classes) + dice.value());
 }
 
 template <class T>
@@ -151,8 +163,9 @@ void write_gradient(const SegmentationLossGradient& op, const Memory& memory, in
   const int classes = op.logits.channels;
   std::array<DiceSlope, max_classes> slopes;
   const DiceSums* sums = memory.at<DiceSums>(op.sums) + std::int64_t{sample} * classes;
-  for (int label = 0; label < classes; ++label)
-    slopes[label] = dice_slope(sums[label], class_weight(label, classes, op.dice_weight));
+  const DiceTerm dice(op.objective, sums, 1, classes, op.dice_weight);
+  for (int label = 0; label < classes; ++label) slopes[label] = dice.slope(label);
+  const float threshold = threshold_of(op, memory, sample);
   const float per_voxel = 1 / counted_voxels(sums, classes);
   T* gradient = memory.at<T>(op.gradient);
   parallel_blocks(op.logits.voxels(), block_voxels, [&](std::int64_t first, std::int64_t last) {
@@ -162,6 +175,14 @@ void write_gradient(const SegmentationLossGradient& op, const Memory& memory, in
           const auto slope = [&](int label, int i) {
             return slopes[label].everywhere + (truth[i] == label ? slopes[label].where_true : 0.0F);
           };
+          StripOf<float> of_error;
+          of_error.fill(per_voxel);
+          for (int i = 0; i < strip.count && op.objective.weighs_errors(); ++i) {
+            if (truth[i] == ignored_label) continue;
+            of_error[i] *= op.objective.slope(
+                std::log(strip.total[i]) + strip.shortfall(op.logits, memory, voxel, i, truth[i]),
+                threshold);
+          }
           StripOf<float> mean_slope{};
           for (int label = 0; label < classes; ++label) {
             for (int i = 0; i < strip_voxels; ++i)
@@ -172,7 +193,7 @@ void write_gradient(const SegmentationLossGradient& op, const Memory& memory, in
             for (int i = 0; i < strip_voxels; ++i) {
               values[i] = narrow<T>(op.weight * logit_gradient(strip.probabilities[label][i],
                                                                truth[i] == label, slope(label, i),
-                                                               mean_slope[i], per_voxel));
+                                                               mean_slope[i], of_error[i]));
             }
             for (int i = 0; i < strip.count; ++i)
               gradient[(voxel + i) * classes + label] = values[i];

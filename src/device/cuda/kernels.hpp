@@ -50,6 +50,7 @@ Kernel make_kernel(const Pool& op, const Launcher& launcher);
 Kernel make_kernel(const PoolGradient& op, const Launcher& launcher);
 Kernel make_kernel(const SegmentationLoss& op, const Launcher& launcher);
 Kernel make_kernel(const SegmentationLossGradient& op, const Launcher& launcher);
+Kernel make_kernel(const FindThresholds& op, const Launcher& launcher);
 Kernel make_kernel(const RegionLoss& op, const Launcher& launcher);
 Kernel make_kernel(const RegionLossGradient& op, const Launcher& launcher);
 Kernel make_kernel(const HeadLoss& op, const Launcher& launcher);

@@ -28,7 +28,15 @@ struct LossOperands {
         logit_extent(op.logits.extent),
         label_extent(op.labels.extent),
         weight(op.weight),
-        dice_weight(op.dice_weight) {}
+        dice_weight(op.dice_weight),
+        objective(op.objective),
+        thresholds(op.thresholds.exists() ? memory.at<float>(op.thresholds) : nullptr) {}
+
+  __device__ float threshold() const { return thresholds != nullptr ? thresholds[job_index()] : 0; }
+  /// See `Objective`.
+  __device__ float term(float error) const {
+    return objective.weighs_errors() ? objective.term(error, threshold()) : error;
+  }
 
   __device__ int label_at(std::int64_t voxel) const {
     return labels[job_index() * voxels(label_extent) +
@@ -42,6 +50,8 @@ struct LossOperands {
   Extent label_extent;
   float weight;
   float dice_weight;
+  Objective objective;
+  float* thresholds;
 };
 
 /// A block for each class of each sample.

@@ -37,8 +37,8 @@ struct SumRegions {
         const float probability = sigmoid(logit);
         const bool is_true = loss.holds(first + lane, label);
         sums.first[lane] += is_true ? probability : 0;
-        sums.second[lane] += is_true ? probability + 1 : probability;
-        cross_entropy += binary_cross_entropy(logit, is_true);
+        sums.second[lane] += loss.objective.volume(probability, is_true ? 1 : 0);
+        cross_entropy += loss.term(binary_cross_entropy(logit, is_true));
         terms += 1;
       });
     });
@@ -64,7 +64,7 @@ struct AddRegionLoss {
       if (thread_index() != 0) continue;
       loss.sums_of(sample)[loss.regions] = {static_cast<float>(cross_entropy),
                                             static_cast<float>(terms)};
-      *total += loss.weight * region_loss(loss.sums_of(sample), loss.regions);
+      *total += loss.weight * region_loss(loss.objective, loss.sums_of(sample), loss.regions);
     }
   }
 
@@ -82,7 +82,7 @@ struct WriteRegionGradient {
     DiceSlope* slopes = shared_slopes();
     if (thread_index() < loss.regions)
       slopes[thread_index()] =
-          dice_slope(sums[thread_index()], 1 / static_cast<float>(loss.regions));
+          DiceTerm(loss.objective, sums, 0, loss.regions, 1).slope(thread_index());
     __syncthreads();
     const float per_term = 1 / sums[loss.regions].volume;
     const int first = gradient.own_pack() * pack_channels;
@@ -91,9 +91,12 @@ struct WriteRegionGradient {
       gradient.at(voxel, gradient.own_pack()) = make_pack<T>([&](int lane) {
         const int region = first + lane;
         if (label == ignored_label || region >= loss.regions) return 0.0F;
-        return loss.weight * region_logit_gradient(widen(logits.lanes[lane]),
-                                                   loss.holds(region, label), slopes[region],
-                                                   per_term);
+        const float logit = widen(logits.lanes[lane]);
+        const bool is_true = loss.holds(region, label);
+        return loss.weight *
+               region_logit_gradient(
+                   logit, is_true, slopes[region],
+                   per_term * region_term_slope(loss.objective, loss.threshold(), logit, is_true));
       });
     });
   }

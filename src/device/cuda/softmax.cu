@@ -27,6 +27,10 @@ struct Softmax {
     return std::exp(logit - largest) * inverse_total;
   }
 
+  __device__ float error(float true_logit) const {
+    return largest - true_logit - std::log(inverse_total);
+  }
+
   float largest;
   float inverse_total;
 };
@@ -41,8 +45,7 @@ struct SumCrossEntropy {
       const Softmax softmax = softmaxes[job_index() * loss.logits.voxels + voxel] =
           Softmax::of(loss.logits, voxel);
       const int truth = loss.label_at(voxel);
-      if (truth != ignored_label)
-        sum += softmax.largest - loss.logits.value(voxel, truth) - std::log(softmax.inverse_total);
+      if (truth != ignored_label) sum += loss.term(softmax.error(loss.logits.value(voxel, truth)));
     });
     const double total = block_reduce(sum);
     if (thread_index() == 0) block_sums[job_index() * block_count() + block_index()] = total;
@@ -67,7 +70,7 @@ struct SumOverlaps {
                                       ? softmax.probability(widen(logits.lanes[lane]))
                                       : 0;
         sums.first[lane] += first + lane == truth ? probability : 0;
-        sums.second[lane] += first + lane == truth ? probability + 1 : probability;
+        sums.second[lane] += loss.objective.volume(probability, first + lane == truth ? 1 : 0);
       });
     });
     partial.put(sums);
@@ -95,17 +98,18 @@ struct SumHeadLoss {
       });
       Lanes powers{};
       float total = 0;
+      float error = 0;
       for_each_lane([&](int label) {
         const float shortfall = largest - widen(logits.lanes[label]);
         if (label < classes) total += powers[label] = std::exp(-shortfall);
-        cross_entropy += label == truth ? shortfall : 0;
+        error += label == truth ? shortfall : 0;
       });
-      cross_entropy += std::log(total);
+      cross_entropy += loss.term(error + std::log(total));
       const float inverse_total = 1 / total;
       for_each_lane([&](int label) {
         const float probability = powers[label] * inverse_total;
         sums.first[label] += label == truth ? probability : 0;
-        sums.second[label] += label == truth ? probability + 1 : probability;
+        sums.second[label] += loss.objective.volume(probability, label == truth ? 1 : 0);
       });
     });
     partial.put(sums);
@@ -129,10 +133,11 @@ struct AddLoss {
       cross_entropy += block_total(blocks, [&](int i) { return block_sums[sample * blocks + i]; }) /
                        counted_voxels(loss.sums + sample * classes, classes);
     }
-    const double dice = block_total(samples * classes, [&](int i) {
-      return soft_dice(loss.sums[i]) * class_weight(i % classes, classes, loss.dice_weight);
+    const double dice = block_total(samples, [&](int sample) {
+      return DiceTerm(loss.objective, loss.sums + sample * classes, 1, classes, loss.dice_weight)
+          .value();
     });
-    if (thread_index() == 0) *total += loss.weight * static_cast<float>(cross_entropy - dice);
+    if (thread_index() == 0) *total += loss.weight * static_cast<float>(cross_entropy + dice);
   }
 
   LossOperands<T> loss;
@@ -150,7 +155,7 @@ struct WriteLogitGradient {
     const DiceSums* sums = loss.sums + job_index() * classes;
     if (thread_index() < classes)
       slopes[thread_index()] =
-          dice_slope(sums[thread_index()], class_weight(thread_index(), classes, loss.dice_weight));
+          DiceTerm(loss.objective, sums, 1, classes, loss.dice_weight).slope(thread_index());
     __syncthreads();
     const float per_voxel = 1 / counted_voxels(sums, classes);
     for_each_item(gradient.voxels, [&](std::int64_t voxel) {
@@ -159,6 +164,10 @@ struct WriteLogitGradient {
       const auto slope = [&](int label) {
         return slopes[label].everywhere + (label == truth ? slopes[label].where_true : 0);
       };
+      float of_error = per_voxel;
+      if (loss.objective.weighs_errors() && truth != ignored_label)
+        of_error *=
+            loss.objective.slope(softmax.error(loss.logits.value(voxel, truth)), loss.threshold());
       float mean_slope = 0;
       for_each_logit(loss.logits, voxel, [&](int label, float logit) {
         mean_slope += softmax.probability(logit) * slope(label);
@@ -169,7 +178,7 @@ struct WriteLogitGradient {
           const int label = index * pack_channels + lane;
           if (label >= classes || truth == ignored_label) return 0.0F;
           return loss.weight * logit_gradient(softmax.probability(widen(logits.lanes[lane])),
-                                              label == truth, slope(label), mean_slope, per_voxel);
+                                              label == truth, slope(label), mean_slope, of_error);
         });
       }
     });

@@ -11,6 +11,7 @@ class WholeScans final : public FeedTask {
 
   std::optional<Extent> draw_target(const StoreIndex& /*store*/, const CaseSource& /*source*/,
                                     std::size_t /*row*/, bool /*is_centred*/,
+                                    std::span<const double> /*frequencies*/,
                                     Random& /*random*/) const override {
     return std::nullopt;
   }

@@ -54,6 +54,20 @@ MaskScores::Counts MaskScores::counts(std::size_t column) const {
   return counts;
 }
 
+std::optional<std::string> MaskScores::never_predicted() const {
+  std::vector<std::string> names;
+  for (std::size_t column = 0; column < labels.size(); ++column) {
+    if (const Counts of_label = counts(column);
+        of_label.missed > 0 && of_label.missed == of_label.cases)
+      names.push_back(concat(labels[column].key, " (", labels[column].name, ')'));
+  }
+  if (names.empty()) return std::nullopt;
+  return concat("the model never predicts ", names.size() == 1 ? "label " : "labels ",
+                join(names, ", "),
+                " in the held-out cases; train for longer, and check that the training cases have ",
+                names.size() == 1 ? "it" : "them");
+}
+
 MaskScores::Summary MaskScores::summary() const {
   const std::vector<std::size_t> rows = caveats.counted_rows(cases.size());
   const std::vector<Estimate> estimates = bootstrap(rows.size(), [&](std::span<const int> times) {

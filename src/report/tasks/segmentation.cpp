@@ -29,6 +29,8 @@ std::string section_of(const MaskScores& scores, const Evaluation& evaluation) {
         fixed(evaluation.raw_score, 4), '.');
   }
   html += "</p>\n";
+  if (const auto text = scores.never_predicted())
+    html += concat("<p><b>Warning:</b> ", escaped(*text), ".</p>\n");
   if (evaluation.pictures.empty()) return html;
   html +=
       "<h2>Cases</h2><p class='note'>Axial, coronal and sagittal. The prediction is tinted, and "

@@ -34,8 +34,9 @@ class ClassValidation final : public Validation {
 
 class TrainingOnClasses final : public TrainTask {
   // Muon's gain was measured on masks only.
-  Optimiser fast_optimiser() const override {
-    return {.kind = Optimiser::Kind::adamw, .momentum = 0.9F, .weight_decay = 0.05F};
+  void complete_fast_recipe(Recipe& recipe, const DataPlan& /*plan*/,
+                            double /*visits*/) const override {
+    recipe.optimiser = {.kind = Optimiser::Kind::adamw, .momentum = 0.9F, .weight_decay = 0.05F};
   }
 
   Schedule fast_schedule(const StoreIndex& store, const Extent& /*patch*/) const override {

@@ -6,9 +6,19 @@ namespace voxtrain {
 namespace {
 
 class TrainingOnMasks final : public TrainTask {
-  // Short schedules learn most from Muon with little momentum.
-  Optimiser fast_optimiser() const override {
-    return {.kind = Optimiser::Kind::muon, .momentum = 0.7F, .weight_decay = 0.2F};
+  void complete_fast_recipe(Recipe& recipe, const DataPlan& plan, double visits) const override {
+    // Short schedules learn most from Muon with little momentum.
+    recipe.optimiser = {.kind = Optimiser::Kind::muon, .momentum = 0.7F, .weight_decay = 0.2F};
+    recipe.set_loss("balanced");
+    recipe.augmentation.foreground = 0.75F;
+    recipe.augmentation.off_centre = 0.3F;
+    recipe.augmentation.favours_rare_labels = true;
+
+    // Labels in a fixed arrangement are told apart by it, so they take far longer to gain from
+    // being mirrored, or changed much, than a lesion that may be anywhere.
+    const bool is_arranged = plan.mirror_axes != AxisSet{true, true, true};
+    if (visits >= (is_arranged ? 200 : 40)) recipe.set_strength("strong");
+    if (visits >= (is_arranged ? 2000 : 40)) recipe.augmentation.mirror = plan.mirror_axes;
   }
 
   Schedule fast_schedule(const StoreIndex& store, const Extent& patch) const override {

@@ -3,6 +3,7 @@
 #include <set>
 
 #include "segmentation.hpp"
+#include "voxtrain/base/log.hpp"
 
 namespace voxtrain {
 namespace {
@@ -22,6 +23,7 @@ class MaskValidation final : public Validation {
   Evaluation conclude() override {
     const std::vector<int> keep_largest = labels_that_gain();
     const MaskScores scores = scores_of(overlaps_keeping_largest(keep_largest));
+    if (const auto text = scores.never_predicted(); text && spec.is_final) warn(*text);
     return {scores, pictures_of(scores, keep_largest), keep_largest, headline(raw_scores())};
   }
 

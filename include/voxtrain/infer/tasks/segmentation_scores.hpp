@@ -48,6 +48,8 @@ struct MaskScores {
   [[nodiscard]] double case_dice(std::size_t row) const;
   [[nodiscard]] Counts counts(std::size_t column) const;
   [[nodiscard]] Summary summary() const;
+  /// A sentence that names the labels that some case has and no prediction does, if there are any.
+  [[nodiscard]] std::optional<std::string> never_predicted() const;
 
   std::vector<std::string> cases;
   std::vector<Label> labels;

@@ -1,0 +1,15 @@
+#pragma once
+
+#include "voxtrain/net/budget.hpp"
+#include "voxtrain/store/index.hpp"
+
+namespace voxtrain {
+
+/// Collective. The medians of each label over a fixed sample of the masks. A label that none of
+/// them has is left out.
+std::vector<Structure> measure_structures(Cluster& cluster, const StoreIndex& store);
+
+/// For each label, the share of the cases that have it. Empty for a store without fingerprints.
+std::vector<double> label_frequencies(const StoreIndex& store);
+
+}  // namespace voxtrain

@@ -1,0 +1,83 @@
+#include "voxtrain/infer/member.hpp"
+
+#include "voxtrain/image/coarsening.hpp"
+
+namespace voxtrain {
+namespace {
+
+/// A slab at a time, since the stored case may not fit in memory.
+std::vector<Half> averaged_to(const Extent& extent, const PreparedCase& stored,
+                              std::size_t channels) {
+  constexpr int slab = 16;
+  const Coarsening coarsening(stored.extent, extent);
+  std::vector<Half> all(voxels(extent) * channels);
+  std::vector<Half> fine;
+  std::vector<Half> coarse;
+  for (int z = 0; z < extent[0] && stored.keep_going(); z += slab) {
+    const Box box{{z, 0, 0}, {std::min(slab, extent[0] - z), extent[1], extent[2]}};
+    fine.resize(voxels(coarsening.under(box).extent) * channels);
+    coarse.resize(voxels(box.extent) * channels);
+    stored.read(coarsening.under(box), fine.data());
+    coarsening.average(fine.data(), channels, box, coarse.data());
+    for (std::size_t channel = 0; channel < channels; ++channel)
+      copy_box(&coarse[channel * voxels(box.extent)], box.extent, {.extent = box.extent},
+               &all[channel * voxels(extent)], extent, box.start);
+  }
+  return all;
+}
+
+}  // namespace
+
+Extent Member::extent_of(const Extent& stored) const {
+  return coarser_extent(stored, plan_.stored_spacing(), plan_.spacing);
+}
+
+void Member::open(const PreparedCase& stored, const Extent& grid) {
+  scan_ = stored;
+  scan_.extent = extent_of(stored.extent);
+  if (scan_.extent != stored.extent) {
+    averaged_ = averaged_to(scan_.extent, stored, plan_.network.input_channels);
+    scan_.read = [this](const Box& box, Half* image) {
+      copy_channels(averaged_, scan_.extent, box, image);
+    };
+  }
+  grid_ = grid;
+  map_.reset();
+  if (grid != scan_.extent) map_.emplace(grid, scan_.extent);
+}
+
+void Member::start(const Band& band) {
+  band_ = own_band_ = band;
+  if (map_) {
+    own_band_.first = map_->cell_at({0, band.first, 0})[1].low;
+    own_band_.rows =
+        map_->cell_at({0, band.first + band.rows - 1, 0})[1].high + 1 - own_band_.first;
+  }
+  slices_taken_ = slices_given_ = 0;
+  windows.start(scan_.extent, own_band_);
+}
+
+bool Member::add_next_slice(float share, std::span<float> sums) {
+  if (!map_) return windows.add_next_slice(scan_, share, sums);
+  const int z = slices_given_++;
+  const Extent own{plan_.network.classes, own_band_.rows, scan_.extent[2]};
+  while (slices_taken_ <= map_->cell_at({z, 0, 0})[0].high) {
+    std::vector<float>& slice = slices_[slices_taken_++ % 2];
+    slice.assign(voxels(own), 0);
+    if (!windows.add_next_slice(scan_, share, slice)) return false;
+  }
+  auto sum = sums.begin();
+  for_each_position({own[0], band_.rows, grid_[2]}, [&](const Extent& at) {
+    *sum++ += interpolate(map_->cell_at({z, band_.first + at[1], at[2]}), [&](const Extent& from) {
+      return slices_[from[0] % 2][offset_of({at[0], from[1] - own_band_.first, from[2]}, own)];
+    });
+  });
+  return true;
+}
+
+void Member::close() {
+  scan_ = {};
+  averaged_ = std::vector<Half>();
+}
+
+}  // namespace voxtrain
