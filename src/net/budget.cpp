@@ -145,7 +145,9 @@ class Planner {
   [[nodiscard]] NetworkPlan largest_network(const Spacing& spacing) const {
     const double longest = std::ranges::max(context_);
     NetworkPlan largest = network_for(spacing, spacing);
-    for (double side = std::ranges::min(spacing); side < 1e4 * longest; side *= growth) {
+    constexpr int most_tries = 400;  // which outgrow any scan
+    for (int tries = 0; tries < most_tries; ++tries) {
+      const double side = std::ranges::min(spacing) * std::pow(growth, tries);
       Spacing sides{};
       for (int axis = 0; axis < 3; ++axis)
         sides[axis] = std::min(
