@@ -34,6 +34,10 @@ std::size_t further_bytes(const Update& op) { return op.gradients.bytes(); }
 }  // namespace
 
 double gpu_traffic(const Op& op) {
+  if (const auto* copy = std::get_if<CopySlices>(&op))
+    return (copy->accumulate ? 3.0 : 2.0) *
+           static_cast<double>(copy->from.runs_of(copy->taken).elements() *
+                               size_of(copy->from.type));
   std::size_t bytes = std::visit([](const auto& known) { return further_bytes(known); }, op);
   for (const Tensor& tensor : reads_of(op)) bytes += tensor.bytes();
   for (const Tensor& tensor : writes_of(op)) bytes += tensor.bytes();

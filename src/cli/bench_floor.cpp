@@ -1,7 +1,9 @@
 #include <iomanip>
 
+#include "compute.hpp"
 #include "step_options.hpp"
 #include "voxtrain/benchmark/floor.hpp"
+#include "voxtrain/net/splitting.hpp"
 
 namespace voxtrain {
 namespace {
@@ -9,6 +11,11 @@ namespace {
 Outcome model(const Arguments& arguments, Cluster& /*cluster*/) {
   StepSpec spec = step_spec(arguments, 1);
   spec.precision = DType::bf16;
+  if (const auto parts = split_from(arguments)) {
+    choose_parts(spec.network, *parts, parts, 1, {});
+    spec.split =
+        split_of(spec.network, *parts, *parts / 2);  // which has both neighbours, if any does
+  }
   spec.micro_batch = spec.global_batch;
   const StepTiming floor =
       gpu_floor(spec, {.bytes_per_second = 1e9 * arguments.positive("bandwidth").value_or(3350),
@@ -16,6 +23,7 @@ Outcome model(const Arguments& arguments, Cluster& /*cluster*/) {
   if (arguments.flag("json")) {
     return {json_text({{"seconds", floor.seconds},
                        {"batch_size", spec.global_batch},
+                       {"split", spec.split.parts},
                        {"network", json_of(spec.network)},
                        {"operations", operations_of(floor)}})};
   }

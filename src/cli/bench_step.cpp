@@ -1,28 +1,38 @@
 #include "compute.hpp"
 #include "step_options.hpp"
 #include "voxtrain/base/host.hpp"
+#include "voxtrain/base/log.hpp"
 #include "voxtrain/feed/feed.hpp"
+#include "voxtrain/net/splitting.hpp"
+#include "voxtrain/train/sharing.hpp"
 
 namespace voxtrain {
 namespace {
 
 Outcome measure(const Arguments& arguments, Cluster& cluster) {
   StepSpec spec = step_spec(arguments, cluster.size());
-  require<UsageError>(cluster.size() <= spec.global_batch, "there are ", cluster.size(),
-                      " ranks, but the batch has only ", counted(spec.global_batch, "sample"),
-                      "; run on fewer ranks, or raise --batch-size");
+  const auto split = split_from(arguments);
   const int steps = arguments.count("steps").value_or(5);
   const auto micro_batch = arguments.count("micro-batch");
   const bool as_json = arguments.flag("json");
 
   const Compute compute = choose_compute(arguments, cluster);
   Device& device = *compute.device;
-  const int samples = share_of_batch(spec.global_batch, cluster.rank(), cluster.size()).count;
   spec.precision = compute.precision;
-  spec.micro_batch = cluster.together([&] {
-    return fit_micro_batch(spec, samples, micro_batch.value_or(device.traits().largest_micro_batch),
-                           device);
+  divide_ranks(cluster, device, [&] {
+    return choose_parts(spec.network, cluster.size(), split, spec.global_batch,
+                        [&](const Split& tried) {
+                          spec.split = tried;
+                          return step_fits(spec, device);
+                        });
   });
+  spec.split = split_of(spec.network, cluster.parts(), cluster.part());
+  if (cluster.parts() > 1)
+    note("split: ", show(spec.split, spec.network.patch, cluster.replicas()));
+  cluster.together([&] { require_a_sample_each(cluster, spec.global_batch); });
+  spec.micro_batch = agree_on_micro_batch(cluster, device, spec, micro_batch);
+  const int samples =
+      share_of_batch(spec.global_batch, cluster.replica(), cluster.replicas()).count;
   const StepTiming timing = time_step(device, spec, samples, steps);
   const double rate = spec.global_batch / std::ranges::max(cluster.gather_one(timing.seconds));
   const std::int64_t peak = std::ranges::max(cluster.gather_one(peak_resident_memory()));
@@ -31,16 +41,18 @@ Outcome measure(const Arguments& arguments, Cluster& cluster) {
     return {concat(profile_table(timing), show(spec.network), ", batch ", spec.global_batch, ": ",
                    fixed(rate, 2), " samples/s, ", show_bytes(peak), " at most in a rank\n")};
   }
-  return {json_text({{"samples_per_second", rate},
-                     {"peak_rss_mib", peak / (1 << 20)},
-                     {"planned_mib", timing.planned_bytes >> 20U},
-                     {"device", device.traits().description},
-                     {"precision", compute.precision_name()},
-                     {"ranks", cluster.size()},
-                     {"threads", compute.threads},
-                     {"batch_size", spec.global_batch},
-                     {"network", json_of(spec.network)},
-                     {"operations", operations_of(timing)}})};
+  return {
+      json_text({{"samples_per_second", rate},
+                 {"peak_rss_mib", peak / (1 << 20)},
+                 {"planned_mib", std::ranges::max(cluster.gather_one(timing.planned_bytes)) >> 20U},
+                 {"device", device.traits().description},
+                 {"precision", compute.precision_name()},
+                 {"ranks", cluster.size()},
+                 {"split", cluster.parts()},
+                 {"threads", compute.threads},
+                 {"batch_size", spec.global_batch},
+                 {"network", json_of(spec.network)},
+                 {"operations", operations_of(timing)}})};
 }
 
 }  // namespace

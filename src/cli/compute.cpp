@@ -104,6 +104,15 @@ Options network_options() {
           {"model", "NAME", "unet or resunet for masks, and resnet for classes (unet, or resnet)"}};
 }
 
+std::optional<int> split_from(const Arguments& arguments) {
+  const std::string text = lower_case(arguments.text("split").value_or("auto"));
+  if (text == "auto") return std::nullopt;
+  const std::int64_t parts = parse_integer(text).value_or(0);
+  if (parts < 1 || parts > most_parts)
+    arguments.reject("split", concat("auto, or from 1 to ", most_parts, " ranks"));
+  return static_cast<int>(parts);
+}
+
 NetworkOverrides network_overrides(const Arguments& arguments) {
   std::vector<std::string> names;
   for (const ArchitectureTraits& known : architectures) names.emplace_back(known.name);

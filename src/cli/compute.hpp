@@ -13,6 +13,11 @@ namespace voxtrain {
 Options compute_options();
 Options network_options();
 
+inline constexpr Option split_option{
+    "split", "N", "ranks that share each sample, or auto: as memory or the batch need (auto)"};
+/// Nothing for auto.
+std::optional<int> split_from(const Arguments& arguments);
+
 NetworkOverrides network_overrides(const Arguments& arguments);
 
 struct Compute {

@@ -1,6 +1,10 @@
+#include <numeric>
+
 #include "compute.hpp"
 #include "voxtrain/base/host.hpp"
 #include "voxtrain/benchmark/all_reduce.hpp"
+#include "voxtrain/benchmark/exchange.hpp"
+#include "voxtrain/cluster/team.hpp"
 #include "voxtrain/cluster/transports.hpp"
 #include "voxtrain/store/json.hpp"
 
@@ -21,15 +25,28 @@ std::string describe_rank(const Json& rank) {
 
 Outcome run_doctor(const Arguments& arguments, Cluster& cluster) {
   const bool as_json = arguments.flag("json");
+  const int parts = split_from(arguments).value_or(1);
   const Compute compute = choose_compute(arguments, cluster);
   constexpr int floats = 1 << 20;
   const double seconds =
       std::ranges::max(cluster.gather_one(time_all_reduce(*compute.device, cluster, floats, 3)));
 
+  divide_ranks(cluster, *compute.device, [&] {
+    require<UsageError>(cluster.size() % parts == 0, "--split ", parts, ": does not divide ",
+                        counted(cluster.size(), "rank"), "; give --split ",
+                        std::gcd(parts, cluster.size()));
+    return parts;
+  });
+  const double halo_seconds = parts > 1 ? std::ranges::max(cluster.gather_one(time_exchange(
+                                              *compute.device, cluster, floats / 4, 10)))
+                                        : 0;
+
   std::vector<std::string> transports = mpi_transports();
   if (compute.device->traits().is_gpu && cluster.size() > 1)
     transports.emplace_back("NCCL for gradients (NCCL_DEBUG=INFO lists its links)");
   const Json mine{{"rank", cluster.rank()},
+                  {"replica", cluster.replica()},
+                  {"part", cluster.part()},
                   {"host", host_name()},
                   {"cores", show_cores(compute.cores.bound_to)},
                   {"threads", compute.threads},
@@ -44,6 +61,9 @@ Outcome run_doctor(const Arguments& arguments, Cluster& cluster) {
   for (const std::string& rank : cluster.gather(std::vector{json_text(mine)})) {
     ranks.push_back(Json::parse(rank));
     text += describe_rank(ranks.back());
+    if (parts > 1)
+      text += concat("  part ", ranks.back().at("part").get<int>(), " of replica ",
+                     ranks.back().at("replica").get<int>(), '\n');
     if (ranks.back().at("versions") != mine.at("versions"))
       text += concat("  its libraries differ from rank 0's: ", ranks.back().at("versions").dump(),
                      '\n');
@@ -51,9 +71,13 @@ Outcome run_doctor(const Arguments& arguments, Cluster& cluster) {
   for (const auto& [name, version] : versions()) text += concat(name, ' ', version, '\n');
   text += concat("all-reduce of ", show_bytes(4.0 * floats), ": correct, in ",
                  fixed(1e3 * seconds, 2), " ms\n");
+  if (parts > 1)
+    text += concat("halo of ", show_bytes(floats), ": correct, in ", fixed(1e3 * halo_seconds, 2),
+                   " ms", cluster.has_parts_across_nodes() ? ", between nodes" : "", '\n');
   return {as_json ? json_text({{"ranks", ranks},
                                {"precision", compute.precision_name()},
-                               {"all_reduce_seconds", seconds}})
+                               {"all_reduce_seconds", seconds},
+                               {"halo_seconds", parts > 1 ? Json(halo_seconds) : Json()}})
                   : text};
 }
 
@@ -64,7 +88,9 @@ Command doctor_command() {
           "",
           "Show what each rank sees, and check an all-reduce",
           "srun --mpi=pmix voxtrain doctor",
-          compute_options() + Options{json_option},
+          compute_options() +
+              Options{{"split", "N", "also check halos among this many parts of a sample"},
+                      json_option},
           run_doctor};
 }
 

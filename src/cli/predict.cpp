@@ -52,6 +52,7 @@ Outcome run_predict(const Arguments& arguments, Cluster& cluster) {
   PredictOptions options{.input = arguments.operands()[1],
                          .output = arguments.operands()[2],
                          .predictor = {.keeps_probabilities = arguments.flag("probabilities")},
+                         .split = split_from(arguments),
                          .regrid = {.resamples = arguments.flag("resample")},
                          .is_strict = arguments.flag("strict"),
                          .overwrite = arguments.flag("overwrite")};
@@ -109,6 +110,7 @@ Command predict_command() {
       {"probabilities", "", "also write each label's, in OUTPUT/probabilities"},
       all_components_option,
       {"held-out", "", "only the cases that the run did not train on"},
+      split_option,
       resample_option,
       strict_option,
       overwrite_option};

@@ -10,6 +10,7 @@ Options step_options() {
                  {"recipe", "NAME", "whose optimiser to use (nnunet)"},
                  {"input-channels", "N", "(1)"},
                  {"classes", "N", "with the background (3)"},
+                 split_option,
                  json_option} +
          network_options();
 }
@@ -27,7 +28,8 @@ StepSpec step_spec(const Arguments& arguments, int ranks) {
   const std::string recipe = arguments.choice("recipe", {"fast", "nnunet"}).value_or("nnunet");
   return {.network = network,
           .optimiser = make_recipe(recipe, {.network = network}).optimiser,
-          .global_batch = arguments.count("batch-size").value_or(std::max(2, ranks)),
+          .global_batch = arguments.count("batch-size")
+                              .value_or(std::max(2, ranks / split_from(arguments).value_or(1))),
           .all_reduce = ranks > 1};
 }
 
@@ -35,6 +37,7 @@ Json operations_of(const StepTiming& timing) {
   Json operations = Json::array();
   for (const OpCost& cost : timing.costs)
     operations.push_back({{"name", cost.name},
+                          {"count", cost.count},
                           {"seconds", cost.seconds},
                           {"bytes", cost.bytes},
                           {"flops", cost.flops}});

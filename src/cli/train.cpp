@@ -74,9 +74,11 @@ Outcome run_train(const Arguments& arguments, Cluster& cluster) {
                   .network = network_overrides(arguments),
                   .loss = loss_from(arguments),
                   .augmentation =
-                      arguments.choice("augmentation", {strengths.begin(), strengths.end()})},
+                      arguments.choice("augmentation", {strengths.begin(), strengths.end()}),
+                  .plan_memory = arguments.bytes("plan-memory")},
       .accept_changes = arguments.flag("accept-changes"),
       .micro_batch = arguments.count("micro-batch"),
+      .split = split_from(arguments),
       .loading = load_options_from(arguments),
       .loader_threads = loader_threads_from(arguments),
       .checkpoint_every =
@@ -129,6 +131,8 @@ Command train_command() {
       {"loss", "NAME", "balanced, dice, focal, tversky or top-k (the recipe's)"},
       {"augmentation", "NAME", "none, light or strong (from the recipe and the length)"},
       {"spacing", "ZxYxX", "to train at, in millimetres; no finer than the store's (planned)"},
+      {"plan-memory", "SIZE",
+       "plan the largest patch, with a residual encoder, for this, such as 40G"},
       {"mirror-axes", "AXES", "that may be flipped: some of lr,ap,si, or all, or none"},
       {"fold", "K", "the fold to hold out, or all to train on every case (the first)"},
       {"init-from", "RUN", "start from the tensors of a run or a model file that fit"},
@@ -143,6 +147,7 @@ Command train_command() {
       all_components_option,
       {"accept-changes", "", "resume although the store, network or schedule changed"},
       {"profile", "", "after the last step, print each operation's share of one"},
+      split_option,
       {"micro-batch", "N", "the most samples that a rank holds at once (what fits)"}};
   return {"train",
           "STORE RUN",

@@ -162,8 +162,23 @@ void Cluster::divide(int parts) {
   require<SharedError>(size() % parts == 0, parts, " parts do not divide ",
                        counted(size(), "rank"));
   auto& [all, replicas, of_sample] = communicators_->groups;
-  replicas = std::make_unique<MpiGroup>(communicators_->roll_call, rank_ % parts);
-  of_sample = std::make_unique<MpiGroup>(communicators_->roll_call, rank_ / parts);
+  if (of_sample && of_sample->size() == parts) return;
+  // Node by node, however the launcher numbered them.
+  const auto place = static_cast<int>(
+      node_rank() + std::ranges::count_if(nodes_, [&](int other) { return other < node(); }));
+  replicas = std::make_unique<MpiGroup>(communicators_->roll_call, place % parts, place);
+  of_sample = std::make_unique<MpiGroup>(communicators_->roll_call, place / parts, place);
+}
+
+bool Cluster::has_parts_across_nodes() {
+  std::vector<int> first_nodes(replicas(), -1);
+  const std::vector<int> replica_of = gather_one(replica());
+  for (int rank = 0; rank < size(); ++rank) {
+    int& first = first_nodes[replica_of[rank]];
+    if (first < 0) first = node_of(rank);
+    if (first != node_of(rank)) return true;
+  }
+  return false;
 }
 
 RankGroup& Cluster::group(Axis axis) { return *communicators_->groups.at(static_cast<int>(axis)); }

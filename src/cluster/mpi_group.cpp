@@ -13,25 +13,20 @@ int mpi_count(std::size_t count) {
 
 }  // namespace
 
-Communicator split_communicator(MPI_Comm whole, int colour) {
+Communicator split_communicator(MPI_Comm whole, int colour, int key) {
   MPI_Comm part = MPI_COMM_NULL;
-  VOXTRAIN_MPI(MPI_Comm_split, whole, colour, 0, &part);
+  VOXTRAIN_MPI(MPI_Comm_split, whole, colour, key, &part);
   return part == MPI_COMM_NULL ? Communicator() : Communicator(part);
 }
 
-MpiGroup::MpiGroup(RollCall& roll_call, int colour)
-    : roll_call_(roll_call), communicator_(split_communicator(MPI_COMM_WORLD, colour)) {
+MpiGroup::MpiGroup(RollCall& roll_call, int colour, int key)
+    : roll_call_(roll_call), communicator_(split_communicator(MPI_COMM_WORLD, colour, key)) {
   VOXTRAIN_MPI(MPI_Comm_rank, communicator_.get(), &rank_);
   VOXTRAIN_MPI(MPI_Comm_size, communicator_.get(), &size_);
 }
 
 void MpiGroup::start_sum(std::span<float> values) {
   VOXTRAIN_MPI(MPI_Iallreduce, MPI_IN_PLACE, values.data(), mpi_count(values.size()), MPI_FLOAT,
-               MPI_SUM, communicator_.get(), &started_.emplace_back());
-}
-
-void MpiGroup::start_sum(std::span<double> values) {
-  VOXTRAIN_MPI(MPI_Iallreduce, MPI_IN_PLACE, values.data(), mpi_count(values.size()), MPI_DOUBLE,
                MPI_SUM, communicator_.get(), &started_.emplace_back());
 }
 

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <numbers>
 
+#include "voxtrain/graph/patch_maths.hpp"
 #include "voxtrain/image/resample.hpp"
 
 namespace voxtrain {
@@ -47,6 +48,13 @@ float draw_factor(const Chance& chance, Random& random) {
 }
 
 }  // namespace
+
+int reach_of_changes(const Augmentation& augmentation) {
+  const Chance& coarse = augmentation.low_resolution;
+  // The voxels that survive are rounded to the grid, and so is their number.
+  return (augmentation.blur.probability > 0 ? blur_radius(augmentation.blur.high) : 0) +
+         (coarse.probability > 0 ? static_cast<int>(std::ceil(1 / coarse.low)) + 2 : 0);
+}
 
 Warp draw_warp(const Augmentation& augmentation, const Spacing& spacing, Random random) {
   const AxisSet coarse = coarse_axes(spacing);

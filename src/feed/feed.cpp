@@ -6,10 +6,12 @@
 
 namespace voxtrain {
 
-BatchShare share_of_batch(int batch, int rank, int ranks) {
-  // The first ranks take the smaller shares, since rank 0 also writes the run's files.
-  const auto first_of = [&](std::int64_t which) { return static_cast<int>(which * batch / ranks); };
-  return {first_of(rank), first_of(rank + 1) - first_of(rank)};
+BatchShare share_of_batch(int batch, int replica, int replicas) {
+  // The first take the smaller shares, since rank 0 also writes the run's files.
+  const auto first_of = [&](std::int64_t which) {
+    return static_cast<int>(which * batch / replicas);
+  };
+  return {first_of(replica), first_of(replica + 1) - first_of(replica)};
 }
 
 namespace {

@@ -84,7 +84,9 @@ std::function<bool(const Box&)> near_patch(const Matrix& warp, const Spacing& ce
 }  // namespace
 
 Sampler::Sampler(const StoreIndex& index, SamplerSpec spec)
-    : index_(index), spec_(std::move(spec)) {
+    : index_(index),
+      spec_(std::move(spec)),
+      part_(spec_.part.value_or(Box{.extent = spec_.patch})) {
   if (spec_.augmentation.favours_rare_labels) label_frequencies_ = label_frequencies(index);
   std::map<int, std::vector<std::size_t>> pools;
   for (const std::size_t which : spec_.cases)
@@ -126,15 +128,18 @@ Sample Sampler::draw(const CaseSource& source, std::int64_t step, int slot,
 
   Spacing centres{};
   for (int axis = 0; axis < 3; ++axis) {
-    const double centre = centres[axis] = start[axis] + (spec_.patch[axis] - 1) / 2.0;
-    const double reach = reach_of(warp.matrix[axis], spec_.patch);
+    double& centre = centres[axis] = start[axis] + (spec_.patch[axis] - 1) / 2.0;
+    for (int along = 0; along < 3; ++along)
+      centre += warp.matrix[axis][along] *
+                (part_.start[along] + (part_.extent[along] - spec_.patch[along]) / 2.0);
+    const double reach = reach_of(warp.matrix[axis], part_.extent);
     const int first = std::clamp(static_cast<int>(std::floor(centre - reach)), 0, extent[axis] - 1);
     const int last =
         std::clamp(static_cast<int>(std::ceil(centre + reach)), first, extent[axis] - 1);
     sample.crop.box.start[axis] = first;
     sample.crop.box.extent[axis] = last - first + 1;
   }
-  if (warp.interpolated) sample.crop.needs = near_patch(warp.matrix, centres, spec_.patch);
+  if (warp.interpolated) sample.crop.needs = near_patch(warp.matrix, centres, part_.extent);
   sample.geometry = place_patch({start, spec_.patch}, warp, sample.crop.box);
   return sample;
 }
@@ -145,9 +150,10 @@ Extent Sampler::largest_crop() const {
   for (int axis = 0; axis < 3; ++axis) {
     for (const std::size_t index : spec_.cases)
       largest[axis] = std::max(largest[axis], index_.rows[index].geometry.extent[axis]);
-    largest[axis] = part_of<FeedTask>(index_.task())
-                        .longest_crop(largest[axis],
-                                      static_cast<int>(2 * reach_of(bound[axis], spec_.patch)) + 3);
+    largest[axis] =
+        part_of<FeedTask>(index_.task())
+            .longest_crop(largest[axis],
+                          static_cast<int>(2 * reach_of(bound[axis], part_.extent)) + 3);
   }
   return largest;
 }

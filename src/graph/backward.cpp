@@ -72,7 +72,11 @@ class Differentiator {
     emit(RegionLossGradient{op, gradient_of(op.logits)});
   }
 
-  void operator()(const FindThresholds& /*op*/) {}  // the loss is flat in them
+  void operator()(const AddLoss& /*op*/) {}  // the gradient of its sums' operation covers it
+
+  // The loss is flat in its thresholds.
+  void operator()(const PollErrors& /*op*/) {}
+  void operator()(const FindThresholds& /*op*/) {}
 
   void operator()(const HeadLoss& op) {
     const auto& [features, weights, bias] = op.head;

@@ -19,9 +19,8 @@ std::optional<Head> head_of(const Op& first, const Op& second, const Tensor& log
 }
 
 std::optional<HeadLoss> as_head_loss(const Op& op) {
-  if (const auto* loss = std::get_if<SegmentationLoss>(&op))
-    return HeadLoss{{*loss}, {}, loss->loss};
-  if (const auto* loss = std::get_if<RegionLoss>(&op)) return HeadLoss{*loss, {}, loss->loss};
+  if (const auto* loss = std::get_if<SegmentationLoss>(&op)) return HeadLoss{{*loss}};
+  if (const auto* loss = std::get_if<RegionLoss>(&op)) return HeadLoss{*loss};
   return std::nullopt;
 }
 

@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <map>
 #include <utility>
+
 #include "voxtrain/base/error.hpp"
+#include "voxtrain/base/vectors.hpp"
 
 namespace voxtrain {
 namespace {
@@ -25,6 +27,42 @@ struct Tenant {
   }
 };
 
+/// The tensors of the sums and the exchanges that have been started, and not yet waited for.
+class InFlight {
+ public:
+  /// Returns the tensors that are in use at `op`. Throws if it does not wait for one that it needs.
+  std::vector<Tensor> pass(const Op& op) {
+    if (const auto* wait = std::get_if<Wait>(&op)) {
+      std::vector<Tensor> tensors;
+      for (const Op& started : started_[wait->among]) append(tensors, tensors_of(started));
+      started_.erase(wait->among);
+      return tensors;
+    }
+    for (const auto& [axis, started] : started_) {
+      for (const Op& earlier : started) {
+        require(!overlap(writes_of(earlier), tensors_of(op)) &&
+                    !overlap(reads_of(earlier), writes_of(op)),
+                "a ", name_of(op), " does not wait for its ", name_of(earlier));
+      }
+    }
+    if (std::holds_alternative<AllReduce>(op)) started_[Mesh::Axis::all].push_back(op);
+    if (std::holds_alternative<Exchange>(op)) started_[Mesh::Axis::parts].push_back(op);
+    return tensors_of(op);
+  }
+
+  [[nodiscard]] bool is_empty() const { return started_.empty(); }
+
+ private:
+  static bool overlap(const std::vector<Tensor>& some, const std::vector<Tensor>& others) {
+    return std::ranges::find_first_of(some, others, [](const Tensor& a, const Tensor& b) {
+             return a.buffer == b.buffer && a.offset < b.offset + b.bytes() &&
+                    b.offset < a.offset + a.bytes();
+           }) != some.end();
+  }
+
+  std::map<Mesh::Axis, Ops> started_;
+};
+
 std::vector<Tenant> transient_buffers(const Graph& graph) {
   std::vector<Tenant> tenants;
   for (const Buffer& buffer : graph.buffers()) {
@@ -33,14 +71,12 @@ std::vector<Tenant> transient_buffers(const Graph& graph) {
   }
   for (ProgramId program = 0; program < graph.programs().size(); ++program) {
     const Ops& ops = graph.programs()[program];
-    std::vector<Tensor> being_summed;
+    InFlight in_flight;
     for (std::size_t i = 0; i < ops.size(); ++i) {
-      if (const auto* sum = std::get_if<AllReduce>(&ops[i])) being_summed.push_back(sum->values);
-      const bool waits = std::holds_alternative<Wait>(ops[i]);
-      for (const Tensor& tensor : waits ? std::exchange(being_summed, {}) : tensors_of(ops[i]))
+      for (const Tensor& tensor : in_flight.pass(ops[i]))
         tenants.at(tensor.buffer).spans.try_emplace(program, i, i).first->second.second = i;
     }
-    require(being_summed.empty(), "a program ends without waiting for its sums");
+    require(in_flight.is_empty(), "a program does not wait for its last exchange");
   }
   std::erase_if(tenants, [&](const Tenant& tenant) {
     return tenant.spans.empty() || graph.buffers()[tenant.buffer].lifetime == Lifetime::persistent;

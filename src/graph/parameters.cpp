@@ -13,15 +13,15 @@ Tensor Parameters::add(Graph& graph, Parameter parameter) {
   return list_.emplace_back(std::move(parameter)).values;
 }
 
+void Parameters::initialise(const Parameter& parameter, std::uint64_t seed, std::span<float> flat) {
+  Random random = Random(seed).fork(parameter.name);
+  for (float& value : flat.subspan(parameter.first(), parameter.values.elements()))
+    value = parameter.initial_mean + parameter.initial_deviation * random.normal();
+}
+
 std::vector<float> Parameters::initial_values(std::uint64_t seed) const {
   std::vector<float> values(flat_.elements());
-  for (const Parameter& parameter : list_) {
-    Random random = Random(seed).fork(parameter.name);
-    for (std::int64_t i = 0; i < parameter.values.elements(); ++i) {
-      values[parameter.first() + i] =
-          parameter.initial_mean + parameter.initial_deviation * random.normal();
-    }
-  }
+  for (const Parameter& parameter : list_) initialise(parameter, seed, values);
   return values;
 }
 

@@ -9,6 +9,7 @@ namespace voxtrain {
 void StepTiming::add(const Op& op, double op_seconds, double bytes) {
   auto cost = std::ranges::find(costs, name_of(op), &OpCost::name);
   if (cost == costs.end()) cost = costs.insert(cost, {std::string(name_of(op))});
+  ++cost->count;
   cost->seconds += op_seconds;
   cost->bytes += bytes;
   cost->flops += flops_of(op);

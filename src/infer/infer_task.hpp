@@ -18,6 +18,7 @@ struct FolderWork {
   const DataPlan& plan;
   const PredictOptions& options;
   Predictor predictor;
+  Team* team = nullptr;  ///< of the case at hand
   PredictCounts counts;
   Warnings warnings;
 };
@@ -28,6 +29,8 @@ class Predictions {
   virtual ~Predictions() = default;
 
   virtual void add(const CaseFiles& files, Scan scan, std::string stamp) = 0;
+  /// On the other ranks of the case's team.
+  virtual void assist(const PackedCase& prepared) = 0;
   virtual void note_failure(const CaseFiles& /*files*/) {}
   /// Collective. It is not whole if a signal left some cases.
   virtual void finish(bool /*is_whole*/) {}

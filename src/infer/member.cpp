@@ -19,9 +19,7 @@ std::vector<Half> averaged_to(const Extent& extent, const PreparedCase& stored,
     coarse.resize(voxels(box.extent) * channels);
     stored.read(coarsening.under(box), fine.data());
     coarsening.average(fine.data(), channels, box, coarse.data());
-    for (std::size_t channel = 0; channel < channels; ++channel)
-      copy_box(&coarse[channel * voxels(box.extent)], box.extent, {.extent = box.extent},
-               &all[channel * voxels(extent)], extent, box.start);
+    copy_channels(coarse, box.extent, {.extent = box.extent}, all.data(), extent, box.start);
   }
   return all;
 }
@@ -32,10 +30,14 @@ Extent Member::extent_of(const Extent& stored) const {
   return coarser_extent(stored, plan_.stored_spacing(), plan_.spacing);
 }
 
-void Member::open(const PreparedCase& stored, const Extent& grid) {
+void Member::open(const PreparedCase& stored, const Extent& grid, std::span<const Member> earlier) {
   scan_ = stored;
   scan_.extent = extent_of(stored.extent);
-  if (scan_.extent != stored.extent) {
+  const auto alike = std::ranges::find(earlier, scan_.extent,
+                                       [](const Member& other) { return other.scan_.extent; });
+  if (alike != earlier.end()) {
+    scan_ = alike->scan_;
+  } else if (scan_.extent != stored.extent) {
     averaged_ = averaged_to(scan_.extent, stored, plan_.network.input_channels);
     scan_.read = [this](const Box& box, Half* image) {
       copy_channels(averaged_, scan_.extent, box, image);

@@ -1,3 +1,4 @@
+#include <numeric>
 #include <set>
 
 #include "infer_task.hpp"
@@ -53,6 +54,28 @@ Scan read_audited(const CaseFiles& files, const Model& model, FolderWork& work) 
   return scan;
 }
 
+/// Each replica has a run of the cases to itself. Those that do not go round are shared by teams.
+std::vector<std::string> visit_in_teams(FolderWork& work, const std::vector<CaseFiles>& cases,
+                                        const std::function<void(const CaseFiles&)>& visit) {
+  Cluster& cluster = work.cluster;
+  const std::size_t each = cases.size() / cluster.replicas();
+  const std::size_t unshared = each * cluster.replicas();
+  const auto shared = static_cast<int>(cases.size() - unshared);
+  Team alone(cluster);
+  Team together(cluster, shared > 0 ? shared : cluster.replicas());
+  std::vector<std::size_t> mine(each);
+  std::iota(mine.begin(), mine.end(), each * cluster.replica());
+  if (shared > 0) mine.push_back(unshared + together.index());
+
+  const auto team_of = [&](std::size_t index) {
+    return work.team = index < unshared ? &alone : &together;
+  };
+  return visit_own_cases(
+      cluster, "predicting", cases, mine,
+      [&](std::size_t index) { team_of(index)->share([&] { visit(cases[index]); }); },
+      [&](std::size_t index) { team_of(index)->share([] {}); });
+}
+
 }  // namespace
 
 Path output_of(const PredictOptions& options, const CaseFiles& files) {
@@ -70,7 +93,7 @@ PreparedCase FolderWork::view_of(const PackedCase& prepared) const {
           [&prepared](const Box& box, Half* image) {
             copy_channels(prepared.image, prepared.geometry.extent, box, image);
           },
-          [this] { return keep_going(); }};
+          [this] { return keep_going(); }, team};
 }
 
 PredictCounts predict_folder(Cluster& cluster, Device& device, std::span<const Model> models,
@@ -88,23 +111,31 @@ PredictCounts predict_folder(Cluster& cluster, Device& device, std::span<const M
   for (const Model& model : models) models_checksum += model.checksum();
   models_checksum = checksum(options.keep_largest, models_checksum);
 
-  FolderWork work{cluster, plan, options, Predictor(device, models, options.predictor)};
+  divide_for_prediction(cluster, device, models, options.predictor.precision, options.split);
+  FolderWork work{cluster, plan, options, cluster.together([&] {
+                    return Predictor(device, cluster, models, options.predictor);
+                  })};
   const auto predictions = part_of<InferTask>(plan.network.task()).open_predictions(work);
   PredictCounts& counts = work.counts;
   const std::vector<std::string> problems =
-      visit_cases(cluster, "predicting", cases, [&](std::size_t index) {
+      visit_in_teams(work, cases, [&](const CaseFiles& files) {
+        const bool leads = work.team->leads();
         if (!work.keep_going()) {
-          ++counts.left;
-          return;
-        }
-        try {
-          Scan scan = read_audited(cases[index], models.front(), work);
-          const std::string stamp = stamp_for(scan, models, models_checksum, options.predictor);
-          predictions->add(cases[index], std::move(scan), stamp);
-          counts.trained_on += says_trained(stamp) ? 1 : 0;
-        } catch (const std::exception&) {
-          predictions->note_failure(cases[index]);
-          throw;
+          counts.left += leads ? 1 : 0;
+        } else if (!leads) {
+          predictions->assist(
+              prepare_image(read_images(files, plan.network.input_channels, options.regrid),
+                            files.images.front(), plan));
+        } else {
+          try {
+            Scan scan = read_audited(files, models.front(), work);
+            const std::string stamp = stamp_for(scan, models, models_checksum, options.predictor);
+            predictions->add(files, std::move(scan), stamp);
+            counts.trained_on += says_trained(stamp) ? 1 : 0;
+          } catch (const std::exception&) {
+            predictions->note_failure(files);
+            throw;
+          }
         }
       });
   warn_of_each(cluster.gather(work.warnings));

@@ -1,6 +1,9 @@
 #include "voxtrain/infer/predictor.hpp"
 
 #include "voxtrain/base/host.hpp"
+#include "voxtrain/graph/executable.hpp"
+#include "voxtrain/net/prediction_graph.hpp"
+#include "voxtrain/net/splitting.hpp"
 
 namespace voxtrain {
 namespace {
@@ -10,28 +13,11 @@ std::size_t default_canvas_bytes(const Device& device) {
   return device.traits().is_gpu ? half : std::min(half, std::size_t{4} << 30U);
 }
 
-}  // namespace
-
-Predictor::Predictor(Device& device, std::span<const Model> models, const PredictorOptions& options)
-    : plan_(models.front().plan),
-      keeps_probabilities_(options.keeps_probabilities),
-      canvas_bytes_(options.canvas_bytes.value_or(default_canvas_bytes(device))) {
-  for (const Model& model : models)
-    members_.emplace_back(device, model, options.precision, options.mirror);
-}
-
-std::vector<Band> Predictor::bands_for(const Extent& extent) const {
-  std::size_t row_bytes = 0;
-  for (const Member& member : members_)
-    row_bytes += sizeof(float) *
-                 voxels({member.windows.network().patch[0], plan_.network.classes, extent[2]});
-  const int patch = plan_.network.patch[1];
-  const auto most_rows = static_cast<int>(
-      std::clamp<std::size_t>(canvas_bytes_ / row_bytes, patch, std::max(patch, extent[1])));
-  const std::vector<int> starts = window_starts(extent[1], patch);
+std::vector<Band> bands_of(int rows, int patch, int most_rows) {
+  const std::vector<int> starts = window_starts(rows, patch);
   std::vector<Band> bands;
   int first = 0;
-  while (first + most_rows < extent[1]) {
+  while (first + most_rows < rows) {
     // A band that ends just before a window starts is spared that window.
     int end = first + std::max(most_rows, 2);
     if (const int aligned = *std::prev(std::ranges::upper_bound(starts, end));
@@ -40,13 +26,83 @@ std::vector<Band> Predictor::bands_for(const Extent& extent) const {
     bands.push_back({first, end - first});
     first = end - 1;
   }
-  bands.push_back({first, extent[1] - first});
+  bands.push_back({first, rows - first});
   return bands;
+}
+
+}  // namespace
+
+void divide_for_prediction(Cluster& cluster, Device& device, std::span<const Model> models,
+                           DType precision, std::optional<int> chosen) {
+  divide_ranks(cluster, device, [&] {
+    // The other half is for the canvases.
+    const std::size_t room = device.free_memory() / 2 / models.size();
+    int parts = 1;
+    for (const Model& model : models) {
+      const NetworkPlan& network = model.plan.network;
+      const auto fits = [&](const Split& split) {
+        const PredictionGraph window(network, {precision, device.traits().channel_multiple},
+                                     network.patch, 1, false, split);
+        return memory_needed(device, window.graph, room) <= room;
+      };
+      parts = std::max(parts, choose_parts(network, cluster.size(), chosen, cluster.size(), fits));
+    }
+    return parts;
+  });
+}
+
+Predictor::Predictor(Device& device, Mesh& ranks, std::span<const Model> models,
+                     const PredictorOptions& options)
+    : plan_(models.front().plan),
+      keeps_probabilities_(options.keeps_probabilities),
+      canvas_bytes_(options.canvas_bytes.value_or(default_canvas_bytes(device))) {
+  for (const Model& model : models)
+    members_.emplace_back(device, model, options.precision, options.mirror,
+                          split_of(model.plan.network, ranks.parts(), ranks.part()));
+}
+
+int Predictor::rows_for(const Extent& extent) const {
+  std::size_t row_bytes = 0;
+  for (const Member& member : members_)
+    row_bytes += sizeof(float) *
+                 voxels({member.windows.network().patch[0], plan_.network.classes, extent[2]});
+  const int patch = plan_.network.patch[1];
+  return static_cast<int>(
+      std::clamp<std::size_t>(canvas_bytes_ / row_bytes, patch, std::max(patch, extent[1])));
+}
+
+bool Predictor::add_band(Team& team, const Extent& grid, const Band& band,
+                         std::optional<MaskBuilder>& builder) {
+  // Replicas meet only after many slices, so that each has had about as many windows.
+  constexpr std::int64_t most_floats = std::int64_t{1} << 26U;
+  const std::int64_t floats = voxels({plan_.network.classes, band.rows, grid[2]});
+  const bool is_shared = team.replicas() > 1;
+  const auto stretch =
+      static_cast<int>(is_shared ? std::max<std::int64_t>(most_floats / floats, 1) : 1);
+  if (builder) builder->start(band);
+  for (Member& member : members_) member.start(band);
+  std::vector<float> slices;
+  for (int z = 0; z < grid[0]; z += stretch) {
+    const int count = std::min(stretch, grid[0] - z);
+    slices.assign(count * floats, 0);
+    const auto slice = [&](int i) { return std::span(slices).subspan(i * floats, floats); };
+    for (int i = 0; i < count; ++i) {
+      for (Member& member : members_) {
+        if (!member.add_next_slice(1 / static_cast<float>(members_.size()), slice(i))) return false;
+      }
+    }
+    if (is_shared) {
+      if (team.agree() == 0) return false;
+      team.sum(slices);
+    }
+    for (int i = 0; builder && i < count; ++i) builder->add_slice(slice(i));
+  }
+  return true;
 }
 
 std::optional<Segmented> Predictor::segment(const CaseGeometry& geometry,
                                             const PreparedCase& scan) {
-  if (keeps_probabilities_) {
+  if (keeps_probabilities_ && scan.team->leads()) {
     // And as much again to write them.
     const std::int64_t needed =
         2 * sizeof(float) * plan_.network.classes * voxels(geometry.original_extent);
@@ -58,22 +114,17 @@ std::optional<Segmented> Predictor::segment(const CaseGeometry& geometry,
   Extent& grid = common.extent = {};
   for (const Member& member : members_)
     std::ranges::transform(grid, member.extent_of(scan.extent), grid.begin(), std::ranges::max);
-  for (Member& member : members_) member.open(scan, grid);
+  Team& team = *scan.team;
+  const int rows = team.agree(rows_for(grid));
+  if (rows == 0) return std::nullopt;
+  for (std::size_t i = 0; i < members_.size(); ++i)
+    members_[i].open(scan, grid, std::span(members_).first(i));
 
-  MaskBuilder builder(common, plan_, keeps_probabilities_);
-  const std::vector<Band> bands = bands_for(grid);
-  std::vector<float> slice;
+  std::optional<MaskBuilder> builder;
+  if (team.leads()) builder.emplace(common, plan_, keeps_probabilities_);
+  const std::vector<Band> bands = bands_of(grid[1], plan_.network.patch[1], rows);
   for (const Band& band : bands) {
-    builder.start(band);
-    for (Member& member : members_) member.start(band);
-    for (int z = 0; z < grid[0]; ++z) {
-      slice.assign(voxels({plan_.network.classes, band.rows, grid[2]}), 0);
-      for (Member& member : members_) {
-        if (!member.add_next_slice(1 / static_cast<float>(members_.size()), slice))
-          return std::nullopt;
-      }
-      builder.add_slice(slice);
-    }
+    if (!add_band(team, grid, band, builder)) return std::nullopt;
   }
   // After a large case, its mask and the next scan need the room more than the time that this
   // saves.
@@ -83,13 +134,16 @@ std::optional<Segmented> Predictor::segment(const CaseGeometry& geometry,
     member.close();
     if (is_large) member.windows.release();
   }
-  return std::move(builder).finish();
+  return builder ? std::optional(std::move(*builder).finish()) : std::nullopt;
 }
 
-std::vector<float> Predictor::classify(const PreparedCase& scan) {
+std::optional<std::vector<float>> Predictor::classify(const PreparedCase& scan) {
   std::vector<float> probabilities(plan_.network.classes);
-  for (Member& member : members_)
-    member.windows.add_classes(scan, 1 / static_cast<float>(members_.size()), probabilities);
+  for (Member& member : members_) {
+    if (!member.windows.add_classes(scan, 1 / static_cast<float>(members_.size()), probabilities))
+      return std::nullopt;
+  }
+  if (!scan.team->leads()) return std::nullopt;
   check_finite(probabilities);
   return probabilities;
 }

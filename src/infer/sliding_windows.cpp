@@ -59,10 +59,11 @@ std::vector<int> window_starts(int length, int patch) {
 }
 
 SlidingWindows::SlidingWindows(Device& device, const Model& model, DType precision,
-                               const AxisSet& mirror)
+                               const AxisSet& mirror, const Split& split)
     : device_(device),
       model_(model),
       precision_(precision),
+      split_(split),
       flips_{mirror[0] ? 2 : 1, mirror[1] ? 2 : 1, mirror[2] ? 2 : 1} {}
 
 SlidingWindows::SlidingWindows(SlidingWindows&&) noexcept = default;
@@ -77,7 +78,7 @@ void SlidingWindows::make_room(const Extent& crop, int area) {
   release();
   const auto graph_with = [&](bool frozen) {
     return PredictionGraph(network(), {precision_, device_.traits().channel_multiple}, crop, area,
-                           frozen);
+                           frozen, split_);
   };
   const std::size_t free = device_.free_memory();
   // Kept filters change no result, so they get memory only where there is plenty.
@@ -90,7 +91,7 @@ void SlidingWindows::make_room(const Extent& crop, int area) {
   session_ = std::make_unique<Session>(device_, std::move(graph), model_.weights);
 }
 
-void SlidingWindows::add_views(const PreparedCase& scan, const Box& crop,
+bool SlidingWindows::add_views(const PreparedCase& scan, const Box& crop,
                                const SampleGeometry& geometry, WindowPlacement placement) {
   const PredictionGraph& graph = session_->graph;
   Executable& executable = session_->executable;
@@ -101,18 +102,22 @@ void SlidingWindows::add_views(const PreparedCase& scan, const Box& crop,
         executable.address(graph.placement)},
        {sizeof(WindowRecords), voxels(crop.extent) * graph.crop.images.channels * sizeof(Half),
         executable.address(graph.crop.images)}}};
-  for_each_position(flips_, [&](const Extent& flipped) {
+  for (std::int64_t view = 0; view < voxels(flips_); ++view) {
+    const Extent flipped = position_of(view, flips_);
     Staging& slot = *session_->ring[session_->uploads++ % session_->ring.size()];
     slot.wait();
     placement.flipped = flipped;
     const WindowRecords records{mirrored(geometry, network().patch, flipped), placement};
     std::memcpy(slot.host().data(), &records, sizeof records);
     // The flips reuse the crop that the first view left on the device.
-    const bool is_first = flipped == Extent{};
-    if (is_first) scan.read(crop, reinterpret_cast<Half*>(&slot.host()[sizeof records]));
-    slot.upload(std::span(pieces).first(is_first ? 3 : 2));
+    if (view == 0) {
+      scan.read(crop, reinterpret_cast<Half*>(&slot.host()[sizeof records]));
+      if (!scan.team->replica_goes_on()) return false;
+    }
+    slot.upload(std::span(pieces).first(view == 0 ? 3 : 2));
     executable.program(graph.window).run();
-  });
+  }
+  return true;
 }
 
 void SlidingWindows::take_slice(int z, std::size_t count) {
@@ -155,6 +160,7 @@ bool SlidingWindows::add_next_slice(const PreparedCase& scan, float share, std::
   for (; layers_done_ < starts_[0].size() && starts_[0][layers_done_] <= z; ++layers_done_) {
     for (const int y : starts_[1]) {
       for (const int x : starts_[2]) {
+        if (!scan.team->takes_next()) continue;
         if (!scan.keep_going()) return false;
         const Extent start{starts_[0][layers_done_], y, x};
         Box crop;
@@ -162,8 +168,9 @@ bool SlidingWindows::add_next_slice(const PreparedCase& scan, float share, std::
           crop.start[axis] = std::max(start[axis], 0);
           crop.extent[axis] = std::min(patch[axis], scan.extent[axis]);
         }
-        add_views(scan, crop, place_patch({start, patch}, {}, crop),
-                  {volume, {start[0], y - band_.first, x}});
+        if (!add_views(scan, crop, place_patch({start, patch}, {}, crop),
+                       {volume, {start[0], y - band_.first, x}}))
+          return false;
       }
     }
   }
@@ -178,18 +185,20 @@ bool SlidingWindows::add_next_slice(const PreparedCase& scan, float share, std::
   return true;
 }
 
-void SlidingWindows::add_classes(const PreparedCase& scan, float share, std::span<float> sums) {
+bool SlidingWindows::add_classes(const PreparedCase& scan, float share, std::span<float> sums) {
   const Extent& patch = network().patch;
   const double zoom = zoom_to_fit(scan.extent, patch);
   make_room(zoom > 1 ? scan.extent : patch, 1);
   Extent start{};  // centred as in training
   for (int axis = 0; axis < 3; ++axis) start[axis] = (scan.extent[axis] - patch[axis]) / 2;
   const Box crop{.extent = scan.extent};
-  add_views(scan, crop, place_patch({start, patch}, Warp().zoomed(zoom), crop),
-            {.volume = {1, 1, 1}});
+  if (!add_views(scan, crop, place_patch({start, patch}, Warp().zoomed(zoom), crop),
+                 {.volume = {1, 1, 1}}))
+    return false;
   take_slice(0, sums.size());
   for (std::size_t i = 0; i < sums.size(); ++i)
     sums[i] += share * slice_[i] / static_cast<float>(voxels(flips_));
+  return true;
 }
 
 }  // namespace voxtrain

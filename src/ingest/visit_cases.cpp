@@ -1,9 +1,29 @@
 #include <algorithm>
+#include <numeric>
 
 #include "voxtrain/base/log.hpp"
 #include "voxtrain/ingest/dataset.hpp"
 
 namespace voxtrain {
+namespace {
+
+/// What `work` finds wrong with a case. An error that is not the case's fault is thrown.
+std::optional<std::string> problem_in(const CaseFiles& files,
+                                      const std::function<void()>& work) try {
+  work();
+  return std::nullopt;
+} catch (const WriteError&) {
+  throw;
+} catch (const Error& error) {
+  return error.what();
+} catch (const std::filesystem::filesystem_error& error) {
+  return concat(error.path1().string(), ": cannot be read (", error.code().message(),
+                "); check the path");
+} catch (const std::bad_alloc&) {
+  return too_large_for_memory(files);
+}
+
+}  // namespace
 
 std::vector<CaseFiles> gather_cases(Cluster& cluster, const std::vector<CaseFiles>& mine) {
   struct Numbers {
@@ -37,31 +57,38 @@ std::vector<CaseFiles> gather_cases(Cluster& cluster, const std::vector<CaseFile
 std::vector<std::string> visit_cases(Cluster& cluster, const std::string& task,
                                      const std::vector<CaseFiles>& cases,
                                      const std::function<void(std::size_t)>& visit) {
+  // A run for each rank, since neighbours may lie in one file.
+  const auto [first, last] = cluster.share_of(std::ssize(cases));
+  std::vector<std::size_t> own(last - first);
+  std::iota(own.begin(), own.end(), first);
+  return visit_own_cases(cluster, task, cases, own, visit, [](std::size_t /*index*/) {});
+}
+
+std::vector<std::string> visit_own_cases(Cluster& cluster, const std::string& task,
+                                         const std::vector<CaseFiles>& cases,
+                                         std::span<const std::size_t> own,
+                                         const std::function<void(std::size_t)>& visit,
+                                         const std::function<void(std::size_t)>& skip) {
   std::vector<std::string> problems;
   cluster.together([&] {
     Progress progress(task, "cases");
-    // A run for each rank, since neighbours may lie in one file.
-    const auto [first, last] = cluster.share_of(std::ssize(cases));
-    for (std::int64_t index = first; index < last; ++index) {
+    for (std::size_t done = 0; const std::size_t index : own) {
+      ++done;
       try {
-        visit(index);
-      } catch (const WriteError&) {
+        if (const auto problem = problem_in(cases[index], [&] { visit(index); }))
+          problems.push_back(concat(cases[index].name, ": ", *problem));
+      } catch (const std::exception&) {
+        std::ranges::for_each(own.subspan(done), skip);
         throw;
-      } catch (const Error& error) {
-        problems.push_back(concat(cases[index].name, ": ", error.what()));
-      } catch (const std::filesystem::filesystem_error& error) {
-        problems.push_back(concat(cases[index].name, ": ", error.path1().string(),
-                                  ": cannot be read (", error.code().message(),
-                                  "); check the path"));
-      } catch (const std::bad_alloc&) {
-        problems.push_back(concat(cases[index].name, ": ", too_large_for_memory(cases[index])));
       }
       cluster.progress();
-      progress.update((index + 1 - first) * cluster.size(), (last - first) * cluster.size());
+      progress.update(static_cast<std::int64_t>(done * cases.size() / own.size()),
+                      std::ssize(cases));
     }
   });
   problems = cluster.gather(problems);
   std::ranges::sort(problems);
+  problems.erase(std::ranges::unique(problems).begin(), problems.end());
   return problems;
 }
 

@@ -18,6 +18,7 @@ constexpr std::int64_t least_patch_voxels = std::int64_t{24} * 24 * 24;
 constexpr double most_coarsening = 6;
 /// Of each search, from one try to the next.
 constexpr double growth = 1.03;
+constexpr double endless = std::numeric_limits<double>::infinity();
 
 std::string show_millimetres(const Spacing& sides) {
   return concat(fixed(sides[0], 0), 'x', fixed(sides[1], 0), 'x', fixed(sides[2], 0), " mm");
@@ -77,11 +78,12 @@ class Planner {
           const Allowance& allowance)
       : planned_(planned),
         data_(data),
-        allowed_(std::min(allowance.sample_flops, training_flops(planned))) {
+        allowed_(std::min(allowance.sample_flops, training_flops(planned))),
+        may_coarsen_(allowance.may_coarsen) {
     // A patch's edge matters less as it grows, and its detail more.
     context_ =
         context_for(structures, 1.5 - 0.5 * std::sqrt(allowed_ / training_flops(planned)), data);
-    if (allowance.may_coarsen && !structures.empty())
+    if (may_coarsen_ && !structures.empty())
       most_factors_ = most_coarsening_for(structures, data.spacing, allowed_);
     const bool needs_width = data.classes > 2 * narrow_width || allowed_ >= flops_for_width;
     width_ = wide_width;
@@ -91,7 +93,7 @@ class Planner {
   [[nodiscard]] Fitted fit() const {
     Spacing spacing = data_.spacing;
     const double finest = std::ranges::min(data_.spacing);
-    const Spacing coarsest = spacing_near(std::numeric_limits<double>::infinity());
+    const Spacing coarsest = spacing_near(endless);
     for (double side = finest; spacing != coarsest && !is_allowed(network_for(context_, spacing));
          side *= growth)
       spacing = spacing_near(side);
@@ -106,12 +108,20 @@ class Planner {
             concat("the run affords about ", fixed(allowed_ / 1e9, 0),
                    " GFLOP a sample; the labels and their surroundings span ",
                    show_millimetres(context_), ", and a patch sees ", show_millimetres(seen),
-                   spacing == data_.spacing ? " at the store's spacing"
-                                            : " at a coarser spacing than the store's",
-                   is_held_back ? ", since thin labels would suffer from a coarser one" : "")};
+                   about(spacing, is_held_back))};
   }
 
  private:
+  [[nodiscard]] std::string about(const Spacing& spacing, bool is_held_back) const {
+    if (!may_coarsen_) return " at the given spacing";
+    const bool has_thin_labels = std::ranges::min(most_factors_) < most_coarsening;
+    return concat(spacing == data_.spacing ? " at the store's spacing"
+                                           : " at a coarser spacing than the store's",
+                  is_held_back && has_thin_labels
+                      ? ", since thin labels would suffer from a coarser one"
+                      : "");
+  }
+
   /// Sides come in multiples of the strides, so a little more is allowed.
   [[nodiscard]] bool is_allowed(const NetworkPlan& network) const {
     return training_flops(network) <= 1.15 * allowed_;
@@ -145,8 +155,8 @@ class Planner {
   [[nodiscard]] NetworkPlan largest_network(const Spacing& spacing) const {
     const double longest = std::ranges::max(context_);
     NetworkPlan largest = network_for(spacing, spacing);
-    constexpr int most_tries = 400;  // which outgrow any scan
-    for (int tries = 0; tries < most_tries; ++tries) {
+    const Extent whole_scan = network_for({endless, endless, endless}, spacing).patch;
+    for (int tries = 0; largest.patch != whole_scan; ++tries) {
       const double side = std::ranges::min(spacing) * std::pow(growth, tries);
       Spacing sides{};
       for (int axis = 0; axis < 3; ++axis)
@@ -162,6 +172,7 @@ class Planner {
   const NetworkPlan& planned_;
   DataShape data_;
   double allowed_;
+  bool may_coarsen_;
   Spacing context_{};
   Spacing most_factors_{1, 1, 1};
   int width_ = narrow_width;
@@ -170,13 +181,8 @@ class Planner {
 }  // namespace
 
 double training_flops(const NetworkPlan& network) {
-  Graph graph({});
-  Parameters parameters(graph);
-  Ops forward;
-  Layers layers(graph, parameters, forward);
-  build_network(layers, network, graph.activation(1, network.patch, network.input_channels), true);
   double flops = 0;
-  for (const Op& op : forward) flops += flops_of(op);
+  for (const Op& op : forward_of(network)) flops += flops_of(op);
   return 3 * flops;
 }
 

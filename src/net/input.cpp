@@ -3,6 +3,22 @@
 #include "voxtrain/net/network_task.hpp"
 
 namespace voxtrain {
+namespace {
+
+void append_curve(Graph& graph, Ops& ops, const ChangedPlanes& changed, IntensityCurve curve) {
+  const auto measure = [&] {
+    const CurvedPlanes measured{
+        changed, curve, graph.array(DType::f32, 4 * changed.planes.batch, Lifetime::transient)};
+    ops.emplace_back(MeasurePlanes{measured, {.count = changed.planes.extent[0]}});
+    return measured;
+  };
+  const CurvedPlanes before = measure();
+  ops.emplace_back(ApplyCurve{before});
+  if (curve != IntensityCurve::contrast)
+    ops.emplace_back(RestoreMoments{measure(), before.statistics});
+}
+
+}  // namespace
 
 CropInputs declare_crops(Graph& graph, int samples, int channels, const Extent& largest_crop) {
   return {.geometries = graph.records<SampleGeometry>(samples),
@@ -20,14 +36,17 @@ Tensor input_from_crops(Graph& graph, Ops& ops, const CropInputs& crops, const E
   const int samples = crops.images.batch;
   const int channels = crops.images.channels;
   const ChangedPlanes changed{
-      graph.planes(DType::f32, samples * channels, patch, Lifetime::transient), crops.intensities};
+      graph.planes(DType::f32, samples * channels, patch, Lifetime::transient),
+      crops.intensities,
+      {patch}};
   ops.emplace_back(ResampleImage{changed, crops.images, crops.geometries});
   if (all_changes) {
-    ops.insert(ops.end(),
-               {Blur{changed}, ApplyCurve{changed, ApplyCurve::Curve::contrast},
-                LowResolution{changed}, ApplyCurve{changed, ApplyCurve::Curve::inverted_gamma},
-                ApplyCurve{changed, ApplyCurve::Curve::gamma},
-                RestoreZeros{{changed, crops.images, crops.geometries}}});
+    ops.emplace_back(Blur{changed});
+    append_curve(graph, ops, changed, IntensityCurve::contrast);
+    ops.emplace_back(LowResolution{changed});
+    append_curve(graph, ops, changed, IntensityCurve::inverted_gamma);
+    append_curve(graph, ops, changed, IntensityCurve::gamma);
+    ops.emplace_back(RestoreZeros{{changed, crops.images, crops.geometries}});
   }
   const Tensor input = graph.activation(samples, patch, channels);
   ops.emplace_back(Interleave{changed.planes, input});

@@ -89,4 +89,13 @@ std::vector<Tensor> build_network(Layers& layers, const NetworkPlan& plan, const
   return builder.decode(features, deep_supervision);
 }
 
+Ops forward_of(const NetworkPlan& plan) {
+  Graph graph({});
+  Parameters parameters(graph);
+  Ops forward;
+  Layers layers(graph, parameters, forward);
+  build_network(layers, plan, graph.activation(1, plan.patch, plan.input_channels), true);
+  return forward;
+}
+
 }  // namespace voxtrain

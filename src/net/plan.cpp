@@ -106,9 +106,9 @@ Extent total_stride(const std::vector<Stage>& stages) {
   return total;
 }
 
-NetworkPlan plan_network(const DataShape& data) {
+NetworkPlan plan_network(const DataShape& data, double scale) {
   // Start from a cube in millimetres that is surely too large.
-  const double side = 256 * std::cbrt(data.spacing[0] * data.spacing[1] * data.spacing[2]);
+  const double side = 256 * std::cbrt(scale * data.spacing[0] * data.spacing[1] * data.spacing[2]);
   Extent extent{};
   for (int axis = 0; axis < 3; ++axis) {
     const double wanted =
@@ -117,7 +117,7 @@ NetworkPlan plan_network(const DataShape& data) {
   }
   extent = with_two_stages(extent, data.spacing);
   NetworkPlan network = network_around(extent, data);
-  while (activation_count(network) > activation_budget) {
+  while (activation_count(network) > scale * activation_budget) {
     // Shorten the axis along which the patch sees the most of a case.
     const auto coverage = [&](int axis) {
       return extent[axis] > 1 ? 1.0 * network.patch[axis] / data.median_extent[axis] : 0;

@@ -6,7 +6,8 @@
 namespace voxtrain {
 
 PredictionGraph::PredictionGraph(const NetworkPlan& plan, ActivationFormat format,
-                                 const Extent& largest_crop, int area, bool frozen)
+                                 const Extent& largest_crop, int area, bool frozen,
+                                 const Split& split)
     : graph(format),
       parameters(graph),
       crop(declare_crops(graph, 1, plan.input_channels, largest_crop)),
@@ -21,7 +22,7 @@ PredictionGraph::PredictionGraph(const NetworkPlan& plan, ActivationFormat forma
   canvas =
       graph.planes(DType::f32, logits.extent[0], {plan.classes, 1, area}, Lifetime::persistent);
   ops.emplace_back(AccumulateWindow{logits, placement, canvas, !plan.regions.empty()});
-  window = graph.add_program(std::move(ops));
+  window = graph.add_program(with_split(graph, ops, split));
 }
 
 }  // namespace voxtrain

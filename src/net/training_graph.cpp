@@ -8,32 +8,23 @@
 #include "voxtrain/graph/samples.hpp"
 #include "voxtrain/net/network.hpp"
 #include "voxtrain/net/network_task.hpp"
+#include "voxtrain/net/splitting.hpp"
 
 namespace voxtrain {
 namespace {
 
 /// Each coarser output counts half as much, and the step's loss is the mean over the global batch.
-void append_losses(Graph& graph, Ops& ops, const TrainingGraph& step, const StepSpec& spec) {
+void append_losses(Layers& layers, const TrainingGraph& step, const StepSpec& spec) {
   const float total = 2 - std::ldexp(2.0F, -static_cast<int>(step.logits.size()));
-  float weight = 1 / (total * static_cast<float>(spec.global_batch));
+  Regions loss{{.labels = step.labels,
+                .weight = 1 / (total * static_cast<float>(spec.global_batch)),
+                .dice_weight = part_of<NetworkTask>(spec.network.task()).dice_weight(),
+                .objective = spec.objective},
+               step.members};
   for (const Tensor& logits : step.logits) {
-    const int pairs = logits.channels + (step.members.exists() ? 1 : 0);
-    Segmentation loss{logits,
-                      step.labels,
-                      graph.array(DType::f32, logits.batch * pairs * 2, Lifetime::transient),
-                      weight,
-                      part_of<NetworkTask>(spec.network.task()).dice_weight(),
-                      spec.objective};
-    if (spec.objective.hardest_share < 1) {
-      loss.thresholds = graph.array(DType::f32, logits.batch, Lifetime::transient);
-      ops.emplace_back(FindThresholds{{loss, step.members}});
-    }
-    if (step.members.exists()) {
-      ops.emplace_back(RegionLoss{{loss, step.members}, step.state.loss});
-    } else {
-      ops.emplace_back(SegmentationLoss{loss, step.state.loss});
-    }
-    weight /= 2;
+    loss.logits = logits;
+    layers.add_loss(loss, step.state.loss);
+    loss.weight /= 2;
   }
 }
 
@@ -61,13 +52,25 @@ Ops joined(std::initializer_list<Ops> parts) {
 std::optional<Extent> patch_that_fits(StepSpec spec, Device& device, std::size_t limit) {
   const Extent multiple = total_stride(spec.network.stages);
   Extent& patch = spec.network.patch;
+  const int parts = spec.split.parts;
   while (step_memory(spec, device, limit) > limit) {
     const int axis = std::ranges::max(
         {0, 1, 2}, {}, [&](int i) { return patch[i] > 2 * multiple[i] ? patch[i] : 0; });
     if (patch[axis] <= 2 * multiple[axis]) return std::nullopt;
     patch[axis] -= round_up(divide_up(patch[axis], 8), multiple[axis]);
+    if (std::ranges::max(patch) < parts) return std::nullopt;
+    spec.split = split_of(spec.network, parts, parts - 1);
   }
   return patch;
+}
+
+std::optional<int> parts_that_fit(StepSpec spec, Device& device, std::size_t limit) {
+  const int most = std::min(std::ranges::max(spec.network.patch), most_parts);
+  for (int parts = 2 * spec.split.parts; parts <= most; parts *= 2) {
+    spec.split = split_of(spec.network, parts, parts - 1);
+    if (step_memory(spec, device, limit) <= limit) return parts;
+  }
+  return std::nullopt;
 }
 
 }  // namespace
@@ -119,7 +122,7 @@ TrainingGraph::TrainingGraph(const StepSpec& spec, const DeviceTraits& device)
            .precision = spec.precision};
   if (spec.optimiser.kind == Optimiser::Kind::muon)
     state.filters = hidden_filters(forward, input, logits);
-  append_losses(graph, forward, *this, spec);
+  append_losses(layers, *this, spec);
   forward = with_heads_in_losses(std::move(forward));
 
   Gradients gradients{{state.parameters.buffer, state.gradients}};
@@ -130,13 +133,16 @@ TrainingGraph::TrainingGraph(const StepSpec& spec, const DeviceTraits& device)
       return spec.stands_by && !std::holds_alternative<AllReduce>(op) &&
              !std::holds_alternative<Wait>(op);
     });
-    return graph.add_program(std::move(ops));
+    // After the buckets, which must be the same on all ranks, though the parts' work differs.
+    return graph.add_program(with_split(graph, ops, spec.split));
   };
   accumulate = add_program(backward);
   accumulate_last = spec.all_reduce
                         ? add_program(with_all_reduces(backward, reduced, device.bucket_bytes))
                         : accumulate;
   update = graph.add_program({state});
+  input = spec.split.own(input);
+  labels = spec.split.own(labels);
 }
 
 void TrainingGraph::write_constants(Executable& executable) const {
@@ -151,6 +157,12 @@ std::size_t step_memory(const StepSpec& spec, Device& device, std::size_t limit)
   return memory_needed(device, step.graph, limit) + next_batch;
 }
 
+bool step_fits(StepSpec spec, Device& device) {
+  spec.micro_batch = 1;
+  const std::size_t limit = device.free_memory();
+  return step_memory(spec, device, limit) <= limit;
+}
+
 int fit_micro_batch(StepSpec spec, int samples, int most, Device& device) {
   const std::size_t limit = device.free_memory();
   std::size_t needed = 0;
@@ -162,10 +174,13 @@ int fit_micro_batch(StepSpec spec, int samples, int most, Device& device) {
   spec.micro_batch = 1;
   // A margin, since what is free will have changed a little by the next attempt.
   const auto patch = patch_that_fits(spec, device, limit / 10 * 9);
-  fail("a step with ", show(spec.network), " needs ", show_bytes(needed),
-       " for one sample at a time, but a rank has ", show_bytes(limit), " free on the ",
-       device.traits().description, "; ",
-       patch ? concat("--patch-size ", show(*patch), " would fit") : "choose fewer --channels");
+  const auto parts = parts_that_fit(spec, device, limit / 10 * 9);
+  fail("a step with ", show(spec.network), " needs ", show_bytes(needed), " for ",
+       spec.split.parts > 1 ? concat("one of a sample's ", spec.split.parts, " parts")
+                            : "one sample at a time",
+       ", but a rank has ", show_bytes(limit), " free on the ", device.traits().description, "; ",
+       patch ? concat("--patch-size ", show(*patch), " would fit") : "choose fewer --channels",
+       parts ? concat(", or --split ", *parts, " on ranks with that much each") : "");
 }
 
 }  // namespace voxtrain

@@ -21,10 +21,9 @@ class CoarseCases final : public CaseSource {
       const auto chunk = chunk_at(crop.case_index, index, box);
       const Box shared = intersection(box, crop.box);
       const auto copy = [&](const auto& from, auto* to) {
-        for (std::size_t first = 0; to != nullptr && first < from.size();
-             first += voxels(box.extent), to += voxels(crop.box.extent))
-          copy_box(&from[first], box.extent, {shared.start_in(box), shared.extent}, to,
-                   crop.box.extent, shared.start_in(crop.box));
+        if (to != nullptr)
+          copy_channels(from, box.extent, {shared.start_in(box), shared.extent}, to,
+                        crop.box.extent, shared.start_in(crop.box));
       };
       copy(chunk->image, image);
       copy(chunk->mask, mask);

@@ -26,7 +26,7 @@ void warn_of_trained_cases(const Run& run) {
 
 void announce(const Run& run) {
   const auto& [identity, network, recipe, length, batch_size, learning_rate, fold, seed, init_from,
-               spacing, reason] = run.state.settings;
+               spacing, reason, plan_memory] = run.state.settings;
   note("network: ", show(network), spacing ? ", at " + show(*spacing) : "");
   if (!reason.empty()) note("plan: ", reason);
   note("recipe: ", recipe.name, ", batch ", batch_size, ", learning rate ", learning_rate, ", ",

@@ -100,6 +100,10 @@ double Recipe::length_factor(double steps) const {
   return std::max(std::cbrt(tuned_up_to / steps), 0.2);
 }
 
+std::int64_t round_steps(double steps) {
+  return std::clamp<std::int64_t>(std::llround(steps / 100) * 100, 1000, 250'000);
+}
+
 double Schedule::worth_of(int other) const {
   const double k = std::max(1.0, static_cast<double>(other) / batch);
   return std::min(k, std::sqrt(8 * k));

@@ -2,6 +2,7 @@
 #include <bit>
 #include <cmath>
 
+#include "voxtrain/net/memory_budget.hpp"
 #include "voxtrain/net/network_task.hpp"
 #include "voxtrain/train/settings.hpp"
 
@@ -19,6 +20,17 @@ int first_fold(const StoreIndex& store) {
 
 double expected_steps(const Length& length, double steps_per_second) {
   return length.steps > 0 ? static_cast<double>(length.steps) : length.seconds * steps_per_second;
+}
+
+/// Two samples a GPU, or one a CPU rank, as far as that pays; further ranks split the samples.
+int batch_for(const Hardware& hardware) {
+  constexpr int most_useful_parts = 8;
+  int parts = hardware.split.value_or(1);
+  for (int more = 2; !hardware.split && more <= most_useful_parts; ++more) {
+    if (hardware.ranks / parts > most_useful_batch && hardware.ranks % more == 0) parts = more;
+  }
+  const int replicas = hardware.ranks / parts;
+  return hardware.are_gpus && 2 * replicas <= most_useful_batch ? 2 * replicas : replicas;
 }
 
 bool suits(const Extent& patch, const NetworkPlan& network) {
@@ -51,6 +63,14 @@ void check_against_store(const Choices& choices, const StoreIndex& store) {
         "; give --spacing ", join(if_coarser(*wanted, store).value_or(stored), "x"),
         ", or pack the data again with that --spacing");
   }
+  if (choices.plan_memory) {
+    require<UsageError>(task.may_shrink(),
+                        "--plan-memory: this network sees each scan whole, so its patch is the "
+                        "data's; leave it out");
+    require<UsageError>(!choices.network.patch && choices.network.channels.empty(),
+                        "--plan-memory chooses the patch and the stages; leave out --patch-size "
+                        "and --channels, or it");
+  }
   if (const auto& loss = choices.loss; loss && task.dice_weight() == 0)
     require<UsageError>(loss == "dice" || loss == "focal", "--loss ", *loss,
                         " needs masks; give focal, or leave it out");
@@ -82,12 +102,36 @@ double sample_flops(const Settings& settings, const StoreIndex& store, const Har
                                             : default_flops(store, settings.network));
 }
 
+/// The user's choices, with the patch for a --plan-memory that is new to the run.
+NetworkOverrides wanted_of(const NetworkPlan& network, const Choices& choices,
+                           const StoreIndex& store, Settings& settings) {
+  NetworkOverrides wanted = choices.network;
+  if (!choices.plan_memory || choices.plan_memory == settings.plan_memory) return wanted;
+  settings.plan_memory = *choices.plan_memory;
+  wanted.patch = patch_for_memory(network, plan_at(settings.spacing, store).shape(), wanted,
+                                  settings.plan_memory);
+  return wanted;
+}
+
 // Each of these sets the spacing and the network.
 
 void plan_from(const FromScratch& origin, const Choices& choices, const StoreIndex& store,
                const Hardware& hardware, Settings& settings) {
   const DataPlan plan = plan_at(settings.spacing, store);
-  settings.network = with_overrides(plan.network, plan.spacing, choices.network);
+  NetworkPlan network = plan.network;
+  // nnU-Net's larger presets found that the residual encoder makes more of the memory.
+  if (choices.plan_memory)
+    network = with_overrides(network, plan.spacing, {.architecture = Architecture::resunet});
+  settings.network =
+      with_overrides(network, plan.spacing, wanted_of(network, choices, store, settings));
+  if (choices.plan_memory) {
+    const bool holds_a_case = std::ranges::equal(settings.network.patch, plan.shape().median_extent,
+                                                 std::greater_equal{});
+    settings.reason =
+        concat("two samples take about ", show_bytes(nominal_step_bytes(settings.network)),
+               " of the ", show_bytes(settings.plan_memory),
+               holds_a_case ? ", and the patch holds the median case already" : "");
+  }
   if (!fits_to_budget(choices, store)) return;
   const Fitted fitted = fit_to_budget(settings.network, plan.shape(), origin.structures,
                                       {sample_flops(settings, store, hardware), !choices.spacing});
@@ -104,7 +148,6 @@ void plan_from(const FromModel& origin, const Choices& choices, const StoreIndex
     settings.spacing = if_coarser(*origin.spacing, store);
   const DataPlan plan = plan_at(settings.spacing, store);
   const NetworkPlan& source = origin.network;
-  const NetworkOverrides& wanted = choices.network;
   NetworkPlan network = plan.network;
   if (is_alike) {
     network.architecture = source.architecture;
@@ -115,6 +158,7 @@ void plan_from(const FromModel& origin, const Choices& choices, const StoreIndex
       network.patch[axis] = std::max(round_up(network.patch[axis], multiple[axis]),
                                      std::min(2 * multiple[axis], source.patch[axis]));
   }
+  const NetworkOverrides wanted = wanted_of(network, choices, store, settings);
   // Another patch must not make it deeper or wider than its weights.
   if (wanted.channels.empty() && wanted.patch && network.stages == source.stages &&
       suits(*wanted.patch, source))
@@ -128,7 +172,7 @@ void plan_from(const FromCheckpoint& origin, const Choices& choices, const Store
   const NetworkPlan& before = origin.settings.network;
   require(is_same_task(before.task(), store.task()), store.folder.string(),
           ": is for another task than the run; choose another run folder");
-  NetworkOverrides wanted = choices.network;
+  NetworkOverrides wanted = wanted_of(before, choices, store, settings);
   if (wanted.channels.empty()) wanted.channels = channels_of(before);
   NetworkPlan& network = settings.network =
       with_overrides(before, settings.spacing.value_or(store.plan.spacing), wanted);
@@ -140,13 +184,13 @@ void plan_from(const FromCheckpoint& origin, const Choices& choices, const Store
 
 /// Where no length is given. A network that was fitted has as much arithmetic as the store's would.
 Length default_length(Schedule own, const Settings& settings, const Choices& choices,
-                      const StoreIndex& store) {
-  if (!settings.reason.empty()) {
+                      const StoreIndex& store, bool is_fitted) {
+  if (is_fitted) {
     const NetworkPlan planned =
         with_overrides(store.plan.network, store.plan.spacing, choices.network);
     const double steps =
         default_flops(store, planned) / training_flops(settings.network) / own.batch;
-    own.steps = std::clamp<std::int64_t>(std::llround(steps / 100) * 100, 1000, 250'000);
+    own.steps = round_steps(steps);
   }
   return {.steps = own.at_batch(settings.batch_size).steps};
 }
@@ -155,8 +199,8 @@ Length default_length(Schedule own, const Settings& settings, const Choices& cho
 
 bool fits_to_budget(const Choices& choices, const StoreIndex& store) {
   return part_of<NetworkTask>(store.task()).may_shrink() &&
-         choices.recipe.value_or("fast") == "fast" && !choices.network.patch &&
-         choices.network.channels.empty();
+         choices.recipe.value_or("fast") == "fast" && !choices.plan_memory &&
+         !choices.network.patch && choices.network.channels.empty();
 }
 
 Settings resolve_settings(const Choices& choices, const StoreIndex& store, const Hardware& hardware,
@@ -176,8 +220,8 @@ Settings resolve_settings(const Choices& choices, const StoreIndex& store, const
 
   const std::string name = choices.recipe.value_or("fast");
   if (!resumed)
-    settings.batch_size = std::max(schedule_of(name, store, store.plan.network.patch).batch,
-                                   (hardware.are_gpus ? 2 : 1) * hardware.ranks);
+    settings.batch_size =
+        std::max(schedule_of(name, store, store.plan.network.patch).batch, batch_for(hardware));
   settings.batch_size = choices.batch_size.value_or(settings.batch_size);
   settings.spacing =
       if_coarser(choices.spacing.value_or(settings.spacing.value_or(Spacing())), store);
@@ -188,7 +232,9 @@ Settings resolve_settings(const Choices& choices, const StoreIndex& store, const
   if (!resumed || (choices.recipe && choices.recipe != recipe.name)) {
     const Schedule own = schedule_of(name, store, settings.network.patch);
     if (!resumed && !choices.length)
-      settings.length = default_length(own, settings, choices, store);
+      settings.length = default_length(
+          own, settings, choices, store,
+          std::holds_alternative<FromScratch>(origin) && fits_to_budget(choices, store));
     const double steps = expected_steps(
         settings.length,
         resumed ? resumed->steps_per_second

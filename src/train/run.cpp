@@ -5,10 +5,8 @@
 namespace voxtrain {
 
 Run::Run(const StoreIndex& its_store, Checkpoint start, bool was_changed)
-    : store(its_store),
-      state(std::move(start)),
-      view(index_at(store, state.settings.spacing.value_or(store.plan.spacing))),
-      is_changed(was_changed) {
+    : store(its_store), state(std::move(start)), is_changed(was_changed) {
+  if (const auto& spacing = state.settings.spacing) coarse_view = index_at(store, *spacing);
   const int fold = state.settings.fold;
   const std::uint32_t bit = fold == all_folds ? 0 : 1U << static_cast<unsigned>(fold);
   training_cases = training_rows(store, fold);
@@ -29,7 +27,7 @@ bool Run::is_trained() const {
 }
 
 Model Run::model() const {
-  Model model{view.plan, state.learnt.parameters,
+  Model model{view().plan, state.learnt.parameters,
               store.fingerprints.norms(store.fingerprints.layout.of_scan()),
               state.lineage.value_or(Lineage::unknown())};
   model.plan.network = state.settings.network;

@@ -11,6 +11,8 @@ namespace voxtrain {
 struct Run {
   Run(const StoreIndex& its_store, Checkpoint start, bool was_changed);
 
+  /// The store at the run's spacing.
+  [[nodiscard]] const StoreIndex& view() const { return coarse_view ? *coarse_view : store; }
   [[nodiscard]] bool is_trained() const;
   /// It needs `state.learnt`, which is on the device between checkpoints.
   [[nodiscard]] Model model() const;
@@ -21,7 +23,7 @@ struct Run {
 
   const StoreIndex& store;
   Checkpoint state;
-  StoreIndex view;  ///< the store at the run's spacing
+  std::optional<StoreIndex> coarse_view;
   bool is_changed;  ///< its settings are not those of the checkpoint on disk
   std::vector<std::size_t> training_cases;
   std::vector<std::size_t> validation_cases;

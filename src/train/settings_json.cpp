@@ -7,8 +7,8 @@ namespace voxtrain {
 NLOHMANN_JSON_SERIALIZE_ENUM(Optimiser::Kind, {{Optimiser::Kind::nesterov, "nesterov"},
                                                {Optimiser::Kind::adamw, "adamw"},
                                                {Optimiser::Kind::muon, "muon"}})
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Optimiser, kind, momentum, square_momentum, weight_decay,
-                                   clip_norm)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Optimiser, kind, momentum, square_momentum,
+                                                weight_decay, clip_norm, adamw_rate)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Chance, probability, low, high)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Augmentation, foreground, jitter, rotation,
                                                 flat_rotation, scaling, noise, blur, brightness,
@@ -44,7 +44,8 @@ std::string to_json_text(const Settings& settings) {
                     {"seed", settings.seed},
                     {"init_from", settings.init_from},
                     {"spacing", settings.spacing ? Json(*settings.spacing) : Json()},
-                    {"reason", settings.reason}});
+                    {"reason", settings.reason},
+                    {"plan_memory", settings.plan_memory}});
 }
 
 Settings parse_settings(const std::string& text, const std::string& source) try {
@@ -61,7 +62,8 @@ Settings parse_settings(const std::string& text, const std::string& source) try 
           .spacing = json.value("spacing", Json()).is_null()
                          ? std::nullopt
                          : std::optional(json.at("spacing").get<Spacing>()),
-          .reason = json.value("reason", "")};
+          .reason = json.value("reason", ""),
+          .plan_memory = json.value("plan_memory", std::int64_t{0})};
 } catch (const std::exception& error) {
   fail(source, ": its settings are damaged (", error.what(), "); restore the file from a copy");
 }

@@ -110,7 +110,7 @@ Run start_run(Cluster& cluster, const TrainOptions& options, const StoreIndex& s
               const DeviceTraits& device, std::optional<Checkpoint> found) {
   const Hardware hardware{
       cluster.size(), device.is_gpu,
-      cluster.size() * std::ranges::min(cluster.gather_one(device.nominal_flops))};
+      cluster.size() * std::ranges::min(cluster.gather_one(device.nominal_flops)), options.split};
   Checkpoint state = found ? std::move(*found) : new_run(cluster, options, store, hardware);
   return cluster.together([&] {
     if (found && !state.lineage) state.lineage = lineage_from(state.settings, store);

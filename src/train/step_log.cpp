@@ -81,12 +81,12 @@ std::string StepLog::status(int ranks) const {
                 ranks > 1 ? concat(", slowest rank ", timing_.slowest_rank()) : "");
 }
 
-void StepLog::sum_up(const Cluster& cluster) const {
+void StepLog::sum_up(Cluster& cluster) const {
   const double seconds = history_.back().seconds - start_.seconds;
   note("trained ", counted(steps(), "step"), " in ", show_seconds(seconds), ", at ",
        fixed(static_cast<double>(samples()) / seconds, 2), " samples/s");
   note(timing_.verdict(cluster.host_of(timing_.slowest_rank()),
-                       settings_.batch_size % cluster.size() == 0));
+                       settings_.batch_size % cluster.replicas() == 0, cluster.parts() > 1));
 }
 
 }  // namespace voxtrain

@@ -27,7 +27,7 @@ class StepLog {
   /// For the line of progress.
   [[nodiscard]] std::string status(int ranks) const;
   /// Prints the speed, and what limited it.
-  void sum_up(const Cluster& cluster) const;
+  void sum_up(Cluster& cluster) const;
 
  private:
   [[nodiscard]] std::string cases_of(std::int64_t first_step, std::int64_t end_step) const;

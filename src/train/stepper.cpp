@@ -16,8 +16,12 @@ Stepper::Stepper(Device& device, const StepSpec& spec, const LearntState& learnt
       exposed_seconds_(device.exposed_reduce_seconds()) {
   graph_.write_constants(executable_);
   const Update& state = graph_.state;
-  std::vector<float> flat = graph_.parameters.initial_values(seed);
+  std::vector<float> flat(state.parameters.elements());
   fresh_ = take_weights(learnt.parameters, graph_.parameters, flat);
+  for (const Parameter& parameter : graph_.parameters.list()) {
+    if (std::ranges::count(fresh_, parameter.name) > 0)
+      Parameters::initialise(parameter, seed, flat);
+  }
   executable_.write(state.parameters, flat);
   for (const auto& [tensor, weights] :
        {std::pair{state.velocity, &learnt.velocity}, {state.squares, &learnt.squares}}) {

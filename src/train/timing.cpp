@@ -42,7 +42,7 @@ std::string Timing::shares() const {
                 percent(phases.all_reduce, phases.total()));
 }
 
-std::string Timing::verdict(const std::string& slowest_host, bool even) const {
+std::string Timing::verdict(const std::string& slowest_host, bool even, bool is_split) const {
   const PhaseSeconds phases = mean();
   const double lag = own_seconds(totals_.at(slowest_rank())) - own_seconds(phases);
   std::string text = "time: " + shares();
@@ -59,6 +59,10 @@ std::string Timing::verdict(const std::string& slowest_host, bool even) const {
     return text +
            "\nlimited by waiting for data: raise --loader-threads or --cache-size, add "
            "--cache-dir, or give each rank more cores";
+  if (is_split && even)
+    return text +
+           "\nlimited by the parts of a sample waiting for each other: a smaller --split would "
+           "waste less, or one that divides the patch evenly";
   if (lag < phases.all_reduce / 2)
     return text +
            "\nlimited by all-reduce: a larger --batch-size would hide it; `voxtrain bench "
@@ -66,7 +70,7 @@ std::string Timing::verdict(const std::string& slowest_host, bool even) const {
   return text +
          (even ? "\nlimited by the slowest rank: check its node and binding with `voxtrain doctor`"
                : "\nlimited by uneven shares of the batch: make --batch-size a multiple of the "
-                 "rank count");
+                 "count of replicas");
 }
 
 }  // namespace voxtrain

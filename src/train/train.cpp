@@ -50,12 +50,14 @@ struct Loop {
 
   void start_stepper() {
     const Settings& settings = run.state.settings;
+    cluster.divide(work.split.parts);  // validation may have had other replicas
     stepper = std::make_unique<Stepper>(device, work.step, run.state.learnt, settings.seed);
     run.state.learnt = {};
-    stepper->start_feed(work.sampler, work.samples(),
-                        {std::ssize(run.state.history),
-                         share_of_batch(settings.batch_size, cluster.rank(), cluster.size())},
-                        work.loader_threads);
+    stepper->start_feed(
+        work.sampler, work.samples(),
+        {std::ssize(run.state.history),
+         share_of_batch(settings.batch_size, cluster.replica(), cluster.replicas())},
+        work.loader_threads);
   }
 
   /// The one exchange between steps: the ranks' times, and their votes.
@@ -168,7 +170,7 @@ TrainOutcome train(Cluster& cluster, Device& device, const TrainOptions& options
   announce(run);
   const Workload work(cluster, device, options, run);
   Validator validator({cluster, device, store, *work.source, options.precision,
-                       options.surface_tolerance, options.keeps_all_components},
+                       options.surface_tolerance, options.keeps_all_components, options.split},
                       options.validate_every, run, writer, votes);
   writer.begin(run);
 

@@ -6,11 +6,17 @@
 #include "voxtrain/cluster/launcher.hpp"
 
 namespace voxtrain {
+namespace {
+
+Predictor predictor_for(const Scoring& with, const Model& model) {
+  divide_for_prediction(with.cluster, with.device, {&model, 1}, with.precision, with.split);
+  return {with.device, with.cluster, {&model, 1}, {with.precision}};
+}
+
+}  // namespace
 
 Validation::Validation(const Scoring& with, ValidationSpec what)
-    : scoring(with),
-      spec(std::move(what)),
-      predictor(with.device, {&spec.model, 1}, {with.precision}) {
+    : scoring(with), spec(std::move(what)), predictor(predictor_for(with, spec.model)) {
   const std::set done(spec.state.done.begin(), spec.state.done.end());
   for (std::int64_t position = std::ssize(spec.cases); position-- > 0;) {
     if (!done.contains(position)) left_.push_back(position);
@@ -21,7 +27,7 @@ Validation::Validation(const Scoring& with, ValidationSpec what)
   });
 }
 
-PreparedCase Validation::view_of(std::size_t index, bool heeds_signals) const {
+PreparedCase Validation::view_of(std::size_t index, Team& team, bool heeds_signals) const {
   return {scoring.store.rows[index].geometry.extent,
           [this, index](const Box& box, Half* image) {
             scoring.source.read({index, box}, image, nullptr);
@@ -29,7 +35,21 @@ PreparedCase Validation::view_of(std::size_t index, bool heeds_signals) const {
           [this, heeds_signals] {
             scoring.cluster.progress();
             return !heeds_signals || stop_signal() == 0;
-          }};
+          },
+          &team};
+}
+
+void Validation::in_teams(std::span<const std::int64_t> positions,
+                          const std::function<void(std::int64_t, Team&)>& work) const {
+  Team team(scoring.cluster, static_cast<int>(positions.size()));
+  const std::int64_t position = positions[team.index()];
+  scoring.cluster.together([&] {
+    try {
+      team.share([&] { work(position, team); });
+    } catch (const Error& error) {
+      fail("validating ", scoring.store.names[spec.cases[position]], ": ", error.what());
+    }
+  });
 }
 
 std::vector<std::string> Validation::names() const {
@@ -45,15 +65,11 @@ Caveats Validation::caveats() const {
 bool Validation::score_some() {
   if (left_.empty()) return false;
   Cluster& cluster = scoring.cluster;
-  const std::int64_t mine = std::ssize(left_) - 1 - cluster.rank();
-  const ValidationState scored = cluster.together([&] {
-    try {
-      return mine >= 0 ? score(left_[mine]) : ValidationState();
-    } catch (const Error& error) {
-      fail("validating ", scoring.store.names[spec.cases[left_[mine]]], ": ", error.what());
-    }
-  });
-  left_.resize(std::max<std::int64_t>(std::ssize(left_) - cluster.size(), 0));
+  const std::size_t count = std::min<std::size_t>(left_.size(), cluster.replicas());
+  const std::vector next(left_.rbegin(), left_.rbegin() + static_cast<std::ptrdiff_t>(count));
+  ValidationState scored;
+  in_teams(next, [&](std::int64_t position, Team& team) { scored = score(position, team); });
+  left_.resize(left_.size() - count);
   append(spec.state.done, cluster.gather(scored.done));
   append(spec.state.overlaps, cluster.gather(scored.overlaps));
   append(spec.state.cleaned, cluster.gather(scored.cleaned));

@@ -16,6 +16,7 @@ struct Scoring {
   DType precision;
   double surface_tolerance;
   bool keeps_all_components;
+  std::optional<int> split;
 };
 
 /// One validation.
@@ -26,13 +27,14 @@ struct ValidationSpec {
   bool is_final;                   ///< only then are the scores that take long worked out
 };
 
-/// Deals the cases to the ranks; each task says how one is scored. Every public call is collective.
+/// Deals the cases to the replicas, and the windows of those that do not go round; each task says
+/// how one is scored. Every public call is collective, and the first divides the ranks anew.
 class Validation {
  public:
   Validation(const Scoring& with, ValidationSpec what);
   virtual ~Validation() = default;
 
-  /// Scores a case on each rank. False if none was left.
+  /// Scores a case in each team. False if none was left.
   bool score_some();
   [[nodiscard]] bool is_complete() const { return spec.state.done.size() == spec.cases.size(); }
 
@@ -41,13 +43,17 @@ class Validation {
   virtual Evaluation conclude() = 0;
 
  protected:
-  /// Empty if a signal came. A time limit waits for the case, so that every invocation gets
-  /// somewhere.
-  virtual ValidationState score(std::int64_t position) = 0;
+  /// Empty but on the team's leader, or if a signal came. A time limit waits for the case, so that
+  /// every invocation gets somewhere.
+  virtual ValidationState score(std::int64_t position, Team& team) = 0;
   /// Of the predictions as the network made them.
   [[nodiscard]] virtual Scores raw_scores() const = 0;
 
-  [[nodiscard]] PreparedCase view_of(std::size_t index, bool heeds_signals) const;
+  [[nodiscard]] PreparedCase view_of(std::size_t index, Team& team, bool heeds_signals) const;
+  /// Collective. A team does `work(position, team)` for each of at most as many `positions` as
+  /// there are replicas.
+  void in_teams(std::span<const std::int64_t> positions,
+                const std::function<void(std::int64_t, Team&)>& work) const;
   [[nodiscard]] std::vector<std::string> names() const;
   [[nodiscard]] Caveats caveats() const;
 

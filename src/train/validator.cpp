@@ -37,7 +37,7 @@ bool Validator::is_due() const {
   for (const std::size_t row : sampled_cases())
     passes +=
         part_of<TrainTask>(run_.store.task())
-            .passes_over(run_.view.rows[row].geometry.extent, run_.state.settings.network.patch);
+            .passes_over(run_.view().rows[row].geometry.extent, run_.state.settings.network.patch);
   return samples_since >= std::max<std::int64_t>(4 * passes, 100);
 }
 

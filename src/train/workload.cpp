@@ -2,32 +2,75 @@
 #include "voxtrain/base/host.hpp"
 #include "voxtrain/base/log.hpp"
 #include "voxtrain/feed/feed.hpp"
+#include "voxtrain/net/splitting.hpp"
 #include "voxtrain/store/coarse_view.hpp"
+#include "voxtrain/train/sharing.hpp"
 
 namespace voxtrain {
 namespace {
 
-/// This rank's step, with as many samples at a time as suit its device.
-StepSpec plan_step(const Cluster& cluster, Device& device, const TrainOptions& options,
-                   const Checkpoint& state, const Sampler& sampler) {
-  const Settings& settings = state.settings;
+Split with_margin(Split split, const Run& run) {
+  split.margin = reach_of_changes(run.state.settings.recipe.augmentation);
+  return split;
+}
+
+Sampler sampler_for(const Run& run, const Split& split) {
+  const Settings& settings = run.state.settings;
+  const Extent& patch = settings.network.patch;
+  return {run.view(),
+          {run.training_cases, patch, settings.recipe.augmentation, settings.seed,
+           settings.batch_size, split.box_of(patch, split.margin)}};
+}
+
+StepSpec step_for(const Cluster& cluster, const TrainOptions& options, const Settings& settings,
+                  const Sampler& sampler, const Split& split) {
+  return {.network = settings.network,
+          .optimiser = settings.recipe.optimiser,
+          .precision = options.precision,
+          .global_batch = settings.batch_size,
+          .largest_crop = sampler.largest_crop(),
+          .all_reduce = cluster.size() > 1,
+          .objective = settings.recipe.objective,
+          .split = split};
+}
+
+/// Collective. Says what it chose.
+Split share_samples(Cluster& cluster, Device& device, const TrainOptions& options, const Run& run) {
+  if (run.is_trained()) return {};
+  const Settings& settings = run.state.settings;
+  const auto parts_for = [&](const std::function<bool(const Split&)>& fits) {
+    return choose_parts(settings.network, cluster.size(), options.split, settings.batch_size, fits);
+  };
+  divide_ranks(cluster, device, [&] {
+    return parts_for([&](const Split& bare) {
+      const Split split = with_margin(bare, run);
+      return step_fits(step_for(cluster, options, settings, sampler_for(run, split), split),
+                       device);
+    });
+  });
+  const Split split = with_margin(split_of(settings.network, cluster.parts(), cluster.part()), run);
+  if (split.parts == 1) return split;
+  const bool is_for_memory = split.parts > parts_for([](const Split& /*any*/) { return true; });
+  note("split: ", show(split, settings.network.patch, cluster.replicas()),
+       options.split   ? ""
+       : is_for_memory ? ", since a sample does not fit in fewer"
+                       : concat(", since the ranks outnumber the batch of ", settings.batch_size));
+  if (cluster.has_parts_across_nodes())
+    note(
+        "a sample's parts lie on several nodes; a --split that divides a node's ranks would wait "
+        "less");
+  return split;
+}
+
+/// Collective. This rank's step, with as many samples at a time as suit its replica's devices.
+StepSpec plan_step(Cluster& cluster, Device& device, const TrainOptions& options,
+                   const Checkpoint& state, const Workload& work) {
+  const int batch = state.settings.batch_size;
+  StepSpec spec = step_for(cluster, options, state.settings, work.sampler, work.split);
   // A run under way keeps its batch, so there spare ranks stand by instead.
-  require<UsageError>(cluster.size() <= settings.batch_size || !state.history.empty(), "there are ",
-                      cluster.size(), " ranks, but the batch has only ",
-                      counted(settings.batch_size, "sample"),
-                      "; run on fewer ranks, or give --batch-size ", cluster.size());
-  StepSpec spec{.network = settings.network,
-                .optimiser = settings.recipe.optimiser,
-                .precision = options.precision,
-                .global_batch = settings.batch_size,
-                .largest_crop = sampler.largest_crop(),
-                .all_reduce = cluster.size() > 1,
-                .objective = settings.recipe.objective};
-  const int samples = share_of_batch(settings.batch_size, cluster.rank(), cluster.size()).count;
-  spec.stands_by = samples == 0;
-  spec.micro_batch =
-      fit_micro_batch(spec, std::max(samples, 1),
-                      options.micro_batch.value_or(device.traits().largest_micro_batch), device);
+  if (state.history.empty()) cluster.together([&] { require_a_sample_each(cluster, batch); });
+  spec.stands_by = share_of_batch(batch, cluster.replica(), cluster.replicas()).count == 0;
+  spec.micro_batch = agree_on_micro_batch(cluster, device, spec, options.micro_batch);
   return spec;
 }
 
@@ -44,21 +87,16 @@ int choose_loader_threads(const Cluster& cluster, const TrainOptions& options,
 }  // namespace
 
 Workload::Workload(Cluster& cluster, Device& device, const TrainOptions& options, const Run& run)
-    : sampler(run.view, {run.training_cases, run.state.settings.network.patch,
-                         run.state.settings.recipe.augmentation, run.state.settings.seed,
-                         run.state.settings.batch_size}) {
+    : split(share_samples(cluster, device, options, run)), sampler(sampler_for(run, split)) {
   // Planned before the store is loaded, so that a step that cannot fit is refused at once, and
   // again after, with the memory that is really left.
-  const auto planned_step = [&] {
-    return cluster.together(
-        [&] { return plan_step(cluster, device, options, run.state, sampler); });
-  };
+  const auto planned_step = [&] { return plan_step(cluster, device, options, run.state, *this); };
   const bool on_gpus = device.traits().is_gpu;
   LoadOptions loading = options.loading;
   if (on_gpus) loading.seconds_to_spare *= 10;  // a GPU soon repays that
   const std::int64_t coarse_bytes =
       run.state.settings.spacing
-          ? std::min(run.view.total_bytes(), available_memory() / cluster.node_size() / 8)
+          ? std::min(run.view().total_bytes(), available_memory() / cluster.node_size() / 8)
           : 0;
   if (!run.is_trained()) {
     const StepSpec first_plan = planned_step();
@@ -70,14 +108,16 @@ Workload::Workload(Cluster& cluster, Device& device, const TrainOptions& options
       loading.reserved_bytes +=
           static_cast<std::int64_t>(step_memory(first_plan, device, SIZE_MAX));
   }
-  if (const int spare = cluster.size() - run.state.settings.batch_size;
+  if (const int spare = (cluster.replicas() - run.state.settings.batch_size) * split.parts;
       spare > 0 && !run.is_trained()) {
     warn("the run's batch leaves ", counted(spare, "rank"),
-         " with no sample; to use them, give --batch-size ", cluster.size(), " --accept-changes");
+         " with no sample; to use them, give --batch-size ", cluster.replicas(),
+         " --accept-changes");
   }
   OpenedCases opened = open_cases(cluster, run.store, loading);
   source = std::move(opened.source);
-  if (run.state.settings.spacing) coarse = coarse_cases(run.store, *source, run.view, coarse_bytes);
+  if (run.state.settings.spacing)
+    coarse = coarse_cases(run.store, *source, run.view(), coarse_bytes);
   if (!run.is_trained()) step = planned_step();
   loader_threads = choose_loader_threads(cluster, options, sampler, step.micro_batch,
                                          opened.is_streamed, on_gpus);

@@ -9,12 +9,13 @@ namespace voxtrain {
 
 /// What one rank trains with, fitted to its device and its memory.
 struct Workload {
-  /// Collective. Opens the store's cases.
+  /// Collective. Divides the ranks, and opens the store's cases.
   Workload(Cluster& cluster, Device& device, const TrainOptions& options, const Run& run);
 
   /// What the sampler draws from.
   [[nodiscard]] const CaseSource& samples() const { return coarse ? *coarse : *source; }
 
+  Split split;
   Sampler sampler;
   std::unique_ptr<CaseSource> source;
   std::unique_ptr<CaseSource> coarse;  ///< if the run is coarser than its store

@@ -81,7 +81,10 @@ TEST_F(Job, RefusesBadInputOnceAndBeforeAnyWork) {
     EXPECT_EQ(count_of("voxtrain: ", ended.errors), 1U) << ended.errors;
     EXPECT_FALSE(fs::exists(scratch / "run"));
   };
-  refuses(train(3, "run", {"--batch-size", "2"}), 2, {"3 ranks", "--batch-size 3"});
+  refuses(train(3, "run", {"--batch-size", "2", "--split", "1"}), 2, {"3 ranks", "--batch-size 3"});
+  refuses(train(3, "run", {"--split", "2"}), 2, {"does not divide 3 ranks", "give --split 1"});
+  refuses(train(2, "run", {"--split", "half"}), 2, {"--split", "auto, or from 1 to 64"});
+  refuses(train(2, "run", {"--plan-memory", "9G"}), 2, {"leave out --patch-size and --channels"});
   refuses(train(2, "run", {"--stpes", "2"}), 2, {"did you mean --steps"});
   refuses(train(2, "run", {"--patch-size", "2048"}), 1, {"2048x2048x2048", "would fit"});
   refuses(train(2, "run", {"--fold", "5"}), 2, {"folds 0 to 4"});

@@ -1,5 +1,6 @@
 // These run under `mpirun -n 3`.
 #include "support/support.hpp"
+#include "voxtrain/cluster/team.hpp"
 #include "voxtrain/ingest/pack.hpp"
 #include "voxtrain/ingest/phantoms.hpp"
 #include "voxtrain/store/case_source.hpp"
@@ -28,24 +29,59 @@ TEST(ThreeRanks, AsPartsOfOneReplicaExchangeInEveryWay) {
   mesh.divide(3);
   RankGroup& parts = mesh.group(Mesh::Axis::parts);
   const int own = parts.rank();
-  std::array fine{1 + 1e-12 * own};
+  std::array summed{static_cast<float>(own)};
   std::array lone{1.0F + static_cast<float>(own)};
   std::array<int, 3> gathered{};
   gathered.at(own) = 10 * own;
   int received = -1;
   int given = own;
-  parts.start_sum(fine);
+  parts.start_sum(summed);
   mesh.group(Mesh::Axis::replicas).start_sum(lone);
   parts.start_all_gather(std::as_writable_bytes(std::span(gathered)));
   parts.start_broadcast(std::as_writable_bytes(std::span(&given, 1)), 2);
   parts.start_send(std::as_bytes(std::span(&own, 1)), (own + 1) % 3);
   parts.start_receive(std::as_writable_bytes(std::span(&received, 1)), (own + 2) % 3);
-  mesh.wait_for_all();
-  EXPECT_NEAR(fine[0], 3 + 3e-12, 1e-14);
+  parts.wait();
+  mesh.group(Mesh::Axis::replicas).wait();
+  EXPECT_EQ(summed[0], 3);
   EXPECT_EQ(lone[0], 1 + own);
   EXPECT_EQ(gathered, (std::array{0, 10, 20}));
   EXPECT_EQ(given, 2);
   EXPECT_EQ(received, (own + 2) % 3);
+}
+
+TEST(ThreeRanks, InATeamLeaveNoneWaitingWhicheverFailsAndWhenever) {
+  for (const int parts : {1, 3}) {
+    Cluster mesh;
+    mesh.divide(parts);
+    Team team(mesh, 1);
+    for (int failure = 0; failure < 3 * 5; ++failure) {
+      int votes = 0;
+      const auto work = [&] {
+        for (; votes < 5; ++votes) {
+          require(failure != 5 * mesh.rank() + votes, "planted");
+          if (!(votes % 2 == 0 ? team.replica_goes_on() : team.agree() > 0)) return;
+        }
+      };
+      EXPECT_TRUE(fails_with([&] { mesh.together([&] { team.share(work); }); }, {"planted"}));
+      // Another replica learns of it only at the team's next vote.
+      EXPECT_LE(votes, failure % 5 + (parts == 1 ? 1 : 0));
+    }
+    team.share([&] { EXPECT_EQ(team.agree(7 + mesh.rank()), 7); });
+  }
+}
+
+TEST(ThreeRanks, AsTwoTeamsDealTheirTasksInTurn) {
+  Team team(cluster(), 2);
+  EXPECT_EQ(cluster().gather_one(team.index()), (std::vector{0, 0, 1}));
+  EXPECT_EQ(team.leads(), cluster().rank() != 1);
+  std::array<float, 5> taken{};
+  team.share([&] {
+    for (float& task : taken) task = team.takes_next() ? 1 : 0;
+    EXPECT_EQ(std::ranges::count(taken, 1), (std::array{3, 2, 5}[cluster().rank()]));
+    team.sum(taken);
+  });
+  EXPECT_EQ(std::ranges::count(taken, 1), 5);
 }
 
 TEST(ThreeRanks, NameTheReplicaThatStrayed) {

@@ -89,6 +89,37 @@ TEST_F(Sampling, NnUnetsRecipeCentresOneOfTwoAndHasItsNoiseAndZeros) {
   EXPECT_EQ(intensities[1].keeps_zeros, 0);
 }
 
+TEST_F(Sampling, APartFetchesOnlyWhatLiesUnderItAndSeesWhatTheWholePatchDoes) {
+  SamplerSpec spec{
+      .cases = {0}, .patch = patch, .augmentation = make_recipe("nnunet", index.plan).augmentation};
+  spec.augmentation.rotation.probability = 0.7F;
+  const Sampler whole(index, spec);
+  const Box part{{0, 11, 0}, {8, 4, 24}};
+  spec.part = part;
+  const Sampler sampler(index, spec);
+  std::array<std::int64_t, 2> fetched{};
+  for (int step = 0; step < 100; ++step) {
+    const Sample all = whole.draw(*this, step, 0, intensities);
+    const Sample own = sampler.draw(*this, step, 0, intensities);
+    fetched = {fetched[0] + voxels(all.crop.box.extent), fetched[1] + voxels(own.crop.box.extent)};
+    ASSERT_TRUE(std::ranges::equal(own.crop.box.extent, sampler.largest_crop(), std::less_equal{}));
+    const auto value_at = [](const Sample& sample, const Extent& at) {
+      return interpolate(cell_in_crop(sample.geometry, at), [&](const Extent& in_crop) {
+        const Extent voxel = Place{.start = sample.crop.box.start}.in_whole(in_crop);
+        const bool is_fetched = contains(sample.crop.box.extent, in_crop) &&
+                                (!sample.crop.needs || sample.crop.needs({voxel, {1, 1, 1}}));
+        return is_fetched ? static_cast<float>(1 + (voxel[0] + 2 * voxel[1] + 3 * voxel[2]) % 5)
+                          : 0;
+      });
+    };
+    for_each_position(part.extent, [&](const Extent& at) {
+      const Extent in_patch = Place{.start = part.start}.in_whole(at);
+      ASSERT_NEAR(value_at(own, in_patch), value_at(all, in_patch), 1e-3);
+    });
+  }
+  EXPECT_LT(fetched[1], fetched[0] * 2 / 3);
+}
+
 TEST_F(Sampling, EveryCropFitsItsSlotAndHoldsAllThatThePatchSees) {
   for (const Spacing spacing : {Spacing{1, 1, 1}, {2.5, 1, 1}, {5, 1, 1}}) {
     index.plan.spacing = spacing;

@@ -36,17 +36,18 @@ class Predicting : public ::testing::Test {
       image[i] = narrow<Half>(bright[i] = random.chance(0.3F) ? 7 : 0);
     return {extent,
             [this, extent](const Box& box, Half* crop) { copy_channels(image, extent, box, crop); },
-            [] { return true; }};
+            [] { return true; }, &team};
   }
 
   Segmented segment(const std::vector<Model>& models, const PredictorOptions& options,
                     const Extent& original, const PreparedCase& scan) {
-    return Predictor(*device, models, options)
+    return Predictor(*device, alone, models, options)
         .segment({original, {.extent = original}, scan.extent}, scan)
         .value_or(Segmented());
   }
 
   Alone alone;
+  Team team{alone};
   std::unique_ptr<Device> device = make_cpu_device({}, alone);
   Model model = threshold_model();
   std::vector<std::uint16_t> bright;
@@ -55,13 +56,14 @@ class Predicting : public ::testing::Test {
 
 TEST_F(Predicting, PutsEveryVoxelBackWhereItCameFrom) {
   for (const AxisSet mirror : {AxisSet{}, AxisSet{true, true, true}}) {
-    Predictor predictor(*device, {&model, 1}, {.mirror = mirror});
+    Predictor predictor(*device, alone, {&model, 1}, {.mirror = mirror});
     for (const Extent extent : {Extent{5, 7, 8}, Extent{21, 6, 19}, Extent{9, 13, 8}}) {
       const PreparedCase scan = speckled(extent);
       const CaseGeometry geometry{extent, {.extent = extent}, extent};
-      EXPECT_FALSE(predictor.segment(geometry, {extent, scan.read, [&, windows = 0]() mutable {
-                                                  return ++windows < 2 && extent[0] > 8;
-                                                }}));
+      EXPECT_FALSE(predictor.segment(
+          geometry,
+          {extent, scan.read, [&, windows = 0]() mutable { return ++windows < 2 && extent[0] > 8; },
+           &team}));
       EXPECT_EQ(predictor.segment(geometry, scan).value_or(Segmented()).mask.values, bright)
           << show(extent);
     }

@@ -1,4 +1,4 @@
-add_library(operator_table STATIC reference.cpp reference_losses.cpp reference_patches.cpp table.cpp trial.cpp)
+add_library(operator_table STATIC reference.cpp reference_exchanges.cpp reference_losses.cpp reference_patches.cpp table.cpp trial.cpp)
 target_link_libraries(operator_table PUBLIC voxtrain_benchmark)
 target_include_directories(operator_table PUBLIC ..)
 target_compile_options(operator_table PRIVATE -O1)

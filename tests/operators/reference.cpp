@@ -1,4 +1,4 @@
-// The layers and the update; the losses and the operations around the network have their own files.
+// The layers and the update; the other operations have their own files.
 #include "reference.hpp"
 #include "voxtrain/graph/samples.hpp"
 
@@ -102,9 +102,9 @@ void apply(Reference& memory, const HeadLoss& op) {
     return logit;
   });
   if (op.members.exists()) {
-    testing::apply(memory, RegionLoss{op, op.loss});
+    testing::apply(memory, RegionLoss{op});
   } else {
-    testing::apply(memory, SegmentationLoss{op, op.loss});
+    testing::apply(memory, SegmentationLoss{op});
   }
 }
 
@@ -228,12 +228,6 @@ void apply(Reference& memory, const NormActGradient& op) {
   });
 }
 
-void apply(Reference& /*memory*/, const Wait& /*op*/) {}
-
-void apply(Reference& memory, const AllReduce& op) {
-  for (std::int64_t i = 0; i < op.values.elements(); ++i) memory.at(op.values, i) *= memory.ranks;
-}
-
 /// The iteration as it is published, on the whole matrix.
 void step_filter(Reference& memory, const Update& op, const Tensor& filter) {
   using Rows = std::vector<std::vector<double>>;
@@ -304,12 +298,13 @@ void apply(Reference& memory, const Update& op) {
       value -= rate * (gradient + optimiser.momentum * velocity);
     } else {
       velocity = optimiser.momentum * velocity + (1.0 - optimiser.momentum) * gradient;
-      value *= 1 - rate * optimiser.weight_decay;
+      const double own_rate = in_filter[i] ? rate : rate * optimiser.adamw_rate;
+      value *= 1 - own_rate * optimiser.weight_decay;
       if (in_filter[i]) continue;
       double& square = memory.at(op.squares, i);
       square = optimiser.square_momentum * square +
                (1.0 - optimiser.square_momentum) * gradient * gradient;
-      value -= rate * velocity / (1 - std::pow(optimiser.momentum, step)) /
+      value -= own_rate * velocity / (1 - std::pow(optimiser.momentum, step)) /
                (std::sqrt(square / (1 - std::pow(optimiser.square_momentum, step))) + 1e-8);
     }
   }

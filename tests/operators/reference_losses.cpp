@@ -42,17 +42,6 @@ double weight_of(Reference& memory, const Segmentation& op, int sample, int firs
   return sums_of(memory, op, sample, entry)[0] > 0 ? 1.0 / present : 0;
 }
 
-double mean_overlap(Reference& memory, const Segmentation& op, int sample, int first) {
-  const double lift = op.objective.lift;
-  double mean = 0;
-  for (int entry = first; entry < op.logits.channels; ++entry) {
-    const double dice = dice_of(sums_of(memory, op, sample, entry));
-    mean += weight_of(memory, op, sample, first, entry) *
-            (lift > 0 ? std::log(1 + lift * dice) / std::log(1 + lift) : dice);
-  }
-  return mean;
-}
-
 double overlap_by_probability(Reference& memory, const Segmentation& op, int sample, int first,
                               int entry, double truth) {
   const double* sums = sums_of(memory, op, sample, entry);
@@ -91,19 +80,36 @@ std::vector<double> softmax_at(Reference& memory, const Tensor& logits, int samp
 
 void apply(Reference& memory, const SegmentationLoss& op) {
   memory.fill(op.sums, [](auto...) { return 0.0; });
-  const std::vector<double> counts = labelled_voxels(memory, op);
-  double loss = 0;
   for_each_element(op.logits, [&](int sample, const Extent& at, int label) {
     if (label_at(memory, op, sample, at) == ignored_label) return;
     const double probability = softmax_at(memory, op.logits, sample, at)[label];
     const double truth = label_at(memory, op, sample, at) == label ? 1 : 0;
     sums_of(memory, op, sample, label)[0] += probability * truth;
     sums_of(memory, op, sample, label)[1] += volume_of(op, probability, truth);
-    if (truth > 0) loss += term_and_slope(memory, op, sample, probability).first / counts[sample];
+    if (truth == 0) return;
+    double* last = sums_of(memory, op, sample, op.logits.channels);
+    last[0] += term_and_slope(memory, op, sample, probability).first;
+    last[1] += 1;
   });
-  for (int sample = 0; sample < op.logits.batch; ++sample)
-    loss -= op.dice_weight * mean_overlap(memory, op, sample, 1);
-  memory.at(op.loss, 0) += op.weight * loss;
+}
+
+void apply(Reference& memory, const AddLoss& op) {
+  const double lift = op.objective.lift;
+  for (std::int64_t sample = 0; sample < op.samples; ++sample) {
+    const double* sums = &memory.at(op.sums, 2 * sample * (op.outputs + 1));
+    std::vector<double> overlaps;
+    for (int entry = op.first_counted; entry < op.outputs; ++entry) {
+      const double dice = dice_of(&sums[2 * entry]);
+      if (lift == 0) overlaps.push_back(dice);
+      if (lift > 0 && sums[2 * entry] > 0)
+        overlaps.push_back(std::log(1 + lift * dice) / std::log(1 + lift));
+    }
+    const double* last = &sums[2 * op.outputs];
+    double loss = last[1] > 0 ? last[0] / last[1] : 0;
+    for (const double overlap : overlaps)
+      loss -= op.dice_weight * overlap / static_cast<double>(overlaps.size());
+    memory.at(op.loss, 0) += op.weight * loss;
+  }
 }
 
 void apply(Reference& memory, const SegmentationLossGradient& op) {
@@ -137,11 +143,6 @@ void apply(Reference& memory, const RegionLoss& op) {
         term_and_slope(memory, op, sample, sigmoid_of(truth > 0 ? logit : -logit)).first;
     sums_of(memory, op, sample, regions)[1] += 1;
   });
-  for (int sample = 0; sample < op.logits.batch; ++sample) {
-    const double* last = sums_of(memory, op, sample, regions);
-    memory.at(op.loss, 0) +=
-        op.weight * ((last[1] > 0 ? last[0] / last[1] : 0) - mean_overlap(memory, op, sample, 0));
-  }
 }
 
 void apply(Reference& memory, const RegionLossGradient& op) {
@@ -158,25 +159,29 @@ void apply(Reference& memory, const RegionLossGradient& op) {
   });
 }
 
+void apply(Reference& memory, const PollErrors& op) {
+  memory.fill(op.errors, [&](int sample, const Extent& entry, int /*channel*/) {
+    Extent at =
+        position_of(polled_voxel(entry[1], op.polled(), voxels(op.place.whole)), op.place.whole);
+    for (int axis = 0; axis < 3; ++axis) at[axis] -= op.place.start[axis];
+    if (!contains(op.logits.extent, at)) return 0.0;
+    const int label = label_at(memory, op, sample, at);
+    if (label == ignored_label) return -1.0;
+    if (!op.members.exists()) return -std::log(softmax_at(memory, op.logits, sample, at)[label]);
+    const double logit = memory.at(op.logits, sample, at, entry[2]);
+    const bool is_true = memory.at(op.members, label * op.logits.channels + entry[2]) > 0;
+    return -std::log(sigmoid_of(is_true ? logit : -logit));
+  });
+}
+
 void apply(Reference& memory, const FindThresholds& op) {
-  for (int sample = 0; sample < op.logits.batch; ++sample) {
-    std::vector<double> errors;
-    for (int i = 0; i < op.polled(); ++i) {
-      const Extent at =
-          position_of(polled_voxel(i, op.polled(), op.logits.voxels()), op.logits.extent);
-      const int label = label_at(memory, op, sample, at);
-      if (label == ignored_label) continue;
-      if (!op.members.exists())
-        errors.push_back(-std::log(softmax_at(memory, op.logits, sample, at)[label]));
-      for (int region = 0; op.members.exists() && region < op.logits.channels; ++region) {
-        const double logit = memory.at(op.logits, sample, at, region);
-        const bool is_true = memory.at(op.members, label * op.logits.channels + region) > 0;
-        errors.push_back(-std::log(sigmoid_of(is_true ? logit : -logit)));
-      }
-    }
+  for (int sample = 0; sample < op.errors.batch; ++sample) {
+    const double* first = &memory.at(op.errors, sample, {}, 0);
+    std::vector errors(first, first + op.errors.voxels());
+    std::erase(errors, -1);
     std::ranges::sort(errors, std::greater{});
-    const auto hardest = static_cast<std::size_t>(
-        std::ceil(op.objective.hardest_share * static_cast<double>(errors.size())));
+    const auto hardest =
+        static_cast<std::size_t>(std::ceil(op.share * static_cast<double>(errors.size())));
     int exponent = 0;
     const double fraction = std::frexp(errors.empty() ? 0 : errors[hardest - 1], &exponent);
     memory.at(op.thresholds, sample) = std::ldexp(std::floor(fraction * 256), exponent - 8);

@@ -55,18 +55,23 @@ double deviation_of(std::vector<double> values) {
   return std::sqrt(mean_of(values));
 }
 
-std::vector<double> with_gamma(std::vector<double> values, double gamma, double sign) {
-  if (gamma == 1) return values;
-  for (double& value : values) value *= sign;
-  const auto [low, high] = std::ranges::minmax(values);
-  const double mean = mean_of(values);
-  const double deviation = deviation_of(values);
-  for (double& value : values) value = std::pow((value - low) / (high - low + 1e-7), gamma);
-  const double new_mean = mean_of(values);
-  const double new_deviation = deviation_of(values);
-  for (double& value : values)
-    value = sign * ((value - new_mean) * deviation / (new_deviation + 1e-7) + mean);
-  return values;
+Extent in_patch(const Extent& start, const Extent& at) {
+  return {start[0] + at[0], start[1] + at[1], start[2] + at[2]};
+}
+
+double strength_of(Reference& memory, const CurvedPlanes& op, int plane) {
+  const auto& intensity = memory.record<IntensityChange>(op.intensities, plane);
+  return std::array{intensity.contrast, intensity.gamma, intensity.inverted_gamma}.at(
+      static_cast<int>(op.curve));
+}
+
+/// Replaces each value of the curve's planes by `change(value, plane)`.
+template <class Change>
+void change_curved(Reference& memory, const CurvedPlanes& op, const Change& change) {
+  for_each_element(op.planes, [&](int plane, const Extent& at, int /*channel*/) {
+    double& value = memory.at(op.planes, plane, at, 0);
+    if (strength_of(memory, op, plane) != 1) value = change(value, plane);
+  });
 }
 
 double resampled(Reference& memory, const ResampleImage& op, int plane, const Extent& at) {
@@ -75,9 +80,11 @@ double resampled(Reference& memory, const ResampleImage& op, int plane, const Ex
   const double* crop =
       &memory.at(op.crops, plane / channels, {}, 0) + plane % channels * voxels(geometry.crop);
   double value = 0;
-  for_each_corner(point_in_crop(geometry, at), [&](const Extent& voxel, double weight) {
-    if (contains(geometry.crop, voxel)) value += weight * crop[offset_of(voxel, geometry.crop)];
-  });
+  for_each_corner(point_in_crop(geometry, in_patch(op.place.start, at)),
+                  [&](const Extent& voxel, double weight) {
+                    if (contains(geometry.crop, voxel))
+                      value += weight * crop[offset_of(voxel, geometry.crop)];
+                  });
   return value;
 }
 
@@ -86,7 +93,9 @@ double resampled(Reference& memory, const ResampleImage& op, int plane, const Ex
 void apply(Reference& memory, const ResampleImage& op) {
   memory.fill(op.planes, [&](int plane, const Extent& at, int /*channel*/) {
     const auto& intensity = memory.record<IntensityChange>(op.intensities, plane);
-    const double noise = Random(intensity.noise_key).fork(offset_of(at, op.planes.extent)).normal();
+    const double noise = Random(intensity.noise_key)
+                             .fork(offset_of(in_patch(op.place.start, at), op.place.whole))
+                             .normal();
     return (resampled(memory, op, plane, at) + intensity.noise * noise) * intensity.brightness;
   });
 }
@@ -105,7 +114,8 @@ void apply(Reference& memory, const ResampleLabels& op) {
     const auto& geometry = memory.record<SampleGeometry>(op.geometries, sample);
     const double* crop = &memory.at(op.crops, sample, {}, 0);
     std::map<double, double> weights;
-    for_each_corner(point_in_crop(geometry, at), [&](const Extent& voxel, double weight) {
+    for_each_corner(point_in_crop(geometry, in_patch(op.start, at)), [&](const Extent& voxel,
+                                                                         double weight) {
       weights[contains(geometry.crop, voxel) ? crop[offset_of(voxel, geometry.crop)] : 0] += weight;
     });
     return std::ranges::max_element(
@@ -145,24 +155,27 @@ void apply(Reference& memory, const Blur& op) {
 
 void apply(Reference& memory, const LowResolution& op) {
   const Extent& extent = op.planes.extent;
+  const Extent& whole = op.place.whole;
+  const Extent& start = op.place.start;
   change_planes(
       memory, op, [&](const std::vector<double>& values, const IntensityChange& intensity) {
         Point coarse{};
         for (int axis = 0; axis < 3; ++axis)
           coarse[axis] =
-              std::max(1.0, std::round(extent[axis] * double{intensity.resolution[axis]}));
+              std::max(1.0, std::round(whole[axis] * double{intensity.resolution[axis]}));
         std::vector<double> result;
         for_each_position(extent, [&](const Extent& at) {
           Point point{};
           for (int axis = 0; axis < 3; ++axis)
-            point[axis] = std::clamp((at[axis] + 0.5) * coarse[axis] / extent[axis] - 0.5, 0.0,
-                                     coarse[axis] - 1);
+            point[axis] =
+                std::clamp((start[axis] + at[axis] + 0.5) * coarse[axis] / whole[axis] - 0.5, 0.0,
+                           coarse[axis] - 1);
           double& sum = result.emplace_back();
           for_each_corner(point, [&](Extent voxel, double weight) {
             for (int axis = 0; axis < 3; ++axis)
-              voxel[axis] =
-                  std::min(static_cast<int>((voxel[axis] + 0.5) * extent[axis] / coarse[axis]),
-                           extent[axis] - 1);
+              voxel[axis] = std::clamp(
+                  static_cast<int>((voxel[axis] + 0.5) * whole[axis] / coarse[axis]) - start[axis],
+                  0, extent[axis] - 1);
             sum += weight * values[offset_of(voxel, extent)];
           });
         });
@@ -170,16 +183,41 @@ void apply(Reference& memory, const LowResolution& op) {
       });
 }
 
+void apply(Reference& memory, const MeasurePlanes& op) {
+  for (int plane = 0; plane < op.planes.batch; ++plane) {
+    std::vector<double> values;
+    for_each_position(op.planes.extent, [&](const Extent& at) {
+      const int slice = at[op.counted.axis] - op.counted.first;
+      if (slice >= 0 && slice < op.counted.count)
+        values.push_back(memory.at(op.planes, plane, at, 0));
+    });
+    std::array statistics{std::ranges::min(values), std::ranges::max(values), mean_of(values),
+                          deviation_of(values)};
+    if (strength_of(memory, op, plane) == 1) statistics = {};
+    std::ranges::copy(statistics, &memory.at(op.statistics, 4 * plane));
+  }
+}
+
 void apply(Reference& memory, const ApplyCurve& op) {
-  change_planes(memory, op, [&](std::vector<double> values, const IntensityChange& intensity) {
-    if (op.curve == ApplyCurve::Curve::gamma) return with_gamma(values, intensity.gamma, 1);
-    if (op.curve == ApplyCurve::Curve::inverted_gamma)
-      return with_gamma(values, intensity.inverted_gamma, -1);
-    const auto [low, high] = std::ranges::minmax(values);
-    const double mean = mean_of(values);
-    for (double& value : values)
-      value = std::clamp(mean + (value - mean) * intensity.contrast, low, high);
-    return values;
+  change_curved(memory, op, [&](double value, int plane) {
+    const double strength = strength_of(memory, op, plane);
+    const double low = memory.at(op.statistics, 4 * plane);
+    const double high = memory.at(op.statistics, 4 * plane + 1);
+    const double mean = memory.at(op.statistics, 4 * plane + 2);
+    if (op.curve == IntensityCurve::contrast)
+      return std::clamp(mean + (value - mean) * strength, low, high);
+    const double range = high - low + 1e-7;
+    return op.curve == IntensityCurve::gamma
+               ? std::pow(std::max(value - low, 0.0) / range, strength)
+               : -std::pow(std::max(high - value, 0.0) / range, strength);
+  });
+}
+
+void apply(Reference& memory, const RestoreMoments& op) {
+  change_curved(memory, op, [&](double value, int plane) {
+    const double* now = &memory.at(op.statistics, 4 * plane + 2);
+    const double* before = &memory.at(op.before, 4 * plane + 2);
+    return (value - now[0]) * before[1] / (now[1] + 1e-7) + before[0];
   });
 }
 

@@ -5,6 +5,7 @@
 
 #include "voxtrain/graph/fusion.hpp"
 #include "voxtrain/graph/samples.hpp"
+#include "voxtrain/graph/split.hpp"
 #include "voxtrain/net/input.hpp"
 
 namespace voxtrain::testing {
@@ -106,11 +107,9 @@ void add_losses(Table& table) {
                        int present, double deviation) {
     table.push_back({name, [=](Trial& t) {
                        const Tensor logits = t.variable(batch, extent, classes, 0, deviation);
-                       t.loss = t.constant(1, 0.25);
-                       const Tensor sums =
-                           t.graph.array(DType::f32, 2 * batch * classes, Lifetime::transient);
-                       t.forward.emplace_back(SegmentationLoss{
-                           {logits, t.labels(batch, label_extent, present), sums, 0.3F}, *t.loss});
+                       t.layers.add_loss(
+                           {{logits, t.labels(batch, label_extent, present), {}, 0.3F}},
+                           t.loss.emplace(t.constant(1, 0.25)));
                        t.differentiate({});
                      }});
   };
@@ -121,11 +120,9 @@ void add_losses(Table& table) {
   add("loss_no_foreground", 1, {3, 3, 3}, {3, 3, 3}, 3, 1, 1);
   add("loss_confident", 1, {3, 5, 7}, {3, 5, 7}, 3, 3, 40);
   table.push_back({"class_loss", [](Trial& t) {
-                     const Segmentation loss{
-                         t.variable(5, {1, 1, 1}, 3), t.labels(5, {1, 1, 1}, 3),
-                         t.graph.array(DType::f32, 2 * 5 * 3, Lifetime::transient), 0.2F, 0};
-                     t.loss = t.constant(1, 0.25);
-                     t.forward.emplace_back(SegmentationLoss{loss, *t.loss});
+                     t.layers.add_loss(
+                         {{t.variable(5, {1, 1, 1}, 3), t.labels(5, {1, 1, 1}, 3), {}, 0.2F, 0}},
+                         t.loss.emplace(t.constant(1, 0.25)));
                      t.differentiate({});
                    }});
 }
@@ -140,18 +137,12 @@ Tensor partial_labels(Trial& t, const Extent& extent, int classes) {
 }
 
 /// Regions are drawn from three labels.
-Op loss_of(Trial& t, const Tensor& logits, const Tensor& labels, bool regions,
-           const Objective& objective = {}) {
-  const int pairs = logits.batch * (logits.channels + (regions ? 1 : 0));
-  Regions loss{{logits, labels, t.graph.array(DType::f32, 2 * pairs, Lifetime::transient), 0.3F, 1,
-                objective}};
+void add_loss(Trial& t, const Tensor& logits, const Tensor& labels, bool regions,
+              const Objective& objective = {}) {
+  Regions loss{{logits, labels, {}, 0.3F, 1, objective}};
   const Tensor total = t.loss.emplace(t.constant(1, 0.25));
   if (regions) loss.members = t.labels(3, {1, 1, logits.channels}, 2);
-  if (objective.hardest_share < 1) {
-    loss.thresholds = t.graph.array(DType::f32, logits.batch, Lifetime::transient);
-    t.forward.emplace_back(FindThresholds{loss});
-  }
-  return regions ? Op(RegionLoss{loss, total}) : SegmentationLoss{loss, total};
+  t.layers.add_loss(loss, total);
 }
 
 /// Each with a softmax, some of whose classes are absent; with regions; and behind a head.
@@ -164,8 +155,7 @@ void add_objectives(Table& table) {
                          if (kind == "head")
                            logits =
                                t.layers.add_bias("h", t.layers.convolve("h", logits, 4, {1, 1, 1}));
-                         const Op loss = loss_of(t, logits, labels, kind == "regions", objective);
-                         t.forward.push_back(loss);
+                         add_loss(t, logits, labels, kind == "regions", objective);
                          t.forward = with_heads_in_losses(t.forward);
                          t.differentiate({});
                        }});
@@ -177,22 +167,29 @@ void add_objectives(Table& table) {
   add("top_k", {.hardest_share = 0.1F}, {3, 7, 9});
   table.push_back({"top_k_of_polled_voxels", [](Trial& t) {
                      const Extent extent{19, 31, 29};
-                     const Op loss = loss_of(t, t.variable(1, extent, 2), t.labels(1, extent, 2),
-                                             false, {.hardest_share = 0.1F});
-                     t.forward.push_back(loss);
+                     add_loss(t, t.variable(1, extent, 2), t.labels(1, extent, 2), false,
+                              {.hardest_share = 0.1F});
                      t.differentiate({});
                    }});
+  table.push_back(
+      {"errors_of_a_part", [](Trial& t) {
+         const Extent part{19, 11, 29};
+         PollErrors poll{{{t.noise(t.graph.activation(1, part, 2)), t.labels(1, part, 2)}},
+                         {},
+                         {{19, 31, 29}, {0, 13, 0}}};
+         poll.errors = t.graph.planes(DType::f32, 1, {1, poll.polled(), 1}, Lifetime::transient);
+         t.forward = {poll};
+       }});
 }
 
 void add_partial_losses(Table& table) {
   const auto add = [&](const char* name, bool regions, Extent extent, int outputs,
                        double deviation) {
-    table.push_back(
-        {name, [=](Trial& t) {
-           const Tensor labels = partial_labels(t, {6, 14, 18}, 3);
-           t.forward = {loss_of(t, t.variable(3, extent, outputs, 0, deviation), labels, regions)};
-           t.differentiate({});
-         }});
+    table.push_back({name, [=](Trial& t) {
+                       const Tensor labels = partial_labels(t, {6, 14, 18}, 3);
+                       add_loss(t, t.variable(3, extent, outputs, 0, deviation), labels, regions);
+                       t.differentiate({});
+                     }});
   };
   add("loss_with_ignored_voxels", false, {6, 7, 9}, 3, 2);
   add("region_loss", true, {6, 14, 18}, 3, 2);
@@ -209,7 +206,7 @@ void add_heads(Table& table) {
                partial_labels(t, {extent[0], 2 * extent[1], extent[2]}, regions ? 3 : outputs);
            const Tensor logits = t.layers.add_bias(
                "h", t.layers.convolve("h", t.variable(3, extent, features), outputs, {1, 1, 1}));
-           t.forward.push_back(loss_of(t, logits, labels, regions));
+           add_loss(t, logits, labels, regions);
            t.forward = with_heads_in_losses(t.forward);
            t.differentiate({});
          }});
@@ -255,7 +252,7 @@ void add_updates(Table& table) {
   add("adamw_clipped", {Kind::adamw, 0.9F, 0.99F, 0.05F, 1}, 40003, 0.5);
   const Optimiser muon{Kind::muon, 0.8F, 0.99F, 0.05F, 1};
   add("muon_wide_and_tall", muon, 21001, 0.5, {{70, 270}, {16, 64}, {36, 9}, {1, 4}});
-  add("muon_many_filters", muon, 999, 0.5, Shapes(35, {3, 8}));
+  add("muon_many_filters", {Kind::muon, 0.5F, 0.99F, 0.2F, 1, 0.25F}, 999, 0.5, Shapes(35, {3, 8}));
   add("update_skips_nan", muon, 131, std::numeric_limits<double>::quiet_NaN(), {{4, 8}});
   add("update_skips_infinity", {Kind::nesterov, 0.9F, 0, 0.05F, 1}, 131,
       std::numeric_limits<double>::infinity());
@@ -297,6 +294,65 @@ void add_augmentations(Table& table) {
   add("all_changes", {3, 0.1F, 0.8F, 1.1F, 1.3F, 1.2F, {0.5F, 0.5F, 0.5F}, {0.6F, 0.6F, 0.6F}}, {});
 }
 
+/// The middle of a patch, with its margins.
+void add_augmented_parts(Table& table) {
+  for (const int axis : {0, 2}) {
+    table.push_back(
+        {concat("all_changes_of_a_part_along_", axis), [=](Trial& t) {
+           const IntensityChange all{
+               3, 0.1F, 0.8F, 1.1F, 1.3F, 1.2F, {0.5F, 0.5F, 0.5F}, {0.6F, 0.6F, 0.6F}};
+           augment(t, {all, {}, {}, all}, {12, 7, 12});
+           t.forward = with_split(t.graph, t.forward,
+                                  {.parts = 3, .part = 1, .axis = axis, .units = 3, .margin = 2});
+           // With no other part to hear from, its own statistics stand for the patch's.
+           std::erase_if(t.forward,
+                         [](const Op& op) { return std::holds_alternative<Exchange>(op); });
+           for (Op& op : t.forward) {
+             auto* merge = std::get_if<Merge>(&op);
+             if (merge == nullptr) continue;
+             merge->table = merge->table.slice(merge->result.channels, merge->result.channels);
+             merge->shares = {1};
+           }
+         }});
+  }
+}
+
+void add_exchanges(Table& table) {
+  for (const int axis : {0, 1, 2}) {
+    table.push_back(
+        {concat("slices_along_", axis), [=](Trial& t) {
+           const Tensor from = t.noise(t.graph.activation(2, {9, 11, 13}, 21));
+           Extent extent = from.extent;
+           extent[axis] = 5;
+           const auto target = [&] { return t.noise(t.graph.activation(2, extent, 21)); };
+           t.forward = {
+               CopySlices{from, {axis, 4, 3}, target(), 1},
+               CopySlices{from, {axis, 8, 1}, target(), 4, true},
+               CopySlices{t.labels(2, from.extent, 200), {axis, 2, 4}, t.labels(2, extent, 200)},
+               Clear{target()}};
+         }});
+  }
+  table.push_back({"messages_keep_their_order", [](Trial& t) {
+                     const Tensor first = t.noise(t.graph.activation(2, {1, 5, 7}, 3));
+                     const Tensor second = t.labels(1, {3, 5, 7}, 200);
+                     t.forward = {Exchange{{{first}, {second}},
+                                           {{t.graph.like(first)}, {t.graph.like(second)}}},
+                                  Wait{Mesh::Axis::parts}};
+                   }});
+  table.push_back({"merges", [](Trial& t) {
+                     using enum Merge::Rule;
+                     for (const Merge::Rule rule : {sum, mean, moments, statistics}) {
+                       const Tensor found =
+                           t.noise(t.graph.array(DType::f32, 3 * 1200, Lifetime::persistent), 5, 1);
+                       t.forward.emplace_back(
+                           Merge{found,
+                                 t.graph.array(DType::f32, 1200, Lifetime::transient),
+                                 rule,
+                                 {0.25F, 0.125F, 0.625F}});
+                     }
+                   }});
+}
+
 void add_windows(Table& table) {
   const auto add = [&](const char* name, int classes, Extent patch,
                        const std::vector<WindowPlacement>& windows, bool regions = false) {
@@ -325,8 +381,9 @@ void add_windows(Table& table) {
 const std::vector<OperatorCase>& operator_table() {
   static const Table table = [] {
     Table cases;
-    for (const auto add : {add_convolutions, add_norms, add_losses, add_partial_losses,
-                           add_objectives, add_heads, add_updates, add_augmentations, add_windows})
+    for (const auto add :
+         {add_convolutions, add_norms, add_losses, add_partial_losses, add_objectives, add_heads,
+          add_updates, add_augmentations, add_augmented_parts, add_exchanges, add_windows})
       add(cases);
     return cases;
   }();

@@ -118,6 +118,17 @@ def test_a_preempted_job_resumes(slurm, store, calm):
     assert losses(slurm.folder / "my run") == losses(calm)
 
 
+def test_two_nodes_share_one_sample(slurm, store, tmp_path):
+    options = [*TINY, "--steps", 8, "--batch-size", 1, "--recipe", "nnunet"]
+    run("voxtrain", "train", store, tmp_path / "whole", "--device", "cpu", *options)
+    assert slurm.finish(slurm.submit("train-cpu", store, "run", *options)) == {"COMPLETED"}, (
+        slurm.log()
+    )
+    for words in ("2 ranks on 2 nodes", "each sample over 2 ranks", "parts lie on several nodes"):
+        assert words in slurm.log()
+    assert losses(tmp_path / "run") == pytest.approx(losses(tmp_path / "whole"), abs=1e-4)
+
+
 def test_a_cancelled_job_stays_cancelled(slurm, store):
     job = start_training(slurm, store)
     slurm("scancel", job)

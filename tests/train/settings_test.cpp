@@ -2,6 +2,7 @@
 #include "train/small_store.hpp"
 
 #include "voxtrain/net/budget.hpp"
+#include "voxtrain/net/memory_budget.hpp"
 #include "voxtrain/train/run_files.hpp"
 
 namespace voxtrain::testing {
@@ -25,6 +26,18 @@ TEST(Settings, TheBatchGrowsWithTheRanksAndTheRateAndLengthFollow) {
   EXPECT_DOUBLE_EQ(four.learning_rate, 2 * one.learning_rate);
   EXPECT_DOUBLE_EQ(many.learning_rate, 4 * one.learning_rate);
   EXPECT_EQ(resolve_settings({.recipe = "nnunet"}, small_store(), {3, false}).batch_size, 9);
+}
+
+TEST(Settings, TheBatchStopsGrowingWhereFurtherRanksCanSplitSamples) {
+  const auto batch = [](int ranks, bool are_gpus, std::optional<int> split = {}) {
+    return resolve_settings({}, small_store(), {ranks, are_gpus, 0, split}).batch_size;
+  };
+  for (const int gpus : {32, 64, 128, 256, 512}) EXPECT_EQ(batch(gpus, true), 64) << gpus;
+  EXPECT_EQ(batch(72, true), 36);
+  EXPECT_EQ(batch(1024, true), 128);
+  EXPECT_EQ(batch(67, false), 67);
+  EXPECT_EQ(batch(8, true, 4), 4);
+  EXPECT_EQ(batch(128, true, 1), 128);
 }
 
 TEST(Settings, ALongScheduleHasALowerRateWhetherInStepsOrInTime) {
@@ -80,6 +93,31 @@ TEST(Settings, EveryKindOfLengthIsPlannedForUnlessTheUserChoseTheNetwork) {
   EXPECT_NEAR(static_cast<double>(fitted.length.steps) * training_flops(fitted.network) /
                   (static_cast<double>(whole.length.steps) * training_flops(whole.network)),
               1, 0.01);
+}
+
+TEST(Settings, MoreMemoryBuysALargerPatchUpToTheMedianCase) {
+  const auto planned = [](std::int64_t gibibytes) {
+    return planned_for({.plan_memory = gibibytes << 30U});
+  };
+  std::int64_t smaller = 0;
+  for (const std::int64_t gibibytes : {2, 5, 9}) {
+    const NetworkPlan network = planned(gibibytes).network;
+    EXPECT_EQ(network.architecture, Architecture::resunet);
+    EXPECT_LE(nominal_step_bytes(network), gibibytes << 30U);
+    EXPECT_GT(nominal_step_bytes(network), (gibibytes << 30U) * 3 / 4);
+    EXPECT_GT(voxels(network.patch), smaller);
+    smaller = voxels(network.patch);
+  }
+  const Settings ample = parse_settings(to_json_text(planned(640)), "text");
+  EXPECT_EQ(ample.network.patch, (Extent{224, 224, 224}));
+  EXPECT_TRUE(mentions(ample.reason, {"holds the median case"}));
+  const auto changes = [&](const Choices& choices) {
+    return differences(resolve_settings(choices, large_store(), {}, FromCheckpoint{ample}), ample)
+        .size();
+  };
+  EXPECT_EQ(changes({}) + changes({.plan_memory = ample.plan_memory}), 0U);
+  EXPECT_EQ(changes({.plan_memory = ample.plan_memory / 100}), 2U);
+  EXPECT_TRUE(fails_with([] { planned_for({.plan_memory = 1000}); }, {"the smallest plan takes"}));
 }
 
 TEST(Settings, ASpacingIsKeptByAResumedRunAndTakenFromAParent) {

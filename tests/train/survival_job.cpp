@@ -82,7 +82,8 @@ TEST_F(Survival, ResumesOnMoreRanksThanItsBatchHasSamples) {
   const Words two{"--batch-size", "2"};
   ASSERT_TRUE(ends(run(train(2, "calm", two)), 0));
   ASSERT_TRUE(ends(run(train(2, "run", two + Words{"--stop-after-steps", "4"})), 75));
-  ASSERT_TRUE(ends(run(train(3, "run", two)), 0, {"1 rank with no sample"}));
+  ASSERT_TRUE(
+      ends(run(train(3, "run", two + Words{"--split", "1"})), 0, {"1 rank with no sample"}));
   EXPECT_TRUE(are_identical("calm", "run"));
 }
 

@@ -17,7 +17,8 @@ TEST(Timing, NamesWhatLimitedTheRun) {
   EXPECT_TRUE(mentions(verdict({{0, 5, 5}, {0, 5, 5}}), {"limited by all-reduce", "--batch-size"}));
   EXPECT_TRUE(mentions(verdict({{0, 5, 5}, {0, 10, 0}}),
                        {"rank 1 on node7", "limited by the slowest rank"}));
-  EXPECT_TRUE(mentions(verdict({{0, 5, 5}, {0, 10, 0}}, false), {"multiple of the rank count"}));
+  EXPECT_TRUE(
+      mentions(verdict({{0, 5, 5}, {0, 10, 0}}, false), {"multiple of the count of replicas"}));
 }
 
 }  // namespace

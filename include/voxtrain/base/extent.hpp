@@ -92,12 +92,17 @@ void copy_box(const Voxel* from, const Extent& from_extent, const Box& from_box,
   }
 }
 
-/// Copies `box` of each channel of a [channel][z][y][x] array, packed.
+/// The same for each channel of a [channel][z][y][x] array.
+template <class Range, class Voxel>
+void copy_channels(const Range& from, const Extent& extent, const Box& box, Voxel* to,
+                   const Extent& to_extent, const Extent& to_start = {}) {
+  for (std::size_t first = 0; first < from.size(); first += voxels(extent), to += voxels(to_extent))
+    copy_box(&from[first], extent, box, to, to_extent, to_start);
+}
+
 template <class Range, class Voxel>
 void copy_channels(const Range& from, const Extent& extent, const Box& box, Voxel* to) {
-  for (std::size_t first = 0; first < from.size();
-       first += voxels(extent), to += voxels(box.extent))
-    copy_box(&from[first], extent, box, to, box.extent);
+  copy_channels(from, extent, box, to, box.extent);
 }
 
 inline std::string show(const Extent& extent) { return join(extent, "x"); }

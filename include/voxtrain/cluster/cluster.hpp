@@ -130,8 +130,9 @@ class Cluster final : public Mesh {
     return all;
   }
 
-  /// Makes each run of `parts` ranks one replica. At first, each rank is one.
+  /// Makes each `parts` ranks one replica, within a node where it can. At first, each rank is one.
   void divide(int parts);
+  bool has_parts_across_nodes();
   RankGroup& group(Axis axis) override;
   /// Also answers roll calls, so long work must call it now and then.
   void progress() override;

@@ -53,13 +53,12 @@ class RollCall {
 
 class MpiGroup final : public RankGroup {
  public:
-  /// Collective. The ranks that give the same colour make a group.
-  MpiGroup(RollCall& roll_call, int colour);
+  /// Collective. The ranks that give the same colour make a group, in the order of their keys.
+  MpiGroup(RollCall& roll_call, int colour, int key = 0);
 
   [[nodiscard]] int rank() const override { return rank_; }
   [[nodiscard]] int size() const override { return size_; }
   void start_sum(std::span<float> values) override;
-  void start_sum(std::span<double> values) override;
   void start_broadcast(std::span<std::byte> bytes, int owner) override;
   void start_all_gather(std::span<std::byte> all) override;
   void start_send(std::span<const std::byte> bytes, int to) override;
@@ -76,7 +75,7 @@ class MpiGroup final : public RankGroup {
 };
 
 /// Collective. Empty where the colour is MPI_UNDEFINED.
-Communicator split_communicator(MPI_Comm whole, int colour);
+Communicator split_communicator(MPI_Comm whole, int colour, int key = 0);
 
 struct Communicators {
   Communicator node;

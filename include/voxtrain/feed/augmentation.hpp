@@ -40,6 +40,9 @@ struct Augmentation {
   bool favours_rare_labels = false;  ///< which few cases have
 };
 
+/// How many voxels away a change of intensity may take values from.
+int reach_of_changes(const Augmentation& augmentation);
+
 Warp draw_warp(const Augmentation& augmentation, const Spacing& spacing, Random random);
 
 /// No entry of any warp's matrix is larger in magnitude than this one's.

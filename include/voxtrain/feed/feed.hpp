@@ -10,14 +10,14 @@
 
 namespace voxtrain {
 
-/// A rank's slots of the global batch.
+/// A replica's slots of the global batch.
 struct BatchShare {
   int first = 0;
   int count = 0;
 };
 
 /// Shares differ by one at most.
-BatchShare share_of_batch(int batch, int rank, int ranks);
+BatchShare share_of_batch(int batch, int replica, int replicas);
 
 /// Data that could not be read. The device has been sent nothing of it.
 class FeedError : public Error {

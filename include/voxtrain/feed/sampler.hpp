@@ -13,7 +13,8 @@ struct SamplerSpec {
   Extent patch{};
   Augmentation augmentation;
   std::uint64_t seed = 0;
-  int batch = 1;  ///< global
+  int batch = 1;            ///< global
+  std::optional<Box> part;  ///< of the patch, if only that is wanted
 };
 
 /// What to fetch for a sample, and how the device turns that into a patch.
@@ -39,6 +40,7 @@ class Sampler {
  private:
   const StoreIndex& index_;
   SamplerSpec spec_;
+  Box part_;
   std::vector<std::vector<std::size_t>> pools_;
   std::vector<double> label_frequencies_;
 };

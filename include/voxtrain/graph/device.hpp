@@ -62,6 +62,9 @@ class Device {
   [[nodiscard]] virtual DeviceTraits traits() const = 0;
   [[nodiscard]] virtual std::size_t free_memory() const = 0;
 
+  /// Collective. Follows each new division of the mesh.
+  virtual void connect_parts() {}
+
   virtual Allocation allocate(std::size_t bytes) = 0;
   virtual std::unique_ptr<Staging> make_staging(std::size_t bytes) = 0;
   virtual void clear(std::byte* on_device, std::size_t bytes) = 0;

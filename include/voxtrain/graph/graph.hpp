@@ -46,6 +46,9 @@ class Graph {
   /// Makes an activation persistent, so that the host can reach it.
   void keep(const Tensor& tensor) { buffers_.at(tensor.buffer).lifetime = Lifetime::persistent; }
 
+  /// Makes the buffer that `tensor` fills as large as that now is.
+  void resize(const Tensor& tensor) { buffers_.at(tensor.buffer).bytes = tensor.bytes(); }
+
   /// Lengthens a flat array, which must end its buffer.
   void grow(Tensor& array, int count);
 

@@ -106,12 +106,24 @@ class DiceTerm {
   float share_;
 };
 
-/// A sample's voxels that are not ignored, or 1 if there is none. Each adds 2 to the volumes: once
-/// as predicted, and once as true.
+/// A sample's voxels that are not ignored. Each adds 2 to the volumes: once as predicted, and once
+/// as true.
 VOXTRAIN_PORTABLE float counted_voxels(const DiceSums* sums, int classes) {
   double volumes = 0;
   for (int label = 0; label < classes; ++label) volumes += sums[label].volume;
-  return static_cast<float>(volumes < 2 ? 1 : volumes / 2);
+  return static_cast<float>(volumes / 2);
+}
+
+/// What each term of a sample's cross-entropy weighs.
+VOXTRAIN_PORTABLE float per_term(const DiceSums* sums, int outputs) {
+  const float terms = sums[outputs].volume;
+  return 1 / (terms < 1 ? 1 : terms);
+}
+
+VOXTRAIN_PORTABLE float sample_loss(const AddLoss& op, const DiceSums* all, std::int64_t sample) {
+  const DiceSums* sums = all + sample * (op.outputs + 1);
+  return sums[op.outputs].overlap * per_term(sums, op.outputs) +
+         DiceTerm(op.objective, sums, op.first_counted, op.outputs, op.dice_weight).value();
 }
 
 /// `mean_slope` is the mean of the classes' slopes, weighted by their probabilities.
@@ -127,18 +139,6 @@ VOXTRAIN_PORTABLE float binary_cross_entropy(float logit, bool is_true) {
   return (wrong > 0 ? wrong : 0) + std::log(1 + std::exp(-std::abs(logit)));
 }
 
-/// A sample's loss from its `Regions::sums`.
-VOXTRAIN_PORTABLE float region_loss(const Objective& objective, const DiceSums* sums, int regions) {
-  const auto [cross_entropy, terms] = sums[regions];
-  return cross_entropy / (terms < 1 ? 1 : terms) + DiceTerm(objective, sums, 0, regions, 1).value();
-}
-
-VOXTRAIN_PORTABLE float region_term(const Objective& objective, float threshold, float logit,
-                                    bool is_true) {
-  const float error = binary_cross_entropy(logit, is_true);
-  return objective.weighs_errors() ? objective.term(error, threshold) : error;
-}
-
 VOXTRAIN_PORTABLE float region_term_slope(const Objective& objective, float threshold, float logit,
                                           bool is_true) {
   return objective.weighs_errors()
@@ -147,29 +147,10 @@ VOXTRAIN_PORTABLE float region_term_slope(const Objective& objective, float thre
 }
 
 VOXTRAIN_PORTABLE float region_logit_gradient(float logit, bool is_true, const DiceSlope& slope,
-                                              float per_term) {
+                                              float of_error) {
   const float probability = sigmoid(logit);
-  return (probability - (is_true ? 1.0F : 0.0F)) * per_term +
+  return (probability - (is_true ? 1.0F : 0.0F)) * of_error +
          probability * sigmoid(-logit) * (slope.everywhere + (is_true ? slope.where_true : 0));
-}
-
-/// Writes one voxel's errors for `FindThresholds`: one for each region if there are `members`, or
-/// else the softmax's.
-template <class LogitOf>
-VOXTRAIN_PORTABLE void write_errors(float* errors, int outputs, int label,
-                                    const std::uint8_t* members, const LogitOf& logit_of) {
-  if (members != nullptr) {
-    for (int i = 0; i < outputs; ++i)
-      errors[i] = label == ignored_label
-                      ? -1
-                      : binary_cross_entropy(logit_of(i), members[label * outputs + i] != 0);
-    return;
-  }
-  float largest = logit_of(0);
-  for (int i = 1; i < outputs; ++i) largest = logit_of(i) > largest ? logit_of(i) : largest;
-  float total = 0;
-  for (int i = 0; i < outputs; ++i) total += std::exp(logit_of(i) - largest);
-  *errors = label == ignored_label ? -1 : std::log(total) + (largest - logit_of(label));
 }
 
 /// The full-resolution voxel whose label the logits at `voxel` are held to.
@@ -179,6 +160,38 @@ VOXTRAIN_PORTABLE std::int64_t label_voxel(std::int64_t voxel, const Extent& log
   Extent at = position_of(voxel, logits);
   for (int axis = 0; axis < 3; ++axis) at[axis] *= labels[axis] / logits[axis];
   return offset_of(at, labels);
+}
+
+/// Writes the errors of the polled voxel `index`: one for each region if there are `members`, or
+/// else the softmax's. `logit_at` takes a voxel and an output.
+template <class LogitAt>
+VOXTRAIN_PORTABLE void write_errors(const PollErrors& op, std::int64_t index, int polled,
+                                    const Label* labels, const std::uint8_t* members,
+                                    const LogitAt& logit_at, float* errors) {
+  const int outputs = op.logits.channels;
+  const Extent& whole = op.place.whole;
+  const Extent at =
+      op.place.in_part(position_of(polled_voxel(index, polled, voxels(whole)), whole));
+  const std::int64_t voxel = offset_of(at, op.logits.extent);
+  const bool is_here = contains(op.logits.extent, at);
+  const int label = is_here ? labels[label_voxel(voxel, op.logits.extent, op.labels.extent)] : 0;
+  if (!is_here || label == ignored_label) {
+    const int count = members != nullptr ? outputs : 1;
+    for (int i = 0; i < count; ++i) errors[index * count + i] = is_here ? -1 : 0;
+    return;
+  }
+  if (members != nullptr) {
+    for (int i = 0; i < outputs; ++i)
+      errors[index * outputs + i] =
+          binary_cross_entropy(logit_at(voxel, i), members[label * outputs + i] != 0);
+    return;
+  }
+  float largest = logit_at(voxel, 0);
+  for (int i = 1; i < outputs; ++i)
+    largest = logit_at(voxel, i) > largest ? logit_at(voxel, i) : largest;
+  float total = 0;
+  for (int i = 0; i < outputs; ++i) total += std::exp(logit_at(voxel, i) - largest);
+  errors[index] = std::log(total) + (largest - logit_at(voxel, label));
 }
 
 // ---- Optimiser
@@ -224,7 +237,7 @@ VOXTRAIN_PORTABLE void adamw_step(const Optimiser& optimiser, const StepFactors&
   square += (1 - optimiser.square_momentum) * (gradient * gradient - square);
   const float direction = velocity * step.velocity_correction /
                           (std::sqrt(square * step.square_correction) + Optimiser::epsilon);
-  value -= step.learning_rate * (direction + optimiser.weight_decay * value);
+  value -= optimiser.adamw_rate * step.learning_rate * (direction + optimiser.weight_decay * value);
 }
 
 }  // namespace voxtrain

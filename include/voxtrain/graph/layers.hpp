@@ -26,6 +26,8 @@ class Layers {
   Tensor norm_act(const std::string& name, const Tensor& input, int groups,
                   const Tensor& residual = {});
   Tensor pool(const Tensor& volume);
+  /// Adds to `total` the loss that `form` describes, whose `sums` and `thresholds` are made here.
+  void add_loss(Regions form, const Tensor& total);
 
  private:
   Tensor filter(const std::string& name, int outputs, const Extent& kernel, int inputs);

@@ -1,8 +1,11 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <span>
+#include <vector>
+
 #include "voxtrain/base/error.hpp"
 
 namespace voxtrain {
@@ -18,7 +21,6 @@ class RankGroup {
 
   /// In place.
   virtual void start_sum(std::span<float> values) = 0;
-  virtual void start_sum(std::span<double> values) = 0;
   virtual void start_broadcast(std::span<std::byte> bytes, int owner) = 0;
   /// `all` has an equal share for each rank, of which this rank's own is filled in.
   virtual void start_all_gather(std::span<std::byte> all) = 0;
@@ -45,9 +47,10 @@ class Mesh {
   /// Moves what any group has started along, without waiting.
   virtual void progress() = 0;
 
-  void wait_for_all() {
-    for (const Axis axis : {Axis::all, Axis::replicas, Axis::parts}) group(axis).wait();
-  }
+  [[nodiscard]] int parts() { return group(Axis::parts).size(); }
+  [[nodiscard]] int part() { return group(Axis::parts).rank(); }
+  [[nodiscard]] int replicas() { return group(Axis::replicas).size(); }
+  [[nodiscard]] int replica() { return group(Axis::replicas).rank(); }
 };
 
 /// A job of one rank.
@@ -60,14 +63,23 @@ class Alone final : public Mesh, private RankGroup {
 
  private:
   void start_sum(std::span<float> /*values*/) override {}
-  void start_sum(std::span<double> /*values*/) override {}
   void start_broadcast(std::span<std::byte> /*bytes*/, int /*owner*/) override {}
   void start_all_gather(std::span<std::byte> /*all*/) override {}
-  void start_send(std::span<const std::byte> /*bytes*/, int /*to*/) override { has_no_peer(); }
-  void start_receive(std::span<std::byte> /*bytes*/, int /*from*/) override { has_no_peer(); }
-  void wait() override {}
+  void start_send(std::span<const std::byte> bytes, int /*to*/) override { sent_.push_back(bytes); }
+  void start_receive(std::span<std::byte> bytes, int /*from*/) override {
+    awaited_.push_back(bytes);
+  }
 
-  static void has_no_peer() { fail("a job of one rank has no other to exchange with"); }
+  void wait() override {
+    require(std::ranges::equal(sent_, awaited_, {}, std::ranges::size, std::ranges::size),
+            "a job of one rank has no other to exchange with");
+    for (std::size_t i = 0; i < sent_.size(); ++i) std::ranges::copy(sent_[i], awaited_[i].begin());
+    sent_.clear();
+    awaited_.clear();
+  }
+
+  std::vector<std::span<const std::byte>> sent_;
+  std::vector<std::span<std::byte>> awaited_;
 };
 
 }  // namespace voxtrain

@@ -33,6 +33,7 @@ struct Objective {
 
   /// What an error adds to the sum. `threshold` is the least of the hardest.
   [[nodiscard]] VOXTRAIN_PORTABLE float term(float error, float threshold) const {
+    if (!weighs_errors()) return error;
     if (is_focal) return std::expm1(-error) * std::expm1(-error) * error;
     // In this form, their mean hardly depends on how exact the threshold is.
     return threshold + (error > threshold ? (error - threshold) / hardest_share : 0);

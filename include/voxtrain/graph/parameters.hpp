@@ -1,5 +1,6 @@
 #pragma once
 
+#include <span>
 #include <string>
 #include <vector>
 
@@ -33,6 +34,7 @@ class Parameters {
   [[nodiscard]] const std::vector<Parameter>& list() const { return list_; }
 
   /// Each depends only on the seed and the parameter's name.
+  static void initialise(const Parameter& parameter, std::uint64_t seed, std::span<float> flat);
   [[nodiscard]] std::vector<float> initial_values(std::uint64_t seed) const;
 
  private:

@@ -13,6 +13,15 @@ namespace voxtrain {
 
 // ---- Resampling
 
+/// For the part of the patch that begins at `start`.
+VOXTRAIN_PORTABLE SampleGeometry from_start(SampleGeometry geometry, const Extent& start) {
+  for (int axis = 0; axis < 3; ++axis) {
+    std::array<float, 4>& row = geometry.patch_to_crop[axis];
+    for (int along = 0; along < 3; ++along) row[3] += row[along] * static_cast<float>(start[along]);
+  }
+  return geometry;
+}
+
 VOXTRAIN_PORTABLE Cell cell_in_crop(const SampleGeometry& geometry, const Extent& at) {
   const auto along = [&](const std::array<float, 4>& row) {
     return neighbours_of(row[3] + row[0] * static_cast<float>(at[0]) +
@@ -76,12 +85,19 @@ VOXTRAIN_PORTABLE bool is_coarsened(const IntensityChange& intensity) {
   return intensity.resolution[0] < 1 || intensity.resolution[1] < 1 || intensity.resolution[2] < 1;
 }
 
-/// The two voxels of a line of `count` that survive at `resolution` on either side of `index`.
-VOXTRAIN_PORTABLE Neighbours coarse_neighbours(int index, int count, float resolution) {
-  const auto rounded = static_cast<int>(std::lround(static_cast<float>(count) * resolution));
+/// The two voxels along `axis` that survive on either side of `index`, in a plane of `extent`. In
+/// the margin of a part, they may be out of reach.
+VOXTRAIN_PORTABLE Neighbours coarse_neighbours(const IntensityChange& intensity, const Place& place,
+                                               const Extent& extent, int axis, int index) {
+  const int count = place.whole[axis];
+  const int start = place.start[axis];
+  const auto rounded =
+      static_cast<int>(std::lround(static_cast<float>(count) * intensity.resolution[axis]));
   const int coarse_count = rounded > 1 ? rounded : 1;
-  const auto survivor = [&](int coarse) { return (2 * coarse + 1) * count / (2 * coarse_count); };
-  const Neighbours coarse = neighbours_on_grid(index, count, coarse_count);
+  const auto survivor = [&](int coarse) {
+    return clamp_index((2 * coarse + 1) * count / (2 * coarse_count) - start, extent[axis]);
+  };
+  const Neighbours coarse = neighbours_on_grid(start + index, count, coarse_count);
   return {survivor(coarse.low), survivor(coarse.high), coarse.fraction};
 }
 
@@ -103,23 +119,26 @@ VOXTRAIN_PORTABLE PlaneStatistics statistics_from(float low, float high, double 
 }
 
 /// 1 means no change.
-VOXTRAIN_PORTABLE float curve_strength(const IntensityChange& intensity, ApplyCurve::Curve curve) {
-  if (curve == ApplyCurve::Curve::contrast) return intensity.contrast;
-  return curve == ApplyCurve::Curve::gamma ? intensity.gamma : intensity.inverted_gamma;
+VOXTRAIN_PORTABLE float curve_strength(const IntensityChange& intensity, IntensityCurve curve) {
+  if (curve == IntensityCurve::contrast) return intensity.contrast;
+  return curve == IntensityCurve::gamma ? intensity.gamma : intensity.inverted_gamma;
 }
 
 /// A gamma curve's result is in [-1, 1], and `restored` must follow.
 template <class Power>
-VOXTRAIN_PORTABLE float along_curve(float value, ApplyCurve::Curve curve, float strength,
+VOXTRAIN_PORTABLE float along_curve(float value, IntensityCurve curve, float strength,
                                     const PlaneStatistics& plane, const Power& power) {
-  if (curve == ApplyCurve::Curve::contrast) {
+  if (curve == IntensityCurve::contrast) {
     const float stretched = plane.mean + (value - plane.mean) * strength;
     if (stretched < plane.low) return plane.low;
     return stretched > plane.high ? plane.high : stretched;
   }
   const float range = plane.high - plane.low + 1e-7F;
-  return curve == ApplyCurve::Curve::gamma ? power((value - plane.low) / range, strength)
-                                           : -power((plane.high - value) / range, strength);
+  const float fraction =
+      (curve == IntensityCurve::gamma ? value - plane.low : plane.high - value) / range;
+  // A part's margin is not measured, and may be out of the range.
+  const float bent = power(fraction < 0 ? 0 : fraction, strength);
+  return curve == IntensityCurve::gamma ? bent : -bent;
 }
 
 VOXTRAIN_PORTABLE float restored(float value, const PlaneStatistics& now,

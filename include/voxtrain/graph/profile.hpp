@@ -14,6 +14,7 @@ struct OpCost {
   double seconds = 0;
   double bytes = 0;  ///< the size of their tensors, each counted once
   double flops = 0;  ///< convolutions only
+  int count = 0;
 };
 
 struct StepTiming {

@@ -17,6 +17,7 @@ struct PredictOptions {
   Path input;
   Path output;
   PredictorOptions predictor;
+  std::optional<int> split;
   Regrid regrid;
   bool is_strict = false;         ///< a scan with a warning is a bad case
   std::vector<int> keep_largest;  ///< label values

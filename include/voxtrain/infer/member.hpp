@@ -9,14 +9,16 @@ namespace voxtrain {
 /// ensemble's grid, which is no coarser.
 class Member {
  public:
-  Member(Device& device, const Model& model, DType precision, const AxisSet& mirror)
-      : windows(device, model, precision, mirror), plan_(model.plan) {}
+  Member(Device& device, const Model& model, DType precision, const AxisSet& mirror,
+         const Split& split)
+      : windows(device, model, precision, mirror, split), plan_(model.plan) {}
 
   /// Of a stored case, at its spacing.
   [[nodiscard]] Extent extent_of(const Extent& stored) const;
 
-  /// The case must last until `close`.
-  void open(const PreparedCase& stored, const Extent& grid);
+  /// The case must last until `close`. It is averaged unless one of the `earlier` members has done
+  /// so.
+  void open(const PreparedCase& stored, const Extent& grid, std::span<const Member> earlier);
   void start(const Band& band);
   /// See `SlidingWindows`.
   bool add_next_slice(float share, std::span<float> sums);

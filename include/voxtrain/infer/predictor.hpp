@@ -18,19 +18,30 @@ struct PredictorOptions {
   std::optional<std::size_t> canvas_bytes;
 };
 
+/// Collective. Divides the ranks into replicas of as many parts as were `chosen`, or else as the
+/// models' windows need to fit.
+void divide_for_prediction(Cluster& cluster, Device& device, std::span<const Model> models,
+                           DType precision, std::optional<int> chosen);
+
 /// The mean of some models' probabilities. They must have the same stored spacing, channels and
 /// labels.
 class Predictor {
  public:
-  Predictor(Device& device, std::span<const Model> models, const PredictorOptions& options);
+  Predictor(Device& device, Mesh& ranks, std::span<const Model> models,
+            const PredictorOptions& options);
 
-  /// Nothing if it was abandoned.
+  // All of the scan's team call these. They give nothing but to its leader, or if it was abandoned.
+
   std::optional<Segmented> segment(const CaseGeometry& geometry, const PreparedCase& scan);
   /// Each class's probability.
-  std::vector<float> classify(const PreparedCase& scan);
+  std::optional<std::vector<float>> classify(const PreparedCase& scan);
 
  private:
-  [[nodiscard]] std::vector<Band> bands_for(const Extent& extent) const;
+  /// The most in a band, on this device.
+  [[nodiscard]] int rows_for(const Extent& extent) const;
+  /// False if the case was abandoned.
+  bool add_band(Team& team, const Extent& grid, const Band& band,
+                std::optional<MaskBuilder>& builder);
 
   const DataPlan& plan_;
   bool keeps_probabilities_;

@@ -5,8 +5,9 @@
 #include <span>
 #include <vector>
 
-#include "voxtrain/graph/device.hpp"
+#include "voxtrain/cluster/team.hpp"
 #include "voxtrain/graph/samples.hpp"
+#include "voxtrain/graph/split.hpp"
 #include "voxtrain/model/model.hpp"
 
 namespace voxtrain {
@@ -22,6 +23,7 @@ struct PreparedCase {
   std::function<void(const Box&, Half*)> read;
   /// Called between windows; false abandons the case.
   std::function<bool()> keep_going;
+  Team* team = nullptr;  ///< that shares its windows
 };
 
 /// The rows [first, first + rows) along y, through all of a case's slices.
@@ -35,19 +37,20 @@ struct Band {
 class SlidingWindows {
  public:
   /// Each window is averaged over all flips along the `mirror` axes.
-  SlidingWindows(Device& device, const Model& model, DType precision, const AxisSet& mirror);
+  SlidingWindows(Device& device, const Model& model, DType precision, const AxisSet& mirror,
+                 const Split& split);
   SlidingWindows(SlidingWindows&&) noexcept;
   ~SlidingWindows();
 
   [[nodiscard]] const NetworkPlan& network() const { return model_.plan.network; }
 
   void start(const Extent& extent, const Band& band);
-  /// Adds `share` of the next slice's probabilities to `sums`, which is [class][y][x]. False if the
-  /// case was abandoned.
+  /// Adds `share` of the next slice's probabilities to `sums`, which is [class][y][x], as far as
+  /// they come from this rank's windows. False if the case was abandoned.
   bool add_next_slice(const PreparedCase& scan, float share, std::span<float> sums);
 
   /// For a classifier: adds `share` of each class's probability.
-  void add_classes(const PreparedCase& scan, float share, std::span<float> sums);
+  bool add_classes(const PreparedCase& scan, float share, std::span<float> sums);
 
   /// Gives back the device's memory, until it is next needed.
   void release();
@@ -56,13 +59,14 @@ class SlidingWindows {
   struct Session;
   void make_room(const Extent& crop, int area);
   /// `geometry` takes the unflipped patch into the crop.
-  void add_views(const PreparedCase& scan, const Box& crop, const SampleGeometry& geometry,
+  bool add_views(const PreparedCase& scan, const Box& crop, const SampleGeometry& geometry,
                  WindowPlacement placement);
   void take_slice(int z, std::size_t count);
 
   Device& device_;
   const Model& model_;
   DType precision_;
+  Split split_;
   Extent flips_;  ///< 1 or 2 along each axis
   std::unique_ptr<Session> session_;
   Band band_;

@@ -96,6 +96,14 @@ std::vector<std::string> visit_cases(Cluster& cluster, const std::string& task,
                                      const std::vector<CaseFiles>& cases,
                                      const std::function<void(std::size_t)>& visit);
 
+/// The same, for this rank's `own` cases, which other ranks may have too. After an error that ends
+/// the command, the rest are only given to `skip`.
+std::vector<std::string> visit_own_cases(Cluster& cluster, const std::string& task,
+                                         const std::vector<CaseFiles>& cases,
+                                         std::span<const std::size_t> own,
+                                         const std::function<void(std::size_t)>& visit,
+                                         const std::function<void(std::size_t)>& skip);
+
 std::string too_large_for_memory(const CaseFiles& files);
 
 /// "2 bad cases:", and a line for each.

@@ -12,4 +12,7 @@ namespace voxtrain {
 std::vector<Tensor> build_network(Layers& layers, const NetworkPlan& plan, const Tensor& input,
                                   bool deep_supervision);
 
+/// Its operations on one sample, for their shapes alone.
+Ops forward_of(const NetworkPlan& plan);
+
 }  // namespace voxtrain

@@ -70,8 +70,9 @@ struct DataShape {
   int classes = 2;
 };
 
-/// The largest patch, up to the median case, whose activations stay within those of a 128³ one.
-NetworkPlan plan_network(const DataShape& data);
+/// The largest patch, up to the median case, whose activations stay within `scale` times those of a
+/// 128³ one.
+NetworkPlan plan_network(const DataShape& data, double scale = 1);
 
 /// For a short run: a patch as near to the data's extent as its strides allow.
 NetworkPlan plan_lean_network(const DataShape& data, int first_channels, Architecture architecture);

@@ -4,6 +4,7 @@
 
 #include "voxtrain/graph/executable.hpp"
 #include "voxtrain/graph/parameters.hpp"
+#include "voxtrain/graph/split.hpp"
 #include "voxtrain/net/input.hpp"
 
 namespace voxtrain {
@@ -20,6 +21,7 @@ struct StepSpec {
   /// This rank has no sample, and only takes part in the sums.
   bool stands_by = false;
   Objective objective;
+  Split split;
 };
 
 /// A training step as data. A step runs `accumulate` for each micro-batch but the last, then
@@ -33,8 +35,8 @@ struct TrainingGraph {
   Graph graph;
   Parameters parameters;
   CropInputs crops;
-  Tensor input;
-  Tensor labels;
+  Tensor input;    ///< this part's
+  Tensor labels;   ///< likewise
   Tensor members;  ///< of the regions, if there are any
   std::vector<std::uint8_t> member_table;
   std::vector<Tensor> logits;
@@ -48,8 +50,11 @@ struct TrainingGraph {
 /// What a step takes of the device's memory; see `memory_needed` for `limit`.
 std::size_t step_memory(const StepSpec& spec, Device& device, std::size_t limit);
 
+/// Whether a step of one sample at a time fits the device.
+bool step_fits(StepSpec spec, Device& device);
+
 /// The largest micro-batch that divides `samples`, is no more than `most` and fits the device.
-/// If not even one sample fits, the error gives the size and a patch that would.
+/// If not even one sample fits, the error gives the size, and a patch or a split that would.
 int fit_micro_batch(StepSpec spec, int samples, int most, Device& device);
 
 }  // namespace voxtrain

@@ -42,6 +42,12 @@ struct Recipe {
   [[nodiscard]] double length_factor(double steps) const;
 };
 
+/// Beyond this, a larger batch hardly saves a step.
+constexpr int most_useful_batch = 64;
+
+/// For a default schedule of masks: in hundreds, from a thousand to nnU-Net's number.
+std::int64_t round_steps(double steps);
+
 /// A recipe's own batch, and the rate and length that go with it.
 struct Schedule {
   int batch = 1;

@@ -32,6 +32,7 @@ struct Choices {
   NetworkOverrides network;
   std::optional<std::string> loss;
   std::optional<std::string> augmentation;
+  std::optional<std::int64_t> plan_memory;
 };
 
 /// Everything that decides what a run computes. It is resolved once and kept in the checkpoint, so
@@ -48,6 +49,7 @@ struct Settings {
   std::string init_from;           ///< only for the record
   std::optional<Spacing> spacing;  ///< if it is coarser than the store's
   std::string reason;  ///< for the spacing and the network, if they were fitted to the run
+  std::int64_t plan_memory = 0;  ///< that the network was planned for, if any
 };
 
 /// What a new run is planned for.
@@ -55,6 +57,7 @@ struct Hardware {
   int ranks = 1;
   bool are_gpus = false;
   double flops = 0;  ///< nominal, of all ranks
+  std::optional<int> split;
 };
 
 /// What a run starts from.
@@ -76,8 +79,8 @@ using Origin = std::variant<FromScratch, FromModel, FromCheckpoint>;
 bool fits_to_budget(const Choices& choices, const StoreIndex& store);
 
 /// The one place where settings are decided. A choice stands. What was not chosen is kept from a
-/// checkpoint, or else planned: the recipe's batch grows until each GPU has two samples or each CPU
-/// rank one, and the fold is the first that holds out any case.
+/// checkpoint, or else planned: the recipe's batch grows with the ranks as far as that pays, and
+/// the fold is the first that holds out any case.
 Settings resolve_settings(const Choices& choices, const StoreIndex& store, const Hardware& hardware,
                           const Origin& origin = {});
 

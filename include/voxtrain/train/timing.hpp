@@ -18,9 +18,10 @@ class Timing {
   [[nodiscard]] std::string shares() const;
   [[nodiscard]] int slowest_rank() const;
 
-  /// Which phase limited the run, and what would help. `even` says whether the ranks had equal
+  /// Which phase limited the run, and what would help. `even` says whether the replicas had equal
   /// shares of the batch.
-  [[nodiscard]] std::string verdict(const std::string& slowest_host, bool even) const;
+  [[nodiscard]] std::string verdict(const std::string& slowest_host, bool even,
+                                    bool is_split = false) const;
 
  private:
   [[nodiscard]] PhaseSeconds mean() const;

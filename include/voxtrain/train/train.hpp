@@ -19,6 +19,7 @@ struct TrainOptions {
   bool accept_changes = false;
   DType precision = DType::f32;
   std::optional<int> micro_batch;
+  std::optional<int> split;
   LoadOptions loading;
   std::optional<int> loader_threads;
   int cores = 1;

@@ -53,13 +53,14 @@ void blur_along(int axis, float deviation, const Extent& extent, const float* fr
   });
 }
 
-void coarsen(const IntensityChange& intensity, const Extent& extent, const float* from, float* to,
-             Neighbours* along_x) {
+void coarsen(const LowResolution& op, const IntensityChange& intensity, const float* from,
+             float* to, Neighbours* along_x) {
+  const Extent& extent = op.planes.extent;
   for (int x = 0; x < extent[2]; ++x)
-    along_x[x] = coarse_neighbours(x, extent[2], intensity.resolution[2]);
+    along_x[x] = coarse_neighbours(intensity, op.place, extent, 2, x);
   for_each_row(extent, [&](int z, int y, std::int64_t row) {
-    const Cell cell{coarse_neighbours(z, extent[0], intensity.resolution[0]),
-                    coarse_neighbours(y, extent[1], intensity.resolution[1])};
+    const Cell cell{coarse_neighbours(intensity, op.place, extent, 0, z),
+                    coarse_neighbours(intensity, op.place, extent, 1, y)};
     // The four rows around this one are blended first, which leaves a line to interpolate along.
     thread_local std::vector<float> blended;
     blended.assign(extent[2], 0);
@@ -83,20 +84,26 @@ struct BlockStatistics {
   double squares;
 };
 
-PlaneStatistics measure(const float* values, std::int64_t count, BlockStatistics* blocks) {
+PlaneStatistics measure(const float* plane, const Runs& runs, BlockStatistics* blocks) {
+  const std::int64_t count = runs.elements();
   parallel_blocks(count, block_elements, [=](std::int64_t first, std::int64_t last) {
-    float low = values[first];
-    float high = low;
-    double sum = 0;
-    double squares = 0;
+    BlockStatistics block{plane[runs[first]], plane[runs[first]], 0, 0};
+    for_each_run(runs, first, last, [&](std::int64_t start, std::int64_t length) {
+      const float* values = plane + runs[start];
+      float low = block.low;
+      float high = block.high;
+      double sum = 0;
+      double squares = 0;
 #pragma omp simd reduction(min : low) reduction(max : high) reduction(+ : sum, squares)
-    for (std::int64_t i = first; i < last; ++i) {
-      low = values[i] < low ? values[i] : low;
-      high = values[i] > high ? values[i] : high;
-      sum += values[i];
-      squares += double{values[i]} * values[i];
-    }
-    blocks[first / block_elements] = {low, high, sum, squares};
+      for (std::int64_t i = 0; i < length; ++i) {
+        low = values[i] < low ? values[i] : low;
+        high = values[i] > high ? values[i] : high;
+        sum += values[i];
+        squares += double{values[i]} * values[i];
+      }
+      block = {low, high, block.sum + sum, block.squares + squares};
+    });
+    blocks[first / block_elements] = block;
   });
   BlockStatistics all = blocks[0];
   for (const BlockStatistics& block :
@@ -111,6 +118,15 @@ template <class Change>
 void transform(float* values, std::int64_t count, const Change& change) {
   parallel_blocks(count, block_elements, [=](std::int64_t first, std::int64_t last) {
     std::transform(values + first, values + last, values + first, change);
+  });
+}
+
+template <IntensityCurve curve>
+void bend(float* values, std::int64_t count, float strength, PlaneStatistics plane) {
+  transform(values, count, [=](float value) {
+    return along_curve(value, curve, strength, plane, [](float base, float exponent) {
+      return power_of_fraction(base, exponent);
+    });
   });
 }
 
@@ -138,42 +154,53 @@ Kernel make_kernel(const LowResolution& op) {
   const auto original = workspace.reserve<float>(op.planes.voxels());
   const auto along_x = workspace.reserve<Neighbours>(op.planes.extent[2]);
   return {workspace.bytes(), [=](const Memory& memory) {
-            for_each_plane(op, memory,
-                           [&](int /*plane*/, float* values, const IntensityChange& intensity) {
-                             if (!is_coarsened(intensity)) return;
-                             std::copy_n(values, op.planes.voxels(), original.in(memory));
-                             coarsen(intensity, op.planes.extent, original.in(memory), values,
-                                     along_x.in(memory));
-                           });
+            for_each_plane(
+                op, memory, [&](int /*plane*/, float* values, const IntensityChange& intensity) {
+                  if (!is_coarsened(intensity)) return;
+                  std::copy_n(values, op.planes.voxels(), original.in(memory));
+                  coarsen(op, intensity, original.in(memory), values, along_x.in(memory));
+                });
           }};
 }
 
-Kernel make_kernel(const ApplyCurve& op) {
-  const std::int64_t count = op.planes.voxels();
+Kernel make_kernel(const MeasurePlanes& op) {
+  const Runs runs = op.runs_in_a_plane();
   WorkspaceLayout workspace;
-  const auto blocks = workspace.reserve<BlockStatistics>(divide_up(count, block_elements));
+  const auto blocks =
+      workspace.reserve<BlockStatistics>(divide_up(runs.elements(), block_elements));
   return {
       workspace.bytes(), [=](const Memory& memory) {
-        for_each_plane(
-            op, memory, [&](int /*plane*/, float* values, const IntensityChange& intensity) {
-              const float strength = curve_strength(intensity, op.curve);
-              if (strength == 1) return;
-              const PlaneStatistics before = measure(values, count, blocks.in(memory));
-              const auto bend = [&]<ApplyCurve::Curve curve>() {
-                transform(values, count, [=](float value) {
-                  return along_curve(
-                      value, curve, strength, before,
-                      [](float base, float exponent) { return power_of_fraction(base, exponent); });
-                });
-              };
-              using enum ApplyCurve::Curve;
-              if (op.curve == contrast) return bend.template operator()<contrast>();
-              op.curve == gamma ? bend.template operator()<gamma>()
-                                : bend.template operator()<inverted_gamma>();
-              const PlaneStatistics now = measure(values, count, blocks.in(memory));
-              transform(values, count, [=](float value) { return restored(value, now, before); });
-            });
+        for_each_plane(op, memory, [&](int plane, float* values, const IntensityChange& intensity) {
+          memory.at<PlaneStatistics>(op.statistics)[plane] =
+              curve_strength(intensity, op.curve) == 1 ? PlaneStatistics{}
+                                                       : measure(values, runs, blocks.in(memory));
+        });
       }};
+}
+
+Kernel make_kernel(const ApplyCurve& op) {
+  auto apply = &bend<IntensityCurve::contrast>;
+  if (op.curve == IntensityCurve::gamma) apply = bend<IntensityCurve::gamma>;
+  if (op.curve == IntensityCurve::inverted_gamma) apply = bend<IntensityCurve::inverted_gamma>;
+  return {.run = [=](const Memory& memory) {
+    for_each_plane(op, memory, [&](int plane, float* values, const IntensityChange& intensity) {
+      if (const float strength = curve_strength(intensity, op.curve); strength != 1)
+        apply(values, op.planes.voxels(), strength,
+              memory.at<PlaneStatistics>(op.statistics)[plane]);
+    });
+  }};
+}
+
+Kernel make_kernel(const RestoreMoments& op) {
+  return {.run = [op](const Memory& memory) {
+    for_each_plane(op, memory, [&](int plane, float* values, const IntensityChange& intensity) {
+      if (curve_strength(intensity, op.curve) == 1) return;
+      const PlaneStatistics now = memory.at<PlaneStatistics>(op.statistics)[plane];
+      const PlaneStatistics before = memory.at<PlaneStatistics>(op.before)[plane];
+      transform(values, op.planes.voxels(),
+                [=](float value) { return restored(value, now, before); });
+    });
+  }};
 }
 
 }  // namespace voxtrain::cpu

@@ -36,9 +36,9 @@ void write_logits(const HeadLoss& op, const Memory& memory) {
 
 Kernel make_kernel(const HeadLoss& op) {
   const auto write = op.logits.type == DType::bf16 ? write_logits<Bf16> : write_logits<float>;
-  return in_turn({{.run = [=](const Memory& memory) { write(op, memory); }},
-                  op.members.exists() ? make_kernel(RegionLoss{op, op.loss})
-                                      : make_kernel(SegmentationLoss{op, op.loss})});
+  return in_turn(
+      {{.run = [=](const Memory& memory) { write(op, memory); }},
+       op.members.exists() ? make_kernel(RegionLoss{op}) : make_kernel(SegmentationLoss{op})});
 }
 
 Kernel make_kernel(const HeadLossGradient& op) {

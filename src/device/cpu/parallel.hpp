@@ -6,7 +6,7 @@
 #include <cstdint>
 
 #include "threads.hpp"
-#include "voxtrain/base/extent.hpp"
+#include "voxtrain/graph/tensor.hpp"
 
 /// Promises that the next loop's iterations do not depend on each other.
 #ifdef __clang__
@@ -72,6 +72,16 @@ template <class Body>
 void parallel_blocks(std::int64_t count, std::int64_t block, const Body& body) {
   parallel_for(divide_up(count, block),
                [&](std::int64_t task) { body(task * block, std::min(count, (task + 1) * block)); });
+}
+
+/// Calls `body(first, count)` for each stretch of the elements [first, last) that lies in one run.
+template <class Body>
+void for_each_run(const Runs& runs, std::int64_t first, std::int64_t last, const Body& body) {
+  while (first < last) {
+    const std::int64_t count = std::min(last - first, runs.length - first % runs.length);
+    body(first, count);
+    first += count;
+  }
 }
 
 /// Large tasks, each with scratch that no other is using, so that their data stay with one core.

@@ -26,7 +26,7 @@ void for_each_term(const Regions& op, const Memory& memory, int sample, std::int
 }
 
 template <class T>
-void add_loss(const RegionLoss& op, const Memory& memory, DiceSums* scratch, int sample) {
+void find_sums(const RegionLoss& op, const Memory& memory, DiceSums* scratch, int sample) {
   const int regions = op.logits.channels;
   const float threshold = threshold_of(op, memory, sample);
   parallel_blocks(op.logits.voxels(), block_voxels, [&](std::int64_t first, std::int64_t last) {
@@ -38,7 +38,8 @@ void add_loss(const RegionLoss& op, const Memory& memory, DiceSums* scratch, int
                     const float probability = sigmoid(logit);
                     sums[region].overlap += is_true ? probability : 0;
                     sums[region].volume += op.objective.volume(probability, is_true ? 1 : 0);
-                    sums[regions].overlap += region_term(op.objective, threshold, logit, is_true);
+                    sums[regions].overlap +=
+                        op.objective.term(binary_cross_entropy(logit, is_true), threshold);
                     sums[regions].volume += 1;
                   });
   });
@@ -52,7 +53,6 @@ void add_loss(const RegionLoss& op, const Memory& memory, DiceSums* scratch, int
     }
     totals[entry] = {static_cast<float>(overlap), static_cast<float>(volume)};
   }
-  *memory.at<float>(op.loss) += op.weight * region_loss(op.objective, totals, regions);
 }
 
 template <class T>
@@ -63,7 +63,7 @@ void write_gradient(const RegionLossGradient& op, const Memory& memory, int samp
   const DiceTerm dice(op.objective, sums, 0, regions, 1);
   for (int region = 0; region < regions; ++region) slopes[region] = dice.slope(region);
   const float threshold = threshold_of(op, memory, sample);
-  const float per_term = 1 / sums[regions].volume;
+  const float of_error = per_term(sums, regions);
   T* gradient = memory.at<T>(op.gradient);
   parallel_blocks(op.logits.voxels(), block_voxels, [&](std::int64_t first, std::int64_t last) {
     std::fill_n(gradient + (sample * op.logits.voxels() + first) * regions,
@@ -75,7 +75,7 @@ void write_gradient(const RegionLossGradient& op, const Memory& memory, int samp
               narrow<T>(op.weight *
                         region_logit_gradient(
                             logit, is_true, slopes[region],
-                            per_term * region_term_slope(op.objective, threshold, logit, is_true)));
+                            of_error * region_term_slope(op.objective, threshold, logit, is_true)));
         });
   });
 }
@@ -86,10 +86,10 @@ Kernel make_kernel(const RegionLoss& op) {
   WorkspaceLayout workspace;
   const auto sums = workspace.reserve<DiceSums>(divide_up(op.logits.voxels(), block_voxels) *
                                                 (op.logits.channels + 1));
-  const auto add = op.logits.type == DType::bf16 ? add_loss<Bf16> : add_loss<float>;
+  const auto find = op.logits.type == DType::bf16 ? find_sums<Bf16> : find_sums<float>;
   return {workspace.bytes(), [=](const Memory& memory) {
             for (int sample = 0; sample < op.logits.batch; ++sample)
-              add(op, memory, sums.in(memory), sample);
+              find(op, memory, sums.in(memory), sample);
           }};
 }
 

@@ -117,7 +117,7 @@ void copy_row(const Voxel* crop, const SampleGeometry& geometry, int z, int y,
   }
 }
 
-/// `value_at` is the general rule for one voxel; `finish(row, its offset)` follows each row.
+/// `value_at` is the general rule for one voxel; `finish(row, where it starts)` follows each row.
 template <class Voxel, class Value, class Finish>
 void resample(const Voxel* crop, const SampleGeometry& geometry, const Extent& patch, Value* values,
               Value (*value_at)(const Voxel*, const SampleGeometry&, const Extent&),
@@ -125,8 +125,7 @@ void resample(const Voxel* crop, const SampleGeometry& geometry, const Extent& p
   parallel_for(patch[0], [&](std::int64_t slice) {
     const auto z = static_cast<int>(slice);
     for (int y = 0; y < patch[1]; ++y) {
-      const std::int64_t offset = offset_of({z, y, 0}, patch);
-      const std::span row(values + offset, patch[2]);
+      const std::span row(values + offset_of({z, y, 0}, patch), patch[2]);
       if (geometry.interpolated == 0) {
         copy_row(crop, geometry, z, y, row);
       } else if (Cells::suit(geometry.crop)) {
@@ -136,7 +135,7 @@ void resample(const Voxel* crop, const SampleGeometry& geometry, const Extent& p
       } else {
         for (int x = 0; x < patch[2]; ++x) row[x] = value_at(crop, geometry, {z, y, x});
       }
-      finish(row, offset);
+      finish(row, Extent{z, y, 0});
     }
   });
 }
@@ -150,7 +149,8 @@ struct PlaneSource {
 PlaneSource source_of(const ResampleImage& op, const Memory& memory, int plane) {
   const int channels = op.planes.batch / op.crops.batch;
   const int sample = plane / channels;
-  const SampleGeometry geometry = memory.at<SampleGeometry>(op.geometries)[sample];
+  const SampleGeometry geometry =
+      from_start(memory.at<SampleGeometry>(op.geometries)[sample], op.place.start);
   return {geometry, memory.at<IntensityChange>(op.intensities)[plane],
           memory.at<Half>(op.crops) + sample * (op.crops.elements() / op.crops.batch) +
               plane % channels * voxels(geometry.crop)};
@@ -164,8 +164,9 @@ Kernel make_kernel(const ResampleImage& op) {
       const auto [geometry, intensity, crop] = source_of(op, memory, plane);
       resample(crop, geometry, op.planes.extent,
                memory.at<float>(op.planes) + plane * op.planes.voxels(), resampled_value,
-               [intensity = intensity](std::span<float> row, std::int64_t offset) {
+               [intensity = intensity, &op](std::span<float> row, const Extent& start) {
                  if (intensity.noise > 0) {
+                   std::int64_t offset = offset_of(op.place.in_whole(start), op.place.whole);
                    for (float& value : row)
                      value = with_noise_and_brightness(value, intensity, offset++);
                  } else {
@@ -200,9 +201,9 @@ Kernel make_kernel(const ResampleLabels& op) {
   return {.run = [op](const Memory& memory) {
     for (int sample = 0; sample < op.labels.batch; ++sample) {
       resample(memory.at<Label>(op.crops) + sample * op.crops.voxels(),
-               memory.at<SampleGeometry>(op.geometries)[sample], op.labels.extent,
-               memory.at<Label>(op.labels) + sample * op.labels.voxels(), resampled_label,
-               [](std::span<Label> /*row*/, std::int64_t /*offset*/) {});
+               from_start(memory.at<SampleGeometry>(op.geometries)[sample], op.start),
+               op.labels.extent, memory.at<Label>(op.labels) + sample * op.labels.voxels(),
+               resampled_label, [](std::span<Label> /*row*/, const Extent& /*start*/) {});
     }
   }};
 }

@@ -115,7 +115,7 @@ double sum_of_errors(const Segmentation& op, const Memory& memory, int sample, c
   return std::log(totals) + rest;
 }
 
-void add_loss(const SegmentationLoss& op, const Memory& memory, ClassSums* scratch, int sample) {
+void find_sums(const SegmentationLoss& op, const Memory& memory, ClassSums* scratch, int sample) {
   const int classes = op.logits.channels;
   const std::int64_t count = op.logits.voxels();
   parallel_blocks(count, block_voxels, [&](std::int64_t first, std::int64_t last) {
@@ -140,7 +140,7 @@ void add_loss(const SegmentationLoss& op, const Memory& memory, ClassSums* scrat
                    });
   });
 
-  DiceSums* dice_sums = memory.at<DiceSums>(op.sums) + std::int64_t{sample} * classes;
+  DiceSums* dice_sums = memory.at<DiceSums>(op.sums) + std::int64_t{sample} * (classes + 1);
   double cross_entropy = 0;
   for (int label = 0; label < classes; ++label) {
     ClassSums total;
@@ -152,21 +152,18 @@ void add_loss(const SegmentationLoss& op, const Memory& memory, ClassSums* scrat
     dice_sums[label] = {static_cast<float>(total.overlap), static_cast<float>(total.volume)};
     cross_entropy += total.cross_entropy;
   }
-  const DiceTerm dice(op.objective, dice_sums, 1, classes, op.dice_weight);
-  *memory.at<float>(op.loss) +=
-      op.weight *
-      static_cast<float>(cross_entropy / counted_voxels(dice_sums, classes) + dice.value());
+  dice_sums[classes] = {static_cast<float>(cross_entropy), counted_voxels(dice_sums, classes)};
 }
 
 template <class T>
 void write_gradient(const SegmentationLossGradient& op, const Memory& memory, int sample) {
   const int classes = op.logits.channels;
   std::array<DiceSlope, max_classes> slopes;
-  const DiceSums* sums = memory.at<DiceSums>(op.sums) + std::int64_t{sample} * classes;
+  const DiceSums* sums = memory.at<DiceSums>(op.sums) + std::int64_t{sample} * (classes + 1);
   const DiceTerm dice(op.objective, sums, 1, classes, op.dice_weight);
   for (int label = 0; label < classes; ++label) slopes[label] = dice.slope(label);
   const float threshold = threshold_of(op, memory, sample);
-  const float per_voxel = 1 / counted_voxels(sums, classes);
+  const float per_voxel = per_term(sums, classes);
   T* gradient = memory.at<T>(op.gradient);
   parallel_blocks(op.logits.voxels(), block_voxels, [&](std::int64_t first, std::int64_t last) {
     for_each_strip(
@@ -242,7 +239,7 @@ Kernel make_kernel(const SegmentationLoss& op) {
                                                  op.logits.channels);
   return {workspace.bytes(), [=](const Memory& memory) {
             for (int sample = 0; sample < op.logits.batch; ++sample)
-              add_loss(op, memory, sums.in(memory), sample);
+              find_sums(op, memory, sums.in(memory), sample);
           }};
 }
 
@@ -250,6 +247,14 @@ Kernel make_kernel(const SegmentationLossGradient& op) {
   const auto write = op.logits.type == DType::bf16 ? write_gradient<Bf16> : write_gradient<float>;
   return {.run = [=](const Memory& memory) {
     for (int sample = 0; sample < op.logits.batch; ++sample) write(op, memory, sample);
+  }};
+}
+
+Kernel make_kernel(const AddLoss& op) {
+  return {.run = [op](const Memory& memory) {
+    for (int sample = 0; sample < op.samples; ++sample)
+      *memory.at<float>(op.loss) +=
+          op.weight * sample_loss(op, memory.at<DiceSums>(op.sums), sample);
   }};
 }
 

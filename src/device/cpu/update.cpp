@@ -4,7 +4,6 @@
 #include "kernels.hpp"
 #include "muon.hpp"
 #include "parallel.hpp"
-#include "voxtrain/base/stopwatch.hpp"
 #include "voxtrain/graph/layer_maths.hpp"
 
 namespace voxtrain::cpu {
@@ -118,21 +117,6 @@ class Updater {
 Kernel make_kernel(const Update& op, Peers& peers) {
   const Updater updater(op, peers.mesh.group(Mesh::Axis::all));
   return in_turn({{updater.workspace_bytes(), updater}, make_kernel(Wait(), peers)});
-}
-
-Kernel make_kernel(const AllReduce& op, Peers& peers) {
-  return {.run = [&peers, op](const Memory& memory) {
-    peers.mesh.group(op.over).start_sum(
-        std::span(memory.at<float>(op.values), op.values.elements()));
-  }};
-}
-
-Kernel make_kernel(const Wait& /*op*/, Peers& peers) {
-  return {.run = [&peers](const Memory& /*memory*/) {
-    const Stopwatch watch;
-    peers.mesh.wait_for_all();
-    peers.waited_seconds += watch.seconds();
-  }};
 }
 
 }  // namespace voxtrain::cpu

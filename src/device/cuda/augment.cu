@@ -12,6 +12,7 @@ struct Planes {
       : data(memory.at<float>(op.planes)),
         intensities(memory.at<IntensityChange>(op.intensities)),
         extent(op.planes.extent),
+        place(op.place),
         count(op.planes.voxels()) {}
 
   __device__ const IntensityChange& intensity() const { return intensities[job_index()]; }
@@ -21,6 +22,7 @@ struct Planes {
   float* data;
   const IntensityChange* intensities;
   Extent extent;
+  Place place;
   std::int64_t count;
 };
 
@@ -38,16 +40,18 @@ template <bool restores_zeros>
 struct SampleImage {
   __device__ void operator()() const {
     const int sample = job_index() / channels;
-    const SampleGeometry geometry = geometries[sample];
+    const SampleGeometry geometry = from_start(geometries[sample], planes.place.start);
     const IntensityChange intensity = planes.intensity();
     const Half* crop = crops + sample * crop_room + job_index() % channels * voxels(geometry.crop);
     if (restores_zeros && intensity.keeps_zeros == 0) return;
     for_each_item(planes.count, [&](std::int64_t voxel) {
-      const float value = resampled_value(crop, geometry, position_of(voxel, planes.extent));
+      const Extent at = position_of(voxel, planes.extent);
+      const float value = resampled_value(crop, geometry, at);
       if constexpr (restores_zeros) {
         if (value == 0) planes.own(planes.data)[voxel] = 0;
       } else {
-        planes.own(planes.data)[voxel] = with_noise_and_brightness(value, intensity, voxel);
+        planes.own(planes.data)[voxel] = with_noise_and_brightness(
+            value, intensity, offset_of(planes.place.in_whole(at), planes.place.whole));
       }
     });
   }
@@ -61,7 +65,7 @@ struct SampleImage {
 
 struct SampleLabels {
   __device__ void operator()() const {
-    const SampleGeometry geometry = geometries[job_index()];
+    const SampleGeometry geometry = from_start(geometries[job_index()], start);
     for_each_item(voxels(patch), [&](std::int64_t voxel) {
       labels[job_index() * voxels(patch) + voxel] =
           resampled_label(crops + job_index() * crop_room, geometry, position_of(voxel, patch));
@@ -70,6 +74,7 @@ struct SampleLabels {
 
   Label* labels;
   Extent patch;
+  Extent start;
   const Label* crops;
   std::int64_t crop_room;
   const SampleGeometry* geometries;
@@ -104,13 +109,13 @@ struct BlurAlong {
 struct Coarsen {
   __device__ void operator()() const {
     if (!is_coarsened(planes.intensity())) return;
-    const auto resolution = planes.intensity().resolution;
+    const IntensityChange intensity = planes.intensity();
     const Extent& extent = planes.extent;
     for_each_item(planes.count, [&](std::int64_t voxel) {
       const Extent at = position_of(voxel, extent);
-      const Cell cell{coarse_neighbours(at[0], extent[0], resolution[0]),
-                      coarse_neighbours(at[1], extent[1], resolution[1]),
-                      coarse_neighbours(at[2], extent[2], resolution[2])};
+      const Cell cell{coarse_neighbours(intensity, planes.place, extent, 0, at[0]),
+                      coarse_neighbours(intensity, planes.place, extent, 1, at[1]),
+                      coarse_neighbours(intensity, planes.place, extent, 2, at[2])};
       planes.own(coarse)[voxel] = interpolate(cell, [&](const Extent& source) {
         return planes.own(planes.data)[offset_of(source, extent)];
       });
@@ -149,60 +154,90 @@ struct Tally {
             block_reduce(squares)};
   }
 
-  /// Every thread of the block must call these two.
-  __device__ void put(Tally* blocks) const {
-    const Tally total = over_block();
-    if (thread_index() == 0) blocks[job_index() * block_count() + block_index()] = total;
-  }
-
-  __device__ static PlaneStatistics of_plane(const Tally* blocks, std::int64_t count) {
-    Tally tally;
-    for (int block = thread_index(); block < block_count(); block += block_threads)
-      tally.add(blocks[job_index() * block_count() + block]);
-    tally = tally.over_block();
-    return statistics_from(static_cast<float>(tally.low), static_cast<float>(-tally.negated_high),
-                           tally.sum, tally.squares, static_cast<double>(count));
-  }
-
   double low = std::numeric_limits<double>::infinity();
   double negated_high = std::numeric_limits<double>::infinity();
   double sum = 0;
   double squares = 0;
 };
 
-enum class Pass : std::uint8_t { measure, change, restore };
+struct CurveOperands : Planes {
+  CurveOperands(const CurvedPlanes& op, const Memory& memory)
+      : Planes(op, memory),
+        curve(op.curve),
+        statistics(memory.at<PlaneStatistics>(op.statistics)) {}
 
-template <Pass pass>
-struct CurvePass {
+  __device__ float strength() const { return curve_strength(intensity(), curve); }
+
+  IntensityCurve curve;
+  PlaneStatistics* statistics;
+};
+
+struct TallyBlocks {
   __device__ void operator()() const {
-    const float strength = curve_strength(planes.intensity(), curve);
-    if (strength == 1) return;
-    float* values = planes.own(planes.data);
+    if (planes.strength() == 1) return;
     Tally tally;
-    if constexpr (pass == Pass::measure) {
-      for_each_item(planes.count, [&](std::int64_t voxel) { tally.add(values[voxel]); });
-      tally.put(before);
-    } else if constexpr (pass == Pass::change) {
-      const PlaneStatistics original = Tally::of_plane(before, planes.count);
-      for_each_item(planes.count, [&](std::int64_t voxel) {
-        tally.add(values[voxel] = along_curve(
-                      values[voxel], curve, strength, original,
-                      [](float base, float exponent) { return std::pow(base, exponent); }));
-      });
-      tally.put(after);
-    } else {
-      const PlaneStatistics original = Tally::of_plane(before, planes.count);
-      const PlaneStatistics now = Tally::of_plane(after, planes.count);
-      for_each_item(planes.count, [&](std::int64_t voxel) {
-        values[voxel] = restored(values[voxel], now, original);
-      });
-    }
+    for_each_item(runs.elements(),
+                  [&](std::int64_t i) { tally.add(planes.own(planes.data)[runs[i]]); });
+    tally = tally.over_block();
+    if (thread_index() == 0) tallies[job_index() * block_count() + block_index()] = tally;
   }
 
-  Planes planes;
-  ApplyCurve::Curve curve;
-  Tally* before;
-  Tally* after;
+  CurveOperands planes;
+  Runs runs;
+  Tally* tallies;
+};
+
+/// One block for each plane.
+struct WriteStatistics {
+  __device__ void operator()() const {
+    PlaneStatistics statistics{};
+    if (planes.strength() != 1) {
+      Tally tally;
+      for_each_item(blocks,
+                    [&](std::int64_t block) { tally.add(tallies[job_index() * blocks + block]); });
+      tally = tally.over_block();
+      statistics =
+          statistics_from(static_cast<float>(tally.low), static_cast<float>(-tally.negated_high),
+                          tally.sum, tally.squares, count);
+    }
+    if (thread_index() == 0) planes.statistics[job_index()] = statistics;
+  }
+
+  CurveOperands planes;
+  const Tally* tallies;
+  int blocks;
+  double count;
+};
+
+struct BendPlanes {
+  __device__ void operator()() const {
+    const float strength = planes.strength();
+    if (strength == 1) return;
+    const PlaneStatistics statistics = planes.statistics[job_index()];
+    float* values = planes.own(planes.data);
+    for_each_item(planes.count, [&](std::int64_t voxel) {
+      values[voxel] =
+          along_curve(values[voxel], planes.curve, strength, statistics,
+                      [](float base, float exponent) { return std::pow(base, exponent); });
+    });
+  }
+
+  CurveOperands planes;
+};
+
+struct RestorePlanes {
+  __device__ void operator()() const {
+    if (planes.strength() == 1) return;
+    const PlaneStatistics now = planes.statistics[job_index()];
+    const PlaneStatistics original = before[job_index()];
+    float* values = planes.own(planes.data);
+    for_each_item(planes.count, [&](std::int64_t voxel) {
+      values[voxel] = restored(values[voxel], now, original);
+    });
+  }
+
+  CurveOperands planes;
+  const PlaneStatistics* before;
 };
 
 template <bool restores_zeros>
@@ -229,10 +264,10 @@ Kernel make_kernel(const RestoreZeros& op, const Launcher& launcher) {
 
 Kernel make_kernel(const ResampleLabels& op, const Launcher& launcher) {
   return {.run = [=](const Memory& memory) {
-    launch_on_planes(
-        launcher, op.labels,
-        SampleLabels{memory.at<Label>(op.labels), op.labels.extent, memory.at<Label>(op.crops),
-                     op.crops.voxels(), memory.at<SampleGeometry>(op.geometries)});
+    launch_on_planes(launcher, op.labels,
+                     SampleLabels{memory.at<Label>(op.labels), op.labels.extent, op.start,
+                                  memory.at<Label>(op.crops), op.crops.voxels(),
+                                  memory.at<SampleGeometry>(op.geometries)});
   }};
 }
 
@@ -260,25 +295,31 @@ Kernel make_kernel(const LowResolution& op, const Launcher& launcher) {
           }};
 }
 
-Kernel make_kernel(const ApplyCurve& op, const Launcher& launcher) {
-  const std::size_t tallies =
-      std::size_t{1} * op.planes.batch * blocks_per_plane(launcher, op.planes);
+Kernel make_kernel(const MeasurePlanes& op, const Launcher& launcher) {
+  const Runs runs = op.runs_in_a_plane();
+  const int blocks = blocks_per_plane(launcher, op.planes);
   WorkspaceLayout workspace;
-  const auto before = workspace.reserve<Tally>(tallies);
-  const auto after = workspace.reserve<Tally>(tallies);
-  return {workspace.bytes(), [=](const Memory& memory) {
-            const Planes planes(op, memory);
-            launch_on_planes(
-                launcher, op.planes,
-                CurvePass<Pass::measure>{planes, op.curve, before.in(memory), after.in(memory)});
-            launch_on_planes(
-                launcher, op.planes,
-                CurvePass<Pass::change>{planes, op.curve, before.in(memory), after.in(memory)});
-            if (op.curve == ApplyCurve::Curve::contrast) return;
-            launch_on_planes(
-                launcher, op.planes,
-                CurvePass<Pass::restore>{planes, op.curve, before.in(memory), after.in(memory)});
-          }};
+  const auto tallies = workspace.reserve<Tally>(std::size_t{1} * op.planes.batch * blocks);
+  return {
+      workspace.bytes(), [=](const Memory& memory) {
+        launch_on_planes(launcher, op.planes, TallyBlocks{{op, memory}, runs, tallies.in(memory)});
+        launch(launcher, 1, op.planes.batch,
+               WriteStatistics{
+                   {op, memory}, tallies.in(memory), blocks, static_cast<double>(runs.elements())});
+      }};
+}
+
+Kernel make_kernel(const ApplyCurve& op, const Launcher& launcher) {
+  return {.run = [=](const Memory& memory) {
+    launch_on_planes(launcher, op.planes, BendPlanes{{op, memory}});
+  }};
+}
+
+Kernel make_kernel(const RestoreMoments& op, const Launcher& launcher) {
+  return {.run = [=](const Memory& memory) {
+    launch_on_planes(launcher, op.planes,
+                     RestorePlanes{{op, memory}, memory.at<PlaneStatistics>(op.before)});
+  }};
 }
 
 }  // namespace voxtrain::cuda

@@ -101,4 +101,16 @@ void Communicator::broadcast(std::span<const OwnedValues> arrays, cudaStream_t s
   finish(nccl().ncclGroupEnd(), "ncclGroupEnd");
 }
 
+void Communicator::exchange(std::span<const Parcel> sends, std::span<const Parcel> receives,
+                            cudaStream_t stream) {
+  check_nccl(nccl().ncclGroupStart(), "ncclGroupStart");
+  for (const auto& [bytes, peer] : sends)
+    check_nccl(nccl().ncclSend(bytes.data(), bytes.size(), ncclUint8, peer, handle_, stream),
+               "ncclSend");
+  for (const auto& [bytes, peer] : receives)
+    check_nccl(nccl().ncclRecv(bytes.data(), bytes.size(), ncclUint8, peer, handle_, stream),
+               "ncclRecv");
+  finish(nccl().ncclGroupEnd(), "ncclGroupEnd");
+}
+
 }  // namespace voxtrain::cuda

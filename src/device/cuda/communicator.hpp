@@ -19,6 +19,12 @@ struct OwnedValues {
   int owner;
 };
 
+/// Bytes on the device, that go to or come from rank `peer` of a group.
+struct Parcel {
+  std::span<std::byte> bytes;
+  int peer;
+};
+
 /// NCCL's communicator for one group of the ranks. Where it can be, it is non-blocking, so that no
 /// call can hang and it can be aborted; each call here returns once NCCL has queued its work.
 class Communicator {
@@ -31,6 +37,8 @@ class Communicator {
 
   void sum(float* values, std::size_t count, cudaStream_t stream);
   void broadcast(std::span<const OwnedValues> arrays, cudaStream_t stream);
+  void exchange(std::span<const Parcel> sends, std::span<const Parcel> receives,
+                cudaStream_t stream);
 
   /// Throws if a link or a peer has failed, which nothing else would report. False while a call
   /// is still in progress.

@@ -35,7 +35,7 @@ void Context::wait_for(const Event& event) {
   poll(ranks_, options_.deadline_seconds, "the GPU's work", [&] {
     const cudaError_t status = cudaEventQuery(event.get());
     if (status != cudaErrorNotReady) check(status, "work on the GPU");
-    for (const auto& [axis, communicator] : communicators_) communicator.is_idle();
+    for (const auto& [key, each] : communicators_) each.is_idle();
     return status == cudaSuccess;
   });
 }
@@ -46,60 +46,92 @@ void Context::synchronise() {
 }
 
 void Context::connect(Mesh::Axis axis) {
-  if (communicators_.contains(axis)) return;
+  const std::pair key{axis, ranks_.group(axis).size()};
+  if (communicators_.contains(key)) return;
   if (options_.shares_gpu) pose_as_a_machine(ranks_.rank());
-  communicators_.try_emplace(axis, ranks_, axis, options_.deadline_seconds);
-  warm_up(axis);
+  communicators_.try_emplace(key, ranks_, axis, options_.deadline_seconds);
+  axis == Mesh::Axis::parts ? warm_up_exchanges() : warm_up_sums();
+}
+
+Communicator& Context::communicator(Mesh::Axis axis) {
+  return communicators_.at({axis, ranks_.group(axis).size()});
+}
+
+void Context::expect(Mesh::Axis axis, std::size_t count, int given, int expected,
+                     const std::function<void(float*)>& start) {
+  const std::size_t bytes = count * sizeof(float);
+  const PinnedMemory on_host = allocate_pinned(bytes);
+  const DeviceMemory on_device = allocate_on_device(bytes);
+  const std::span terms(static_cast<float*>(on_host.get()), count);
+  std::ranges::fill(terms, static_cast<float>(given));
+  VOXTRAIN_CUDA(cudaMemcpyAsync, on_device.get(), terms.data(), bytes, cudaMemcpyHostToDevice,
+                compute());
+  start(static_cast<float*>(on_device.get()));
+  follow(compute(), stream_of(axis), handed_over_);
+  VOXTRAIN_CUDA(cudaMemcpyAsync, terms.data(), on_device.get(), bytes, cudaMemcpyDeviceToHost,
+                compute());
+  synchronise();
+  const auto wrong = std::ranges::find_if(
+      terms, [&](float value) { return value != static_cast<float>(expected); });
+  if (wrong != terms.end())
+    fail("NCCL's first exchange of ", show_bytes(bytes), " gave ", *wrong, " for ", expected,
+         "; check this node's GPUs and links");
 }
 
 // NCCL picks an algorithm by size, and connects each at its first use, which may take hundreds of
 // MiB. That must be over before free memory is measured.
-void Context::warm_up(Mesh::Axis axis) {
-  const RankGroup& group = ranks_.group(axis);
+void Context::warm_up_sums() {
   constexpr std::size_t most = bucket_bytes / sizeof(float);
-  const PinnedMemory on_host = allocate_pinned(bucket_bytes);
-  const DeviceMemory on_device = allocate_on_device(bucket_bytes);
-  auto* values = static_cast<float*>(on_device.get());
-  const auto expect = [&](std::size_t count, int expected, const auto& start) {
-    const std::span terms(static_cast<float*>(on_host.get()), count);
-    std::ranges::fill(terms, static_cast<float>(group.rank() % 64 + 1));
-    VOXTRAIN_CUDA(cudaMemcpyAsync, values, terms.data(), terms.size_bytes(), cudaMemcpyHostToDevice,
-                  compute());
-    start();
-    follow(compute(), sums_.get(), handed_over_);
-    VOXTRAIN_CUDA(cudaMemcpyAsync, terms.data(), values, terms.size_bytes(), cudaMemcpyDeviceToHost,
-                  compute());
-    synchronise();
-    const auto wrong = std::ranges::find_if(
-        terms, [&](float value) { return value != static_cast<float>(expected); });
-    if (wrong != terms.end())
-      fail("NCCL's first exchange of ", show_bytes(terms.size_bytes()), " gave ", *wrong, " for ",
-           expected, "; check this node's GPUs and links");
-  };
-
+  const int own = ranks_.rank() % 64 + 1;
   int total = 0;
-  for (int rank = 0; rank < group.size(); ++rank) total += rank % 64 + 1;
+  for (int rank = 0; rank < ranks_.size(); ++rank) total += rank % 64 + 1;
   for (const std::size_t count : {most, most / 4, most / 16, most / 256, std::size_t{1}})
-    expect(count, total, [&] { start_sum(values, count, axis); });
-  if (axis == Mesh::Axis::all)
-    expect(most, 1, [&] { start_broadcasts(std::array{OwnedValues{values, most, 0}}); });
+    expect(Mesh::Axis::all, count, own, total, [&](float* values) { start_sum(values, count); });
+  expect(Mesh::Axis::all, most, own, 1,
+         [&](float* values) { start_broadcasts(std::array{OwnedValues{values, most, 0}}); });
 }
 
-void Context::start_sum(float* values, std::size_t count, Mesh::Axis axis) {
+// Two ranks connect at their first message, which waits for the other's host. Amid a step, with
+// sums under way on another communicator, that could deadlock.
+void Context::warm_up_exchanges() {
+  constexpr std::size_t count = 1 << 18;
+  const int parts = ranks_.parts();
+  const DeviceMemory sent = allocate_on_device(count * sizeof(float));
+  const auto parcel = [](void* values, int peer) {
+    return std::array{Parcel{{static_cast<std::byte*>(values), count * sizeof(float)}, peer}};
+  };
+  for (int distance = 0; distance < parts; ++distance) {
+    const int from = (ranks_.part() + parts - distance) % parts;
+    expect(Mesh::Axis::parts, count, ranks_.part(), from, [&](float* values) {
+      VOXTRAIN_CUDA(cudaMemcpyAsync, sent.get(), values, count * sizeof(float),
+                    cudaMemcpyDeviceToDevice, compute());
+      start_exchange(parcel(sent.get(), (ranks_.part() + distance) % parts), parcel(values, from));
+    });
+  }
+}
+
+void Context::start_sum(float* values, std::size_t count) {
   follow(sums_.get(), compute(), handed_over_);
-  communicators_.at(axis).sum(values, count, sums_.get());
+  communicator(Mesh::Axis::all).sum(values, count, sums_.get());
 }
 
 void Context::start_broadcasts(std::span<const OwnedValues> arrays) {
   follow(sums_.get(), compute(), handed_over_);
-  communicators_.at(Mesh::Axis::all).broadcast(arrays, sums_.get());
+  communicator(Mesh::Axis::all).broadcast(arrays, sums_.get());
 }
 
-void Context::join_sums() {
+void Context::start_exchange(std::span<const Parcel> sends, std::span<const Parcel> receives) {
+  follow(halos_.get(), compute(), handed_over_);
+  communicator(Mesh::Axis::parts).exchange(sends, receives, halos_.get());
+}
+
+void Context::join(Mesh::Axis axis) {
+  // A step has a hundred exchanges, and timing one would cost about as much as it does.
+  const bool is_timed = axis == Mesh::Axis::all;
   auto* clock = static_cast<StallClock*>(stall_clock_.get());
-  mark_stall(launcher(), clock, false);
-  follow(compute(), sums_.get(), handed_over_);
-  mark_stall(launcher(), clock, true);
+  if (is_timed) mark_stall(launcher(), clock, false);
+  follow(compute(), stream_of(axis), handed_over_);
+  if (is_timed) mark_stall(launcher(), clock, true);
 }
 
 double Context::exposed_seconds() const {

@@ -1,8 +1,8 @@
 #pragma once
 
+#include <map>
 #include <memory>
 
-#include <map>
 #include "communicator.hpp"
 #include "kernels.hpp"
 #include "voxtrain/device/cuda/cuda_device.hpp"
@@ -13,7 +13,7 @@ namespace voxtrain::cuda {
 constexpr std::size_t bucket_bytes = std::size_t{16} << 20U;
 
 /// One GPU's streams, and the order among them. All work goes on the compute stream, but for
-/// batches' uploads and for sums over the ranks, which overlap it.
+/// batches' uploads and for sums and exchanges among the ranks, which overlap it.
 class Context {
  public:
   Context(const CudaOptions& options, Mesh& ranks);
@@ -28,14 +28,14 @@ class Context {
   void wait_for(const Event& event);
   void synchronise();
 
-  /// Collective. Connects those ranks by NCCL, if they are not yet, and checks its sums.
+  /// Collective among those ranks. Connects them by NCCL, if they are not yet, and checks it.
   void connect(Mesh::Axis axis = Mesh::Axis::all);
-  /// The sum starts after the work queued so far, and runs beside what follows.
-  void start_sum(float* values, std::size_t count, Mesh::Axis axis = Mesh::Axis::all);
-  /// Likewise.
+  /// Each starts after the work queued so far, and runs beside what follows.
+  void start_sum(float* values, std::size_t count);
   void start_broadcasts(std::span<const OwnedValues> arrays);
-  /// Later work waits for the sums and the broadcasts.
-  void join_sums();
+  void start_exchange(std::span<const Parcel> sends, std::span<const Parcel> receives);
+  /// Later work waits for the exchanges, or for the sums and the broadcasts.
+  void join(Mesh::Axis axis = Mesh::Axis::all);
   [[nodiscard]] double exposed_seconds() const;
 
   void reserve_landing(std::size_t bytes);
@@ -45,7 +45,16 @@ class Context {
                     const Event& copied);
 
  private:
-  void warm_up(Mesh::Axis axis);
+  void warm_up_sums();
+  void warm_up_exchanges();
+  /// Throws unless `start`, on a stream of `axis`, leaves `expected` in all of `count` floats that
+  /// held `given`.
+  void expect(Mesh::Axis axis, std::size_t count, int given, int expected,
+              const std::function<void(float*)>& start);
+  Communicator& communicator(Mesh::Axis axis);
+  [[nodiscard]] cudaStream_t stream_of(Mesh::Axis axis) const {
+    return (axis == Mesh::Axis::parts ? halos_ : sums_).get();
+  }
 
   CudaOptions options_;
   Mesh& ranks_;
@@ -53,13 +62,15 @@ class Context {
   Stream compute_ = make_stream();
   Stream copies_ = make_stream();
   Stream sums_ = make_stream(true);
+  Stream halos_ = make_stream(true);
   Event synchronised_ = make_event();
   Event handed_over_ = make_event();
   Event landing_emptied_ = make_event();
   DeviceMemory landing_;
   std::size_t landing_bytes_ = 0;
   PinnedMemory stall_clock_ = allocate_pinned(sizeof(StallClock));
-  std::map<Mesh::Axis, Communicator> communicators_;
+  /// By their axis and size, since a job may train and validate with different splits.
+  std::map<std::pair<Mesh::Axis, int>, Communicator> communicators_;
 };
 
 }  // namespace voxtrain::cuda

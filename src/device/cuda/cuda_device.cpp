@@ -87,6 +87,8 @@ class CudaDevice final : public Device {
     return free - std::min(free, for_libraries);
   }
 
+  void connect_parts() override { context_.connect(Mesh::Axis::parts); }
+
   Allocation allocate(std::size_t bytes) override {
     return {static_cast<std::byte*>(allocate_on_device(bytes).disown()),
             [](std::byte* block) { const DeviceMemory freed(block); }};
@@ -134,8 +136,10 @@ class CudaDevice final : public Device {
         [this]<class Known>(const Known& known) -> Kernel {
           if constexpr (std::is_same_v<Known, AllReduce>) {
             return sum_kernel(known);
+          } else if constexpr (std::is_same_v<Known, Exchange>) {
+            return exchange_kernel(known);
           } else if constexpr (std::is_same_v<Known, Wait>) {
-            return {.run = [this](const Memory& /*memory*/) { context_.join_sums(); }};
+            return {.run = [this, known](const Memory& /*memory*/) { context_.join(known.among); }};
           } else if constexpr (std::is_base_of_v<Convolution, Known>) {
             std::vector<Kernel> kernels;
             for (const Known& part : with_one_input_each(known))
@@ -153,9 +157,25 @@ class CudaDevice final : public Device {
   Kernel sum_kernel(const AllReduce& op) {
     return {.run =
                 [this, op](const Memory& memory) {
-                  context_.start_sum(memory.at<float>(op.values), op.values.elements(), op.over);
+                  context_.start_sum(memory.at<float>(op.values), op.values.elements());
                 },
-            .prepare = [this, op](const Memory& /*memory*/) { context_.connect(op.over); }};
+            .prepare = [this](const Memory& /*memory*/) { context_.connect(); }};
+  }
+
+  Kernel exchange_kernel(const Exchange& op) {
+    const auto parcels_of = [](const std::vector<Exchange::Message>& messages,
+                               const Memory& memory) {
+      std::vector<Parcel> parcels;
+      for (const auto& [tensor, part] : messages)
+        parcels.push_back({{memory.at(tensor), tensor.bytes()}, part});
+      return parcels;
+    };
+    return {.run =
+                [=, this](const Memory& memory) {
+                  context_.start_exchange(parcels_of(op.sends, memory),
+                                          parcels_of(op.receives, memory));
+                },
+            .prepare = [this](const Memory& /*memory*/) { connect_parts(); }};
   }
 
   Kernel update_kernel(const Update& op) {
@@ -173,7 +193,7 @@ class CudaDevice final : public Device {
         arrays.push_back({memory.at<float>(parameters) + filter.first,
                           static_cast<std::size_t>(filter.count), filter.owner});
       context_.start_broadcasts(arrays);
-      context_.join_sums();
+      context_.join();
     };
     return in_turn({first, filter_steps(op, own, context_.launcher(), *blas_), {.run = exchange}});
   }

@@ -59,6 +59,8 @@ struct NcclLibrary : SharedLibrary {
   VOXTRAIN_IMPORT(ncclCommAbort);
   VOXTRAIN_IMPORT(ncclAllReduce);
   VOXTRAIN_IMPORT(ncclBroadcast);
+  VOXTRAIN_IMPORT(ncclSend);
+  VOXTRAIN_IMPORT(ncclRecv);
   VOXTRAIN_IMPORT(ncclGroupStart);
   VOXTRAIN_IMPORT(ncclGroupEnd);
 };

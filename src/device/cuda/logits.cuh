@@ -34,9 +34,8 @@ struct LossOperands {
 
   __device__ float threshold() const { return thresholds != nullptr ? thresholds[job_index()] : 0; }
   /// See `Objective`.
-  __device__ float term(float error) const {
-    return objective.weighs_errors() ? objective.term(error, threshold()) : error;
-  }
+  __device__ float term(float error) const { return objective.term(error, threshold()); }
+  __device__ DiceSums* own_sums() const { return sums + job_index() * (logits.channels + 1); }
 
   __device__ int label_at(std::int64_t voxel) const {
     return labels[job_index() * voxels(label_extent) +
@@ -59,13 +58,12 @@ struct FindDiceSums {
   __device__ void operator()() const {
     const SumPair total = partial.total(job_index(), block_index());
     if (thread_index() == 0)
-      sums[job_index() * per_sample + block_index()] = {static_cast<float>(total.first),
-                                                        static_cast<float>(total.second)};
+      sums[job_index() * (block_count() + 1) + block_index()] = {static_cast<float>(total.first),
+                                                                 static_cast<float>(total.second)};
   }
 
   PartialSums partial;
   DiceSums* sums;
-  int per_sample;
 };
 
 /// Room for a slope of each class.

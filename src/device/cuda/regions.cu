@@ -15,7 +15,6 @@ struct RegionOperands : LossOperands<T> {
   __device__ bool holds(int region, int label) const {
     return members[label * regions + region] != 0;
   }
-  __device__ DiceSums* sums_of(int sample) const { return this->sums + sample * (regions + 1); }
 
   const std::uint8_t* members;
   int regions;
@@ -53,38 +52,33 @@ struct SumRegions {
   SumPair* block_sums;
 };
 
-/// One block.
+/// One block for each sample.
 template <class T>
-struct AddRegionLoss {
+struct TotalRegionErrors {
   __device__ void operator()() const {
-    for (int sample = 0; sample < samples; ++sample) {
-      const SumPair* parts = block_sums + sample * blocks;
-      const double cross_entropy = block_total(blocks, [&](int i) { return parts[i].first; });
-      const double terms = block_total(blocks, [&](int i) { return parts[i].second; });
-      if (thread_index() != 0) continue;
-      loss.sums_of(sample)[loss.regions] = {static_cast<float>(cross_entropy),
-                                            static_cast<float>(terms)};
-      *total += loss.weight * region_loss(loss.objective, loss.sums_of(sample), loss.regions);
-    }
+    const SumPair* parts = block_sums + job_index() * blocks;
+    const double cross_entropy = block_total(blocks, [&](int i) { return parts[i].first; });
+    const double terms = block_total(blocks, [&](int i) { return parts[i].second; });
+    if (thread_index() == 0)
+      loss.own_sums()[loss.regions] = {static_cast<float>(cross_entropy),
+                                       static_cast<float>(terms)};
   }
 
   RegionOperands<T> loss;
   const SumPair* block_sums;
-  int samples;
   int blocks;
-  float* total;
 };
 
 template <class T>
 struct WriteRegionGradient {
   __device__ void operator()() const {
-    const DiceSums* sums = loss.sums_of(job_index());
+    const DiceSums* sums = loss.own_sums();
     DiceSlope* slopes = shared_slopes();
     if (thread_index() < loss.regions)
       slopes[thread_index()] =
           DiceTerm(loss.objective, sums, 0, loss.regions, 1).slope(thread_index());
     __syncthreads();
-    const float per_term = 1 / sums[loss.regions].volume;
+    const float of_error = per_term(sums, loss.regions);
     const int first = gradient.own_pack() * pack_channels;
     loss.logits.walk([&](std::int64_t voxel, const Pack<T>& logits) {
       const int label = loss.label_at(voxel);
@@ -96,7 +90,7 @@ struct WriteRegionGradient {
         return loss.weight *
                region_logit_gradient(
                    logit, is_true, slopes[region],
-                   per_term * region_term_slope(loss.objective, loss.threshold(), logit, is_true));
+                   of_error * region_term_slope(loss.objective, loss.threshold(), logit, is_true));
       });
     });
   }
@@ -127,11 +121,9 @@ Kernel region_loss_kernel(const Loss& op, const Launcher& launcher) {
             launch(launcher, sums.blocks, samples,
                    SumRegions<T, decltype(source)>{loss, source, sums.in(memory),
                                                    block_sums.in(memory)});
-            launch(launcher, loss.regions, samples,
-                   FindDiceSums{sums.in(memory), loss.sums, loss.regions + 1});
-            launch(launcher, 1, 1,
-                   AddRegionLoss<T>{loss, block_sums.in(memory), samples, sums.blocks,
-                                    memory.at<float>(op.loss)});
+            launch(launcher, loss.regions, samples, FindDiceSums{sums.in(memory), loss.sums});
+            launch(launcher, 1, samples,
+                   TotalRegionErrors<T>{loss, block_sums.in(memory), sums.blocks});
           }};
 }
 

@@ -123,27 +123,33 @@ struct SumHeadLoss {
   double* block_sums;
 };
 
-/// One block.
+/// One block for each sample.
 template <class T>
-struct AddLoss {
+struct TotalCrossEntropy {
   __device__ void operator()() const {
     const int classes = loss.logits.channels;
-    double cross_entropy = 0;
-    for (int sample = 0; sample < samples; ++sample) {
-      cross_entropy += block_total(blocks, [&](int i) { return block_sums[sample * blocks + i]; }) /
-                       counted_voxels(loss.sums + sample * classes, classes);
-    }
-    const double dice = block_total(samples, [&](int sample) {
-      return DiceTerm(loss.objective, loss.sums + sample * classes, 1, classes, loss.dice_weight)
-          .value();
-    });
-    if (thread_index() == 0) *total += loss.weight * static_cast<float>(cross_entropy + dice);
+    const double total =
+        block_total(blocks, [&](int i) { return block_sums[job_index() * blocks + i]; });
+    if (thread_index() == 0)
+      loss.own_sums()[classes] = {static_cast<float>(total),
+                                  counted_voxels(loss.own_sums(), classes)};
   }
 
   LossOperands<T> loss;
   const double* block_sums;
-  int samples;
   int blocks;
+};
+
+/// One block.
+struct AddSampleLosses {
+  __device__ void operator()() const {
+    const double sum =
+        block_total(op.samples, [&](int sample) { return sample_loss(op, sums, sample); });
+    if (thread_index() == 0) *total += op.weight * static_cast<float>(sum);
+  }
+
+  AddLoss op;
+  const DiceSums* sums;
   float* total;
 };
 
@@ -152,12 +158,12 @@ struct WriteLogitGradient {
   __device__ void operator()() const {
     const int classes = loss.logits.channels;
     DiceSlope* slopes = shared_slopes();
-    const DiceSums* sums = loss.sums + job_index() * classes;
+    const DiceSums* sums = loss.own_sums();
     if (thread_index() < classes)
       slopes[thread_index()] =
           DiceTerm(loss.objective, sums, 1, classes, loss.dice_weight).slope(thread_index());
     __syncthreads();
-    const float per_voxel = 1 / counted_voxels(sums, classes);
+    const float per_voxel = per_term(sums, classes);
     for_each_item(gradient.voxels, [&](std::int64_t voxel) {
       const Softmax softmax = Softmax::of(loss.logits, voxel);
       const int truth = loss.label_at(voxel);
@@ -224,18 +230,15 @@ Kernel loss_kernel(const SegmentationLoss& op, const Launcher& launcher) {
   const auto softmaxes = workspace.reserve<Softmax>(samples * op.logits.voxels());
   const auto block_sums = workspace.reserve<double>(std::size_t{1} * samples * blocks);
   const PartialSumsPlan sums(launcher, op.logits, workspace);
-  return {
-      workspace.bytes(), [=](const Memory& memory) {
-        const LossOperands<T> loss(op, memory);
-        launch(launcher, blocks, samples,
-               SumCrossEntropy<T>{loss, softmaxes.in(memory), block_sums.in(memory)});
-        launch(launcher, sums.blocks, samples,
-               SumOverlaps<T>{loss, softmaxes.in(memory), sums.in(memory)});
-        launch(launcher, op.logits.channels, samples,
-               FindDiceSums{sums.in(memory), loss.sums, op.logits.channels});
-        launch(launcher, 1, 1,
-               AddLoss<T>{loss, block_sums.in(memory), samples, blocks, memory.at<float>(op.loss)});
-      }};
+  return {workspace.bytes(), [=](const Memory& memory) {
+            const LossOperands<T> loss(op, memory);
+            launch(launcher, blocks, samples,
+                   SumCrossEntropy<T>{loss, softmaxes.in(memory), block_sums.in(memory)});
+            launch(launcher, sums.blocks, samples,
+                   SumOverlaps<T>{loss, softmaxes.in(memory), sums.in(memory)});
+            launch(launcher, op.logits.channels, samples, FindDiceSums{sums.in(memory), loss.sums});
+            launch(launcher, 1, samples, TotalCrossEntropy<T>{loss, block_sums.in(memory), blocks});
+          }};
 }
 
 template <class T>
@@ -248,11 +251,9 @@ Kernel head_loss_kernel(const HeadLoss& op, const Launcher& launcher) {
             const LossOperands<T> loss(op, memory);
             launch(launcher, sums.blocks, samples,
                    SumHeadLoss<T>{loss, {op, memory}, sums.in(memory), block_sums.in(memory)});
-            launch(launcher, op.logits.channels, samples,
-                   FindDiceSums{sums.in(memory), loss.sums, op.logits.channels});
-            launch(launcher, 1, 1,
-                   AddLoss<T>{loss, block_sums.in(memory), samples, sums.blocks,
-                              memory.at<float>(op.loss)});
+            launch(launcher, op.logits.channels, samples, FindDiceSums{sums.in(memory), loss.sums});
+            launch(launcher, 1, samples,
+                   TotalCrossEntropy<T>{loss, block_sums.in(memory), sums.blocks});
           }};
 }
 
@@ -292,6 +293,13 @@ Kernel head_softmax_loss(const HeadLoss& op, const Launcher& launcher) {
 Kernel make_kernel(const SegmentationLossGradient& op, const Launcher& launcher) {
   return op.logits.type == DType::bf16 ? gradient_kernel<Bf16>(op, launcher)
                                        : gradient_kernel<float>(op, launcher);
+}
+
+Kernel make_kernel(const AddLoss& op, const Launcher& launcher) {
+  return {.run = [=](const Memory& memory) {
+    launch(launcher, 1, 1,
+           AddSampleLosses{op, memory.at<DiceSums>(op.sums), memory.at<float>(op.loss)});
+  }};
 }
 
 Kernel make_kernel(const AccumulateWindow& op, const Launcher& launcher) {

@@ -3,45 +3,64 @@
 namespace voxtrain::cuda {
 namespace {
 
-/// One block for each sample.
 template <class T>
-struct FindThreshold {
+struct WriteErrors {
   __device__ void operator()() const {
-    float* own = errors + std::int64_t{job_index()} * polled * per_voxel;
     for_each_item(polled, [&](std::int64_t i) {
-      const std::int64_t voxel = polled_voxel(i, polled, loss.logits.voxels);
-      write_errors(own + i * per_voxel, loss.logits.channels, loss.label_at(voxel), members,
-                   [&](int output) { return loss.logits.value(voxel, output); });
+      write_errors(
+          op, i, polled, labels + job_index() * voxels(op.labels.extent), members,
+          [&](std::int64_t voxel, int output) { return logits.value(voxel, output); },
+          errors + job_index() * voxels(op.errors.extent));
     });
-    __syncthreads();
-    const float threshold = threshold_for(loss.objective.hardest_share, [&](float least) {
-      return block_total(polled * per_voxel, [&](int i) { return own[i] >= least ? 1 : 0; });
-    });
-    if (thread_index() == 0) loss.thresholds[job_index()] = threshold;
   }
 
-  LossOperands<T> loss;
-  const std::uint8_t* members;
+  PollErrors op;
   int polled;
-  int per_voxel;
+  Packed<T> logits;
+  const Label* labels;
+  const std::uint8_t* members;
   float* errors;
+};
+
+/// One block for each sample.
+struct FindThreshold {
+  __device__ void operator()() const {
+    const float* own = errors + std::int64_t{job_index()} * count;
+    const float threshold = threshold_for(share, [&](float least) {
+      return block_total(count, [&](int i) { return own[i] >= least ? 1 : 0; });
+    });
+    if (thread_index() == 0) thresholds[job_index()] = threshold;
+  }
+
+  const float* errors;
+  int count;
+  float share;
+  float* thresholds;
 };
 
 }  // namespace
 
+Kernel make_kernel(const PollErrors& op, const Launcher& launcher) {
+  return {.run = [=](const Memory& memory) {
+    const auto* members = op.members.exists() ? memory.at<std::uint8_t>(op.members) : nullptr;
+    with_activation_type(op.logits.type, [&]<class T>(T) {
+      launch(launcher, blocks_for(launcher, op.polled(), op.logits.batch), op.logits.batch,
+             WriteErrors<T>{op,
+                            op.polled(),
+                            {memory, op.logits},
+                            memory.at<Label>(op.labels),
+                            members,
+                            memory.at<float>(op.errors)});
+    });
+  }};
+}
+
 Kernel make_kernel(const FindThresholds& op, const Launcher& launcher) {
-  WorkspaceLayout workspace;
-  const auto errors = workspace.reserve<float>(std::size_t{1} * op.logits.batch * op.polled() *
-                                               op.errors_per_voxel());
-  return {
-      workspace.bytes(), [=](const Memory& memory) {
-        const auto* members = op.members.exists() ? memory.at<std::uint8_t>(op.members) : nullptr;
-        with_activation_type(op.logits.type, [&]<class T>(T) {
-          launch(launcher, 1, op.logits.batch,
-                 FindThreshold<T>{
-                     {op, memory}, members, op.polled(), op.errors_per_voxel(), errors.in(memory)});
-        });
-      }};
+  return {.run = [=](const Memory& memory) {
+    launch(launcher, 1, op.errors.batch,
+           FindThreshold{memory.at<float>(op.errors), static_cast<int>(op.errors.voxels()),
+                         op.share, memory.at<float>(op.thresholds)});
+  }};
 }
 
 }  // namespace voxtrain::cuda

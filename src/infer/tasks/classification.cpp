@@ -40,13 +40,22 @@ class PredictedClasses final : public Predictions {
     std::vector<float>& probabilities = earlier_[stamp];
     const bool is_known = std::ssize(probabilities) == work_.plan.network.classes;
     if (!is_known) {
-      probabilities = work_.predictor.classify(
+      const auto found = work_.predictor.classify(
           work_.view_of(prepare_image(std::move(scan), files.images.front(), work_.plan)));
+      if (!found) {
+        ++work_.counts.left;
+        return;
+      }
+      probabilities = *found;
       journal_.add(stamp, probabilities);
     }
     ++(is_known ? work_.counts.kept : work_.counts.written);
     table_.cases.push_back(files.name);
     std::ranges::copy(probabilities, std::back_inserter(table_.probabilities));
+  }
+
+  void assist(const PackedCase& prepared) override {
+    work_.predictor.classify(work_.view_of(prepared));
   }
 
   void finish(bool is_whole) override {

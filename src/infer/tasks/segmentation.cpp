@@ -52,6 +52,10 @@ class PredictedMasks final : public Predictions {
     ++work_.counts.written;
   }
 
+  void assist(const PackedCase& prepared) override {
+    work_.predictor.segment(prepared.geometry, work_.view_of(prepared));
+  }
+
   void note_failure(const CaseFiles& files) override {
     const Path file = output_of(work_.options, files);
     if (work_.options.overwrite && std::filesystem::exists(file))

@@ -14,9 +14,10 @@ class ClassValidation final : public Validation {
   }
 
  private:
-  ValidationState score(std::int64_t position) override {
-    return {.done = {position},
-            .probabilities = predictor.classify(view_of(spec.cases[position], true))};
+  ValidationState score(std::int64_t position, Team& team) override {
+    const auto probabilities = predictor.classify(view_of(spec.cases[position], team, true));
+    if (!probabilities) return {};
+    return {.done = {position}, .probabilities = *probabilities};
   }
 
   Scores raw_scores() const override {

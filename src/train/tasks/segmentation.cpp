@@ -27,7 +27,7 @@ class TrainingOnMasks final : public TrainTask {
     for (const CaseRow& row : store.rows)
       patches += std::max(1.0, static_cast<double>(voxels(row.geometry.extent)) /
                                    static_cast<double>(voxels(patch)));
-    return {2, 0.01, std::clamp<std::int64_t>(std::llround(patches / 10) * 100, 1000, 250'000)};
+    return {2, 0.01, round_steps(10 * patches)};
   }
 
   std::size_t curve_cases() const override { return 64; }

@@ -28,9 +28,9 @@ class MaskValidation final : public Validation {
   }
 
  private:
-  ValidationState score(std::int64_t position) override {
+  ValidationState score(std::int64_t position, Team& team) override {
     const std::size_t index = spec.cases[position];
-    const PreparedCase scan = view_of(index, true);
+    const PreparedCase scan = view_of(index, team, true);
     const CaseGeometry& geometry = scoring.store.rows[index].geometry;
     std::optional<Segmented> predicted = predictor.segment(geometry, scan);
     if (!predicted) return {};
@@ -112,38 +112,45 @@ class MaskValidation final : public Validation {
       if (!keep_largest.empty()) drawn_.erase(overlap.case_index);
     }
 
-    Cluster& cluster = scoring.cluster;
-    std::vector<Picture> pictures;
-    const std::array wanted{order.front(), order[order.size() / 2], order.back()};
-    std::vector<Picture> mine;
-    std::vector<std::int64_t> turns;
-    for (std::int64_t turn = 0; turn < std::ssize(wanted); ++turn) {
-      const std::vector<int> holders =
-          cluster.gather_one(static_cast<int>(drawn_.contains(wanted[turn])));
-      const auto holder = std::ranges::find(holders, 1);
-      if (cluster.rank() ==
-          (holder != holders.end() ? holder - holders.begin() : turn % cluster.size()))
-        turns.push_back(turn);
+    const std::vector wanted{order.front(), order[order.size() / 2], order.back()};
+    std::vector<std::int64_t> missing;
+    const std::vector<Picture> kept = gather_drawn(wanted);
+    for (const std::int64_t position : std::set(wanted.begin(), wanted.end())) {
+      if (std::ranges::count(kept, position, &Picture::case_index) == 0)
+        missing.push_back(position);
     }
-    cluster.together([&] {
-      for (const std::int64_t turn : turns) {
-        const std::int64_t position = wanted[turn];
-        if (!drawn_.contains(position)) {
-          const std::size_t index = spec.cases[position];
-          const CaseGeometry& geometry = scoring.store.rows[index].geometry;
-          const PreparedCase scan = view_of(index, false);
-          ValueMask mask = predictor.segment(geometry, scan).value_or(Segmented()).mask;
-          keep_largest_components(mask, keep_largest);
-          draw_picture(drawn_[position], geometry, scan, spec.model.plan, mask,
-                       reference_of(index));
-        }
-        mine.emplace_back(drawn_[position]).case_index = position;
-      }
-    });
-    const std::vector<Picture> all = cluster.gather(mine);
+    for (std::span left(missing); !left.empty();) {
+      const std::size_t count = std::min<std::size_t>(left.size(), scoring.cluster.replicas());
+      in_teams(left.first(count), [&](std::int64_t position, Team& team) {
+        draw_again(position, team, keep_largest);
+      });
+      left = left.subspan(count);
+    }
+    const std::vector<Picture> all = gather_drawn(wanted);
+    std::vector<Picture> pictures;
     for (const std::int64_t position : wanted)
       pictures.push_back(*std::ranges::find(all, position, &Picture::case_index));
     return pictures;
+  }
+
+  /// Collective. Those of the `positions` that some rank has drawn.
+  std::vector<Picture> gather_drawn(const std::vector<std::int64_t>& positions) {
+    std::vector<Picture> mine;
+    for (const std::int64_t position : positions) {
+      if (drawn_.contains(position)) mine.emplace_back(drawn_[position]).case_index = position;
+    }
+    return scoring.cluster.gather(mine);
+  }
+
+  void draw_again(std::int64_t position, Team& team, const std::vector<int>& keep_largest) {
+    const std::size_t index = spec.cases[position];
+    const CaseGeometry& geometry = scoring.store.rows[index].geometry;
+    const PreparedCase scan = view_of(index, team, false);
+    std::optional<Segmented> predicted = predictor.segment(geometry, scan);
+    if (!predicted) return;
+    keep_largest_components(predicted->mask, keep_largest);
+    draw_picture(drawn_[position], geometry, scan, spec.model.plan, predicted->mask,
+                 reference_of(index));
   }
 
   /// Pictures of the first cases that this rank scored, which need no second prediction.

@@ -31,6 +31,25 @@ TEST_F(CudaJob, TwoRanksMatchTheCpuCapturedOrNot) {
               read_results(folder("cpu").results()).final_score().value_or(1), 1e-3);
 }
 
+TEST_F(CudaJob, SplitSamplesMatchWholeOnesOnTheCpuCapturedOrNot) {
+  for (const std::string recipe : {"nnunet", "fast"}) {
+    const Words options{"--recipe", recipe, "--steps", "4"};
+    ASSERT_TRUE(ends(run(train(0, recipe, small + options)), 0));
+    for (const auto& [ranks, parts] : {std::pair{2, "2"}, {3, "3"}, {4, "2"}}) {
+      const std::string name = concat(recipe, ranks);
+      const Words split = options + Words{"--split", parts};
+      ASSERT_TRUE(
+          ends(run(train_on_gpus(ranks, name, split)), 0, {"device: cuda", "each sample over"}));
+      ASSERT_TRUE(
+          ends(run(train_on_gpus(ranks, name + "-direct", split + Words{"--no-capture"})), 0));
+      EXPECT_TRUE(have_close_losses(recipe, name, 1e-4)) << name;
+      EXPECT_TRUE(are_identical(name, name + "-direct")) << name;
+      EXPECT_NEAR(read_results(folder(name).results()).final_score().value_or(-1),
+                  read_results(folder(recipe).results()).final_score().value_or(1), 1e-3);
+    }
+  }
+}
+
 TEST_F(CudaJob, ACheckpointMovesBetweenTheDevices) {
   const Words muon{"--recipe", "fast"};
   ASSERT_TRUE(ends(run(train(2, "cpu", small + muon)), 0));
@@ -89,7 +108,7 @@ TEST_F(CudaJob, AStepTooLargeForTheCardIsRefusedWithOneThatFits) {
   EXPECT_TRUE(ends(
       run(train_on_gpus(0, "run",
                         {"--patch-size", "640", "--channels", "32,64,128", "--precision", "bf16"})),
-      1, {"640x640x640", "GiB free on the cuda", "would fit"}));
+      1, {"640x640x640", "GiB free on the cuda", "would fit", "or --split"}));
 }
 
 }  // namespace

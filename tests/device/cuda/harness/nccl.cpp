@@ -15,6 +15,7 @@
 
 struct ncclComm {  // NOLINT(readability-identifier-naming)
   int size = 1;
+  int rank = 0;
   MPI_Comm ranks = MPI_COMM_NULL;
   std::int64_t sums = 0;
   bool blocks = false;
@@ -25,11 +26,39 @@ struct ncclComm {  // NOLINT(readability-identifier-naming)
 namespace voxtrain::harness {
 namespace {
 
-constexpr std::string_view unique_id = "made by rank 0";
 std::string last_error;
 bool has_peers = false;
 bool is_in_group = false;
 ncclComm_t grouped = nullptr;
+
+struct Message {
+  void* bytes;
+  std::size_t count;
+  int peer;
+  bool is_sent;
+};
+std::vector<Message> messages;
+cudaStream_t message_stream = nullptr;
+
+int world_rank() {
+  int is_started = 0;
+  int rank = 0;
+  require(MPI_Initialized(&is_started) == MPI_SUCCESS &&
+              (is_started == 0 || MPI_Comm_rank(MPI_COMM_WORLD, &rank) == MPI_SUCCESS),
+          "MPI_Comm_rank failed");
+  return rank;
+}
+
+/// On one machine, the ranks of every group follow each other.
+bool join_ranks(int first, int size, MPI_Comm* joined) {
+  MPI_Group world = MPI_GROUP_NULL;
+  MPI_Group members = MPI_GROUP_NULL;
+  int range[][3] = {{first, first + size - 1, 1}};
+  return MPI_Comm_group(MPI_COMM_WORLD, &world) == MPI_SUCCESS &&
+         MPI_Group_range_incl(world, 1, range, &members) == MPI_SUCCESS &&
+         MPI_Comm_create_group(MPI_COMM_WORLD, members, 0, joined) == MPI_SUCCESS &&
+         MPI_Group_free(&members) == MPI_SUCCESS && MPI_Group_free(&world) == MPI_SUCCESS;
+}
 
 /// A non-blocking communicator's calls are not over when they return.
 ncclResult_t in_progress(ncclComm_t communicator) {
@@ -53,13 +82,15 @@ ncclResult_t get_version(int* code) {
 }
 
 ncclResult_t get_unique_id(ncclUniqueId* id) {
-  unique_id.copy(id->internal, unique_id.size());
+  concat("made by rank ", world_rank()).copy(id->internal, sizeof id->internal);
   return ncclSuccess;
 }
 
 ncclResult_t init_rank(ncclComm_t* communicator, int size, ncclUniqueId id, int rank,
                        ncclConfig_t* config) {
-  if (id.internal != unique_id) return refuse("an id that rank 0 did not make");
+  const int first = world_rank() - rank;
+  if (id.internal != concat("made by rank ", first))
+    return refuse("an id that the group's first rank did not make");
   const bool blocks = config->blocking != 0;
   if (blocks != (version() / 100 == 226))
     return refuse(blocks ? "a blocking communicator, which cannot be aborted safely"
@@ -67,10 +98,9 @@ ncclResult_t init_rank(ncclComm_t* communicator, int size, ncclUniqueId id, int 
   if (size > 1 && settings().visible_gpus == 1 && !environment("HARNESS_FIRST_GPU") && rank == 1 &&
       !environment("NCCL_HOSTID"))
     return refuse("Duplicate GPU detected");
-  *communicator = new ncclComm{.size = size, .blocks = blocks};
-  has_peers = size > 1;
-  if (has_peers && MPI_Comm_split(MPI_COMM_WORLD, 0, rank, &(*communicator)->ranks) != MPI_SUCCESS)
-    return ncclSystemError;
+  *communicator = new ncclComm{.size = size, .rank = rank, .blocks = blocks};
+  has_peers = has_peers || size > 1;
+  if (size > 1 && !join_ranks(first, size, &(*communicator)->ranks)) return ncclSystemError;
   return in_progress(*communicator);
 }
 
@@ -132,12 +162,79 @@ ncclResult_t all_reduce(const void* from, void* to, std::size_t count, ncclDataT
   return start(from, to, count, type, all_add, communicator, stream);
 }
 
+void run_messages(ncclComm_t communicator, const std::vector<Message>& all, bool was_captured) {
+  if (communicator->error != ncclSuccess) return;
+  std::vector<MPI_Request> requests;
+  std::vector<std::size_t> expected;
+  std::array<std::vector<Message>, 2> own;
+  for (const Message& message : all) {
+    if (message.peer == communicator->rank) {
+      own[message.is_sent ? 0 : 1].push_back(message);
+      continue;
+    }
+    // A rank that captures while its peer does not would deadlock on real GPUs, and so it does
+    // here.
+    const int tag = was_captured ? 1 : 0;
+    const auto count = static_cast<int>(message.count);
+    MPI_Request& request = requests.emplace_back();
+    expected.push_back(message.is_sent ? 0 : message.count);
+    require((message.is_sent ? MPI_Isend(message.bytes, count, MPI_BYTE, message.peer, tag,
+                                         communicator->ranks, &request)
+                             : MPI_Irecv(message.bytes, count, MPI_BYTE, message.peer, tag,
+                                         communicator->ranks, &request)) == MPI_SUCCESS,
+            "an MPI message failed");
+  }
+  bool do_match = std::ranges::equal(own[0], own[1], {}, &Message::count, &Message::count);
+  for (std::size_t i = 0; do_match && i < own[0].size(); ++i)
+    std::memcpy(own[1][i].bytes, own[0][i].bytes, own[0][i].count);
+  for (std::size_t i = 0; i < requests.size(); ++i) {
+    MPI_Status status;
+    int count = 0;
+    do_match = MPI_Wait(&requests[i], &status) == MPI_SUCCESS && do_match &&
+               (expected[i] == 0 || (MPI_Get_count(&status, MPI_BYTE, &count) == MPI_SUCCESS &&
+                                     std::cmp_equal(count, expected[i])));
+  }
+  if (!do_match) communicator->error = refuse("the ranks' messages do not match");
+}
+
+ncclResult_t add_message(const Message& message, ncclDataType_t type, ncclComm_t communicator,
+                         cudaStream_t stream) {
+  if (communicator->polls_until_ready > 0) return refuse("a call before the last one was over");
+  if (!is_in_group) return refuse("a message outside a group, which may deadlock");
+  if (type != ncclUint8) return refuse("a message that the harness does not model");
+  if (message.peer < 0 || message.peer >= communicator->size) return refuse("a message to no rank");
+  if (!is_device_memory(message.bytes, message.count))
+    return refuse("a buffer outside device memory");
+  messages.push_back(message);
+  message_stream = stream;
+  grouped = communicator;
+  return ncclSuccess;
+}
+
+ncclResult_t send_message(const void* from, std::size_t count, ncclDataType_t type, int peer,
+                          ncclComm_t communicator, cudaStream_t stream) {
+  return add_message({const_cast<void*>(from), count, peer, true}, type, communicator, stream);
+}
+
+ncclResult_t receive_message(void* to, std::size_t count, ncclDataType_t type, int peer,
+                             ncclComm_t communicator, cudaStream_t stream) {
+  return add_message({to, count, peer, false}, type, communicator, stream);
+}
+
 ncclResult_t start_group() {
   return std::exchange(is_in_group, true) ? refuse("a group within a group") : ncclSuccess;
 }
 
 ncclResult_t end_group() {
   if (!std::exchange(is_in_group, false)) return refuse("the end of no group");
+  if (!messages.empty()) {
+    ++counts().kernels;
+    const auto run = [communicator = grouped, all = std::exchange(messages, {}),
+                      was_captured = is_capturing()] {
+      run_messages(communicator, all, was_captured);
+    };
+    if (enqueue(message_stream, run) != cudaSuccess) return ncclUnhandledCudaError;
+  }
   return grouped != nullptr ? in_progress(std::exchange(grouped, nullptr)) : ncclSuccess;
 }
 
@@ -168,6 +265,8 @@ void* nccl_symbol(const std::string& name, void* real) {
                                           STAND_IN(ncclCommGetAsyncError, get_async_error),
                                           STAND_IN(ncclAllReduce, all_reduce),
                                           STAND_IN(ncclBroadcast, start),
+                                          STAND_IN(ncclSend, send_message),
+                                          STAND_IN(ncclRecv, receive_message),
                                           STAND_IN(ncclGroupStart, start_group),
                                           STAND_IN(ncclGroupEnd, end_group),
                                           STAND_IN(ncclGetVersion, get_version),

@@ -24,7 +24,10 @@ namespace {
 
 double clock_seconds = 0;
 bool hangs = false;
-std::set<cudaStream_t> streams;
+/// In the order that they were made, so that all ranks drain theirs alike.
+std::vector<cudaStream_t> streams;
+
+bool exists(cudaStream_t stream) { return std::ranges::count(streams, stream) > 0; }
 
 void complete(const TaskPointer& goal) {
   const DeviceAccess access;
@@ -89,7 +92,7 @@ struct CUevent_st {
 };
 
 cudaError_t voxtrain::harness::enqueue(cudaStream_t stream, std::function<void()> work) {
-  if (!streams.contains(stream)) return cudaErrorInvalidResourceHandle;  // the default stream too
+  if (!exists(stream)) return cudaErrorInvalidResourceHandle;  // the default stream too
   stream->append(std::move(work));
   return cudaSuccess;
 }
@@ -115,13 +118,13 @@ cudaError_t cudaDeviceGetStreamPriorityRange(int* least, int* greatest) {
 
 cudaError_t cudaStreamCreateWithPriority(cudaStream_t* stream, unsigned /*flags*/,
                                          int /*priority*/) {
-  streams.insert(*stream = new CUstream_st);
+  streams.push_back(*stream = new CUstream_st);
   return cudaSuccess;
 }
 
 cudaError_t cudaStreamDestroy(cudaStream_t stream) {
   complete(stream->tail);
-  streams.erase(stream);
+  std::erase(streams, stream);
   delete stream;
   return cudaSuccess;
 }
@@ -174,7 +177,7 @@ cudaError_t cudaEventElapsedTime(float* milliseconds, cudaEvent_t start, cudaEve
 }
 
 cudaError_t cudaStreamBeginCapture(cudaStream_t stream, cudaStreamCaptureMode /*mode*/) {
-  if (!streams.contains(stream) || stream->capture != nullptr) return cudaErrorIllegalState;
+  if (!exists(stream) || stream->capture != nullptr) return cudaErrorIllegalState;
   stream->capture = new CUgraph_st{.origin = stream};
   return cudaSuccess;
 }
