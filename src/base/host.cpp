@@ -84,13 +84,18 @@ std::int64_t available_memory() {
   return available;
 }
 
+std::int64_t available_addresses() {
+  rlimit limit{};
+  require(::getrlimit(RLIMIT_AS, &limit) == 0, "getrlimit failed");
+  if (limit.rlim_cur == RLIM_INFINITY) return std::numeric_limits<std::int64_t>::max();
+  const std::int64_t used = 1024 * number_after("VmSize:", "/proc/self/status").value_or(0);
+  return std::max<std::int64_t>(static_cast<std::int64_t>(limit.rlim_cur) - used, 0);
+}
+
 void check_memory(double bytes, const std::string& source, const std::string& work) {
   constexpr double worth_asking = 128 << 20;
   if (bytes < worth_asking) return;
-  auto room = static_cast<double>(available_memory());
-  rlimit addresses{};
-  require(::getrlimit(RLIMIT_AS, &addresses) == 0, "getrlimit failed");
-  room = std::min(room, static_cast<double>(addresses.rlim_cur));
+  const auto room = static_cast<double>(std::min(available_memory(), available_addresses()));
   require(bytes <= room, source, ": ", work, " needs ", show_bytes(bytes), " of memory, and ",
           show_bytes(room), " is free; check its spacing, crop it, or give the job more memory");
 }

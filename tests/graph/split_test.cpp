@@ -4,7 +4,6 @@
 #include "net/networks.hpp"
 #include "support/thread_mesh.hpp"
 #include "voxtrain/device/cpu/cpu_device.hpp"
-#include "voxtrain/net/network.hpp"
 #include "voxtrain/net/splitting.hpp"
 #include "voxtrain/train/recipe.hpp"
 
@@ -48,6 +47,8 @@ std::vector<float> part_of_step(StepSpec spec, int part, PostOffice& post, const
                          &always.gamma, &always.inverted_gamma})
     chance->probability = 1;
   draw_intensity_changes(always, {1, 1, 1}, Random(voxels(patch)), changes);
+  changes.back().blur.fill(always.blur.high);
+  changes.back().resolution.fill(always.low_resolution.low);
   executable.write(step.crops.images, images);
   executable.write(step.crops.masks, masks);
   executable.write(step.crops.intensities, changes);
@@ -105,10 +106,10 @@ StepSpec drawn_step(Random random) {
   NetworkPlan network{.architecture = static_cast<Architecture>(below(3)),
                       .input_channels = 1 + below(2),
                       .classes = 3};
-  const int width = std::array{3, 8, 16}[below(3)];
+  const int width = std::array{3, 4, 16}[below(3)];
   for (int level = 0, depth = 2 + below(3); level < depth; ++level) {
     Stage& stage = network.stages.emplace_back(
-        Stage{.channels = width * (1 + level / 2), .blocks = 1 + below(2)});
+        Stage{.channels = width * (1 + level), .blocks = 1 + below(2)});
     for (int axis = 0; axis < 3; ++axis) {
       stage.kernel[axis] = random.chance(0.85F) ? 3 : 1;
       stage.stride[axis] = level > 0 && random.chance(0.7F) ? 2 : 1;
@@ -197,7 +198,7 @@ TEST(Split, CutsTheLongestAxisEvenlyAndLeavesTheDeepestStagesWhole) {
   const Split eight = split_of(network, 8, 0);
   EXPECT_TRUE(eight.cuts({32, 32, 32}));
   EXPECT_FALSE(eight.cuts({4, 4, 4}));
-  EXPECT_LT(share_of_work(forward_of(network), split_of(network, 3, 0)), 0.4);
+  EXPECT_LE(split_of(network, 3, 0).slices_of(network.patch, 2).count, 48);  // whole strides give 64
   EXPECT_EQ(split_of(hippocampus(), 2, 0).axis, 1);
 }
 

@@ -95,7 +95,7 @@ def test_the_main_job_and_a_job_script_run_from_it(prefix, phantoms, tmp_path):
 def test_acceptance_on_the_cpu_says_what_it_did_not_run(prefix, tmp_path):
     results = accept(prefix, tmp_path / "out", "--device", "cpu")
     assert with_status(results, "not run") == {"GPU", "NCCL", "PyTorch, eager", "PyTorch, compiled"}
-    assert len(with_status(results, "passed")) == len(results) - 4 == 11
+    assert len(with_status(results, "passed")) == len(results) - 4 == 12
 
 
 def test_acceptance_goes_on_after_a_failure_and_without_a_loopback(prefix, tmp_path):

@@ -43,13 +43,13 @@ class SplitJob : public Job {
 
 TEST_F(SplitJob, HasTheLossesAndTheScoreOfWholeSamples) {
   for (const std::string recipe : {"fast", "nnunet"}) {
-    const Words options{"--recipe", recipe, "--channels", "4,8,8"};
+    const Words options{"--recipe", recipe, "--channels", "4,8,8", "--steps", "6"};
     ASSERT_TRUE(ends(run(train(0, recipe, options)), 0));
     for (const auto& [ranks, parts] : {std::pair{2, 2}, {3, 3}, {4, 2}}) {
       const std::string name = concat(recipe, ranks);
       ASSERT_TRUE(ends(
           run(train(ranks, name,
-                    options + Words{"--split", concat(parts), "--validate-every", "5"})),
+                    options + Words{"--split", concat(parts), "--validate-every", "4"})),
           0, {concat("each sample over ", parts, " ranks"), counted(ranks / parts, "replica")}));
       EXPECT_TRUE(have_close_losses(recipe, name, 1e-4)) << name;
       EXPECT_NEAR(score(name), score(recipe), 1e-3) << name;

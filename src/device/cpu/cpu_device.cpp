@@ -99,7 +99,7 @@ class CpuDevice final : public Device {
   }
 
   [[nodiscard]] std::size_t free_memory() const override {
-    return available_memory() / options_.node_ranks;
+    return std::min(available_memory() / options_.node_ranks, available_addresses());
   }
 
   Allocation allocate(std::size_t bytes) override { return allocate_block(bytes); }
