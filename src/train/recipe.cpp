@@ -88,6 +88,15 @@ void Recipe::set_strength(const std::string& strength_name) {
   augmentation.favours_rare_labels = before.favours_rare_labels;
 }
 
+void Recipe::fit_to_batch(double times) {
+  if (optimiser.kind != Optimiser::Kind::muon) return;
+  // A large batch has little noise to average out and few steps to lag by, and the parameters that
+  // AdamW steps bear a higher rate less well than the filters do.
+  const auto largeness = static_cast<float>(std::clamp(std::log2(times) / 4, 0.0, 1.0));
+  optimiser.momentum = std::lerp(optimiser.momentum, 0.5F, largeness);
+  optimiser.adamw_rate = static_cast<float>(std::clamp(2 / std::sqrt(times), 0.5, 1.0));
+}
+
 double Recipe::rate_factor(double before, double after) const {
   const double rising = warm_up > 0 ? after / warm_up : 1;
   const double falling = std::pow(std::max(1 - before, 0.0) / (1 - warm_up), decay_power);

@@ -241,6 +241,7 @@ Settings resolve_settings(const Choices& choices, const StoreIndex& store, const
                 : hardware.flops / (training_flops(settings.network) * settings.batch_size));
     recipe = make_recipe(name, store.plan,
                          steps * settings.batch_size / static_cast<double>(store.rows.size()));
+    recipe.fit_to_batch(1.0 * settings.batch_size / own.batch);
     settings.learning_rate =
         own.at_batch(settings.batch_size).learning_rate * recipe.length_factor(steps);
   }

@@ -22,7 +22,7 @@ h5::Id h5::type_of<Overlap>() {
 
 namespace {
 
-constexpr h5::Format checkpoint_format{"voxtrain checkpoint", 4};
+constexpr h5::Format checkpoint_format{"voxtrain checkpoint", 5};
 constexpr h5::Format results_format{"voxtrain results", 1};
 constexpr const char* checkpoint_remedy = "restore it from a copy";
 constexpr const char* results_remedy =

@@ -35,6 +35,9 @@ struct Recipe {
   /// Leaves where patches lie, and which axes are mirrored.
   void set_strength(const std::string& strength_name);
 
+  /// For a batch that is `times` its own.
+  void fit_to_batch(double times);
+
   /// The factor on the learning rate for a step that takes the schedule from `before` to `after`.
   [[nodiscard]] double rate_factor(double before, double after) const;
   /// The factor on the default learning rate for a schedule of so many steps. The rate that suits a
