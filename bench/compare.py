@@ -5,10 +5,11 @@ compare.py torch [OPTION...]     `bench step` against torch_step.py --channels-l
                                  --every-way, also against its plain and its compiled form
 compare.py busy [OPTION...]      `bench step` beside one busy process against its quiet speed
 compare.py ranks [OPTION...]     two one-thread ranks against twice one, at two samples a rank
+compare.py split [OPTION...]     one 128³ sample over two one-thread ranks against one such rank
 compare.py feed --dali PYTHON    `bench feed` against nnU-Net's, MONAI's and DALI's loaders
 compare.py pack --data FOLDER    `pack` against nnU-Net's planning and preprocessing
 compare.py predict --data FOLDER `predict` against nnU-Net's, with one network and mirroring
-compare.py all                   each of these but `busy` and `ranks`
+compare.py all                   each of these but `busy`, `ranks` and `split`
 """
 
 import argparse
@@ -117,6 +118,15 @@ def ranks(options: list[str], rounds: int) -> None:
         return reported("mpirun", "-n", count, *BENCH_STEP, *size, *options, factor=2 // count)
 
     compare("Samples/s on two ranks", on(2), {"twice one": on(1)}, rounds)
+
+
+def split(options: list[str], rounds: int) -> None:
+    def over(parts: int) -> Trial:
+        size = ["--patch-size", 128, "--batch-size", 1, "--split", parts]
+        way = ["--device", "cpu", "--threads", 1, "--precision", "fp32"]
+        return reported("mpirun", "-n", parts, *BENCH_STEP, *size, *way, *options)
+
+    compare("Samples/s with a sample over two ranks", over(2), {"one rank": over(1)}, rounds)
 
 
 def for_nnunet(dataset: Path, work: Path) -> tuple[list[object], Path]:
@@ -230,8 +240,9 @@ def predict(dataset: Path, work: Path, rounds: int, cases: int) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(usage=__doc__, allow_abbrev=False)
+    with_itself = {"busy": busy, "ranks": ranks, "split": split}
     parser.add_argument(
-        "against", choices=("torch", "busy", "ranks", "feed", "pack", "predict", "all")
+        "against", choices=("torch", *with_itself, "feed", "pack", "predict", "all")
     )
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--dali", type=Path, help="the Python of bench/dali.yml")
@@ -247,8 +258,8 @@ def main() -> None:
         torch_step(["--steps", "1", "--batch-size", "9"], args.rounds)
     elif args.against == "torch":
         torch_step(options, args.rounds, args.every_way)
-    elif args.against in ("busy", "ranks"):
-        (busy if args.against == "busy" else ranks)(options, args.rounds)
+    elif args.against in with_itself:
+        with_itself[args.against](options, args.rounds)
     for name, benchmark, given in (
         ("feed", feed, args.dali),
         ("pack", pack, args.data),
