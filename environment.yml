@@ -14,6 +14,7 @@ dependencies:
   - libhwloc
   - libdeflate
   - zlib
+  - libzip
   - nlohmann_json
   - aws-sdk-cpp
   - libitk-devel=5.4.*

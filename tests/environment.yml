@@ -18,9 +18,13 @@ dependencies:
   - minio-server
   - boto3
   - scikit-learn
+  - scipy
   - onnxruntime=*=*cpu
   - onnx
   - tensorboard
   - pydicom
   - pillow
   - simpleitk
+  - pip
+  - pip:
+      - highdicom

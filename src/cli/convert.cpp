@@ -1,34 +1,104 @@
 #include "command.hpp"
+#include "reading_options.hpp"
+#include "voxtrain/image/contours.hpp"
 #include "voxtrain/image/nifti.hpp"
 #include "voxtrain/ingest/cases.hpp"
 
 namespace voxtrain {
 namespace {
 
-Outcome run_convert(const Arguments& arguments, Cluster& cluster) {
-  const Path output = arguments.operands()[1];
-  const bool overwrite = arguments.flag("overwrite");
-  const std::string name = lower_case(output.filename().string());
-  require<UsageError>(name.ends_with(".nii") || name.ends_with(".nii.gz"), output.string(),
-                      ": give a name that ends in .nii or .nii.gz");
-  return {cluster.from_root([&] {
-    check_replaceable(output, overwrite);
-    Scan scan = read_images({.images = {arguments.operands()[0]}}, 0, {});
-    heed(scan.warnings, arguments.flag("strict"), arguments.operands()[0]);
+struct Conversion {
+  Path input;
+  Path output;
+  std::optional<std::string> like;
+  std::optional<std::string> description;
+  Reading reading;
+  bool is_strict = false;
+
+  void prepare_output(const Warnings& warnings) const {
+    heed(warnings, is_strict, input);
     if (output.has_parent_path()) make_folder(output.parent_path());
-    write_nifti(output, std::move(scan.channels), NiftiSpace::of(scan.grid));
-    return concat("wrote ", output.string(), ": ", show(scan.grid), '\n');
+  }
+};
+
+Grid convert_scan(const Conversion& job) {
+  Scan scan = read_images({.images = {job.input}}, 0, job.reading);
+  job.prepare_output(scan.warnings);
+  write_nifti(job.output, std::move(scan.channels), NiftiSpace::of(scan.grid));
+  return scan.grid;
+}
+
+/// Structures that overlap keep all their voxels, each in a volume of its own.
+void write_layers(const Conversion& job, const Contours& contours, const ScanPlace& place) {
+  job.prepare_output(contours.doubts(place));
+  std::vector<Volume<std::uint8_t>> layers;
+  for (const Drawn& drawn : contours.structures) {
+    note("volume ", layers.size(), " is \"", drawn.name, '"');
+    Volume<std::uint8_t>& layer = layers.emplace_back(place.grid.extent);
+    contours.fill(layers.size() - 1, place, [&](std::int64_t voxel) { layer.values[voxel] = 1; });
+  }
+  write_nifti(job.output, std::move(layers), place.space);
+}
+
+Grid convert_mask(const Conversion& job) {
+  const Labelling labelling = job.description ? read_labelling(*job.description) : Labelling();
+  std::optional<Scan> scan;
+  if (job.like) scan = read_placed(*job.like, job.reading);
+  Mask mask = read_mask(job.input, labelling, scan ? &*scan : nullptr, job.reading);
+  if (scan) fit_mask(mask, *scan, job.like.value_or(""), job.reading);
+  const ScanPlace& place = scan ? static_cast<const ScanPlace&>(*scan) : mask;
+  if (const auto file = contours_at(job.input); file && !job.description) {
+    const auto contours = read_contours(*file);
+    if (mask.had_overlaps) {
+      note(
+          "its structures overlap, so each gets a volume; --dataset-json chooses some for one "
+          "mask");
+      write_layers(job, *contours, place);
+      return place.grid;
+    }
+    for (const RegionPlan& label : numbered_structures(*contours))
+      note("label ", label.painted, " is \"", label.name, '"');
+  }
+  job.prepare_output(mask.warnings);
+  const int highest = std::ranges::max(mask.values.values);
+  label_volumes().write(job.output, std::move(mask.values), {{{"", highest}}}, place, "");
+  return place.grid;
+}
+
+Outcome run_convert(const Arguments& arguments, Cluster& cluster) {
+  Conversion job{arguments.operands()[0],       arguments.operands()[1],
+                 arguments.text("like"),        arguments.text("dataset-json"),
+                 reading_from(arguments, true), arguments.flag("strict")};
+  job.reading.as_suv = {arguments.flag("suv")};
+  const bool overwrite = arguments.flag("overwrite");
+  const std::string name = lower_case(job.output.filename().string());
+  require<UsageError>(name.ends_with(".nii") || name.ends_with(".nii.gz"), job.output.string(),
+                      ": give a name that ends in .nii or .nii.gz");
+  require<UsageError>(
+      !arguments.flag("suv") || !(job.like || job.description),
+      "--suv is for a scan, and --like and --dataset-json are for a mask; leave one out");
+  return {cluster.from_root([&] {
+    check_replaceable(job.output, overwrite);
+    const bool is_mask = job.like || job.description || dicom_segmentations().holds(job.input);
+    return concat("wrote ", job.output.string(), ": ",
+                  show(is_mask ? convert_mask(job) : convert_scan(job)), '\n');
   })};
 }
 
 }  // namespace
 
 Command convert_command() {
+  const Options options{
+      {"suv", "", "PET as body-weight SUV"},
+      {"like", "SCAN", "INPUT is a mask or contours, to be put on this scan's grid"},
+      {"dataset-json", "FILE", "which structures become which labels"},
+      overwrite_option,
+      strict_option};
   return {"convert",
           "INPUT OUTPUT",
-          "Write any readable scan as NIfTI, as `pack` sees it",
+          "Write any readable scan, mask or contours as NIfTI, as `pack` sees it",
           "voxtrain convert dicom/patient-7 patient-7.nii.gz",
-          {overwrite_option, strict_option},
+          options + reading_options(),
           run_convert};
 }
 

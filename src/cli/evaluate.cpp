@@ -2,6 +2,7 @@
 #include <set>
 
 #include "command.hpp"
+#include "reading_options.hpp"
 #include "voxtrain/base/log.hpp"
 #include "voxtrain/infer/folders.hpp"
 #include "voxtrain/infer/score_files.hpp"
@@ -50,13 +51,13 @@ struct Outputs {
 Outcome run_evaluate(const Arguments& arguments, Cluster& cluster) {
   const Outputs outputs(arguments);
   const Scores scores = evaluate(
-      cluster, {arguments.operands()[0],
-                arguments.operands()[1],
-                arguments.text("dataset-json").value_or(""),
-                arguments.positive("surface-tolerance").value_or(default_surface_tolerance),
-                arguments.flag("skip-missing"),
-                {arguments.flag("resample"), arguments.flag("trust-indices")},
-                arguments.flag("strict")});
+      cluster,
+      {arguments.operands()[0], arguments.operands()[1],
+       arguments.text("dataset-json").value_or(""),
+       arguments.positive("surface-tolerance").value_or(default_surface_tolerance),
+       arguments.flag("skip-missing"),
+       reading_from(arguments, arguments.flag("resample"), arguments.flag("trust-indices")),
+       arguments.flag("strict")});
   return {cluster.from_root([&] { return outputs.of(scores); })};
 }
 
@@ -116,7 +117,7 @@ Outcome run_summary(const Arguments& arguments, Cluster& cluster) {
 Command evaluate_command() {
   const Options options{
       {"skip-missing", "", "leave out references that have no prediction"},
-      {"dataset-json", "FILE", "for the labels' names, regions and the ignore label"},
+      {"dataset-json", "FILE", "for the labels' names, regions, structures and the ignore label"},
       {"resample", "", "bring a reference that is on another grid onto its prediction's"},
       trust_indices_option,
       strict_option,
@@ -125,7 +126,7 @@ Command evaluate_command() {
           "PREDICTIONS REFERENCES",
           "Score masks or classes against a folder of masks or a manifest",
           "voxtrain evaluate masks labelsTs --json",
-          options + Outputs::options(),
+          options + reading_options() + Outputs::options(),
           run_evaluate};
 }
 

@@ -3,6 +3,9 @@
 #include <iomanip>
 
 #include "command.hpp"
+#include "descriptions.hpp"
+#include "reading_options.hpp"
+#include "voxtrain/h5/arrays.hpp"
 #include "voxtrain/ingest/cases.hpp"
 #include "voxtrain/model/model.hpp"
 #include "voxtrain/store/case_source.hpp"
@@ -11,48 +14,6 @@
 
 namespace voxtrain {
 namespace {
-
-/// The same facts for a person and for a program.
-struct Description {
-  std::string text;
-  Json json;
-  Warnings warnings;
-};
-
-Description describe_scan(const Path& file) {
-  const Scan scan = read_placed(file);
-  float low = std::numeric_limits<float>::quiet_NaN();
-  float high = low;
-  std::int64_t not_finite = 0;
-  for (const Volume<float>& channel : scan.channels) {
-    for (const float value : channel.values) {
-      if (std::isfinite(value)) {
-        low = std::fmin(low, value);
-        high = std::fmax(high, value);
-      } else {
-        ++not_finite;
-      }
-    }
-  }
-  const std::string orientation = orientation_code(scan.space.grid());
-  return {concat("scan:         ", file.string(), "\nvoxels:       ", show(scan.grid.extent),
-                 " (z, y, x), ", counted(std::ssize(scan.channels), "channel"), " of ",
-                 scan.voxel_type, "\nspacing:      ", show(scan.grid.spacing()),
-                 "\nstored as:    ", orientation, "\nvalues:       ", low, " to ", high,
-                 not_finite > 0 ? concat(", and ", not_finite, " not finite") : "", '\n'),
-          {{"kind", "scan"},
-           {"extent", scan.grid.extent},
-           {"channels", scan.channels.size()},
-           {"spacing", scan.grid.spacing()},
-           {"origin", scan.grid.origin},
-           {"orientation", orientation},
-           {"voxel_type", scan.voxel_type},
-           {"min", low},
-           {"max", high},
-           {"not_finite", not_finite},
-           {"warnings", scan.warnings}},
-          scan.warnings};
-}
 
 Description describe_store(const StoreIndex& store) {
   std::uintmax_t bytes = 0;
@@ -134,25 +95,53 @@ Description describe_model(const Path& file) {
       {{"kind", "model"}, {"parameters", count}, {"plan", json_of(model.plan)}}};
 }
 
+Description describe_file(const Path& path, const Reading& reading) {
+  const auto array = ArrayName::of(path);
+  if (!array) return contours_at(path) ? describe_contours(path) : describe_scan(path, reading);
+  if (array->file != path) return describe_scan(path, reading);
+  const bool is_foreign = path.extension() != ".h5" || h5::is_foreign(path);
+  return is_foreign ? describe_arrays(path, *reading.arrays) : describe_model(path);
+}
+
+/// One series is a scan, and several are an export.
+Description describe_dicom(const Path& folder, const Arguments& arguments, const Reading& reading) {
+  const Path output = arguments.text("output").value_or("");
+  const std::vector<std::string> channels = channel_names_from(arguments);
+  const bool wants_manifest = !output.empty() || !channels.empty();
+  if (!wants_manifest && !reading.series.empty()) return describe_scan(folder, reading);
+  Warnings warnings;
+  const std::vector<ExportedSeries> all = list_export(folder, warnings);
+  if (all.size() < (wants_manifest ? 1 : 2)) return describe_scan(folder, reading);
+  Description description = describe_export(all, channels, output, warnings);
+  if (!output.empty()) {
+    check_replaceable(output, arguments.flag("overwrite"));
+    write_atomically(output, description.json["manifest"].get<std::string>());
+  }
+  return description;
+}
+
 Outcome run_inspect(const Arguments& arguments, Cluster& cluster) {
   const Path path = arguments.operands()[0];
   const bool as_json = arguments.flag("json");
   Description description;
   const bool verifies = arguments.flag("verify");
   const bool is_strict = arguments.flag("strict");
+  const Reading reading = reading_from(arguments);
   bool is_store = is_remote(path);
   cluster.on_root([&] {
     if (is_store) return;
-    require(std::filesystem::exists(path), path.string(),
+    require(std::filesystem::exists(path) || ArrayName::of(path), path.string(),
             ": there is no such file or folder; check the path");
     if (!std::filesystem::is_directory(path)) {
-      description = path.extension() == ".h5" ? describe_model(path) : describe_scan(path);
+      description = describe_file(path, reading);
+    } else if (const auto contours = contours_at(path)) {
+      description = describe_contours(*contours);
     } else if (const RunFolder folder{path}; std::filesystem::exists(folder.results()) ||
                                              std::filesystem::exists(folder.checkpoint())) {
       description = describe_run(folder);
     } else if (!std::filesystem::exists(path / index_name) &&
                !std::filesystem::exists(path / "dataset.json") && holds_dicom(path)) {
-      description = describe_scan(path);
+      description = describe_dicom(path, arguments, reading);
     } else {
       is_store = true;
     }
@@ -174,14 +163,20 @@ Outcome run_inspect(const Arguments& arguments, Cluster& cluster) {
 }  // namespace
 
 Command inspect_command() {
-  return {"inspect",
-          "PATH",
-          "Describe a scan, a DICOM folder, a store, a run or a model file",
-          "voxtrain inspect data/hippocampus",
-          {{"verify", "", "read every chunk of a store, and check its checksum"},
-           strict_option,
-           json_option},
-          run_inspect};
+  return {
+      "inspect",
+      "PATH",
+      "Describe a scan, contours, arrays, a store, a run or a model; or list a DICOM export as a "
+      "manifest",
+      "voxtrain inspect data/hippocampus",
+      Options{{"verify", "", "read every chunk of a store, and check its checksum"},
+              {"output", "FILE", "write an export's manifest here"},
+              {"channel-names", "NAMES", "such as CT,SUV: an export's series that make one case"},
+              overwrite_option,
+              strict_option,
+              json_option} +
+          reading_options(),
+      run_inspect};
 }
 
 }  // namespace voxtrain

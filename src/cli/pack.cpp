@@ -1,21 +1,21 @@
 #include "voxtrain/ingest/pack.hpp"
 
 #include "command.hpp"
+#include "reading_options.hpp"
 
 namespace voxtrain {
 namespace {
 
 Outcome run_pack(const Arguments& arguments, Cluster& cluster) {
-  DatasetOptions dataset{arguments.operands()[0], arguments.text("dataset-json").value_or("")};
-  if (const auto names = arguments.text("channel-names")) {
-    for (const std::string& name : split(*names, ',')) dataset.channels.push_back(trimmed(name));
-  }
+  const DatasetOptions dataset{arguments.operands()[0], arguments.text("dataset-json").value_or(""),
+                               channel_names_from(arguments)};
   const StoreIndex store =
       pack(cluster, {.dataset = dataset,
                      .store = arguments.operands()[1],
                      .skip_bad = arguments.flag("skip-bad"),
                      .is_strict = arguments.flag("strict"),
-                     .regrid = {arguments.flag("resample"), arguments.flag("trust-indices")},
+                     .reading = reading_from(arguments, arguments.flag("resample"),
+                                             arguments.flag("trust-indices")),
                      .shard_bytes = arguments.bytes("shard-size"),
                      .spacing = arguments.spacing("spacing")});
   return {describe(store)};
@@ -24,20 +24,22 @@ Outcome run_pack(const Arguments& arguments, Cluster& cluster) {
 }  // namespace
 
 Command pack_command() {
-  return {
-      "pack",
-      "DATASET STORE",
-      "Check, plan, resample and shard a Decathlon or nnU-Net folder, or a manifest",
-      "mpirun -n 8 voxtrain pack Task04_Hippocampus data/hippocampus",
-      {{"skip-bad", "", "leave out bad cases, and record them in the store"},
-       strict_option,
-       resample_option,
-       trust_indices_option,
-       {"channel-names", "NAMES", "such as CT,PET; a name chooses its normalisation"},
-       {"dataset-json", "FILE", "the names of a manifest's channels, labels and regions"},
-       {"shard-size", "SIZE", "before compression, such as 512M (about 32 shards, of 4M to 1G)"},
-       {"spacing", "ZxYxX", "in millimetres, instead of the planned spacing"}},
-      run_pack};
+  return {"pack",
+          "DATASET STORE",
+          "Check, plan, resample and shard a Decathlon or nnU-Net folder, or a manifest",
+          "mpirun -n 8 voxtrain pack Task04_Hippocampus data/hippocampus",
+          Options{{"skip-bad", "", "leave out bad cases, and record them in the store"},
+                  strict_option,
+                  resample_option,
+                  trust_indices_option,
+                  {"channel-names", "NAMES", "such as CT,PET; a name chooses its normalisation"},
+                  {"dataset-json", "FILE",
+                   "the names of a manifest's channels, labels, regions and structures"},
+                  {"shard-size", "SIZE",
+                   "before compression, such as 512M (about 32 shards, of 4M to 1G)"},
+                  {"spacing", "ZxYxX", "in millimetres, instead of the planned spacing"}} +
+              reading_options(),
+          run_pack};
 }
 
 }  // namespace voxtrain

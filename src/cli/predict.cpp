@@ -1,4 +1,5 @@
 #include "compute.hpp"
+#include "reading_options.hpp"
 #include "voxtrain/base/log.hpp"
 #include "voxtrain/cluster/launcher.hpp"
 #include "voxtrain/infer/folders.hpp"
@@ -47,15 +48,31 @@ std::vector<std::string> held_out_by(const RunFolder& folder) {
   return names;
 }
 
+std::vector<const MaskFormat*> formats_from(const Arguments& arguments) {
+  const std::map<std::string, const MaskFormat*> known{{"nifti", &label_volumes()},
+                                                       {"seg", &dicom_segmentations()},
+                                                       {"rtstruct", &dicom_structure_sets()}};
+  std::vector<const MaskFormat*> formats;
+  for (const std::string& name : split(arguments.text("format").value_or("nifti"), ',')) {
+    const auto found = known.find(lower_case(trimmed(name)));
+    if (found == known.end())
+      arguments.reject("format", "some of nifti, seg and rtstruct, with commas between");
+    if (std::ranges::count(formats, found->second) == 0) formats.push_back(found->second);
+  }
+  return formats;
+}
+
 Outcome run_predict(const Arguments& arguments, Cluster& cluster) {
   catch_stop_signals();
   PredictOptions options{.input = arguments.operands()[1],
                          .output = arguments.operands()[2],
                          .predictor = {.keeps_probabilities = arguments.flag("probabilities")},
                          .split = split_from(arguments),
-                         .regrid = {.resamples = arguments.flag("resample")},
+                         .reading = reading_from(arguments, arguments.flag("resample")),
                          .is_strict = arguments.flag("strict"),
-                         .overwrite = arguments.flag("overwrite")};
+                         .overwrite = arguments.flag("overwrite"),
+                         .formats = formats_from(arguments),
+                         .each_frame = arguments.flag("each-frame")};
   const bool best = arguments.flag("best");
   const std::vector<Path> runs =
       cluster.together([&] { return list_runs(arguments.operands()[0]); });
@@ -69,6 +86,8 @@ Outcome run_predict(const Arguments& arguments, Cluster& cluster) {
     }
     return read_ensemble(files);
   });
+  require<UsageError>(!arguments.text("format") || models.front().plan.network.traits().has_decoder,
+                      "--format is for masks, and this model gives classes; leave it out");
   if (models.size() > 1) note("an ensemble of ", join(runs, ", "));
   const auto axes = arguments.axes("mirror-axes");
   if (axes || arguments.flag("mirror"))
@@ -108,6 +127,8 @@ Command predict_command() {
       {"mirror-axes", "AXES", "or along these: some of lr,ap,si, or all, or none"},
       {"best", "", "use each run's best.h5 instead of its last model"},
       {"probabilities", "", "also write each label's, in OUTPUT/probabilities"},
+      {"format", "NAMES", "of masks: some of nifti,seg,rtstruct (nifti)"},
+      {"each-frame", "", "take each volume of a 4-D scan for a case of its own"},
       all_components_option,
       {"held-out", "", "only the cases that the run did not train on"},
       split_option,
@@ -118,7 +139,7 @@ Command predict_command() {
           "RUN INPUT OUTPUT",
           "Segment or classify a scan, a folder or a manifest; RUN may be an ensemble",
           "mpirun -n 4 voxtrain predict results/fold-0,results/fold-1 imagesTs masks",
-          options + compute_options(),
+          options + reading_options() + compute_options(),
           run_predict};
 }
 

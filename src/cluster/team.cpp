@@ -31,15 +31,18 @@ Team::Team(Cluster& cluster, int count) : Team(cluster) {
 }
 
 void Team::share(const std::function<void()>& work) {
-  tasks_dealt_ = 0;
-  has_replica_ = has_team_ = true;
+  const auto leave = [&] {
+    agree(0);
+    tasks_dealt_ = 0;
+    has_replica_ = has_team_ = true;
+  };
   try {
     work();
   } catch (...) {
-    agree(0);
+    leave();
     throw;
   }
-  agree(0);
+  leave();
 }
 
 bool Team::takes_next() { return tasks_dealt_++ % replicas() == ranks_->rank() / parts_.size(); }

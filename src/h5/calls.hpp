@@ -27,6 +27,9 @@ Status checked(Status status, const std::string& context = no_file) {
 
 inline Id owned(hid_t id, const std::string& context = no_file) { return Id(checked(id, context)); }
 
+/// What every file is opened with.
+Id access_list();
+
 /// HDF5's own type for sizes is not always uint64_t.
 inline std::vector<hsize_t> sizes_of(const Dims& dims) { return {dims.begin(), dims.end()}; }
 

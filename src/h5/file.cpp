@@ -8,15 +8,6 @@
 namespace voxtrain::h5 {
 namespace {
 
-Id access_list() {
-  // Without the exit handler, a file that could not be flushed does not crash the process later.
-  [[maybe_unused]] static const herr_t first_call = H5dont_atexit();
-  checked(H5Eset_auto2(H5E_DEFAULT, nullptr, nullptr));
-  Id access = owned(H5Pcreate(H5P_FILE_ACCESS));
-  checked(H5Pset_file_locking(access.get(), false, true));  // NFS and Lustre may have no flock
-  return access;
-}
-
 /// Has the in-memory driver keep its file in `bytes`, where it stays after the file is closed.
 /// H5Fget_file_image would copy it, and leaves a wrong checksum in this superblock.
 void keep_file_in(const Id& access, Bytes& bytes) {
@@ -87,6 +78,15 @@ void check_not_foreign(std::string_view start, const Path& path, const Format& f
 }
 
 }  // namespace
+
+Id access_list() {
+  // Without the exit handler, a file that could not be flushed does not crash the process later.
+  [[maybe_unused]] static const herr_t first_call = H5dont_atexit();
+  checked(H5Eset_auto2(H5E_DEFAULT, nullptr, nullptr));
+  Id access = owned(H5Pcreate(H5P_FILE_ACCESS));
+  checked(H5Pset_file_locking(access.get(), false, true));  // NFS and Lustre may have no flock
+  return access;
+}
 
 File File::open(const Path& path, const Format& format, const std::string& remedy, Access access) {
   check_not_special(path);

@@ -111,4 +111,20 @@ Volume<Label> regrid_labels(const Volume<Label>& labels, const Grid& from, const
   });
 }
 
+Volume<std::uint16_t> regrid_values(const Volume<std::uint16_t>& values, const Grid& from,
+                                    const Grid& to) {
+  const Point start = from.position_of(to.origin);
+  std::array<Point, 3> steps{};
+  for (int axis = 0; axis < 3; ++axis) steps[axis] = from.position_of(from.origin + to.steps[axis]);
+  Volume<std::uint16_t> result(to.extent);
+  for_each_position(to.extent, [&](const Extent& at) {
+    const Point place = start + at[0] * steps[0] + at[1] * steps[1] + at[2] * steps[2];
+    Extent nearest{};
+    std::ranges::transform(place, nearest.begin(),
+                           [](double along) { return static_cast<int>(std::floor(along + 0.5)); });
+    if (contains(from.extent, nearest)) result.at(at) = values.at(nearest);
+  });
+  return result;
+}
+
 }  // namespace voxtrain

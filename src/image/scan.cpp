@@ -26,7 +26,7 @@ std::size_t ending_length(const Path& file, const VolumeFormat& format) {
 }  // namespace
 
 Scan::Scan(const NiftiSpace& file_space, std::string_view type, const std::string& source)
-    : space(file_space), voxel_type(type) {
+    : ScanPlace{file_space}, voxel_type(type) {
   require(
       space.grid().is_sound(), source,
       ": its spacing or affine is zero, flat or not a number; export it again with its geometry");
@@ -75,7 +75,7 @@ std::optional<std::string> scan_stem(const Path& file) {
   return std::nullopt;
 }
 
-Scan read_scan(const Path& path) {
+Scan read_scan(const Path& path, const ScanOptions& options) {
   std::error_code error;
   static_cast<void>(std::filesystem::status(path, error));
   require(!error, path.string(), ": cannot be read (", error.message(), "); check the path");
@@ -83,12 +83,12 @@ Scan read_scan(const Path& path) {
   check_not_special(path);
 
   for (const VolumeFormat& format : volume_formats()) {
-    if (format.claims != nullptr && format.claims(path)) return format.read(path);
+    if (format.claims != nullptr && format.claims(path)) return format.read(path, options);
   }
   for (const VolumeFormat& format : volume_formats()) {
-    if (ending_length(path, format) > 0) return format.read(path);
+    if (ending_length(path, format) > 0) return format.read(path, options);
   }
-  return dicom_format().read(path);  // whose files may have any name
+  return dicom_format().read(path, options);  // whose files may have any name
 }
 
 }  // namespace voxtrain

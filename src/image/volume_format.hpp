@@ -7,7 +7,7 @@ namespace voxtrain {
 /// A thing that gives a volume. Each has its own files in `formats/`.
 struct VolumeFormat {
   std::vector<std::string_view> endings;  ///< in lower case; they are no part of a case's name
-  Scan (*read)(const Path& path);
+  Scan (*read)(const Path& path, const ScanOptions& options);
   /// If given, it is asked about every path before any ending is looked at.
   bool (*claims)(const Path& path) = nullptr;
 };

@@ -17,7 +17,7 @@ CasesByName find_references(const EvaluateOptions& options) {
     return cases;
   }
   Warnings passed_over;
-  for (const auto& [name, file] : find_volumes(options.references, passed_over))
+  for (const auto& [name, file] : find_masks(options.references, passed_over))
     cases[name_as_utf8(name)] = {.name = name, .mask = file};
   heed(passed_over, options.is_strict, options.references);
   return cases;

@@ -6,7 +6,7 @@
 namespace voxtrain {
 
 /// Where a case's mask goes.
-Path output_of(const PredictOptions& options, const CaseFiles& files);
+Path output_of(const PredictOptions& options, const CaseFiles& files, const MaskFormat& format);
 
 /// What one rank predicts a folder with, and what has come of that so far.
 struct FolderWork {
@@ -17,6 +17,7 @@ struct FolderWork {
   Cluster& cluster;
   const DataPlan& plan;
   const PredictOptions& options;
+  Reading reading;  ///< the options', with what the model asks for
   Predictor predictor;
   Team* team = nullptr;  ///< of the case at hand
   PredictCounts counts;

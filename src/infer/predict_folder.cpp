@@ -25,8 +25,10 @@ std::vector<CaseFiles> cases_to_predict(const PredictOptions& options, int chann
   for (const CaseFiles& files : cases) {
     for (const Path& own : {files.images.front(), files.mask}) {
       std::error_code absent;
-      require(!std::filesystem::equivalent(output_of(options, files), own, absent), own.string(),
-              ": would be replaced by its own prediction; choose another output folder");
+      for (const MaskFormat* format : options.formats)
+        require(!std::filesystem::equivalent(output_of(options, files, *format), own, absent),
+                own.string(),
+                ": would be replaced by its own prediction; choose another output folder");
     }
   }
   return cases;
@@ -43,15 +45,37 @@ std::string stamp_for(const Scan& scan, std::span<const Model> models,
                 was_trained_on ? trained_mark : "");
 }
 
-Scan read_audited(const CaseFiles& files, const Model& model, FolderWork& work) {
-  Scan scan = read_images(files, work.plan.network.input_channels, work.options.regrid);
-  Warnings doubts = std::move(scan.warnings);
+Reading reading_for(const DataPlan& plan, Reading reading) {
+  reading.resamples = reading.resamples || plan.resamples_channels;
+  for (const ChannelPlan& channel : plan.channels)
+    reading.as_suv.push_back(is_suv(channel.name) &&
+                             channel.normalisation == Normalisation::clipped);
+  return reading;
+}
+
+void audit_case(const CaseFiles& files, Scan& scan, const Model& model, FolderWork& work) {
+  Warnings doubts = std::exchange(scan.warnings, {});
   for (const std::string& doubt : audit_scan(scan, work.plan, model.norms))
     doubts.push_back(concat(files.name, ": ", doubt));
   require(doubts.empty() || !work.options.is_strict, join(doubts, "; and "),
           "; correct it, or leave out --strict");
   std::ranges::move(doubts, std::back_inserter(work.warnings));
-  return scan;
+}
+
+/// On every rank of the case's team.
+void for_each_frame(const CaseFiles& files, FolderWork& work,
+                    const std::function<void(const CaseFiles&, Scan)>& visit) {
+  Scan all = read_images(files, 0, work.reading);
+  std::vector<Volume<float>> frames = std::exchange(all.channels, {});
+  for (std::size_t i = 0; i < frames.size() && work.team->agree() > 0; ++i) {
+    CaseFiles own = files;
+    own.name += "_frame-" + zero_padded(static_cast<std::int64_t>(i), 3);
+    Scan frame = all;
+    all.warnings.clear();
+    frame.channels.push_back(std::move(frames[i]));
+    if (i < all.series.size()) frame.series = {all.series[i]};
+    work.team->share([&] { visit(own, std::move(frame)); });
+  }
 }
 
 /// Each replica has a run of the cases to itself. Those that do not go round are shared by teams.
@@ -78,8 +102,8 @@ std::vector<std::string> visit_in_teams(FolderWork& work, const std::vector<Case
 
 }  // namespace
 
-Path output_of(const PredictOptions& options, const CaseFiles& files) {
-  return options.output / (files.name + label_volumes().ending());
+Path output_of(const PredictOptions& options, const CaseFiles& files, const MaskFormat& format) {
+  return options.output / (files.name + format.ending());
 }
 
 bool FolderWork::keep_going() const {
@@ -99,6 +123,9 @@ PreparedCase FolderWork::view_of(const PackedCase& prepared) const {
 PredictCounts predict_folder(Cluster& cluster, Device& device, std::span<const Model> models,
                              const PredictOptions& options) {
   const DataPlan& plan = models.front().plan;
+  require<UsageError>(!options.each_frame || plan.channels.size() == 1,
+                      "--each-frame needs a model of one channel, and this has ",
+                      plan.channels.size());
   std::vector<CaseFiles> cases;
   std::optional<FolderLock> lock;
   cluster.on_root([&] {
@@ -112,33 +139,37 @@ PredictCounts predict_folder(Cluster& cluster, Device& device, std::span<const M
   models_checksum = checksum(options.keep_largest, models_checksum);
 
   divide_for_prediction(cluster, device, models, options.predictor.precision, options.split);
-  FolderWork work{cluster, plan, options, cluster.together([&] {
+  FolderWork work{cluster, plan, options, reading_for(plan, options.reading), cluster.together([&] {
                     return Predictor(device, cluster, models, options.predictor);
                   })};
   const auto predictions = part_of<InferTask>(plan.network.task()).open_predictions(work);
   PredictCounts& counts = work.counts;
+  const auto predict = [&](const CaseFiles& files, Scan scan) {
+    if (!work.team->leads())
+      return predictions->assist(prepare_image(std::move(scan), files.images.front(), plan));
+    audit_case(files, scan, models.front(), work);
+    const std::string stamp = stamp_for(scan, models, models_checksum, options.predictor);
+    predictions->add(files, std::move(scan), stamp);
+    counts.trained_on += says_trained(stamp) ? 1 : 0;
+  };
   const std::vector<std::string> problems =
       visit_in_teams(work, cases, [&](const CaseFiles& files) {
-        const bool leads = work.team->leads();
-        if (!work.keep_going()) {
-          counts.left += leads ? 1 : 0;
-        } else if (!leads) {
-          predictions->assist(
-              prepare_image(read_images(files, plan.network.input_channels, options.regrid),
-                            files.images.front(), plan));
-        } else {
-          try {
-            Scan scan = read_audited(files, models.front(), work);
-            const std::string stamp = stamp_for(scan, models, models_checksum, options.predictor);
-            predictions->add(files, std::move(scan), stamp);
-            counts.trained_on += says_trained(stamp) ? 1 : 0;
-          } catch (const std::exception&) {
-            predictions->note_failure(files);
-            throw;
+        try {
+          if (!work.keep_going()) {
+            counts.left += work.team->leads() ? 1 : 0;
+          } else if (options.each_frame) {
+            for_each_frame(files, work, predict);
+          } else {
+            predict(files, read_images(files, plan.network.input_channels, work.reading));
           }
+        } catch (const std::exception&) {
+          if (work.team->leads()) predictions->note_failure(files);
+          throw;
         }
       });
-  warn_of_each(cluster.gather(work.warnings));
+  Warnings warnings = cluster.gather(work.warnings);
+  warnings.erase(std::ranges::unique(warnings).begin(), warnings.end());
+  warn_of_each(warnings);
   std::array totals{counts.written, counts.kept, counts.left, counts.trained_on};
   cluster.sum(totals);
   predictions->finish(totals[2] == 0);

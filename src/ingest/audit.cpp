@@ -145,7 +145,8 @@ class Comparison {
                                             low + width < channel.mean)
                                      : is_not_hounsfield(low, lows.high);
     // A channel that is scaled case by case may come in any unit.
-    const bool has_unit = is_ct || normalisation_named(channel.name) == Normalisation::none;
+    const bool has_unit =
+        is_ct || is_suv(channel.name) || normalisation_named(channel.name) == Normalisation::none;
     const double degree = oddness(width, widths, has_unit ? 6 : std::pow(30, leniency_));
     if (width == 0) {
       if (widths.median != 0) add("a blank channel", "is blank");

@@ -34,12 +34,13 @@ void find_in_folder(Cluster& cluster, const Path& folder, Dataset& dataset) {
 }
 
 /// A manifest's single image column may name files of several channels.
-void count_channels(Cluster& cluster, Dataset& dataset) {
+void count_channels(Cluster& cluster, Dataset& dataset, const Reading& reading) {
   const std::vector<int> count = cluster.from_root([&] {
     for (const CaseFiles& files : dataset.cases) {
       if (files.images.size() > 1) return std::vector{static_cast<int>(files.images.size())};
       try {
-        return std::vector{static_cast<int>(read_scan(files.images.front()).channels.size())};
+        return std::vector{
+            static_cast<int>(read_placed(files.images.front(), reading).channels.size())};
       } catch (const Error&) {
         cluster.progress();  // it is reported later, with the rest
       }
@@ -51,7 +52,7 @@ void count_channels(Cluster& cluster, Dataset& dataset) {
 
 }  // namespace
 
-Dataset read_dataset(Cluster& cluster, const DatasetOptions& options) {
+Dataset read_dataset(Cluster& cluster, const DatasetOptions& options, const Reading& reading) {
   const bool from_manifest = is_manifest(options.path);
   const bool is_description = options.path.extension() == ".json";
   const Path folder = from_manifest || is_description ? options.path.parent_path() : options.path;
@@ -87,13 +88,13 @@ Dataset read_dataset(Cluster& cluster, const DatasetOptions& options) {
     read_shared(cluster, options.path, [&](const std::string& text) {
       parse_manifest(text, options.path, ManifestUse::packing, dataset);
     });
-    if (dataset.channels.empty()) count_channels(cluster, dataset);
+    if (dataset.channels.empty()) count_channels(cluster, dataset, reading);
   } else if (dataset.records) {
     list_records(cluster, folder, dataset);
   } else {
     find_in_folder(cluster, folder, dataset);
   }
-  part_of<IngestTask>(dataset.task).settle_labels(cluster, options.path, dataset);
+  part_of<IngestTask>(dataset.task).settle_labels(cluster, options.path, dataset, reading);
   return dataset;
 }
 

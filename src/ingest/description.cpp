@@ -4,6 +4,7 @@
 #include <set>
 
 #include "layout.hpp"
+#include "structure_names.hpp"
 #include "tfrecords.hpp"
 #include "voxtrain/base/host.hpp"
 #include "voxtrain/base/table.hpp"
@@ -26,8 +27,9 @@ template <class Read>
 void read_json(const std::string& text, const Path& file, const Read& read) {
   static constexpr int deepest = 32;
   static constexpr int most_entries = 10'000;
-  const std::set<Json> wanted{"channel_names", "modality",    "labels", "regions_class_order",
-                              "tfrecords",     "file_ending", "spacing"};
+  const std::set<Json> wanted{"channel_names",      "modality",    "labels",  "regions_class_order",
+                              "tfrecords",          "file_ending", "spacing", "structures",
+                              "optional_structures"};
   bool is_wanted = true;
   int entries = 0;
   try {
@@ -102,6 +104,28 @@ std::vector<RegionPlan> regions_from(std::vector<RegionPlan> entries, const Json
   return entries;
 }
 
+void add_structures(const Json& json, Labelling& labelling) {
+  const std::vector<RegionPlan> targets = paintable(labelling);
+  const auto label_named = [&](const std::string& name, const char* key) {
+    const std::vector<std::size_t> found = targets_of(trimmed(name), targets, {});
+    require(found.size() == 1, "it has \"", name, "\" under \"", key,
+            R"(", but not under "labels"; use the same names in both)");
+    return targets[found.front()].name;
+  };
+  const auto as_list = [](const Json& entry) {
+    return entry.is_array() ? entry : Json::array({entry});
+  };
+  const Json structures = json.value("structures", Json::object());
+  require(structures.is_object(), R"(its "structures" must be like {"tumour": ["GTV*", "Mass"]})");
+  for (const auto& [name, patterns] : structures.items()) {
+    for (const Json& pattern : as_list(patterns))
+      labelling.structures[label_named(name, "structures")].push_back(
+          trimmed(pattern.get<std::string>()));
+  }
+  for (const Json& name : as_list(json.value("optional_structures", Json::array())))
+    labelling.optional_structures.push_back(label_named(name, "optional_structures"));
+}
+
 Labelling labelling_from(const Json& json) {
   const Json listed = json.value("labels", Json());
   require(listed.is_object(),
@@ -140,6 +164,7 @@ Labelling labelling_from(const Json& json) {
           " labels beside the background; give from 1 to ", max_classes - 1);
   require(!names.contains(labelling.ignored.value_or(-1)),
           "its ignore label has the value of another; give it its own");
+  add_structures(json, labelling);
   return labelling;
 }
 
@@ -165,7 +190,7 @@ CaseFiles listed_case(const UnorderedJson& entry, const Path& folder) {
     files.images.push_back(path_in(image, folder));  // one, or a list
   const Path& named =
       entry.at("image").is_array() || files.images.empty() ? files.mask : files.images.front();
-  files.name = scan_stem(named).value_or(named.stem().string());
+  files.name = case_stem(named).value_or(named.stem().string());
   if (const UnorderedJson given = entry.value("fold", UnorderedJson()); !given.is_null()) {
     const std::string text = given.is_string() ? trimmed(given.get<std::string>()) : given.dump();
     const double fold = parse_number(text).value_or(max_folds);

@@ -61,14 +61,18 @@ Values padded(const Mask& mask, const Grid& grid) {
 
 }  // namespace
 
-void fit_mask(Mask& mask, const NiftiSpace& space, const Path& other, Regrid regrid) {
+void fit_mask(Mask& mask, const ScanPlace& place, const Path& other, const Reading& reading) {
+  const NiftiSpace& space = place.space;
   if (lie_alike(mask.space, space)) return;
   const Grid grid = standard_grid(space);
   const bool has_its_shape = mask.space.extent == space.extent;
   const auto say = [&](const auto&... parts) {
     mask.warnings.push_back(concat(mask.file.string(), ": ", parts...));
   };
-  if (regrid.trusts_indices && has_its_shape) {
+  if (place.tilted && mask.grid.matches(to_standard(*place.tilted).apply(*place.tilted))) {
+    mask.values = regrid_values(mask.values, mask.grid, grid);  // as its image was
+    mask.warnings.clear();
+  } else if (reading.trusts_indices && has_its_shape) {
     mask.values =
         to_standard(space.grid())
             .apply(to_standard(mask.space.grid()).inverse().apply(std::move(mask.values)));
@@ -84,7 +88,7 @@ void fit_mask(Mask& mask, const NiftiSpace& space, const Path& other, Regrid reg
   } else {
     const char* or_else =
         has_its_shape ? "; if only its header is wrong, give --trust-indices" : "";
-    check_resampling(mask.file, mask.grid, other, grid, regrid, or_else);
+    check_resampling(mask.file, mask.grid, other, grid, reading, or_else);
     const double lost = share_outside(mask, grid);
     say("was resampled onto the grid of ", other.string(),
         lost > 0 ? concat(", and ", fixed(100 * lost, 1), "% of its label volume fell outside")

@@ -15,12 +15,13 @@ inline bool lie_alike(const NiftiSpace& a, const NiftiSpace& b) {
 
 /// Refuses, showing both grids, a file that may not be resampled or cannot be.
 inline void check_resampling(const Path& file, const Grid& grid, const Path& other,
-                             const Grid& other_grid, Regrid regrid, const char* or_else = "") {
-  if (regrid.resamples && grid.overlaps(other_grid)) return;
+                             const Grid& other_grid, const Reading& reading,
+                             const char* or_else = "") {
+  if (reading.resamples && grid.overlaps(other_grid)) return;
   fail(file.string(), ": its grid is ", show(grid), ", but that of ", other.string(), " is ",
        show(other_grid), "; ",
-       regrid.resamples ? "they do not overlap, so correct its geometry"
-                        : "resample one onto the other's grid, or give --resample",
+       reading.resamples ? "they do not overlap, so correct its geometry"
+                         : "resample one onto the other's grid, or give --resample",
        or_else);
 }
 

@@ -13,11 +13,12 @@ class IngestTask {
   virtual ~IngestTask() = default;
 
   /// Collective. Completes the dataset's labels, once its cases are listed.
-  virtual void settle_labels(Cluster& cluster, const Path& source, Dataset& dataset) const = 0;
+  virtual void settle_labels(Cluster& cluster, const Path& source, Dataset& dataset,
+                             const Reading& reading) const = 0;
   /// Adds a case's targets to its scan, which is from `image`.
   virtual void load_targets(LoadedCase& loaded, const Path& image,
                             const std::function<Mask()>& its_mask, const Labelling& labelling,
-                            Regrid regrid) const = 0;
+                            const Reading& reading) const = 0;
 
   /// `count` of the voxels whose intensities decide how CT is clipped.
   [[nodiscard]] virtual std::vector<std::size_t> draw_telling_voxels(const Volume<float>& image,

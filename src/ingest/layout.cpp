@@ -5,7 +5,10 @@
 #include <set>
 
 #include "voxtrain/base/table.hpp"
+#include "voxtrain/image/archive.hpp"
+#include "voxtrain/image/contours.hpp"
 #include "voxtrain/image/nifti.hpp"
+#include "voxtrain/ingest/mask_format.hpp"
 
 namespace voxtrain {
 namespace {
@@ -114,15 +117,66 @@ void drop_duplicates(Dataset& dataset, const Path& source) {
   }
 }
 
-std::map<std::string, Path> find_volumes(const Path& folder, Warnings& warnings, Dataset* dataset) {
+std::optional<std::string> case_stem(const Path& file) {
+  const auto array = ArrayName::of(file);
+  if (!array) return scan_stem(file);
+  // Padded, so that cases in the order of their names are in that of the file.
+  return array->file.stem().string() +
+         (array->entry ? '_' + zero_padded(static_cast<std::int64_t>(*array->entry), 6) : "");
+}
+
+std::string series_case_name(const Path& folder) {
+  const std::string name =
+      path_from(std::filesystem::absolute(folder).lexically_normal(), {}).filename();
+  constexpr std::array common{"image",  "images", "img",      "dicom",
+                              "dicoms", "dcm",    "dicomobj", "files"};
+  const bool is_common = std::ranges::count(common, lower_case(name)) > 0 && is_one_series(folder);
+  return is_common ? concat(name, '-', series_mark(folder)) : name;
+}
+
+namespace {
+
+std::optional<std::string> contours_stem(const Path& file) {
+  if (!contours_at(file)) return std::nullopt;
+  std::string name = file.filename();
+  for (const std::string_view ending : {".dcm", ".seg", ".rtstruct"}) {
+    if (lower_case(name).ends_with(ending)) name.resize(name.size() - ending.size());
+  }
+  return name;
+}
+
+/// Whether it is one of our contour files, beside the same prediction in a format that comes first.
+bool repeats_a_prediction(const Path& file, const std::string& stem) {
+  const MaskFormat& contours = dicom_segmentations();
+  for (const MaskFormat* format : {&label_volumes(), &contours}) {
+    const Path other = file.parent_path() / (stem + format->ending());
+    if (other == file) return false;
+    if (!std::filesystem::exists(other)) continue;
+    const std::string stamp = contours.stamp_of(file);
+    return stamp.starts_with(prediction_stamp) && stamp == format->stamp_of(other);
+  }
+  return false;
+}
+
+std::map<std::string, Path> find_files(const Path& folder, bool are_masks, Warnings& warnings,
+                                       Dataset* dataset) {
   std::map<std::string, Path> volumes;
   const auto is_preferred = [&](const std::string& stem, const Path& file) {
     return dataset != nullptr && file.filename() == stem + dataset->file_ending;
   };
+  const std::vector<Path> entries = list_folder(folder);
+  // Beside scans, arrays are such things as nnU-Net's probabilities.
+  const bool takes_arrays = std::ranges::none_of(
+      entries, [](const Path& file) { return scan_stem(file) || holds_dicom(file); });
   std::vector<Path> others;
-  for (const Path& file : list_folder(folder)) {
-    std::optional<std::string> stem = scan_stem(file);
-    if (!stem && std::filesystem::is_directory(file) && holds_dicom(file)) stem = file.filename();
+  for (const Path& file : entries) {
+    std::optional<std::string> stem = takes_arrays ? case_stem(file) : scan_stem(file);
+    if (!stem && are_masks) {
+      stem = contours_stem(file);
+      if (stem && repeats_a_prediction(file, *stem)) continue;
+    }
+    if (!stem && std::filesystem::is_directory(file) && holds_dicom(file))
+      stem = series_case_name(file);
     if (!stem || is_nifti_voxel_file(file)) {
       others.push_back(file);
       continue;
@@ -157,6 +211,16 @@ std::map<std::string, Path> find_volumes(const Path& folder, Warnings& warnings,
   return volumes;
 }
 
+}  // namespace
+
+std::map<std::string, Path> find_volumes(const Path& folder, Warnings& warnings, Dataset* dataset) {
+  return find_files(folder, false, warnings, dataset);
+}
+
+std::map<std::string, Path> find_masks(const Path& folder, Warnings& warnings, Dataset* dataset) {
+  return find_files(folder, true, warnings, dataset);
+}
+
 void pair_files(const Path& folder, Dataset& dataset) {
   std::map<std::string, Path> images =
       find_volumes(folder / "imagesTr", dataset.warnings, &dataset);
@@ -165,7 +229,7 @@ void pair_files(const Path& folder, Dataset& dataset) {
   const auto has_image = [&](const std::string& name) {
     return images.contains(name) || images.contains(name + channel_suffix(0));
   };
-  const auto listed = find_volumes(folder / "labelsTr", dataset.warnings, &dataset);
+  const auto listed = find_masks(folder / "labelsTr", dataset.warnings, &dataset);
   for (const auto& [stem, file] : listed) {
     const std::string bare = stem.substr(0, stem.rfind(".seg"));  // as 3D Slicer names them
     masks[stem == bare + ".seg" && !has_image(stem) && !listed.contains(bare) ? bare : stem] = file;
@@ -228,6 +292,13 @@ void warn_of_unlisted(const Path& folder, Dataset& dataset) {
 }
 
 std::vector<CaseFiles> find_scans(const Path& input, int channels, Warnings& warnings) {
+  if (ArrayName::of(input) && !std::filesystem::is_directory(input)) {
+    ArrayReader arrays;
+    std::vector<CaseFiles> cases;
+    for (const Path& entry : entries_of(input, arrays))
+      cases.push_back({case_stem(entry).value_or(""), {entry}});
+    return cases;
+  }
   require(std::filesystem::exists(input), input.string(),
           ": there is no such file or folder; check the path");
   if (is_manifest(input) && !std::filesystem::is_directory(input))
@@ -240,8 +311,7 @@ std::vector<CaseFiles> find_scans(const Path& input, int channels, Warnings& war
     }
     warn_of_unread(input, beside, "the folder is one DICOM series; give them on their own",
                    warnings);
-    return {
-        {path_from(std::filesystem::absolute(input).lexically_normal(), {}).filename(), {input}}};
+    return {{series_case_name(input), {input}}};
   }
   if (std::filesystem::is_directory(input)) {
     files = find_volumes(input, warnings);

@@ -24,4 +24,10 @@ void drop_duplicates(Dataset& dataset, const Path& source);
 /// "case" for "case_0002".
 std::optional<std::string> without_channel(const std::string& stem);
 
+/// What a scan or an array calls its case: "a" for a.nii.gz, and "a_000017" for a.h5:images[17].
+std::optional<std::string> case_stem(const Path& file);
+
+/// A DICOM folder's own name; but with a mark of its series, if it is one that any export may have.
+std::string series_case_name(const Path& folder);
+
 }  // namespace voxtrain

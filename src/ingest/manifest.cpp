@@ -93,11 +93,15 @@ void warn_of_unused(const Table& table, const Columns& columns, const Path& file
 void name_cases(std::vector<CaseFiles>& cases, const Path& folder) {
   const auto name_of = [&](const CaseFiles& files, bool with_folders) {
     const Path& image = files.images.front();
-    std::string name = scan_stem(image).value_or(image.filename().string());
+    std::string name = case_stem(image).value_or(image.filename().string());
     if (!with_folders) return name;
+    const auto array = ArrayName::of(image);
+    if (array && !array->dataset.empty()) name += '_' + join(split(array->dataset, '/'), "_");
     std::vector<std::string> parts;
-    for (const Path& part :
-         image.parent_path().lexically_proximate(folder.empty() ? "." : folder).relative_path()) {
+    for (const Path& part : (array ? array->file : image)
+                                .parent_path()
+                                .lexically_proximate(folder.empty() ? "." : folder)
+                                .relative_path()) {
       if (part != "." && part != "..") parts.push_back(part.string());
     }
     parts.push_back(name);
@@ -108,7 +112,10 @@ void name_cases(std::vector<CaseFiles>& cases, const Path& folder) {
     return files.name.empty() && !short_names.insert(name_of(files, false)).second;
   });
   for (CaseFiles& files : cases) {
-    if (files.name.empty()) files.name = name_of(files, clash);
+    if (!files.name.empty()) continue;
+    const bool is_a_folder = !clash && !case_stem(files.images.front()) &&
+                             std::filesystem::is_directory(files.images.front());
+    files.name = is_a_folder ? series_case_name(files.images.front()) : name_of(files, clash);
   }
 }
 
@@ -144,6 +151,38 @@ CaseFiles case_from(const Row& row, const Columns& columns, const Path& folder, 
   return files;
 }
 
+/// A row whose arrays end in [*] stands for a case for each of their entries. A class may be an
+/// entry of an array too.
+std::vector<CaseFiles> cases_in_arrays(const CaseFiles& row, const Path& folder, ManifestUse use,
+                                       ArrayReader& arrays) {
+  const bool has_class_array = use != ManifestUse::predicting &&
+                               row.class_name.find_first_of(":[") != std::string::npos &&
+                               ArrayName::of(row.class_name);
+  std::vector<std::vector<Path>> cells;
+  for (const Path& image : row.images) cells.push_back(entries_of(image, arrays));
+  cells.push_back(
+      entries_of(has_class_array ? path_from(row.class_name, folder) : row.mask, arrays));
+  const std::size_t count = cells.front().size();
+  if (cells.back().front().empty()) cells.back().resize(count);
+  for (const std::vector<Path>& cell : cells)
+    require(cell.size() == count, "its cells stand for ", count, " and for ",
+            counted(std::ssize(cell), "case"), "; end each in ", every_entry,
+            ", and give the arrays as many entries");
+  std::vector<CaseFiles> cases(count, row);
+  for (std::size_t i = 0; i < count; ++i) {
+    if (count > 1 && !row.name.empty())
+      cases[i].name += '_' + zero_padded(static_cast<std::int64_t>(i), 6);
+    for (std::size_t image = 0; image < row.images.size(); ++image)
+      cases[i].images[image] = cells[image][i];
+    if (const auto array = ArrayName::of(cells.back()[i]); array && has_class_array) {
+      cases[i].class_name = concat(arrays.read_number(*array));
+    } else {
+      cases[i].mask = cells.back()[i];
+    }
+  }
+  return cases;
+}
+
 }  // namespace
 
 bool is_manifest(const Path& path) {
@@ -164,9 +203,12 @@ void parse_manifest(const std::string& text, const Path& file, ManifestUse use, 
   dataset.task = columns.class_name >= 0 ? Task(tasks::Classification()) : tasks::Segmentation();
   dataset.splits_file = file;
   warn_of_unused(table, columns, file, dataset.warnings);
+  ArrayReader arrays;
   for (std::size_t i = 0; i < table.rows.size(); ++i) {
     try {
-      dataset.cases.push_back(case_from(table.rows[i], columns, file.parent_path(), use));
+      const CaseFiles row = case_from(table.rows[i], columns, file.parent_path(), use);
+      std::ranges::move(cases_in_arrays(row, file.parent_path(), use, arrays),
+                        std::back_inserter(dataset.cases));
     } catch (const Error& error) {
       const std::string name = columns.name < 0 ? "" : table.rows[i][columns.name];
       dataset.problems.push_back(concat(name, name.empty() ? "" : ": ", file.string(), ", line ",

@@ -156,12 +156,12 @@ StoreIndex finished_shard(const StoreIndex& index, const ShardRange& range) {
 class Packer {
  public:
   Packer(Cluster& cluster, const Dataset& dataset, const Survey& survey, const StoreIndex& index,
-         Regrid regrid)
+         const Reading& reading)
       : cluster_(cluster),
         dataset_(dataset),
         survey_(survey),
         index_(index),
-        loader_(dataset, regrid) {}
+        loader_(dataset, reading) {}
 
   /// Collective. Returns every case's row, and what was found in resampling them.
   std::pair<std::vector<CaseRow>, Warnings> write_shards(const std::set<std::string>& finished) {
@@ -248,8 +248,8 @@ StoreIndex pack(Cluster& cluster, const PackOptions& options) {
   const auto storage =
       cluster.together([&] { return open_storage(options.store, cluster.deadline()); });
   cluster.on_root([&] { check_destination(options.store, *storage); });
-  const Dataset dataset = read_dataset(cluster, options.dataset);
-  Survey survey = survey_dataset(cluster, dataset, options.regrid);
+  const Dataset dataset = read_dataset(cluster, options.dataset, options.reading);
+  Survey survey = survey_dataset(cluster, dataset, options.reading);
   reject_oversized(cluster, dataset, survey, options);
   StoreIndex index = cluster.together([&] {
     check_problems(dataset, survey, options);
@@ -263,7 +263,7 @@ StoreIndex pack(Cluster& cluster, const PackOptions& options) {
     return check_destination(options.store, *storage);
   });
   index.storage = storage;
-  auto [rows, losses] = Packer(cluster, dataset, survey, index, options.regrid)
+  auto [rows, losses] = Packer(cluster, dataset, survey, index, options.reading)
                             .write_shards({finished.begin(), finished.end()});
   heed(losses, options.is_strict, options.dataset.path);
   index.rows = std::move(rows);

@@ -68,16 +68,17 @@ ChannelPlan plan_channel(const std::string& name, const std::vector<float>& inte
     return {name,   Normalisation::clipped, -largest_half * divisor, largest_half * divisor, 0,
             divisor};
   if (named && named != Normalisation::clipped) return {name, *named};
-  const bool has_range =
-      named && !intensities.empty() && quantile(intensities, 0.005) < quantile(intensities, 0.995);
+  const bool has_range = (named || is_suv(name)) && !intensities.empty() &&
+                         quantile(intensities, 0.005) < quantile(intensities, 0.995);
   if (!has_range) return {name, mostly_zero ? Normalisation::nonzero : Normalisation::per_case};
   const auto count = static_cast<double>(intensities.size());
   const double mean = std::accumulate(intensities.begin(), intensities.end(), 0.0) / count;
   double squares = 0;
   for (const float value : intensities) squares += (value - mean) * (value - mean);
-  return {
-      name, Normalisation::clipped,    quantile(intensities, 0.005), quantile(intensities, 0.995),
-      mean, std::sqrt(squares / count)};
+  // What sets a lesion apart is how far it rises above tissue that is paler than any lesion.
+  const double low = is_suv(name) ? 0 : quantile(intensities, 0.005);
+  const double high = quantile(intensities, is_suv(name) ? 1 : 0.995);
+  return {name, Normalisation::clipped, low, high, mean, std::sqrt(squares / count)};
 }
 
 }  // namespace
@@ -87,6 +88,7 @@ DataPlan plan_dataset(const Dataset& dataset, const Survey& survey,
   const auto& task = part_of<IngestTask>(dataset.task);
   DataPlan plan{dataset, spacing ? *spacing : task.spacing(survey)};
   plan.mirror_axes = survey.mirror_axes;
+  plan.resamples_channels = std::ranges::any_of(survey.cases, &CaseFacts::has_moved_channels);
 
   // As in skull-stripped MRI, where the zeros would swamp the statistics.
   const bool mostly_zero = quantile_of(survey, 0.5, [](const CaseFacts& facts) {

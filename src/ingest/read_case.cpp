@@ -29,10 +29,12 @@ void fill_non_finite(Scan& scan, const Path& file) {
 }
 
 void check_channels(const Scan& scan, int channels, const Path& file) {
-  require(std::ssize(scan.channels) == channels, file.string(), ": the case has ",
-          counted(std::ssize(scan.channels), "channel"), " of ", show(scan.grid.extent),
-          " voxels where ", channels,
-          " should be; give each case the same channels, in the dataset's order");
+  require(
+      std::ssize(scan.channels) == channels, file.string(), ": the case has ",
+      counted(std::ssize(scan.channels), "channel"), " of ", show(scan.grid.extent),
+      " voxels where ", channels,
+      " should be; give each case the same channels, in the dataset's order",
+      channels == 1 ? ", or take a 4-D scan's volumes one by one with `predict --each-frame`" : "");
 }
 
 /// How much of `grid` lies within `other`.
@@ -51,7 +53,8 @@ double share_covered(const Grid& grid, const Grid& other) {
   return inside / (probes * probes * probes);
 }
 
-void add_channels(Scan& all, const Path& first, Scan scan, const Path& file, Regrid regrid) {
+void add_channels(Scan& all, const Path& first, Scan scan, const Path& file,
+                  const Reading& reading) {
   std::ranges::move(scan.warnings, std::back_inserter(all.warnings));
   if (!all.frame_of_reference.empty() && !scan.frame_of_reference.empty() &&
       all.frame_of_reference != scan.frame_of_reference)
@@ -59,7 +62,8 @@ void add_channels(Scan& all, const Path& first, Scan scan, const Path& file, Reg
                                   first.string(), ", so the two may not line up; register them"));
   const bool moves = !lie_alike(scan.space, all.space);
   if (moves) {
-    check_resampling(file, scan.grid, first, all.grid, regrid);
+    all.has_moved_channels = true;
+    check_resampling(file, scan.grid, first, all.grid, reading);
     const double covered = share_covered(all.grid, scan.grid);
     all.warnings.push_back(
         concat(file.string(), ": was resampled onto the grid of ", first.string(),
@@ -80,8 +84,11 @@ void heed(const Warnings& warnings, bool is_strict, const Path& source) {
   warn_of_each(warnings);
 }
 
-Scan read_placed(const Path& file) {
-  Scan scan = read_scan(file);
+Scan read_placed(const Path& file, const Reading& reading, std::size_t channel) {
+  if (const auto array = ArrayName::of(file))
+    return reading.arrays->read_scan(*array, reading.geometry);
+  Scan scan =
+      read_scan(file, {reading.series, channel < reading.as_suv.size() && reading.as_suv[channel]});
   if (!lower_case(file.extension().string()).starts_with(".tif")) return scan;
   const std::string stem = file.stem().string();
   Path beside = file.parent_path() / (stem + ".json");
@@ -100,10 +107,10 @@ Scan read_placed(const Path& file) {
   return placed;
 }
 
-Scan read_images(const CaseFiles& files, int channels, Regrid regrid) {
+Scan read_images(const CaseFiles& files, int channels, const Reading& reading) {
   Scan all;
   for (const Path& file : files.images) {
-    Scan scan = read_placed(file);
+    Scan scan = read_placed(file, reading, all.channels.size());
     fill_non_finite(scan, file);
     if (channels > 0 && scan.description.starts_with(prediction_stamp) &&
         scan.voxel_type.starts_with("uint"))
@@ -111,15 +118,17 @@ Scan read_images(const CaseFiles& files, int channels, Regrid regrid) {
     if (all.channels.empty()) {
       all = std::move(scan);
     } else {
-      add_channels(all, files.images.front(), std::move(scan), file, regrid);
+      add_channels(all, files.images.front(), std::move(scan), file, reading);
     }
   }
   if (channels > 0) check_channels(all, channels, files.images.front());
   return all;
 }
 
-CaseLoader::CaseLoader(const Dataset& dataset, Regrid regrid)
-    : dataset_(dataset), regrid_(regrid) {}
+CaseLoader::CaseLoader(const Dataset& dataset, Reading reading)
+    : dataset_(dataset), reading_(std::move(reading)) {
+  for (const std::string& channel : dataset.channels) reading_.as_suv.push_back(is_suv(channel));
+}
 
 LoadedCase CaseLoader::load(const CaseFiles& files) {
   const auto channels = static_cast<int>(dataset_.channels.size());
@@ -134,13 +143,13 @@ LoadedCase CaseLoader::load(const CaseFiles& files) {
     check_channels(loaded.scan, channels, image);
     record_mask = std::move(record.mask);
   } else {
-    loaded.scan = read_images(files, channels, regrid_);
+    loaded.scan = read_images(files, channels, reading_);
   }
   const auto its_mask = [&] {
     return dataset_.records ? mask_from(std::move(record_mask), image, dataset_)
-                            : read_mask(files.mask, dataset_, &loaded.scan.space);
+                            : read_mask(files.mask, dataset_, &loaded.scan, reading_);
   };
-  part_of<IngestTask>(dataset_.task).load_targets(loaded, image, its_mask, dataset_, regrid_);
+  part_of<IngestTask>(dataset_.task).load_targets(loaded, image, its_mask, dataset_, reading_);
   return loaded;
 }
 

@@ -5,9 +5,10 @@
 
 namespace voxtrain {
 
-Mask read_mask(const Path& file, const Labelling& labelling, const NiftiSpace* scan) {
-  for (const MaskFormat* format : {&label_volumes()}) {
-    if (format->holds(file)) return format->read(file, labelling, scan);
+Mask read_mask(const Path& file, const Labelling& labelling, const ScanPlace* scan,
+               const Reading& reading) {
+  for (const MaskFormat* format : {&dicom_segmentations(), &label_volumes()}) {
+    if (format->holds(file)) return format->read(file, labelling, scan, reading);
   }
   fail(file.string(), ": is in no format of masks that is read; export it as NIfTI");
 }

@@ -50,9 +50,9 @@ std::vector<float> sound_intensities(const std::vector<Intensity>& sample, const
 /// What one rank has found.
 class Surveyor {
  public:
-  Surveyor(const Dataset& dataset, Regrid regrid)
+  Surveyor(const Dataset& dataset, const Reading& reading)
       : dataset_(dataset),
-        loader_(dataset, regrid),
+        loader_(dataset, reading),
         intensities_(dataset.channels.size()),
         places_(dataset.labels.size()),
         with_air_(dataset.channels.size()) {
@@ -67,12 +67,18 @@ class Surveyor {
     const std::vector<Region> regions = regions_of(scan, labels, dataset_.labels.size());
     sample_intensities(index, scan, labels);
     std::ranges::copy(measures_of(scan, regions), std::back_inserter(measures_));
-    found_.cases.push_back(
-        {index, scan.grid.extent, nonzero_box(scan), scan.grid.spacing(), content, hash_of(scan)});
+    CaseFacts& facts = found_.cases.emplace_back(
+        CaseFacts{index, scan.grid.extent, nonzero_box(scan), scan.grid.spacing(), content,
+                  hash_of(scan), scan.has_moved_channels});
     places_.add(regions, scan.grid.extent, scan.grid.spacing());
     segments_.add(files.name, unnamed);
-    for (const std::string& warning : scan.warnings)
-      found_.warnings.push_back(concat(files.name, ": ", warning));
+    for (const std::string& warning : scan.warnings) {
+      if (warning.ends_with(spacing_advice)) {
+        facts.lacks_spacing = true;
+      } else {
+        found_.warnings.push_back(concat(files.name, ": ", warning));
+      }
+    }
   }
 
   Survey gather(Cluster& cluster, std::vector<std::string> problems) {
@@ -86,6 +92,10 @@ class Surveyor {
     for (std::size_t i = 0; i < all.cases.size(); ++i)
       all.measures[all.cases[i].index].assign(&measures[i * count], &measures[i * count] + count);
     std::ranges::sort(all.cases, {}, &CaseFacts::index);
+    if (const auto lacking = std::ranges::count_if(all.cases, &CaseFacts::lacks_spacing);
+        lacking > 0)
+      all.warnings.push_back(
+          concat("the arrays of ", counted(lacking, "case"), " have ", spacing_advice));
     const auto conflicts = segments_.conflicts(cluster);
     for (const auto& [name, problem] : conflicts) all.problems.push_back(problem);
     std::erase_if(all.cases, [&](const CaseFacts& facts) {
@@ -122,7 +132,7 @@ class Surveyor {
         const auto [low, high] = std::ranges::minmax(image.values);
         found_.peaks[channel] = std::max({found_.peaks[channel], -low, high});
       }
-      if (!may_be_ct(dataset_.channels[channel])) continue;
+      if (!may_be_ct(dataset_.channels[channel]) && !is_suv(dataset_.channels[channel])) continue;
       if (dataset_.channels[channel].empty() && !has_air(image)) continue;
       ++with_air_[channel];
       const auto draws =
@@ -198,8 +208,8 @@ std::optional<Normalisation> normalisation_named(const std::string& channel_name
   return std::nullopt;
 }
 
-Survey survey_dataset(Cluster& cluster, const Dataset& dataset, Regrid regrid) {
-  Surveyor surveyor(dataset, regrid);
+Survey survey_dataset(Cluster& cluster, const Dataset& dataset, const Reading& reading) {
+  Surveyor surveyor(dataset, reading);
   return surveyor.gather(cluster, visit_cases(cluster, "checking", dataset.cases,
                                               [&](std::size_t index) { surveyor.visit(index); }));
 }

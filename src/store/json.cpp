@@ -104,6 +104,7 @@ Json json_of(const DataPlan& plan) {
     json["regions"].push_back(
         {{"name", region.name}, {"values", region.values}, {"painted", region.painted}});
   if (plan.ignored) json["ignored"] = *plan.ignored;
+  if (plan.resamples_channels) json["resamples_channels"] = true;
   if (!plan.keep_largest.empty()) json["keep_largest"] = plan.keep_largest;
   if (plan.averaged_from) json["averaged_from"] = *plan.averaged_from;
   return json;
@@ -118,6 +119,7 @@ DataPlan parse_data_plan(const std::string& text, const std::string& source) try
                 .network = network_from(json.at("network")),
                 .batch_size = json.at("batch_size"),
                 .mirror_axes = json.at("mirror_axes"),
+                .resamples_channels = json.value("resamples_channels", false),
                 .keep_largest = json.value("keep_largest", Json::array())};
   for (const Json& region : json.value("regions", Json::array()))
     plan.regions.push_back({region.at("name"), region.at("values"), region.at("painted")});

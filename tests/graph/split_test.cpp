@@ -108,8 +108,8 @@ StepSpec drawn_step(Random random) {
                       .classes = 3};
   const int width = std::array{3, 4, 16}[below(3)];
   for (int level = 0, depth = 2 + below(3); level < depth; ++level) {
-    Stage& stage = network.stages.emplace_back(
-        Stage{.channels = width * (1 + level), .blocks = 1 + below(2)});
+    Stage& stage =
+        network.stages.emplace_back(Stage{.channels = width * (1 + level), .blocks = 1 + below(2)});
     for (int axis = 0; axis < 3; ++axis) {
       stage.kernel[axis] = random.chance(0.85F) ? 3 : 1;
       stage.stride[axis] = level > 0 && random.chance(0.7F) ? 2 : 1;
@@ -198,7 +198,8 @@ TEST(Split, CutsTheLongestAxisEvenlyAndLeavesTheDeepestStagesWhole) {
   const Split eight = split_of(network, 8, 0);
   EXPECT_TRUE(eight.cuts({32, 32, 32}));
   EXPECT_FALSE(eight.cuts({4, 4, 4}));
-  EXPECT_LE(split_of(network, 3, 0).slices_of(network.patch, 2).count, 48);  // whole strides give 64
+  EXPECT_LE(split_of(network, 3, 0).slices_of(network.patch, 2).count,
+            48);  // whole strides give 64
   EXPECT_EQ(split_of(hippocampus(), 2, 0).axis, 1);
 }
 

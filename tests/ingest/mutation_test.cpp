@@ -1,5 +1,6 @@
 // Whatever is done to a file, the parsers that we wrote read it or throw an Error that names it.
 // `make sanitize` runs these under ASan.
+#include "image/series.hpp"
 #include "support/support.hpp"
 #include "voxtrain/base/random.hpp"
 #include "voxtrain/cli/arguments.hpp"
@@ -83,6 +84,39 @@ TEST_F(Mutations, OfNifti) {
   write_nifti(scratch / "a.nii", Volume<std::uint16_t>({2, 2, 2}),
               NiftiSpace::of({.extent = {2, 2, 2}, .steps = {{{0, 0, 1}, {0, 1, 0}, {1, 0, 0}}}}));
   try_all("a.nii", read_text(scratch / "a.nii"), [](const Path& file) { read_mask(file, {}); });
+}
+
+TEST_F(Mutations, OfContoursAndEveryTruncation) {
+  const ScanPlace scan =
+      series_on({{2, 3, 3}, {}, {{{0, 0, 2}, {0, -1, 0}, {-1, 0, 0}}}}, scratch / "slice");
+  Volume<std::uint16_t> mask(scan.grid.extent);
+  for (std::size_t i = 0; i < mask.values.size(); ++i) mask.values[i] = i % 5 % 3;
+  const Labelling labelling{{{"background", 0}, {"a", 1}, {"b", 2}}};
+  const auto read = [&](const Path& file) {
+    return read_mask(file, labelling, &scan).values.values;
+  };
+  for (const MaskFormat* format : {&dicom_segmentations(), &dicom_structure_sets()}) {
+    const Path file = scratch / "a.dcm";
+    format->write(file, mask, labelling, scan, "");
+    const std::string sound = read_text(file);
+    try_all("a.dcm", sound, read);
+    for (std::size_t length = 0; length < sound.size(); length += 2) {
+      std::ofstream(file, std::ios::binary) << sound.substr(0, length);
+      try {
+        ASSERT_EQ(read(file), mask.values) << length;  // only what follows the contours was lost
+      } catch (const Error& error) {
+        ASSERT_TRUE(mentions(error.what(), {file.string()})) << length;
+      }
+    }
+  }
+}
+
+TEST_F(Mutations, OfANumpyArray) {
+  const std::string header = "{'descr': '>i2', 'fortran_order': True, 'shape': (2, 2, 3, 2), }\n";
+  try_all("a.npy",
+          std::string("\x93NUMPY\1\0", 8) + static_cast<char>(header.size()) + '\0' + header +
+              std::string(48, 'a'),
+          [](const Path& file) { read_placed(file.string() + "[1]"); });
 }
 
 TEST_F(Mutations, OfAManifest) {

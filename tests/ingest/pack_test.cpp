@@ -128,7 +128,7 @@ TEST_F(Pack, ResamplesAFileOnAnotherGridOnRequest) {
     grid.origin[0] += 0.1;  // off the image's lattice, or it would only be padded
   });
   EXPECT_TRUE(is_refused({"10x50x12", "10x52x12", "--resample"}));
-  options.regrid.resamples = true;
+  options.reading.resamples = true;
   const StoreIndex index = run();
   EXPECT_TRUE(
       std::ranges::equal(stream_cases(index)->original_mask(2).values, original.values.values));

@@ -53,14 +53,14 @@ def write_series(
     return files
 
 
-def converted(source, folder):
-    run("voxtrain", "convert", source, folder / "out.nii.gz", "--overwrite")
+def converted(source, folder, *options):
+    run("voxtrain", "convert", source, folder / "out.nii.gz", "--overwrite", *options)
     image = nibabel.load(folder / "out.nii.gz")
     return image.get_fdata(), image.affine
 
 
-def assert_is_the_volume(source, folder, volume=VOLUME):
-    values, affine = converted(source, folder)
+def assert_is_the_volume(source, folder, volume=VOLUME, options=()):
+    values, affine = converted(source, folder, *options)
     np.testing.assert_allclose(values, volume.T[::-1, ::-1], rtol=1e-6)
     np.testing.assert_allclose(affine[:3], [[0.5, 0, 0, -13.5], [0, 2, 0, -36], [0, 0, 3, 0]])
 
@@ -78,17 +78,19 @@ def test_a_real_series_equals_its_twin_under_any_file_names(real_scans, tmp_path
 
 
 @pytest.mark.parametrize(
-    ("name", "cause"),
+    ("name", "cause", "is_read"),
     [
-        ("gantry-tilt", "gantry tilt of 14.0 degrees"),
-        ("localizer", "2 series or orientations"),
-        ("missing-slice", "from 5.00 to 10.00 mm"),
-        ("repeated-position", "4 slices lie at 1 position"),
-        ("two-time-points", "8 slices lie at 4 positions"),
+        ("gantry-tilt", "gantry tilt of 14.0 degrees", True),
+        ("localizer", "2 series or orientations", False),
+        ("missing-slice", "lacks slices: 1 between", True),
+        ("repeated-position", "4 slices lie at 1 position", False),
+        ("two-time-points", "has 2 slices at each position", True),
     ],
 )
-def test_a_real_irregular_series_is_refused_with_its_cause(real_scans, name, cause):
-    assert cause in refused("voxtrain", "inspect", real_scans / "dicom/irregular" / name)
+def test_a_real_irregular_series_has_its_cause_named(real_scans, tmp_path, name, cause, is_read):
+    command = ["voxtrain", "convert", real_scans / "dicom/irregular" / name, tmp_path / "a.nii"]
+    assert cause in refused(*command, "--strict")
+    assert cause in run(*command, status=0 if is_read else 1, with_errors=True)
 
 
 def test_stray_files_and_a_localizer_are_passed_over(tmp_path):
@@ -149,7 +151,7 @@ def test_a_slice_lost_from_the_end_is_noticed(tmp_path):
 def test_of_several_series_a_file_chooses_its_own(tmp_path):
     files = write_series(tmp_path / "in")
     write_series(tmp_path / "in", [1, 2, 3], series="1.2.4")
-    message = refused("voxtrain", "inspect", tmp_path / "in")
+    message = refused("voxtrain", "convert", tmp_path / "in", tmp_path / "a.nii")
     assert "6 axial slices of 9x8" in message
     assert "3 axial slices" in message
     assert "ecret" not in message

@@ -25,8 +25,10 @@ TEST(Settings, TheBatchGrowsWithTheRanksAndTheRateAndLengthFollow) {
             (std::array<std::int64_t, 3>{1000, 250, 63}));
   EXPECT_DOUBLE_EQ(four.learning_rate, 2 * one.learning_rate);
   EXPECT_DOUBLE_EQ(many.learning_rate, 4 * one.learning_rate);
-  EXPECT_EQ(std::tie(one.recipe.optimiser.momentum, one.recipe.optimiser.adamw_rate), std::tuple(0.7F, 1.0F));
-  EXPECT_EQ(std::tie(many.recipe.optimiser.momentum, many.recipe.optimiser.adamw_rate), std::tuple(0.5F, 0.5F));
+  EXPECT_EQ(std::tie(one.recipe.optimiser.momentum, one.recipe.optimiser.adamw_rate),
+            std::tuple(0.7F, 1.0F));
+  EXPECT_EQ(std::tie(many.recipe.optimiser.momentum, many.recipe.optimiser.adamw_rate),
+            std::tuple(0.5F, 0.5F));
   EXPECT_EQ(resolve_settings({.recipe = "nnunet"}, small_store(), {3, false}).batch_size, 9);
 }
 

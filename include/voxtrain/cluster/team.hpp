@@ -24,7 +24,7 @@ class Team {
   [[nodiscard]] bool leads() const { return ranks_->rank() == 0; }
 
   /// Every rank of the team calls this, and makes the calls below within `work`. Once one has left
-  /// that, by any way, the others' votes fail.
+  /// that, by any way, the others' votes fail. Calls may nest, after a vote of the whole team.
   void share(const std::function<void()>& work);
 
   /// Deals the next task to one of the replicas. Returns whether that is this one.

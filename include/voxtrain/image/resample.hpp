@@ -33,5 +33,8 @@ Volume<Label> resample_labels(Volume<Label> labels, const Extent& extent);
 // value, and a mask is background.
 Volume<float> regrid_image(const Volume<float>& image, const Grid& from, const Grid& to);
 Volume<Label> regrid_labels(const Volume<Label>& labels, const Grid& from, const Grid& to);
+/// Each voxel takes the nearest value, which keeps every voxel that the grids share.
+Volume<std::uint16_t> regrid_values(const Volume<std::uint16_t>& values, const Grid& from,
+                                    const Grid& to);
 
 }  // namespace voxtrain

@@ -44,8 +44,48 @@ struct Segment {
   int value = 1;
 };
 
+/// The DICOM images that a channel came from, which contours refer to.
+struct SourceSeries {
+  struct Image {
+    Path file;
+    std::string sop_class;
+    std::string instance;
+    int frame = 0;     ///< from 1 in a file of several, and otherwise 0
+    Point position{};  ///< of its first pixel
+  };
+
+  /// Of one image alone.
+  [[nodiscard]] Grid grid_of(const Image& image) const {
+    return {{1, rows, columns}, image.position, {normal, down_column, along_row}};
+  }
+
+  std::string uid;
+  int rows = 0;
+  int columns = 0;
+  Point along_row{};
+  Point down_column{};
+  Point normal{};
+  std::vector<Image> images;  ///< in the order of the normal
+};
+
+/// Where a scan lies: all that a mask needs to know of it.
+struct ScanPlace {
+  NiftiSpace space;
+  Grid grid;
+  std::string frame_of_reference;    ///< DICOM's
+  std::vector<SourceSeries> series;  ///< by channel, if it is DICOM
+  /// The slices' own grid, if they are evenly spaced but had to be resampled for their tilt.
+  std::optional<Grid> tilted;
+};
+
+/// What a user says about files that leave it open.
+struct ScanOptions {
+  std::string series;  ///< in a folder of several: its number, UID, or a part of its description
+  bool as_suv = false;
+};
+
 /// A file's voxels in our orientation, scaled to their real values.
-struct Scan {
+struct Scan : ScanPlace {
   Scan() = default;
   /// Without channels, so far. `source` names the file in an error.
   Scan(const NiftiSpace& file_space, std::string_view type, const std::string& source);
@@ -53,15 +93,15 @@ struct Scan {
   /// `channel` is in the file's own orientation.
   void add(Volume<float> channel);
 
-  NiftiSpace space;
-  Grid grid;
   std::vector<Volume<float>> channels;
   std::string voxel_type;
   VoxelCoding coding;       ///< of a NIfTI file
   std::string description;  ///< likewise
   std::vector<Segment> segments;
-  std::string frame_of_reference;  ///< DICOM's, which is only ever compared
-  Warnings warnings;               ///< each names the file
+  std::string modality;             ///< as DICOM has it, if known
+  std::string units;                ///< likewise
+  bool has_moved_channels = false;  ///< which came from files on other grids
+  Warnings warnings;                ///< each names the file
 };
 
 struct ScanShape {
@@ -80,7 +120,7 @@ std::optional<std::string> scan_stem(const Path& file);
 bool holds_dicom(const Path& path);
 
 /// A file, by its ending; or a folder of DICOM files; or one of those files, for its whole series.
-Scan read_scan(const Path& path);
+Scan read_scan(const Path& path, const ScanOptions& options = {});
 
 std::string itk_version();
 

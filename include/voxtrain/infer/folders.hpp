@@ -18,10 +18,12 @@ struct PredictOptions {
   Path output;
   PredictorOptions predictor;
   std::optional<int> split;
-  Regrid regrid;
+  Reading reading;
   bool is_strict = false;         ///< a scan with a warning is a bad case
   std::vector<int> keep_largest;  ///< label values
   bool overwrite = false;
+  std::vector<const MaskFormat*> formats{&label_volumes()};
+  bool each_frame = false;  ///< a scan's channels are cases of their own
   /// If given, the only cases to predict.
   std::optional<std::vector<std::string>> cases;
 };
@@ -43,7 +45,7 @@ struct EvaluateOptions {
   Path description;  ///< a dataset.json, for names, regions and the ignore label
   double tolerance = default_surface_tolerance;
   bool skip_missing = false;  ///< a reference need not have a prediction
-  Regrid regrid;
+  Reading reading;
   bool is_strict = false;
 };
 

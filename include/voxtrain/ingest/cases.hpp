@@ -11,24 +11,15 @@
 
 namespace voxtrain {
 
-/// What may be done with a file that is on another grid than the case's first image.
-struct Regrid {
-  bool resamples = false;
-  bool trusts_indices = false;  ///< a mask of the image's shape lies on its voxels
-};
-
 /// Prints the warnings, which all ranks have; or if `is_strict`, refuses `source`.
 void heed(const Warnings& warnings, bool is_strict, const Path& source);
 
-/// `read_scan`, with a TIFF file's spacing from the CASE.json that nnU-Net keeps beside it.
-Scan read_placed(const Path& file);
-
 /// All channels, on one grid; there must be `channels` of them, unless that is 0. A voxel that is
 /// not finite takes its channel's least finite value.
-Scan read_images(const CaseFiles& files, int channels, Regrid regrid);
+Scan read_images(const CaseFiles& files, int channels, const Reading& reading);
 
 /// Brings a mask onto the voxels of the file `other`, or refuses it, showing both grids.
-void fit_mask(Mask& mask, const NiftiSpace& space, const Path& other, Regrid regrid);
+void fit_mask(Mask& mask, const ScanPlace& place, const Path& other, const Reading& reading);
 
 /// Finds the cases that give a segment another value than most do.
 class SegmentValues {
@@ -55,13 +46,13 @@ struct LoadedCase {
 /// Reads and checks a dataset's cases.
 class CaseLoader {
  public:
-  CaseLoader(const Dataset& dataset, Regrid regrid);
+  CaseLoader(const Dataset& dataset, Reading reading);
 
   LoadedCase load(const CaseFiles& files);
 
  private:
   const Dataset& dataset_;
-  Regrid regrid_;
+  Reading reading_;
   std::unique_ptr<FileStream> stream_;  ///< the TFRecord file that was read last
 };
 

@@ -10,6 +10,7 @@
 
 #include "voxtrain/base/log.hpp"
 #include "voxtrain/cluster/cluster.hpp"
+#include "voxtrain/ingest/reading.hpp"
 #include "voxtrain/store/data_plan.hpp"
 
 namespace voxtrain {
@@ -57,7 +58,7 @@ struct DatasetOptions {
 };
 
 /// Collective. Only rank 0 lists folders.
-Dataset read_dataset(Cluster& cluster, const DatasetOptions& options);
+Dataset read_dataset(Cluster& cluster, const DatasetOptions& options, const Reading& reading = {});
 
 /// What a dataset.json says of labels.
 Labelling read_labelling(const Path& description);
@@ -86,6 +87,10 @@ std::vector<CaseFiles> find_scans(const Path& input, int channels, Warnings& war
 /// follow its ending or go to its problems.
 std::map<std::string, Path> find_volumes(const Path& folder, Warnings& warnings,
                                          Dataset* dataset = nullptr);
+
+/// The same, with RTSTRUCT and SEG files too.
+std::map<std::string, Path> find_masks(const Path& folder, Warnings& warnings,
+                                       Dataset* dataset = nullptr);
 
 /// Every rank's cases, end to end.
 std::vector<CaseFiles> gather_cases(Cluster& cluster, const std::vector<CaseFiles>& mine);

@@ -11,7 +11,7 @@ struct PackOptions {
   Path store;  ///< a folder, or the URL of a bucket
   bool skip_bad = false;
   bool is_strict = false;
-  Regrid regrid;
+  Reading reading;
   std::optional<std::int64_t> shard_bytes;  ///< before compression
   std::optional<Spacing> spacing;
 };

@@ -12,6 +12,8 @@ struct CaseFacts {
   Spacing spacing{};
   std::uint32_t content = 0;  ///< a checksum of its voxels and labels
   std::uint64_t hash = 0;     ///< of its voxels alone
+  bool has_moved_channels = false;
+  bool lacks_spacing = false;
 };
 
 /// For each pair of labels, how often they lie side by side along an axis, and in which order.
@@ -53,7 +55,7 @@ struct Survey {
 std::optional<Normalisation> normalisation_named(const std::string& channel_name);
 
 /// Collective. The result does not depend on the number of ranks.
-Survey survey_dataset(Cluster& cluster, const Dataset& dataset, Regrid regrid);
+Survey survey_dataset(Cluster& cluster, const Dataset& dataset, const Reading& reading);
 
 /// What a channel that is not normalised is divided by, so that 16 bits can hold it.
 double divisor_for(float peak);

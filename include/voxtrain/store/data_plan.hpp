@@ -18,6 +18,8 @@ struct DataPlan : Labelling {
   int batch_size = 2;
   /// The axes along which a flip does not swap two labels' places.
   AxisSet mirror_axes{};
+  /// Whether some case's channels lay on different grids, as those of new scans then may.
+  bool resamples_channels = false;
   /// In a model, the label values of which a prediction keeps only the largest component.
   std::vector<int> keep_largest;
   /// In a model that is coarser than its store, the store's spacing. A scan is resampled to this

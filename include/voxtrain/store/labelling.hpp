@@ -1,6 +1,7 @@
 // What a dataset's targets mean.
 #pragma once
 
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -31,6 +32,9 @@ struct Labelling {
   std::vector<LabelPlan> labels;
   std::vector<RegionPlan> regions;
   std::optional<int> ignored;  ///< the value of voxels that nobody labelled
+  // These are for reading DICOM's structures, and are not stored.
+  std::map<std::string, std::vector<std::string>> structures;  ///< patterns, by label or region
+  std::vector<std::string> optional_structures;  ///< the labels that a case may be without
 
   /// The regions, or else each label but the background as a region of its own.
   [[nodiscard]] std::vector<RegionPlan> scored() const;

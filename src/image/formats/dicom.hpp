@@ -1,6 +1,7 @@
 // From a folder to a volume: dicom_header.cpp reads where each slice lies, dicom_folder.cpp chooses
-// the stack, dicom_pixels.cpp gives real values, and dicom_series.cpp puts them together. No tag
-// that could identify a patient is read, but for UIDs, which are only compared.
+// the stack, dicom_stack.cpp sorts it into channels and finds their grid, dicom_pixels.cpp and
+// dicom_suv.cpp give real values, and dicom_series.cpp puts them together. No tag that could
+// identify a patient leaves here, but for the UIDs that contours refer to.
 #pragma once
 
 #include <set>
@@ -9,10 +10,22 @@
 
 namespace voxtrain::dicom {
 
+/// What tells apart the slices at one position, weightiest first. One that is absent is 0.
+inline constexpr std::array repeat_keys{
+    "time point", "trigger time",       "echo time",        "inversion time",  "b-value",
+    "image type", "acquisition number", "acquisition time", "instance number", "frame"};
+
 struct Slice {
   Path file;
   int frame = 0;
+  int frames = 1;  ///< in its file
+  std::string sop_class;
+  std::string instance;
   std::string series;
+  std::string series_number;
+  std::string description;  ///< of its series, which is only ever searched or shown by `inspect`
+  std::string modality;
+  std::string units;
   std::string frame_of_reference;
   bool is_localizer = false;
   int rows = 0;
@@ -20,6 +33,9 @@ struct Slice {
   Point position{};   ///< of its first pixel
   Point along_row{};  ///< from one pixel to the next
   Point down_column{};
+  int tiles_across = 1;  ///< in a mosaic, of which this is one
+  int tile = 0;
+  std::array<double, repeat_keys.size()> order{};
 
   [[nodiscard]] Point normal() const {
     const Point across = cross(along_row, down_column);
@@ -32,6 +48,7 @@ struct Header {
     foreign,   ///< not DICOM
     remnant,   ///< nothing but the start of a DICOM file, or zeros
     other,     ///< DICOM, but no grey image
+    contours,  ///< RTSTRUCT or SEG
     unplaced,  ///< a grey image with no place in the patient
     volume,    ///< several, which we cannot place
     slices,
@@ -46,11 +63,40 @@ struct Header {
 
 Header read_header(const Path& file);
 
+class Frames;
+/// Sets where `slice.frame` lies. False if it has no place in the patient.
+bool place_frame(Slice& slice, const Frames& frames);
+
 /// Parallel slices of one size, from one series.
 using Stack = std::vector<Slice>;
 
-/// The one volume in a folder, or the one that a file belongs to.
-Stack find_stack(const Path& path, Warnings& warnings);
+/// The one volume in a folder, or the one that `series` names, or that a file belongs to.
+Stack find_stack(const Path& path, const std::string& series, Warnings& warnings);
+
+struct Holdings {
+  std::vector<Stack> volumes;
+  std::vector<Path> contours;
+};
+
+/// Of a whole tree. A damaged file is only named.
+Holdings find_holdings(const Path& folder, Warnings& warnings);
+
+/// A stack for each channel, all at the same positions and in the order of their normal.
+std::vector<Stack> sort_into_channels(Stack stack, const Path& path, Warnings& warnings);
+
+/// How a sorted stack lies.
+struct Layout {
+  Grid grid;               ///< regular, and without shear
+  bool is_regular = true;  ///< the slices are the grid's
+  std::optional<Grid> tilted;
+};
+
+Layout layout_of(const Stack& stack, const Path& path, Warnings& warnings);
+/// From one value for each pixel of the stack to the voxels of a layout that is not regular.
+Volume<float> resample_stack(const Volume<float>& slices, const Stack& stack, const Grid& grid);
+
+/// For each slice, what turns its real values into body-weight SUV.
+std::vector<double> suv_factors(const Stack& stack, const Path& path, Warnings& warnings);
 
 /// From stored values to real ones: by a table if it has one, and otherwise by a line.
 struct ValueRange {

@@ -34,14 +34,50 @@ bool is_volume(const Stack& stack) { return stack.size() > 2 && !stack.front().i
 std::string describe(const Stack& stack) {
   const Point normal = stack.front().normal();
   const int axis = std::ranges::max({0, 1, 2}, {}, [&](int i) { return std::abs(normal[i]); });
-  return concat(counted(std::ssize(stack),
+  const std::string& number = stack.front().series_number;
+  return concat(parse_integer(number) ? "series " + number + " with " : "",
+                counted(std::ssize(stack),
                         std::array{"sagittal slice", "coronal slice", "axial slice"}[axis]),
                 " of ", stack.front().rows, 'x', stack.front().columns,
                 stack.front().is_localizer ? " (a localizer)" : "");
 }
 
+/// By number or UID if any has that, and otherwise by description.
+void keep_named(std::vector<Stack>& stacks, const std::string& series, const Path& path) {
+  const auto is_exactly = [&](const Stack& stack) {
+    const auto number = parse_integer(series);
+    return stack.front().series == series ||
+           (number && number == parse_integer(stack.front().series_number));
+  };
+  const bool has_exact = std::ranges::any_of(stacks, is_exactly);
+  std::vector<std::string> all(stacks.size());
+  std::ranges::transform(stacks, all.begin(), describe);
+  std::erase_if(stacks, [&](const Stack& stack) {
+    return has_exact ? !is_exactly(stack)
+                     : lower_case(stack.front().description).find(lower_case(series)) ==
+                           std::string::npos;
+  });
+  require(!stacks.empty(), path.string(), ": has no series that --series names, only ",
+          some_of(all, 8), "; `voxtrain inspect` lists them");
+}
+
 class Contents {
  public:
+  struct WholeTree {};
+
+  Contents(WholeTree /*all*/, const Path& folder, Warnings& warnings)
+      : path_(folder), warnings_(warnings) {
+    any_file(folder, deepest_folder, [this](const Path& file) {
+      try {
+        add(file);
+      } catch (const Error& error) {
+        warnings_.emplace_back(error.what());
+      }
+      return false;
+    });
+    join_lone_slices();
+  }
+
   /// All that a folder holds, or that belongs with one of its files.
   Contents(const Path& path, Warnings& warnings) : path_(path), warnings_(warnings) {
     const auto visit = [this](const Path& file) {
@@ -50,15 +86,16 @@ class Contents {
     };
     const bool is_folder = std::filesystem::is_directory(path);
     const Header named = is_folder ? Header() : read_header(path);
+    const bool is_one_of_many = !named.slices.empty() && named.slices.front().frames == 1;
     if (is_folder) {
       any_file(path, deepest_folder, visit);
-    } else if (named.slices.size() == 1) {
+    } else if (is_one_of_many) {
       any_file(std::filesystem::absolute(path).parent_path(), 0, visit);
     } else {
       add(path);
     }
     join_lone_slices();
-    if (named.slices.size() != 1) return;
+    if (!is_one_of_many) return;
     std::erase_if(stacks_, [&](const Stack& stack) {
       return !are_alike(stack.front(), named.slices.front()) ||
              std::ranges::count(stack, named.series, &Slice::series) == 0;
@@ -68,8 +105,27 @@ class Contents {
     });
   }
 
-  Stack take_volume() {
+  Holdings take_holdings() {
+    Holdings holdings;
+    for (Stack& stack : stacks_) {
+      if (stack.size() > 1 && !stack.front().is_localizer)
+        holdings.volumes.push_back(std::move(stack));
+    }
+    for (const auto& [file, header] : others_) {
+      if (header.kind == Kind::contours) holdings.contours.push_back(file);
+    }
+    return holdings;
+  }
+
+  Stack take_volume(const std::string& series) {
     if (stacks_.empty()) fail_without_slices();
+    if (!series.empty() && stacks_.size() > 1 && std::ranges::count_if(stacks_, is_volume) != 1) {
+      keep_named(stacks_, series, path_);
+      std::erase_if(others_, [&](const auto& entry) {
+        return entry.second.kind == Kind::volume &&
+               entry.second.series != stacks_.front().front().series;
+      });
+    }
     // Scanners put scouts and single reference images beside a volume.
     const auto is_wanted = [&, any = std::ranges::any_of(stacks_, is_volume)](const Stack& stack) {
       return !any || (stack.size() > 1 && !stack.front().is_localizer);
@@ -80,7 +136,7 @@ class Contents {
       std::transform(stacks_.begin(), spare.begin(), std::back_inserter(found), describe);
       fail(path_.string(), ": holds ", found.size(),
            " series or orientations, not one volume: ", some_of(found, 8),
-           "; put the one you want in a folder of its own, or give one of its files");
+           "; choose one with --series, or give one of its files");
     }
     const Slice& sound = stacks_.front().front();
     std::vector<std::string> left_out;
@@ -111,10 +167,13 @@ class Contents {
       return;
     }
     for (Slice& slice : header.slices) {
-      const auto stack = std::ranges::find_if(stacks_, [&](const Stack& known) {
-        return known.front().series == slice.series && are_alike(known.front(), slice);
-      });
-      (stack == stacks_.end() ? stacks_.emplace_back() : *stack).push_back(std::move(slice));
+      std::vector<std::size_t>& of_series = stacks_of_[slice.series];
+      const auto known = std::ranges::find_if(
+          of_series, [&](std::size_t index) { return are_alike(stacks_[index].front(), slice); });
+      const std::size_t index =
+          known != of_series.end() ? *known : of_series.emplace_back(stacks_.size());
+      stacks_.resize(std::max(stacks_.size(), index + 1));
+      stacks_[index].push_back(std::move(slice));
     }
   }
 
@@ -138,6 +197,8 @@ class Contents {
 
   [[noreturn]] void fail_without_slices() const {
     for (const auto& [file, header] : others_) {
+      require(header.kind != Kind::contours, path_.string(),
+              ": holds contours, not a scan; give it as a mask");
       require(header.obstacle.empty(), path_.string(), ": its DICOM images are ", header.obstacle,
               "; convert them to NIfTI with another tool");
     }
@@ -155,7 +216,7 @@ class Contents {
     const bool is_of_series = !header.series.empty() && header.series == sound.series;
     require(!is_of_series || header.kind != Kind::unplaced || !header.is_original, file.string(),
             ": is a slice ", header.obstacle, "; export the series again");
-    if (header.kind == Kind::other || header.kind == Kind::unplaced) return is_of_series;
+    if (header.kind >= Kind::other) return is_of_series;
     // An ending of digits is the end of a UID, or a slice's number.
     const auto ending_of = [](const Path& path) {
       const std::string ending = lower_case(path.extension().string());
@@ -178,6 +239,8 @@ class Contents {
   Path path_;
   Warnings& warnings_;
   std::vector<Stack> stacks_;
+  std::map<std::string, std::vector<std::size_t>>
+      stacks_of_;  ///< by series, while they are added to
   std::vector<std::pair<Path, Header>> others_;
   std::map<std::tuple<std::string, std::string, Point>, Path> files_;
   std::vector<std::string> copies_;
@@ -185,8 +248,12 @@ class Contents {
 
 }  // namespace
 
-Stack find_stack(const Path& path, Warnings& warnings) {
-  return Contents(path, warnings).take_volume();
+Stack find_stack(const Path& path, const std::string& series, Warnings& warnings) {
+  return Contents(path, warnings).take_volume(series);
+}
+
+Holdings find_holdings(const Path& folder, Warnings& warnings) {
+  return Contents(Contents::WholeTree(), folder, warnings).take_holdings();
 }
 
 }  // namespace dicom

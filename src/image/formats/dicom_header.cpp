@@ -1,5 +1,4 @@
 #include <gdcmReader.h>
-#include <gdcmTrace.h>
 
 #include <fstream>
 #include <utility>
@@ -19,12 +18,6 @@ bool place(Slice& slice, const std::vector<double>& position, const std::vector<
   slice.along_row = spacing[1] * from_lps({cosines[0], cosines[1], cosines[2]});
   slice.down_column = spacing[0] * from_lps({cosines[3], cosines[4], cosines[5]});
   return true;
-}
-
-bool place_frame(Slice& slice, const Frames& frames) {
-  return place(slice, frames.numbers(slice.frame, Tag::plane_position, Tag::position),
-               frames.numbers(slice.frame, Tag::plane_orientation, Tag::orientation),
-               frames.numbers(slice.frame, Tag::pixel_measures, Tag::pixel_spacing));
 }
 
 /// SPECT places only its first frame, and gives a signed step to the next.
@@ -63,9 +56,86 @@ void check_length(const gdcm::Reader& header, std::int64_t frames, const Path& f
   }
 }
 
-void silence_gdcm() {
-  gdcm::Trace::WarningOff();
-  gdcm::Trace::ErrorOff();
+/// The three numbers of an entry in Siemens's own header, if it has them.
+std::optional<Point> siemens_vector(const gdcm::DataSet& tags, std::string_view name, int count) {
+  const std::span<const std::byte> bytes = bytes_in(tags, Tag::siemens_image_header);
+  const std::string_view header(reinterpret_cast<const char*>(bytes.data()), bytes.size());
+  constexpr std::size_t entry_bytes = 84;
+  constexpr std::size_t item_bytes = 16;
+  std::size_t at = header.find(name);
+  if (at == std::string_view::npos) return std::nullopt;
+  at += entry_bytes;
+  Point vector{};
+  for (int i = 0; i < count; ++i) {
+    if (at + item_bytes > header.size()) return std::nullopt;
+    const std::size_t length = load_value<std::uint32_t>(&bytes[at + 4], false);
+    const std::string_view text = header.substr(at + item_bytes, length);
+    const auto value = parse_number(trimmed(text.substr(0, text.find('\0'))));
+    if (!value) return std::nullopt;
+    vector[i] = *value;
+    at += item_bytes + round_up(length, 4);
+  }
+  return vector;
+}
+
+/// Siemens lays a volume's slices out as the tiles of one image, and places that by their common
+/// centre. Empty if its own tags for that are gone.
+std::vector<Slice> tiles_of(Slice slice, const gdcm::DataSet& tags) {
+  double count = short_in(tags, Tag::siemens_mosaic_tiles);
+  if (const auto told = siemens_vector(tags, "NumberOfImagesInMosaic", 1)) count = told->front();
+  const auto direction = siemens_vector(tags, "SliceNormalVector", 3);
+  auto gap = number_in(tags, Tag::slice_spacing, slice.file);
+  if (!gap) gap = number_in(tags, Tag::slice_thickness, slice.file);
+  if (!(count >= 1 && count <= 4096) || !direction || !gap) return {};
+  const auto across = static_cast<int>(std::ceil(std::sqrt(count)));
+  if (slice.rows % across != 0 || slice.columns % across != 0) return {};
+  const double spare = (1 - 1.0 / across) / 2;
+  slice.position = slice.position + spare * slice.columns * slice.along_row +
+                   spare * slice.rows * slice.down_column;
+  slice.tiles_across = across;
+  slice.rows /= across;
+  slice.columns /= across;
+  const Point step =
+      std::copysign(*gap, dot(from_lps(*direction), slice.normal())) * slice.normal();
+  std::vector<Slice> tiles;
+  for (; slice.tile < count; ++slice.tile, slice.position = slice.position + step)
+    tiles.push_back(slice);
+  return tiles;
+}
+
+/// See `repeat_keys`. A tag that is no number only fails to tell slices apart.
+decltype(Slice::order) order_of(const gdcm::DataSet& tags, const Frames& frames, int frame) {
+  const auto text = [&](Tag tag) { return parse_number(text_in(tags, tag)).value_or(0); };
+  const auto binary = [&]<class Value>(Value, Tag group, Tag tag) {
+    const std::vector<gdcm::DataSet> items = frames.items(frame, group);
+    const std::vector<Value> values = values_in<Value>(items.empty() ? tags : items.front(), tag);
+    return values.empty() || !std::isfinite(values.front()) ? 0.0 : values.front();
+  };
+  const std::string type = '\\' + text_in(tags, Tag::image_type) + '\\';
+  constexpr std::array parts{"\\P\\", "\\R\\", "\\I\\"};  // after the magnitude
+  const auto part = std::ranges::find_if(
+      parts, [&](const char* mark) { return type.find(mark) != std::string::npos; });
+  const double b_value = binary(0.0, Tag::diffusion, Tag::b_value);
+  return {std::max(text(Tag::temporal_position),
+                   binary(std::uint32_t{}, Tag::frame_content, Tag::temporal_index)),
+          text(Tag::trigger_time),
+          std::max(text(Tag::echo_time), binary(0.0, Tag::echo, Tag::effective_echo_time)),
+          text(Tag::inversion_time),
+          b_value > 0 ? b_value : text(Tag::siemens_b_value),
+          static_cast<double>((part - parts.begin() + 1) % 4),
+          text(Tag::acquisition_number),
+          1e6 * text(Tag::acquisition_date) + text(Tag::acquisition_time),
+          text(Tag::instance_number),
+          1.0 * frame};
+}
+
+std::string units_of(const gdcm::DataSet& tags) {
+  const std::string modality = text_in(tags, Tag::modality);
+  const std::string told = text_in(tags, modality == "PT" ? Tag::units : Tag::rescale_type);
+  if (told == "BQML") return "Bq/ml";
+  if (told == "GML") return "g/ml";
+  if (told.empty() && modality == "CT") return "HU";
+  return told == "US" ? "" : abridged(told, 16);  // which stands for "unspecified"
 }
 
 enum class Signature : std::uint8_t { none, blank, possible, certain };
@@ -88,6 +158,12 @@ Signature signature_of(const Path& file) {
 }
 
 }  // namespace
+
+bool place_frame(Slice& slice, const Frames& frames) {
+  return place(slice, frames.numbers(slice.frame, Tag::plane_position, Tag::position),
+               frames.numbers(slice.frame, Tag::plane_orientation, Tag::orientation),
+               frames.numbers(slice.frame, Tag::pixel_measures, Tag::pixel_spacing));
+}
 
 Header read_header(const Path& file) try {
   silence_gdcm();
@@ -113,11 +189,19 @@ Header read_header(const Path& file) try {
     return header;
   };
   Slice slice{.file = file,
+              .sop_class = text_in(tags, Tag::sop_class),
+              .instance = header.instance,
               .series = header.series,
+              .series_number = text_in(tags, Tag::series_number),
+              .description = text_in(tags, Tag::series_description),
+              .modality = abridged(modality, 16),
+              .units = units_of(tags),
               .frame_of_reference = text_in(tags, Tag::frame_of_reference),
               .is_localizer = type.find("LOCALIZER") != std::string::npos,
               .rows = short_in(tags, Tag::rows),
               .columns = short_in(tags, Tag::columns)};
+  if (modality == "SEG" || modality == "RTSTRUCT")
+    return without_slices(Header::Kind::contours, "");
   if (slice.rows == 0 || slice.columns == 0) {
     const gdcm::MediaStorage storage = reader.GetFile().GetHeader().GetMediaStorage();
     using Storage = gdcm::MediaStorage;
@@ -126,10 +210,8 @@ Header read_header(const Path& file) try {
       fail_as_damaged(file);
     return {Header::Kind::other};
   }
-  if (modality == "SEG" || modality == "RTDOSE")
+  if (modality == "RTDOSE")
     return without_slices(Header::Kind::other, concat("a DICOM ", modality, " object"));
-  if (type.find("MOSAIC") != std::string::npos)
-    return without_slices(Header::Kind::volume, "a mosaic of slices");
   if (short_in(tags, Tag::samples_per_pixel) > 1)
     return without_slices(Header::Kind::other, "in colour");
 
@@ -142,7 +224,14 @@ Header read_header(const Path& file) try {
     if (!is_tomogram && !place_frame(slice, frames))
       return without_slices(Header::Kind::unplaced,
                             "without a position, an orientation or a pixel spacing");
+    slice.frames = frames.count();
+    slice.order = order_of(tags, frames, slice.frame);
     header.slices.push_back(slice);
+  }
+  if (type.find("MOSAIC") != std::string::npos) {
+    header.slices = tiles_of(header.slices.front(), tags);
+    if (header.slices.empty())
+      return without_slices(Header::Kind::volume, "a mosaic without Siemens's tags for its slices");
   }
   check_length(reader, frames.count(), file);
   header.kind = Header::Kind::slices;

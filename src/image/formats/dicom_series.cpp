@@ -1,7 +1,3 @@
-// Slices become a volume only if they are one regular stack. Names and instance numbers play no
-// part.
-#include <cmath>
-#include <numbers>
 #include <numeric>
 
 #include "dicom.hpp"
@@ -15,90 +11,111 @@ namespace {
 using dicom::Slice;
 using dicom::Stack;
 
-/// Sorts the stack along its normal.
-Grid grid_of(Stack& stack, const Path& path) {
-  const Point normal = stack.front().normal();
-  require(std::isfinite(length(normal)), path.string(),
-          ": its orientation or pixel spacing is zero; export the series again");
-  require(stack.size() > 1, path.string(), ": has a single slice; give the whole series");
-  std::ranges::stable_sort(stack, {},
-                           [&](const Slice& slice) { return dot(slice.position, normal); });
-  std::vector<double> gaps;
-  for (std::size_t i = 1; i < stack.size(); ++i)
-    gaps.push_back(dot(stack[i].position - stack[i - 1].position, normal));
-  const auto is_repeat = [](double gap) { return gap < 1e-3; };
-  if (const std::size_t i = std::ranges::find_if(gaps, is_repeat) - gaps.begin(); i < gaps.size()) {
-    fail(path.string(), ": has repeated positions: ", stack.size(), " slices lie at ",
-         counted(std::ssize(stack) - std::ranges::count_if(gaps, is_repeat), "position"),
-         ", such as ", stack[i].file.filename().string(), " and ",
-         stack[i + 1].file.filename().string(),
-         ", as several time points or echoes would; keep one slice for each position");
+/// Keeps the file that it decoded last.
+class SliceReader {
+ public:
+  explicit SliceReader(Path path) : path_(std::move(path)) {}
+
+  /// The stack's real values as they lie in their slices: one volume, or three for colours.
+  std::vector<Volume<float>> read(const Stack& stack) {
+    const Extent extent{static_cast<int>(stack.size()), stack.front().rows, stack.front().columns};
+    // File by file, so that each is decoded once.
+    std::vector<int> order(stack.size());
+    std::iota(order.begin(), order.end(), 0);
+    std::ranges::stable_sort(order, {}, [&](int z) -> const Path& { return stack[z].file; });
+    std::vector<Volume<float>> colours;
+    for (const int z : order) {
+      decode(stack[z].file);
+      while (z == order.front() && std::ssize(colours) < pixels_.channels)
+        colours.emplace_back(extent);
+      require(std::ssize(colours) == pixels_.channels, path_.string(),
+              ": has both grey and coloured slices; export the series again");
+      for (int colour = 0; colour < pixels_.channels; ++colour)
+        copy_slice(stack[z], colour, colours[colour], z);
+    }
+    // A palette of greys makes one channel.
+    if (colours.size() == 3 && colours[0].values == colours[1].values &&
+        colours[0].values == colours[2].values)
+      colours.resize(1);
+    return colours;
   }
 
-  const Slice& first = stack.front();
-  Point step = 1.0 / static_cast<double>(gaps.size()) * (stack.back().position - first.position);
-  const double degrees =
-      std::atan2(length(cross(step, normal)), dot(step, normal)) * 180 / std::numbers::pi;
-  require(degrees < 0.5, path.string(), ": has a gantry tilt of ", fixed(degrees, 1),
-          " degrees; export an untilted reconstruction, or correct it with a converter such as "
-          "dcm2niix");
-  // Positions are written with few digits.
-  const double slack = 0.1 * length(step);
-  for (std::size_t i = 0; i < stack.size(); ++i) {
-    require(
-        length(stack[i].position - first.position - static_cast<double>(i) * step) <= slack,
-        path.string(), ": has uneven gaps between its slices, from ",
-        fixed(std::ranges::min(gaps), 2), " to ", fixed(std::ranges::max(gaps), 2),
-        " mm; add the missing slices, or resample the series with a converter such as dcm2niix");
+  [[nodiscard]] std::string_view type() const { return pixels_.type->name; }
+
+  std::set<std::string> remarks;
+
+ private:
+  void decode(const Path& file) {
+    if (decoded_ == file) return;
+    pixels_ = dicom::read_pixels(file);
+    remarks.merge(pixels_.remarks);
+    decoded_ = file;
   }
-  // Other programs refuse an affine with any shear, so what is only rounding is taken out.
-  if (length(cross(step, normal)) * static_cast<double>(gaps.size()) < 0.01)
-    step = dot(step, normal) * normal;
-  return {shape_from({first.columns, first.rows, std::ssize(stack)}, path.string()).extent,
-          first.position,
-          {step, first.down_column, first.along_row}};
+
+  void copy_slice(const Slice& slice, int colour, Volume<float>& volume, int z) {
+    const int across = slice.tiles_across;
+    const Extent image{1, across * slice.rows, across * slice.columns};
+    frame_.resize(voxels(image));
+    pixels_.real_values(slice.frame, colour, frame_);
+    const Box tile{{0, slice.tile / across * slice.rows, slice.tile % across * slice.columns},
+                   {1, slice.rows, slice.columns}};
+    copy_box(frame_.data(), image, tile, volume.values.data(), volume.extent, {z, 0, 0});
+  }
+
+  Path path_;
+  Path decoded_;
+  dicom::Pixels pixels_;
+  std::vector<float> frame_;
+};
+
+void scale_slices(Volume<float>& slices, const std::vector<double>& factors) {
+  const std::size_t area = slices.values.size() / factors.size();
+  for (std::size_t z = 0; z < factors.size(); ++z) {
+    for (float& value : std::span(slices.values).subspan(z * area, area))
+      value = static_cast<float>(value * factors[z]);
+  }
 }
 
-Scan read_dicom(const Path& path) {
-  Warnings warnings;
-  Stack stack = dicom::find_stack(path, warnings);
-  const Grid grid = grid_of(stack, path);
-  check_memory(2.0 * sizeof(float) * static_cast<double>(voxels(grid.extent)), path.string(),
-               "reading it");
-  const std::size_t area = voxels({1, grid.extent[1], grid.extent[2]});
-  // File by file, so that each is decoded once.
-  std::vector<std::size_t> order(stack.size());
-  std::iota(order.begin(), order.end(), 0);
-  std::ranges::stable_sort(order, {}, [&](std::size_t z) -> const Path& { return stack[z].file; });
-  std::vector<Volume<float>> channels;
-  std::set<std::string> remarks;
-  dicom::Pixels pixels;
-  const Path* decoded = nullptr;
-  for (const std::size_t z : order) {
-    const Slice& slice = stack[z];
-    if (decoded == nullptr || *decoded != slice.file) {
-      pixels = dicom::read_pixels(slice.file);
-      while (decoded == nullptr && std::ssize(channels) < pixels.channels)
-        channels.emplace_back(grid.extent);
-      require(std::ssize(channels) == pixels.channels, path.string(),
-              ": has both grey and coloured slices; export the series again");
-      remarks.merge(pixels.remarks);
-      decoded = &slice.file;
-    }
-    for (int channel = 0; channel < pixels.channels; ++channel)
-      pixels.real_values(slice.frame, channel,
-                         std::span(channels[channel].values).subspan(z * area, area));
-  }
-  // A palette of greys makes one channel.
-  if (channels.size() == 3 && channels[0].values == channels[1].values &&
-      channels[0].values == channels[2].values)
-    channels.resize(1);
+SourceSeries source_of(const Stack& stack) {
+  const Slice& first = stack.front();
+  SourceSeries series{first.series,    first.rows,        first.columns,
+                      first.along_row, first.down_column, first.normal()};
+  for (const Slice& slice : stack)
+    series.images.push_back({slice.file, slice.sop_class, slice.instance,
+                             slice.frames > 1 ? slice.frame + 1 : 0, slice.position});
+  return series;
+}
 
-  Scan scan(NiftiSpace::of(grid), pixels.type->name, path.string());
-  for (Volume<float>& channel : channels) scan.add(std::move(channel));
-  scan.frame_of_reference = stack.front().frame_of_reference;
+Scan read_dicom(const Path& path, const ScanOptions& options) {
+  Warnings warnings;
+  const std::vector<Stack> stacks =
+      dicom::sort_into_channels(dicom::find_stack(path, options.series, warnings), path, warnings);
+  const dicom::Layout layout = dicom::layout_of(stacks.front(), path, warnings);
+  const Extent& extent = layout.grid.extent;
+  shape_from({extent[2], extent[1], extent[0], std::ssize(stacks)}, path.string());
+  check_memory(static_cast<double>((stacks.size() + 1) * sizeof(float)) *
+                   static_cast<double>(voxels(extent)),
+               path.string(), "reading it");
+
+  Scan scan(NiftiSpace::of(layout.grid), "", path.string());
+  SliceReader reader(path);
+  for (const Stack& stack : stacks) {
+    for (Volume<float>& slices : reader.read(stack)) {
+      if (options.as_suv) scale_slices(slices, dicom::suv_factors(stack, path, warnings));
+      scan.add(layout.is_regular ? std::move(slices)
+                                 : dicom::resample_stack(slices, stack, layout.grid));
+      scan.series.push_back(source_of(stack));
+    }
+  }
+  const Slice& first = stacks.front().front();
+  scan.tilted = layout.tilted;
+  scan.frame_of_reference = first.frame_of_reference;
+  scan.voxel_type = reader.type();
+  scan.modality = first.modality;
+  scan.units = options.as_suv ? "SUV" : first.units;
   scan.warnings = std::move(warnings);
-  for (const std::string& remark : remarks) scan.warnings.push_back(path.string() + ": " + remark);
+  for (const std::string& remark : reader.remarks)
+    scan.warnings.push_back(path.string() + ": " + remark);
   return scan;
 }
 

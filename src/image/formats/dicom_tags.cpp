@@ -2,11 +2,31 @@
 
 #include <gdcmDicts.h>
 #include <gdcmGlobal.h>
+#include <gdcmReader.h>
 #include <gdcmSequenceOfItems.h>
+#include <gdcmTrace.h>
 
 #include "voxtrain/base/error.hpp"
 
 namespace voxtrain::dicom {
+
+void silence_gdcm() {
+  gdcm::Trace::WarningOff();
+  gdcm::Trace::ErrorOff();
+}
+
+gdcm::DataSet read_tags(const Path& file) {
+  gdcm::Reader reader;
+  reader.SetFileName(file.c_str());
+  if (!reader.ReadUpToTag(gdcm_tag(Tag::pixel_data), {gdcm_tag(Tag::pixel_data)}))
+    fail_as_damaged(file);
+  return reader.GetFile().GetDataSet();
+}
+
+std::string name_of(Tag tag) {
+  return concat(gdcm::Global::GetInstance().GetDicts().GetDictEntry(gdcm_tag(tag)).GetKeyword(),
+                ' ', gdcm_tag(tag));
+}
 
 std::span<const std::byte> bytes_in(const gdcm::DataSet& tags, Tag tag) {
   if (!tags.FindDataElement(gdcm_tag(tag))) return {};
@@ -43,13 +63,16 @@ std::vector<double> numbers_in(const gdcm::DataSet& tags, Tag tag, const Path& f
     const std::string number = trimmed(part);
     const auto value = parse_number(number.substr(number.starts_with('+') ? 1 : 0));
     if (!value) {
-      fail(file.string(), ": its ",
-           gdcm::Global::GetInstance().GetDicts().GetDictEntry(gdcm_tag(tag)).GetKeyword(), ' ',
-           concat(gdcm_tag(tag)), " is not a number; export the series again");
+      fail(file.string(), ": its ", name_of(tag), " is not a number; export the series again");
     }
     values.push_back(*value);
   }
   return values;
+}
+
+std::optional<double> number_in(const gdcm::DataSet& tags, Tag tag, const Path& file) {
+  const std::vector<double> values = numbers_in(tags, tag, file);
+  return values.empty() ? std::nullopt : std::optional(values.front());
 }
 
 Frames::Frames(const gdcm::DataSet& top, Path file)

@@ -119,7 +119,7 @@ Scan read_with_itk(const Path& file, ItkFormat format) try {
 }
 
 template <ItkFormat format>
-Scan read_as(const Path& file) {
+Scan read_as(const Path& file, const ScanOptions& /*options*/) {
   return read_with_itk(file, format);
 }
 

@@ -133,7 +133,8 @@ template void write_nifti(const Path&, std::vector<Volume<float>>, const NiftiSp
                           const std::string&);
 
 VolumeFormat nifti_format() {
-  return {{".nii", ".nii.gz", ".hdr", ".hdr.gz", ".img", ".img.gz"}, read_nifti};
+  return {{".nii", ".nii.gz", ".hdr", ".hdr.gz", ".img", ".img.gz"},
+          [](const Path& file, const ScanOptions& /*options*/) { return read_nifti(file); }};
 }
 
 }  // namespace voxtrain

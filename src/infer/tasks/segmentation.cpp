@@ -23,14 +23,21 @@ class PredictedMasks final : public Predictions {
   explicit PredictedMasks(FolderWork& work) : work_(work) {}
 
   void add(const CaseFiles& files, Scan scan, std::string stamp) override {
-    const Path mask_file = output_of(work_.options, files);
-    const Path maps_file = work_.options.output / "probabilities" / mask_file.filename();
-    const bool has_maps = !work_.options.predictor.keeps_probabilities || is_done(maps_file, stamp);
-    if (is_done(mask_file, stamp) && has_maps) {
+    const Path maps_file =
+        work_.options.output / "probabilities" / (files.name + label_volumes().ending());
+    const bool has_maps =
+        !work_.options.predictor.keeps_probabilities || is_done(maps_file, label_volumes(), stamp);
+    std::vector<const MaskFormat*> missing;
+    for (const MaskFormat* format : work_.options.formats) {
+      format->check_writable(scan, files.images.front());
+      if (!is_done(output_of(work_.options, files, *format), *format, stamp))
+        missing.push_back(format);
+    }
+    if (missing.empty() && has_maps) {
       ++work_.counts.kept;
       return;
     }
-    const NiftiSpace space = scan.space;
+    const ScanPlace place = static_cast<const ScanPlace&>(scan);
     const PackedCase prepared = prepare_image(std::move(scan), files.images.front(), work_.plan);
     std::optional<Segmented> result =
         work_.predictor.segment(prepared.geometry, work_.view_of(prepared));
@@ -40,7 +47,7 @@ class PredictedMasks final : public Predictions {
     }
     if (!has_maps) {
       make_folder(maps_file.parent_path());
-      write_nifti(maps_file, std::move(result->probabilities), space, stamp);
+      write_nifti(maps_file, std::move(result->probabilities), place.space, stamp);
     } else if (const std::string other = peek_nifti(maps_file).description;
                other != stamp && other.starts_with(prediction_stamp)) {
       const bool is_gone = work_.options.overwrite && std::filesystem::remove(maps_file);
@@ -48,7 +55,10 @@ class PredictedMasks final : public Predictions {
                                       is_gone ? "it is removed" : "remove it"));
     }
     keep_largest_components(result->mask, work_.options.keep_largest);
-    label_volumes().write(mask_file, std::move(result->mask), work_.plan, space, stamp);
+    for (const MaskFormat* format : missing)
+      format->write(output_of(work_.options, files, *format),
+                    format == missing.back() ? std::exchange(result->mask, {}) : result->mask,
+                    work_.plan, place, stamp);
     ++work_.counts.written;
   }
 
@@ -57,15 +67,17 @@ class PredictedMasks final : public Predictions {
   }
 
   void note_failure(const CaseFiles& files) override {
-    const Path file = output_of(work_.options, files);
-    if (work_.options.overwrite && std::filesystem::exists(file))
-      work_.warnings.push_back(file.string() +
-                               ": is left from before, since its case failed; remove it");
+    for (const MaskFormat* format : work_.options.formats) {
+      const Path file = output_of(work_.options, files, *format);
+      if (work_.options.overwrite && std::filesystem::exists(file))
+        work_.warnings.push_back(file.string() +
+                                 ": is left from before, since its case failed; remove it");
+    }
   }
 
  private:
-  bool is_done(const Path& file, const std::string& stamp) {
-    if (peek_nifti(file).description != stamp) {
+  bool is_done(const Path& file, const MaskFormat& format, const std::string& stamp) {
+    if (format.stamp_of(file) != stamp) {
       require(work_.options.overwrite || !std::filesystem::exists(file), file.string(),
               ": exists, and is not this model's prediction of this scan; choose another folder, "
               "or give --overwrite");

@@ -6,15 +6,42 @@
 namespace voxtrain {
 namespace {
 
+/// Contours go on the grid of a mask that is a volume, or else on that of the scan.
+std::pair<Mask, Mask> read_masks(const CaseFiles& files, const Labelling& labelling,
+                                 const Reading& reading) {
+  const Path& prediction = files.images.front();
+  const auto is_drawn = [](const Path& file) { return dicom_segmentations().holds(file); };
+  const auto read = [&](const Path& file, const ScanPlace* place) {
+    return read_mask(file, labelling, place, reading);
+  };
+  require(
+      !labelling.labels.empty() || !(is_drawn(prediction) || is_drawn(files.mask)),
+      (is_drawn(prediction) ? prediction : files.mask).string(),
+      ": has structures, which are matched by name; give the --dataset-json that names the labels");
+  if (!is_drawn(prediction)) {
+    Mask predicted = read(prediction, nullptr);
+    Mask reference = read(files.mask, &predicted);
+    return {std::move(predicted), std::move(reference)};
+  }
+  std::optional<Scan> scan;
+  if (is_drawn(files.mask) && files.images.size() > 1) scan = read_placed(files.images[1], reading);
+  require(scan || !is_drawn(files.mask), files.mask.string(),
+          ": and its prediction are both contours, which need their scan's grid; give the "
+          "references as a manifest with an image column");
+  Mask reference = read(files.mask, scan ? &*scan : nullptr);
+  Mask predicted = read(prediction, scan ? static_cast<const ScanPlace*>(&*scan) : &reference);
+  return {std::move(predicted), std::move(reference)};
+}
+
 /// A prediction and its reference, on one grid.
-std::pair<Mask, Mask> read_pair(const CaseFiles& files, const Labelling& labelling, Regrid regrid) {
-  Mask predicted = read_mask(files.images.front(), labelling);
-  Mask reference = read_mask(files.mask, labelling);
+std::pair<Mask, Mask> read_pair(const CaseFiles& files, const Labelling& labelling,
+                                const Reading& reading) {
+  auto [predicted, reference] = read_masks(files, labelling, reading);
   if (voxels(predicted.grid.extent) < voxels(reference.grid.extent) &&
       predicted.grid.is_on_lattice_of(reference.grid)) {
-    fit_mask(predicted, reference.space, reference.file, regrid);
+    fit_mask(predicted, reference, reference.file, reading);
   } else {
-    fit_mask(reference, predicted.space, predicted.file, regrid);
+    fit_mask(reference, predicted, predicted.file, reading);
   }
   if (!labelling.labels.empty()) {
     for (const Mask* mask : {&reference, &predicted})
@@ -55,7 +82,7 @@ MaskScores evaluate_masks(Cluster& cluster, const Labelling& labelling,
   std::vector<CaseFiles> cases;
   cluster.on_root([&] {
     Warnings passed_over;
-    const auto predicted = find_volumes(options.predictions, passed_over);
+    const auto predicted = find_masks(options.predictions, passed_over);
     heed(passed_over, options.is_strict, options.predictions);
     std::vector<std::string> names;
     for (const auto& [name, file] : predicted) names.push_back(name);
@@ -63,7 +90,7 @@ MaskScores evaluate_masks(Cluster& cluster, const Labelling& labelling,
     for (CaseFiles& files : cases) {
       require(!files.mask.empty(), options.references.string(), ": gives no mask for ", files.name,
               "; add one in a column named mask");
-      files.images = {predicted.at(files.name)};
+      files.images.insert(files.images.begin(), predicted.at(files.name));
     }
   });
   cases = gather_cases(cluster, cases);
@@ -76,7 +103,7 @@ MaskScores evaluate_masks(Cluster& cluster, const Labelling& labelling,
   Warnings warnings;
   SegmentValues segments;
   auto problems = visit_cases(cluster, "scoring", cases, [&](std::size_t index) {
-    const auto [predicted, reference] = read_pair(cases[index], labelling, options.regrid);
+    const auto [predicted, reference] = read_pair(cases[index], labelling, options.reading);
     stamps.push_back(predicted.description);
     if (const std::vector<std::uint16_t>& values = reference.values.values; labelling.ignored)
       ignored_shares.push_back(static_cast<double>(std::ranges::count(values, *labelling.ignored)) /

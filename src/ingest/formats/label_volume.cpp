@@ -92,27 +92,32 @@ class LabelVolumes final : public MaskFormat {
   // It comes last, and `read_scan` says what is wrong with a file that is no volume.
   bool holds(const Path& /*file*/) const override { return true; }
 
-  Mask read(const Path& file, const Labelling& labelling,
-            const NiftiSpace* /*scan*/) const override {
-    return mask_from(read_placed(file), file, labelling);
+  Mask read(const Path& file, const Labelling& labelling, const ScanPlace* scan,
+            const Reading& reading) const override {
+    Reading own = reading;
+    own.as_suv.clear();
+    if (scan != nullptr) own.geometry.spacing = scan->grid.spacing();  // for an array without one
+    return mask_from(read_placed(file, own), file, labelling);
   }
 
   const char* ending() const override { return ".nii.gz"; }
 
-  void write(const Path& file, Values values, const Labelling& labelling, const NiftiSpace& scan,
+  void write(const Path& file, Values values, const Labelling& labelling, const ScanPlace& scan,
              const std::string& stamp) const override {
     if (labelling.labels.back().value > 255)
-      return write_nifti(file, std::move(values), scan, stamp);
+      return write_nifti(file, std::move(values), scan.space, stamp);
     Volume<std::uint8_t> narrow(values.extent);
     std::ranges::copy(std::exchange(values.values, {}), narrow.values.begin());
-    write_nifti(file, std::move(narrow), scan, stamp);
+    write_nifti(file, std::move(narrow), scan.space, stamp);
   }
+
+  std::string stamp_of(const Path& file) const override { return peek_nifti(file).description; }
 };
 
 }  // namespace
 
 Mask mask_from(Scan scan, const Path& file, const Labelling& labelling) {
-  Mask mask{file, scan.space, scan.grid, {}, {}, scan.description, std::move(scan.warnings)};
+  Mask mask{{scan.space, scan.grid}, file, {}, {}, scan.description, std::move(scan.warnings)};
   if (!scan.segments.empty()) {
     paint_segments(mask, scan, labelling);
     return mask;

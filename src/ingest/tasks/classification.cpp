@@ -9,13 +9,14 @@ namespace {
 constexpr double share_that_fits = 0.9;
 
 class IngestedClasses final : public IngestTask {
-  void settle_labels(Cluster& cluster, const Path& source, Dataset& dataset) const override {
+  void settle_labels(Cluster& cluster, const Path& source, Dataset& dataset,
+                     const Reading& /*reading*/) const override {
     cluster.together([&] { list_classes(source, dataset); });
   }
 
   void load_targets(LoadedCase& /*loaded*/, const Path& /*image*/,
                     const std::function<Mask()>& /*its_mask*/, const Labelling& /*labelling*/,
-                    Regrid /*regrid*/) const override {}
+                    const Reading& /*reading*/) const override {}
 
   std::vector<std::size_t> draw_telling_voxels(const Volume<float>& image,
                                                const Volume<Label>& /*labels*/, std::size_t count,

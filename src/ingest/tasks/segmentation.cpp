@@ -1,15 +1,17 @@
 #include "../draw_voxels.hpp"
 #include "../grids.hpp"
 #include "../ingest_task.hpp"
+#include "../structure_names.hpp"
 
 namespace voxtrain {
 namespace {
 
 /// The values that the masks hold. A bad mask is reported later, with the rest.
-void discover_labels(Cluster& cluster, const Path& manifest, Dataset& dataset) {
+void discover_labels(Cluster& cluster, const Path& manifest, Dataset& dataset,
+                     const Reading& reading) {
   std::vector<std::int64_t> seen(max_label_value + 1);
   visit_cases(cluster, "finding labels", dataset.cases, [&](std::size_t index) {
-    const Mask mask = read_mask(dataset.cases[index].mask);
+    const Mask mask = read_mask(dataset.cases[index].mask, {}, nullptr, reading);
     std::vector<bool> has(seen.size());
     for (const std::uint16_t value : mask.values.values) has[value] = true;
     const auto count = std::ranges::count(has, true);
@@ -33,12 +35,14 @@ void discover_labels(Cluster& cluster, const Path& manifest, Dataset& dataset) {
 }
 
 class IngestedMasks final : public IngestTask {
-  void settle_labels(Cluster& cluster, const Path& source, Dataset& dataset) const override {
-    if (dataset.labels.empty()) discover_labels(cluster, source, dataset);
+  void settle_labels(Cluster& cluster, const Path& source, Dataset& dataset,
+                     const Reading& reading) const override {
+    settle_structures(cluster, source, dataset);
+    if (dataset.labels.empty()) discover_labels(cluster, source, dataset, reading);
   }
 
   void load_targets(LoadedCase& loaded, const Path& image, const std::function<Mask()>& its_mask,
-                    const Labelling& labelling, Regrid regrid) const override {
+                    const Labelling& labelling, const Reading& reading) const override {
     Mask mask = its_mask();
     // What is doubtful in a header that the mask shares with its image has been said.
     if (mask.unnamed.empty() && lie_alike(mask.space, loaded.scan.space))
@@ -47,7 +51,7 @@ class IngestedMasks final : public IngestTask {
           return said.ends_with(warning.substr(warning.rfind("; ") + 1));
         });
       });
-    fit_mask(mask, loaded.scan.space, image, regrid);
+    fit_mask(mask, loaded.scan, image, reading);
     loaded.labels = label_indices(mask, labelling);
     loaded.unnamed = std::move(mask.unnamed);
     std::ranges::move(mask.warnings, std::back_inserter(loaded.scan.warnings));

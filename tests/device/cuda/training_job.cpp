@@ -33,20 +33,27 @@ TEST_F(CudaJob, TwoRanksMatchTheCpuCapturedOrNot) {
 
 TEST_F(CudaJob, SplitSamplesMatchWholeOnesOnTheCpuCapturedOrNot) {
   for (const std::string recipe : {"nnunet", "fast"}) {
-    const Words options{"--recipe", recipe, "--steps", "4", "--batch-size", "2", "--stop-after-steps", "3"};
+    const Words options{"--recipe",           recipe, "--steps", "4", "--batch-size", "2",
+                        "--stop-after-steps", "3"};
     ASSERT_TRUE(ends(run(train(0, recipe, small + options)), 75));
     for (const auto& [ranks, parts] : {std::pair{2, "2"}, {3, "3"}, {4, "2"}}) {
       const std::string name = concat(recipe, ranks);
       const Words split = options + Words{"--split", parts};
-      ASSERT_TRUE(ends(run(train_on_gpus(ranks, name, split)), 75, {"device: cuda", "each sample over"}));
-      ASSERT_TRUE(ends(run(train_on_gpus(ranks, name + "-direct", split + Words{"--no-capture"})), 75));
+      ASSERT_TRUE(
+          ends(run(train_on_gpus(ranks, name, split)), 75, {"device: cuda", "each sample over"}));
+      ASSERT_TRUE(
+          ends(run(train_on_gpus(ranks, name + "-direct", split + Words{"--no-capture"})), 75));
       EXPECT_TRUE(have_close_losses(recipe, name, 1e-4)) << name;
       EXPECT_EQ(losses(name), losses(name + "-direct")) << name;
     }
   }
   // Three cases on two replicas, so that the last one's windows are dealt as well as split.
-  ASSERT_TRUE(ends(run(train(0, "fast", {"--patch-size", "8x8x16", "--steps", "4", "--batch-size", "2"})), 0));
-  ASSERT_TRUE(ends(run(train_on_gpus(4, "fast4", {"--recipe", "fast", "--steps", "4", "--batch-size", "2", "--split", "2"})), 0));
+  ASSERT_TRUE(ends(
+      run(train(0, "fast", {"--patch-size", "8x8x16", "--steps", "4", "--batch-size", "2"})), 0));
+  ASSERT_TRUE(ends(
+      run(train_on_gpus(4, "fast4",
+                        {"--recipe", "fast", "--steps", "4", "--batch-size", "2", "--split", "2"})),
+      0));
   EXPECT_NEAR(read_results(folder("fast4").results()).final_score().value_or(-1),
               read_results(folder("fast").results()).final_score().value_or(1), 1e-3);
 }

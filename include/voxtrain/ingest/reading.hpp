@@ -1,0 +1,24 @@
+#pragma once
+
+#include "voxtrain/ingest/arrays.hpp"
+
+namespace voxtrain {
+
+/// What the user says of how a case's files are to be read.
+struct Reading {
+  bool resamples = false;       ///< a file on another grid than the case's first image
+  bool trusts_indices = false;  ///< a mask of the image's shape lies on its voxels
+  std::string series;           ///< in a folder of several
+  std::vector<bool> as_suv;     ///< by channel
+  ArrayGeometry geometry;
+  std::shared_ptr<ArrayReader> arrays = std::make_shared<ArrayReader>();
+};
+
+/// Whether a channel's name asks for PET as SUV.
+inline bool is_suv(const std::string& channel_name) { return plain_name(channel_name) == "suv"; }
+
+/// Any scan or array, as a case's channel `channel` and those after it. A TIFF file has its spacing
+/// from the CASE.json that nnU-Net keeps beside it.
+Scan read_placed(const Path& file, const Reading& reading = {}, std::size_t channel = 0);
+
+}  // namespace voxtrain

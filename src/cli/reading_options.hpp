@@ -1,0 +1,16 @@
+#pragma once
+
+#include "voxtrain/cli/arguments.hpp"
+#include "voxtrain/ingest/reading.hpp"
+
+namespace voxtrain {
+
+/// For what files leave open; every command that reads scans has them.
+Options reading_options();
+Reading reading_from(const Arguments& arguments, bool resamples = false,
+                     bool trusts_indices = false);
+
+/// Of --channel-names.
+std::vector<std::string> channel_names_from(const Arguments& arguments);
+
+}  // namespace voxtrain

@@ -1,0 +1,199 @@
+#include "contour_files.hpp"
+
+#include <gdcmReader.h>
+
+#include <fstream>
+#include <sstream>
+
+#include "voxtrain/base/table.hpp"
+
+namespace voxtrain {
+namespace dicom {
+namespace {
+
+/// Whether each element of a little-endian file ends within the one around it. GDCM would allocate
+/// whatever a length says, and passes over some that are cut short.
+class Nesting {
+ public:
+  explicit Nesting(std::string_view bytes) : bytes_(bytes) {}
+
+  bool is_sound() {
+    constexpr std::size_t preamble = 132;
+    at_ = bytes_.size() >= preamble && bytes_.substr(128, 4) == "DICM" ? preamble : 0;
+    while (at_ + 8 <= bytes_.size() && word(at_) == 2) {
+      if (!element(bytes_.size(), true, 0)) return false;
+    }
+    const std::string_view meta = bytes_.substr(0, at_);
+    const bool is_opaque =
+        meta.find("1.2.840.10008.1.2.1.99") != std::string_view::npos ||  // deflated
+        meta.find("1.2.840.10008.1.2.2") != std::string_view::npos;       // big-endian
+    return is_opaque || elements(bytes_.size(), false, has_a_type(at_), 0);
+  }
+
+ private:
+  static constexpr std::uint32_t open_ended = 0xffffffff;
+  static constexpr std::uint16_t delimiters = 0xfffe;
+
+  [[nodiscard]] std::uint16_t word(std::size_t at) const {
+    return load_value<std::uint16_t>(reinterpret_cast<const std::byte*>(&bytes_[at]), false);
+  }
+  [[nodiscard]] std::uint32_t length_at(std::size_t at) const {
+    return word(at) + (std::uint32_t{word(at + 2)} << 16U);
+  }
+  [[nodiscard]] bool has_a_type(std::size_t at) const {
+    return at + 8 <= bytes_.size() && std::ranges::all_of(bytes_.substr(at + 4, 2), [](char c) {
+             return c >= 'A' && c <= 'Z';
+           });
+  }
+
+  /// Up to `end`, or to a delimiter before it.
+  bool elements(std::size_t end, bool is_delimited, bool is_typed, int depth) {
+    while (at_ + 8 <= end) {
+      if (word(at_) == delimiters && word(at_ + 2) != 0xe000) {
+        at_ += 8;
+        return is_delimited;
+      }
+      if (!element(end, is_typed, depth)) return false;
+    }
+    return !is_delimited && at_ == end;
+  }
+
+  bool element(std::size_t end, bool is_typed, int depth) {
+    constexpr std::string_view long_types = "OB OD OF OL OV OW SQ SV UC UN UR UT UV";
+    const bool is_item = word(at_) == delimiters;
+    const bool is_pixels = word(at_) == 0x7fe0;
+    const std::string_view type = is_typed && !is_item ? bytes_.substr(at_ + 4, 2) : "";
+    if (depth > 32 || (!type.empty() && !has_a_type(at_))) return false;
+    const bool is_long = !type.empty() && long_types.find(type) != std::string_view::npos;
+    if (is_long && at_ + 12 > end) return false;
+    const std::uint32_t length =
+        type.empty() || is_long ? length_at(at_ + (is_long ? 8 : 4)) : word(at_ + 6);
+    at_ += is_long ? 12 : 8;
+    if (length == open_ended) {
+      in_pixels_ = is_pixels;
+      const bool is_whole = elements(end, true, is_typed && type != "UN", depth + 1);
+      in_pixels_ = false;
+      return is_whole;
+    }
+    if (length > end - at_) return false;
+    const bool starts_with_an_item =
+        length >= 8 && word(at_) == delimiters && word(at_ + 2) == 0xe000;
+    if (is_item ? !in_pixels_ : type == "SQ" || (type.empty() && !is_pixels && starts_with_an_item))
+      return elements(at_ + length, false, is_typed, depth + 1);
+    at_ += length;
+    return true;
+  }
+
+  std::string_view bytes_;
+  std::size_t at_ = 0;
+  bool in_pixels_ = false;
+};
+
+/// One that is damaged counts, if its start names either class: reading it will say what is wrong.
+bool is_contour_file(const Path& file) {
+  if (!std::filesystem::is_regular_file(file) || scan_stem(file)) return false;
+  std::string start(512, '\0');
+  std::ifstream(file, std::ios::binary).read(start.data(), std::ssize(start));
+  for (const char* sop_class : {"1.2.840.10008.5.1.4.1.1.481.3", "1.2.840.10008.5.1.4.1.1.66.4",
+                                "1.2.840.10008.5.1.4.1.1.66.7"}) {
+    if (start.find(sop_class) != std::string::npos) return true;
+  }
+  return false;
+}
+
+}  // namespace
+
+std::string structure_name(const gdcm::DataSet& tags, Tag tag, int number) {
+  const std::string name = abridged(name_as_utf8(text_in(tags, tag)));
+  return name.empty() ? concat("structure ", number) : name;
+}
+
+bool is_drawn_on(const Contours& contours, const ScanPlace& scan) {
+  return !scan.series.empty() && std::ranges::count(contours.series, scan.series.front().uid) > 0;
+}
+
+Slab slab_around(double level, const Point& normal, double gap, const Contours& contours,
+                 const ScanPlace& scan) {
+  // So that a voxel midway between two slices is in one of them, whatever the rounding.
+  constexpr double nudge = 1e-3;
+  Slab slab{normal, level - gap / 2 - nudge, level + gap / 2 - nudge};
+  if (!is_drawn_on(contours, scan) || std::abs(dot(normal, scan.series.front().normal)) < 0.9999)
+    return slab;
+  std::vector<double> levels;
+  for (const SourceSeries::Image& image : scan.series.front().images)
+    levels.push_back(dot(image.position, normal));
+  std::ranges::sort(levels);
+  const auto own =
+      std::ranges::min_element(levels, {}, [&](double other) { return std::abs(other - level); });
+  const double below = own != levels.begin() ? *own - own[-1] : own[1] - *own;
+  const double above = own + 1 != levels.end() ? own[1] - *own : below;
+  if (std::abs(*own - level) > std::min(below, above) / 4) return slab;
+  return {normal, *own - below / 2 - nudge, *own + above / 2 - nudge};
+}
+
+std::optional<Box> box_around(std::span<const Point> points, const Slab& slab, const Grid& grid) {
+  Point low{HUGE_VAL, HUGE_VAL, HUGE_VAL};
+  Point high = -1 * low;
+  for (const Point& point : points) {
+    for (const double level : {slab.low, slab.high}) {
+      const Point at = grid.position_of(point + (level - dot(point, slab.normal)) * slab.normal);
+      std::ranges::transform(low, at, low.begin(), std::ranges::min);
+      std::ranges::transform(high, at, high.begin(), std::ranges::max);
+    }
+  }
+  Box box;
+  for (int axis = 0; axis < 3; ++axis) {
+    const double first = std::max(std::ceil(low[axis] - 1e-3), 0.0);
+    const double last = std::min(std::floor(high[axis] + 1e-3), grid.extent[axis] - 1.0);
+    if (!(first <= last)) return std::nullopt;
+    box.start[axis] = static_cast<int>(first);
+    box.extent[axis] = static_cast<int>(last - first) + 1;
+  }
+  return box;
+}
+
+std::optional<double> least_gap(std::vector<double> levels) {
+  std::ranges::sort(levels);
+  std::optional<double> least;
+  for (std::size_t i = 1; i < levels.size(); ++i) {
+    if (const double gap = levels[i] - levels[i - 1]; gap > 0.05 && gap < least.value_or(HUGE_VAL))
+      least = gap;
+  }
+  return least;
+}
+
+double gap_along(const Point& normal, const Grid& grid) {
+  double gap = 0;
+  for (const Point& step : grid.steps) gap = std::max(gap, std::abs(dot(step, normal)));
+  return gap;
+}
+
+}  // namespace dicom
+
+std::optional<Path> contours_at(const Path& path) {
+  if (!std::filesystem::is_directory(path))
+    return dicom::is_contour_file(path) ? std::optional(path) : std::nullopt;
+  const std::vector<Path> files = list_folder(path);
+  return files.size() == 1 && dicom::is_contour_file(files.front()) ? std::optional(files.front())
+                                                                    : std::nullopt;
+}
+
+std::unique_ptr<Contours> read_contours(const Path& file) try {
+  dicom::silence_gdcm();
+  std::istringstream stream(read_text(file, std::size_t{1} << 32U));
+  gdcm::Reader reader;
+  reader.SetStream(stream);
+  if (!dicom::Nesting(stream.view()).is_sound() || !reader.Read()) dicom::fail_as_damaged(file);
+  const bool has_pixels =
+      reader.GetFile().GetDataSet().FindDataElement(dicom::gdcm_tag(dicom::Tag::segments));
+  std::unique_ptr<Contours> contours =
+      (has_pixels ? dicom::read_seg : dicom::read_rtstruct)(reader.GetFile(), file);
+  contours->file = file;
+  return contours;
+} catch (const Error&) {
+  throw;
+} catch (const std::exception&) {
+  dicom::fail_as_damaged(file);
+}
+
+}  // namespace voxtrain

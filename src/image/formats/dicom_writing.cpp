@@ -1,0 +1,213 @@
+#include "dicom_writing.hpp"
+
+#include <gdcmDicts.h>
+#include <gdcmGlobal.h>
+#include <gdcmSequenceOfItems.h>
+#include <gdcmUIDGenerator.h>
+#include <gdcmWriter.h>
+
+#include <charconv>
+#include <ctime>
+#include <iomanip>
+#include <set>
+#include <sstream>
+
+#include "dicom_tags.hpp"
+#include "voxtrain/base/error.hpp"
+#include "voxtrain/base/table.hpp"
+
+namespace voxtrain {
+namespace dicom {
+namespace {
+
+gdcm::DataElement element_named(const char* keyword) {
+  // The dictionary is searched from end to end.
+  thread_local std::map<std::string, gdcm::DataElement> known;
+  const auto [entry, is_new] = known.try_emplace(keyword);
+  if (is_new) {
+    gdcm::Tag tag;
+    const gdcm::VR type = gdcm::Global::GetInstance()
+                              .GetDicts()
+                              .GetPublicDict()
+                              .GetDictEntryByKeyword(keyword, tag)
+                              .GetVR();
+    require(tag != gdcm::Tag(0xffff, 0xffff), "GDCM does not know ", keyword);
+    entry->second =
+        gdcm::DataElement(tag, 0, type == gdcm::VR::OB_OW ? gdcm::VR(gdcm::VR::OB) : type);
+  }
+  return entry->second;
+}
+
+std::string text_named(const gdcm::DataSet& tags, const char* keyword) {
+  return text_in(tags, static_cast<Tag>(element_named(keyword).GetTag().GetElementTag()));
+}
+
+std::string now_as(const char* format) {
+  const std::time_t now = std::time(nullptr);
+  std::tm local{};
+  require(localtime_r(&now, &local) != nullptr, "localtime_r failed");
+  return concat(std::put_time(&local, format));
+}
+
+}  // namespace
+
+Item& Item::bytes(const char* keyword, std::span<const std::byte> value) {
+  require(value.size() < UINT32_MAX - 1, "a DICOM attribute cannot hold ", show_bytes(value.size()),
+          "; give --format nifti");
+  gdcm::DataElement element = element_named(keyword);
+  element.SetByteValue(reinterpret_cast<const char*>(value.data()),
+                       static_cast<std::uint32_t>(value.size()));
+  tags.Replace(element);
+  return *this;
+}
+
+Item& Item::text(const char* keyword, std::string value) {
+  if (value.size() % 2 != 0) value += element_named(keyword).GetVR() == gdcm::VR::UI ? '\0' : ' ';
+  return bytes(keyword, std::as_bytes(std::span(value)));
+}
+
+Item& Item::numbers(const char* keyword, std::span<const double> values) {
+  std::string all;
+  for (const double value : values) {
+    // Each has room for sixteen letters.
+    std::array<char, 32> digits{};
+    const auto end = std::to_chars(digits.begin(), digits.end(), std::abs(value) < 1e-9 ? 0 : value,
+                                   std::chars_format::general, 9)
+                         .ptr;
+    all.append(all.empty() ? "" : "\\").append(digits.begin(), end);
+  }
+  return text(keyword, all);
+}
+
+Item& Item::sequence(const char* keyword, const std::vector<Item>& items) {
+  const gdcm::SmartPointer<gdcm::SequenceOfItems> list = new gdcm::SequenceOfItems;
+  list->SetLengthToUndefined();
+  for (const Item& item : items) {
+    gdcm::Item entry;
+    entry.SetVLToUndefined();
+    entry.SetNestedDataSet(item.tags);
+    list->AddItem(entry);
+  }
+  gdcm::DataElement element = element_named(keyword);
+  element.SetValue(*list);
+  element.SetVLToUndefined();
+  tags.Replace(element);
+  return *this;
+}
+
+Item& Item::code(const char* keyword, const char* value, const char* scheme, const char* meaning) {
+  return one(keyword, Item()
+                          .text("CodeValue", value)
+                          .text("CodingSchemeDesignator", scheme)
+                          .text("CodeMeaning", meaning));
+}
+
+std::string new_uid() { return gdcm::UIDGenerator().Generate(); }
+
+Item reference_to(const SourceSeries::Image& image, bool with_frame) {
+  Item item;
+  item.text("ReferencedSOPClassUID", image.sop_class)
+      .text("ReferencedSOPInstanceUID", image.instance);
+  if (with_frame && image.frame > 0) item.number("ReferencedFrameNumber", image.frame);
+  return item;
+}
+
+std::vector<Item> references_to(const SourceSeries& series) {
+  std::set<Path> seen;
+  std::vector<Item> items;
+  for (const SourceSeries::Image& image : series.images) {
+    if (seen.insert(image.file).second) items.push_back(reference_to(image, false));
+  }
+  return items;
+}
+
+DerivedObject::DerivedObject(const ScanPlace& scan, const Path& file, const char* sop_class,
+                             const char* modality)
+    : source(scan.series.at(0)),
+      frame_of_reference(scan.frame_of_reference),
+      date(now_as("%Y%m%d")),
+      time(now_as("%H%M%S")),
+      file_(file) {
+  const Path& image = source.images.front().file;
+  const gdcm::DataSet original = read_tags(image);
+  study = text_in(original, Tag::study_uid);
+  require(!study.empty() && !source.uid.empty() && !frame_of_reference.empty() &&
+              !source.images.front().instance.empty(),
+          image.string(),
+          ": lacks the UID of its study, its series, its frame of reference or itself, which "
+          "contours refer to; export it again, or give --format nifti");
+  const std::string letters = text_named(original, "SpecificCharacterSet");
+  is_utf8_ = letters.empty() || letters == "ISO_IR 6" || letters == "ISO_IR 100" ||
+             letters == "ISO_IR 192";
+  text("SpecificCharacterSet", is_utf8_ ? "ISO_IR 192" : letters);
+  const auto copy = [&](const char* keyword) {
+    const std::string value = text_named(original, keyword);
+    text(keyword, is_utf8_ ? name_as_utf8(value) : value);
+  };
+  for (const char* keyword :
+       {"PatientName", "PatientID", "PatientBirthDate", "PatientSex", "StudyInstanceUID",
+        "StudyDate", "StudyTime", "StudyID", "AccessionNumber", "ReferringPhysicianName",
+        "FrameOfReferenceUID", "PositionReferenceIndicator"})
+    copy(keyword);
+  for (const char* keyword : {"IssuerOfPatientID", "StudyDescription"}) {
+    if (!text_named(original, keyword).empty()) copy(keyword);
+  }
+  text("SOPClassUID", sop_class)
+      .text("SOPInstanceUID", new_uid())
+      .text("SeriesInstanceUID", new_uid());
+  text("Modality", modality).number("SeriesNumber", 900).number("InstanceNumber", 1);
+  text("SeriesDescription", "voxtrain prediction")
+      .text("SeriesDate", date)
+      .text("SeriesTime", time);
+  text("Manufacturer", "voxtrain").text("ManufacturerModelName", "voxtrain");
+  text("DeviceSerialNumber", "0").text("SoftwareVersions", VOXTRAIN_VERSION);
+}
+
+std::string DerivedObject::name_of(const Outlined& structure) const {
+  std::string name = as_structure_name(structure.name);
+  std::ranges::replace_if(name, [&](char letter) { return !is_utf8_ && letter < 0; }, '?');
+  return name;
+}
+
+void DerivedObject::write(bool with_types) {
+  std::ostringstream stream;
+  gdcm::Writer writer;
+  writer.SetStream(stream);
+  writer.GetFile().SetDataSet(tags);
+  writer.GetFile().GetHeader().SetDataSetTransferSyntax(
+      with_types ? gdcm::TransferSyntax::ExplicitVRLittleEndian
+                 : gdcm::TransferSyntax::ImplicitVRLittleEndian);
+  require(writer.Write(), file_.string(), ": GDCM cannot encode it; give --format nifti");
+  write_atomically(file_, std::as_bytes(std::span(stream.view())));
+}
+
+Volume<std::uint8_t> pixels_of(const Outlined& structure, const Volume<std::uint16_t>& mask) {
+  Volume<std::uint8_t> pixels(mask.extent);
+  for (const int value : structure.values) {
+    for (std::size_t i = 0; i < pixels.values.size(); ++i)
+      pixels.values[i] |= mask.values[i] == value ? 1 : 0;
+  }
+  return pixels;
+}
+
+double slice_gap(const SourceSeries& series) {
+  double gap = HUGE_VAL;
+  for (std::size_t i = 1; i < series.images.size(); ++i)
+    gap = std::min(gap,
+                   dot(series.images[i].position - series.images[i - 1].position, series.normal));
+  return gap;
+}
+
+}  // namespace dicom
+
+std::string as_structure_name(const std::string& name) {
+  std::string text = trimmed(name);
+  std::ranges::replace_if(
+      text, [](char letter) { return letter == '\\' || (letter >= 0 && letter < ' '); }, ' ');
+  std::size_t end = std::min<std::size_t>(text.size(), 64);
+  while (end < text.size() && (static_cast<unsigned char>(text[end]) & 0xC0U) == 0x80U)
+    --end;  // within a letter
+  return trimmed(text.substr(0, end));
+}
+
+}  // namespace voxtrain
