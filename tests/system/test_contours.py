@@ -57,7 +57,8 @@ def test_a_real_seg_equals_its_masks(real_scans, tmp_path, name, scan, twins):
     found = as_mask(folder / name, folder / scan, tmp_path)
     masks = [reference(folder / f"{twin}.nrrd", tmp_path) for twin in twins]
     if len(masks) == 1:
-        np.testing.assert_array_equal(found, masks[0])
+        padding = pydicom.dcmread(folder / name).get("PixelPaddingValue", 0)  # is no segment
+        np.testing.assert_array_equal(found, np.where(masks[0] == padding, 0, masks[0]))
     else:
         expected = [mask == value for mask in masks for value in np.unique(mask)[1:]]
         layers = np.moveaxis(found, -1, 0) > 0
@@ -258,7 +259,14 @@ def test_highdicom_reads_our_seg(drawn, predicted):
 
 def test_plastimatch_reads_our_rtstruct(drawn, predicted, tmp_path):
     convert = [installed("plastimatch"), "convert", "--input", drawn / "out/c0.rtstruct.dcm"]
-    run(*convert, "--referenced-ct", drawn / "0", "--output-prefix", tmp_path / "them")
+    run(
+        *convert,
+        "--referenced-ct",
+        drawn / "0",
+        "--output-prefix",
+        tmp_path / "them",
+        errors="replace",
+    )
     masks = {file.stem == "node": file for file in (tmp_path / "them").iterdir()}
     for value in (1, 2):
         theirs = as_pixels(reference(masks[value == 2], tmp_path))

@@ -35,11 +35,13 @@ def test_a_real_tilted_head_agrees_with_its_own_slices(real_scans, tmp_path):
         image = pydicom.dcmread(file)
         own = (image.pixel_array * image.RescaleSlope + image.RescaleIntercept).ravel()
         places = pixel_places(image)
-        error, shifted = (
-            np.abs(values_at(places + shift, values, affine) - own)[own > -500].mean()
-            for shift in (0, np.array([[0], [1], [0]]))
+        # A slice lies between two of the grid's, which blurs it; but it fits best just there.
+        error, *shifted = (
+            np.abs(values_at(places + shift[:, None], values, affine) - own)[own > -500].mean()
+            for shift in [np.zeros(3), *np.eye(3) / 2, *np.eye(3) / -2]
         )
-        assert error < min(20, shifted / 2), file.name
+        assert error <= min(shifted) + 1e-6, file.name
+        assert np.corrcoef(values_at(places, values, affine), own)[0, 1] > 0.995, file.name
 
 
 @pytest.mark.parametrize(

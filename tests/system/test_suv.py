@@ -4,6 +4,7 @@ import json
 
 import nibabel
 import numpy as np
+import pydicom
 import pytest
 from conftest import refused, run
 from test_dicom import VOLUME, assert_is_the_volume, converted, write_series
@@ -47,8 +48,11 @@ def test_each_reference_object_gives_its_values(real_scans, tmp_path):
     assert len(objects) >= 13
     for folder in objects:
         inside = converted(folder, tmp_path, "--suv")[0][mask.get_fdata() > 0]
-        found = [f"{value:.2f}" for value in np.quantile(inside, [0, 0.5, 1])]
-        assert found == ["0.20", "1.00", "4.00"], folder.name
+        # One object stores 5, 26 and 105, which no factor turns into those values exactly.
+        stored = max(pydicom.dcmread(file).pixel_array.max() for file in folder.iterdir())
+        rounding = max(0.005, 4 / stored)
+        found = np.quantile(inside, [0, 0.5, 1])
+        assert found == pytest.approx([0.2, 1, 4], abs=rounding), folder.name
 
 
 MIDNIGHT = {"SeriesTime": "003000", "AcquisitionTime": "003000"}

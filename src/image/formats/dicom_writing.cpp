@@ -23,8 +23,7 @@ namespace {
 gdcm::DataElement element_named(const char* keyword) {
   // The dictionary is searched from end to end.
   thread_local std::map<std::string, gdcm::DataElement> known;
-  const auto [entry, is_new] = known.try_emplace(keyword);
-  if (is_new) {
+  if (!known.contains(keyword)) {
     gdcm::Tag tag;
     const gdcm::VR type = gdcm::Global::GetInstance()
                               .GetDicts()
@@ -32,10 +31,10 @@ gdcm::DataElement element_named(const char* keyword) {
                               .GetDictEntryByKeyword(keyword, tag)
                               .GetVR();
     require(tag != gdcm::Tag(0xffff, 0xffff), "GDCM does not know ", keyword);
-    entry->second =
+    known[keyword] =
         gdcm::DataElement(tag, 0, type == gdcm::VR::OB_OW ? gdcm::VR(gdcm::VR::OB) : type);
   }
-  return entry->second;
+  return known.at(keyword);
 }
 
 std::string text_named(const gdcm::DataSet& tags, const char* keyword) {

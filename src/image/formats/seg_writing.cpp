@@ -20,9 +20,10 @@ Item segment_item(const dicom::DerivedObject& object, const Outlined& structure,
 
 Item frame_item(const SourceSeries& series, std::size_t slice, int segment) {
   const SourceSeries::Image& image = series.images[slice];
-  const Item source =
-      dicom::reference_to(image).code("PurposeOfReferenceCodeSequence", "121322", "DCM",
-                                      "Source image for image processing operation");
+  const Item source = dicom::reference_to(image)
+                          .text("SpatialLocationsPreserved", "YES")
+                          .code("PurposeOfReferenceCodeSequence", "121322", "DCM",
+                                "Source image for image processing operation");
   const std::vector indices{static_cast<std::uint32_t>(segment),
                             static_cast<std::uint32_t>(slice + 1)};
   return Item()
@@ -99,11 +100,8 @@ void write_seg(const Path& file, const Volume<std::uint16_t>& mask,
   std::vector<Item> segments;
   for (const Outlined& structure : structures)
     segments.push_back(segment_item(object, structure, static_cast<int>(segments.size() + 1)));
-  const bool may_overlap =
-      std::ranges::any_of(structures, [](const Outlined& each) { return each.values.size() > 1; });
   object.text("ImageType", "DERIVED\\PRIMARY")
       .text("SegmentationType", "BINARY")
-      .text("SegmentsOverlap", may_overlap ? "UNDEFINED" : "NO")
       .text("ContentLabel", "PREDICTION")
       .text("ContentDescription", "Made by an algorithm")
       .text("ContentCreatorName", "")
