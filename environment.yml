@@ -20,6 +20,7 @@ dependencies:
   - libitk-devel=5.4.*
   - libprotobuf
   - libpng
+  - libjpeg-turbo
   - gtest
   - patchelf # for `make install`
   - xz # for `make package`

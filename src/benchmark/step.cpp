@@ -33,6 +33,7 @@ StepTiming time_step(Device& device, const StepSpec& spec, int samples, int step
   Executable executable(device, step.graph);
   executable.write(step.state.parameters, step.parameters.initial_values(0));
   executable.write(step.state.learning_rate, std::array{0.01F});
+  step.write_constants(executable);
   write_random_batch(executable, step, spec.network.classes);
 
   std::vector<ProgramId> programs(samples / spec.micro_batch - 1, step.accumulate);

@@ -126,8 +126,12 @@ std::vector<int> Arguments::counts(const std::string& name) const {
 }
 
 std::optional<Extent> Arguments::extent(const std::string& name) const {
-  return parsed(*this, name, "voxels along z, y and x, such as 40x56x40",
-                [](const std::string& text) { return parse_triple<Extent>(text, parse_count); });
+  return parsed(*this, name, "voxels along z, y and x, such as 40x56x40, or along y and x",
+                [](const std::string& text) {
+                  return parse_triple<Extent>(
+                      items_of(text).size() == 2 ? "1x" + join(items_of(text), "x") : text,
+                      parse_count);
+                });
 }
 
 std::optional<Spacing> Arguments::spacing(const std::string& name) const {

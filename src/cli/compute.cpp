@@ -99,9 +99,10 @@ Options compute_options() {
 }
 
 Options network_options() {
-  return {{"patch-size", "ZxYxX", "instead of the planned patch, such as 40x56x40"},
+  return {{"patch-size", "ZxYxX", "instead of the planned patch, such as 40x56x40 or 256x256"},
           {"channels", "LIST", "a width for each stage, such as 32,64,128,256"},
-          {"model", "NAME", "unet or resunet for masks, and resnet for classes (unet, or resnet)"}};
+          {"model", "NAME",
+           "unet, resunet or unet2d for masks; resnet for whole scans (unet, or resnet)"}};
 }
 
 std::optional<int> split_from(const Arguments& arguments) {
@@ -116,9 +117,11 @@ std::optional<int> split_from(const Arguments& arguments) {
 NetworkOverrides network_overrides(const Arguments& arguments) {
   std::vector<std::string> names;
   for (const ArchitectureTraits& known : architectures) names.emplace_back(known.name);
+  names.emplace_back("unet2d");
   const auto model = arguments.choice("model", names);
+  const bool is_flat = model == "unet2d";
   return {arguments.extent("patch-size"), arguments.counts("channels"),
-          architecture_named(model.value_or(""))};
+          is_flat ? Architecture::unet : architecture_named(model.value_or("")), is_flat};
 }
 
 Compute choose_compute(const Arguments& arguments, Cluster& cluster) {

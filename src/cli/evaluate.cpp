@@ -124,7 +124,7 @@ Command evaluate_command() {
       tolerance_option};
   return {"evaluate",
           "PREDICTIONS REFERENCES",
-          "Score masks or classes against a folder of masks or a manifest",
+          "Score masks, classes, findings or values against a folder of masks or a manifest",
           "voxtrain evaluate masks labelsTs --json",
           options + reading_options() + Outputs::options(),
           run_evaluate};

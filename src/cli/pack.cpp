@@ -8,7 +8,7 @@ namespace {
 
 Outcome run_pack(const Arguments& arguments, Cluster& cluster) {
   const DatasetOptions dataset{arguments.operands()[0], arguments.text("dataset-json").value_or(""),
-                               channel_names_from(arguments)};
+                               channel_names_from(arguments), arguments.flag("unlabelled")};
   const StoreIndex store =
       pack(cluster, {.dataset = dataset,
                      .store = arguments.operands()[1],
@@ -29,6 +29,8 @@ Command pack_command() {
           "Check, plan, resample and shard a Decathlon or nnU-Net folder, or a manifest",
           "mpirun -n 8 voxtrain pack Task04_Hippocampus data/hippocampus",
           Options{{"skip-bad", "", "leave out bad cases, and record them in the store"},
+                  {"unlabelled", "",
+                   "take only the images, for train --pretrain; any folder of scans will do"},
                   strict_option,
                   resample_option,
                   trust_indices_option,

@@ -36,6 +36,19 @@ std::vector<int> common_keep_largest(const std::vector<Model>& models) {
   return values;
 }
 
+/// Of the models that were validated.
+std::vector<float> mean_thresholds(const std::vector<Model>& models) {
+  std::vector<Mean> means;
+  for (const Model& model : models) {
+    means.resize(std::max(means.size(), model.plan.thresholds.size()));
+    for (std::size_t i = 0; const float threshold : model.plan.thresholds)
+      means[i++].add(threshold);
+  }
+  std::vector<float> thresholds;
+  for (const Mean& mean : means) thresholds.push_back(static_cast<float>(mean.value()));
+  return thresholds;
+}
+
 std::vector<std::string> held_out_by(const RunFolder& folder) {
   const Results results = read_results(folder.results());
   if (!results.is_final || !results.evaluation) return results.validation_cases;
@@ -50,13 +63,14 @@ std::vector<std::string> held_out_by(const RunFolder& folder) {
 
 std::vector<const MaskFormat*> formats_from(const Arguments& arguments) {
   const std::map<std::string, const MaskFormat*> known{{"nifti", &label_volumes()},
+                                                       {"png", &label_pictures()},
                                                        {"seg", &dicom_segmentations()},
                                                        {"rtstruct", &dicom_structure_sets()}};
   std::vector<const MaskFormat*> formats;
   for (const std::string& name : split(arguments.text("format").value_or("nifti"), ',')) {
     const auto found = known.find(lower_case(trimmed(name)));
     if (found == known.end())
-      arguments.reject("format", "some of nifti, seg and rtstruct, with commas between");
+      arguments.reject("format", "some of nifti, png, seg and rtstruct, with commas between");
     if (std::ranges::count(formats, found->second) == 0) formats.push_back(found->second);
   }
   return formats;
@@ -86,8 +100,12 @@ Outcome run_predict(const Arguments& arguments, Cluster& cluster) {
     }
     return read_ensemble(files);
   });
-  require<UsageError>(!arguments.text("format") || models.front().plan.network.traits().has_decoder,
-                      "--format is for masks, and this model gives classes; leave it out");
+  require<UsageError>(
+      !arguments.text("format") || models.front().plan.network.has_decoder(),
+      "--format is for masks, and this model gives classes or numbers; leave it out");
+  if (!arguments.text("format") && models.front().plan.are_pictures)
+    options.formats = {&label_pictures()};
+  options.thresholds = mean_thresholds(models);
   if (models.size() > 1) note("an ensemble of ", join(runs, ", "));
   const auto axes = arguments.axes("mirror-axes");
   if (axes || arguments.flag("mirror"))
@@ -127,7 +145,7 @@ Command predict_command() {
       {"mirror-axes", "AXES", "or along these: some of lr,ap,si, or all, or none"},
       {"best", "", "use each run's best.h5 instead of its last model"},
       {"probabilities", "", "also write each label's, in OUTPUT/probabilities"},
-      {"format", "NAMES", "of masks: some of nifti,seg,rtstruct (nifti)"},
+      {"format", "NAMES", "of masks: some of nifti,png,seg,rtstruct (nifti, or png for 2-D)"},
       {"each-frame", "", "take each volume of a 4-D scan for a case of its own"},
       all_components_option,
       {"held-out", "", "only the cases that the run did not train on"},

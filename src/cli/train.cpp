@@ -76,6 +76,7 @@ Outcome run_train(const Arguments& arguments, Cluster& cluster) {
                   .augmentation =
                       arguments.choice("augmentation", {strengths.begin(), strengths.end()}),
                   .plan_memory = arguments.bytes("plan-memory")},
+      .pretrains = arguments.flag("pretrain"),
       .accept_changes = arguments.flag("accept-changes"),
       .micro_batch = arguments.count("micro-batch"),
       .split = split_from(arguments),
@@ -136,6 +137,7 @@ Command train_command() {
       {"mirror-axes", "AXES", "that may be flipped: some of lr,ap,si, or all, or none"},
       {"fold", "K", "the fold to hold out, or all to train on every case (the first)"},
       {"init-from", "RUN", "start from the tensors of a run or a model file that fit"},
+      {"pretrain", "", "learn from the images alone, by restoring hidden blocks; for --init-from"},
       {"seed", "N", "of the weights and the samples (0)"}};
   const Options invocation{
       {"stop-after", "TIME", "pause with a checkpoint after this long"},

@@ -29,6 +29,10 @@ Matrix turn(int axis, double cosine, double sine, double other_sine, const Spaci
   return matrix;
 }
 
+AxisSet thick_axes(const Augmentation& augmentation, const Spacing& spacing) {
+  return augmentation.flat != AxisSet() ? augmentation.flat : coarse_axes(spacing);
+}
+
 /// The largest angle about `axis`. No turn tilts through thick slices.
 float largest_angle(const Augmentation& augmentation, const AxisSet& coarse, int axis) {
   if (coarse[(axis + 1) % 3] || coarse[(axis + 2) % 3]) return 0;
@@ -57,7 +61,7 @@ int reach_of_changes(const Augmentation& augmentation) {
 }
 
 Warp draw_warp(const Augmentation& augmentation, const Spacing& spacing, Random random) {
-  const AxisSet coarse = coarse_axes(spacing);
+  const AxisSet coarse = thick_axes(augmentation, spacing);
   Warp warp;
   if (random.chance(augmentation.rotation.probability)) {
     warp.interpolated = true;
@@ -81,7 +85,7 @@ Warp draw_warp(const Augmentation& augmentation, const Spacing& spacing, Random 
 }
 
 Matrix warp_bound(const Augmentation& augmentation, const Spacing& spacing) {
-  const AxisSet coarse = coarse_axes(spacing);
+  const AxisSet coarse = thick_axes(augmentation, spacing);
   Matrix bound = identity_matrix;
   for (int axis = 0; axis < 3 && augmentation.rotation.probability > 0; ++axis) {
     const double sine =
@@ -93,7 +97,7 @@ Matrix warp_bound(const Augmentation& augmentation, const Spacing& spacing) {
 
 void draw_intensity_changes(const Augmentation& augmentation, const Spacing& spacing, Random random,
                             std::span<IntensityChange> intensities) {
-  const AxisSet coarse = coarse_axes(spacing);
+  const AxisSet coarse = thick_axes(augmentation, spacing);
   std::ranges::fill(intensities, IntensityChange{});
   // Whether a change happens is drawn for the sample, and its strength for each channel.
   const auto sometimes = [&](const Chance& chance, float share_of_channels, const auto& change) {

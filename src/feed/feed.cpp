@@ -78,10 +78,10 @@ void Feed::fill(Slot& slot, std::int64_t micro_batch) const {
     const std::size_t count = voxels(sample.crop.box.extent);
     auto* image = reinterpret_cast<Half*>(entry(images_, i, count * channels * sizeof(Half)));
     const StoreIndex& store = sampler_.store();
-    const Extent targets = part_of<NetworkTask>(store.task()).target_extent(sample.crop.box.extent);
+    const Tensor targets = part_of<NetworkTask>(store.task())
+                               .fetched_targets(store.plan.network, sample.crop.box.extent);
     part_of<FeedTask>(store.task())
-        .fetch(store, source_, sample.crop, image,
-               reinterpret_cast<Label*>(entry(masks_, i, voxels(targets))));
+        .fetch(store, source_, sample, image, entry(masks_, i, targets.bytes()));
   }
 }
 

@@ -89,8 +89,8 @@ Sampler::Sampler(const StoreIndex& index, SamplerSpec spec)
       part_(spec_.part.value_or(Box{.extent = spec_.patch})) {
   if (spec_.augmentation.favours_rare_labels) label_frequencies_ = label_frequencies(index);
   std::map<int, std::vector<std::size_t>> pools;
-  for (const std::size_t which : spec_.cases)
-    pools[part_of<FeedTask>(index.task()).pool_of(index, which)].push_back(which);
+  const std::vector<std::uint8_t> pool_of = part_of<FeedTask>(index.task()).pools(index);
+  for (const std::size_t which : spec_.cases) pools[pool_of[which]].push_back(which);
   for (auto& [pool, cases] : pools) pools_.push_back(std::move(cases));
 }
 
@@ -107,7 +107,7 @@ std::size_t Sampler::case_at(std::int64_t step, int slot) const {
 Sample Sampler::draw(const CaseSource& source, std::int64_t step, int slot,
                      std::span<IntensityChange> intensities) const {
   const Random random = Random(spec_.seed).fork("sample").fork(step).fork(slot);
-  Sample sample{.crop = {case_at(step, slot)}};
+  Sample sample{.crop = {case_at(step, slot)}, .key = random.fork("key").bits()};
   const Extent& extent = index_.rows[sample.crop.case_index].geometry.extent;
   Random placing = random.fork("start");
   const auto& task = part_of<FeedTask>(index_.task());

@@ -72,6 +72,11 @@ class Differentiator {
     emit(RegionLossGradient{op, gradient_of(op.logits)});
   }
 
+  void operator()(const AnswerLoss& op) {
+    require(create_gradient(op.logits), "a loss must be its logits' last reader");
+    emit(AnswerLossGradient{op, gradient_of(op.logits)});
+  }
+
   void operator()(const AddLoss& /*op*/) {}  // the gradient of its sums' operation covers it
 
   // The loss is flat in its thresholds.

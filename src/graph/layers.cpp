@@ -85,6 +85,14 @@ void Layers::add_loss(Regions form, const Tensor& total) {
                             form.dice_weight, form.objective});
 }
 
+void Layers::add_answer_loss(Answers form, const Tensor& total) {
+  const int samples = form.logits.batch;
+  form.sums = graph_.array(DType::f32, 2 * samples, Lifetime::transient);
+  ops_.emplace_back(AnswerLoss{form});
+  ops_.emplace_back(AddLoss{
+      .sums = form.sums, .loss = total, .samples = samples, .outputs = 0, .weight = form.weight});
+}
+
 Tensor Layers::filter(const std::string& name, int outputs, const Extent& kernel, int inputs) {
   const float he_deviation = std::sqrt(2.0F / static_cast<float>(voxels(kernel) * inputs));
   return parameters_.add(

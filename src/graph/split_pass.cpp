@@ -53,6 +53,7 @@ class Splitter {
   void operator()(SegmentationLoss op) { emit_loss(op, op.sums); }
   void operator()(RegionLoss op) { emit_loss(op, op.sums); }
 
+  void operator()(AnswerLoss op) { emit_loss(op, op.sums); }
   void operator()(HeadLoss op) {
     own({&op.head.features});
     emit_loss(op, op.sums);
@@ -66,6 +67,7 @@ class Splitter {
   void operator()(const SegmentationLossGradient& op) { emit_loss_gradient(op); }
   void operator()(const RegionLossGradient& op) { emit_loss_gradient(op); }
 
+  void operator()(const AnswerLossGradient& op) { emit_loss_gradient(op); }
   void operator()(HeadLossGradient op) {
     count_once(op.logits, {&op.gradients.weights, &op.gradients.bias});
     own({&op.head.features, &op.gradients.features});
@@ -102,6 +104,10 @@ class Splitter {
     program_.emit(Interleave{planes, program_.own(op.output)});
   }
 
+  void operator()(HideBlocks op) {
+    op.place.start = split_.box_of(op.input.extent).start;
+    emit_own(op, {&op.input, &op.labels});
+  }
   /// The other parts' canvases stay empty.
   void operator()(AccumulateWindow op) {
     op.logits = program_.gathered(op.logits, true);

@@ -9,8 +9,8 @@ namespace voxtrain {
 namespace {
 
 const std::vector<VolumeFormat>& volume_formats() {
-  static const std::vector all{dicom_format(), nifti_format(), nrrd_format(),
-                               meta_format(),  gipl_format(),  tiff_format()};
+  static const std::vector all{dicom_format(), nifti_format(), nrrd_format(),   meta_format(),
+                               gipl_format(),  tiff_format(),  picture_format()};
   return all;
 }
 

@@ -49,12 +49,13 @@ class Envelope {
 
 }  // namespace
 
-Flags surface_of(const Flags& shape) {
+Flags surface_of(const Flags& shape, bool is_2d) {
   const Extent& extent = shape.extent;
-  const std::int64_t slice = offset_of({1, 0, 0}, extent);
+  const int border = is_2d ? 0 : 1;
+  const std::int64_t slice = offset_of({border, 0, 0}, extent);
   Flags surface = shape;
-  for_each_position({extent[0] - 2, extent[1] - 2, 1}, [&](const Extent& row) {
-    const std::int64_t first = offset_of({row[0] + 1, row[1] + 1, 0}, extent);
+  for_each_position({extent[0] - 2 * border, extent[1] - 2, 1}, [&](const Extent& row) {
+    const std::int64_t first = offset_of({row[0] + border, row[1] + 1, 0}, extent);
     const std::uint8_t* in = &shape.values[first];
     std::uint8_t* out = &surface.values[first];
     for (int x = 1, width = extent[2]; x < width - 1; ++x)

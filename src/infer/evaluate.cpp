@@ -2,6 +2,7 @@
 
 #include "infer_task.hpp"
 #include "voxtrain/base/table.hpp"
+#include "voxtrain/ingest/folds.hpp"
 
 namespace voxtrain {
 namespace {
@@ -12,8 +13,8 @@ using CasesByName = std::map<std::string, CaseFiles>;
 CasesByName find_references(const EvaluateOptions& options) {
   CasesByName cases;
   if (is_manifest(options.references)) {
-    for (CaseFiles& files : read_manifest(options.references, ManifestUse::scoring))
-      cases[name_as_utf8(files.name)] = files;
+    const Dataset listed = read_manifest(options.references, ManifestUse::scoring);
+    for (const CaseFiles& files : listed.cases) cases[name_as_utf8(files.name)] = files;
     return cases;
   }
   Warnings passed_over;
@@ -45,13 +46,30 @@ std::vector<CaseFiles> pair_up(const std::vector<std::string>& names,
   return cases;
 }
 
+std::vector<std::int32_t> groups_of(const std::vector<CaseFiles>& cases) {
+  std::vector<const CaseFiles*> each;
+  for (const CaseFiles& files : cases) each.push_back(&files);
+  return group_numbers(each);
+}
+
+Table read_predictions(const Path& file) {
+  return parse_table(
+      as_utf8(read_text(file, max_description_bytes), file), file,
+      [](const std::string& title) { return title == "case"; }, "case");
+}
+
 Scores evaluate(Cluster& cluster, const EvaluateOptions& options) {
   const Labelling labelling = cluster.together([&] {
     return options.description.empty() ? Labelling() : read_labelling(options.description);
   });
   const std::string table =
       cluster.from_root([&] { return class_table_in(options.predictions).string(); });
-  const Task task = table.empty() ? Task(tasks::Segmentation()) : tasks::Classification();
+  const Task task = cluster.together([&]() -> Task {
+    if (table.empty()) return tasks::Segmentation();
+    if (!is_manifest(options.references)) return tasks::Classification();
+    const Task listed = read_manifest(options.references, ManifestUse::scoring).task;
+    return has_voxel_outputs(listed) ? tasks::Classification() : listed;
+  });
   return part_of<InferTask>(task).evaluate(cluster, labelling, options);
 }
 

@@ -42,6 +42,9 @@ class InferTask {
  public:
   static const InferTask& of(tasks::Segmentation task);
   static const InferTask& of(tasks::Classification task);
+  static const InferTask& of(tasks::Findings task);
+  static const InferTask& of(tasks::Regression task);
+  static const InferTask& of(tasks::Restoration task);
   virtual ~InferTask() = default;
 
   [[nodiscard]] virtual Metric headline() const = 0;

@@ -5,7 +5,8 @@
 namespace voxtrain {
 
 void check_finite(std::span<const float> probabilities) {
-  require(std::ranges::count_if(probabilities, [](float value) { return !(value <= 2); }) == 0,
+  require(std::ranges::count_if(probabilities,
+                                [](float value) { return !(std::abs(value) < HUGE_VALF); }) == 0,
           "the network's output is not finite; check the scan's intensities, and that training did "
           "not diverge");
 }

@@ -57,11 +57,11 @@ Flags shape_of(const RegionPlan& region, const ValueMask& mask, const ValueMask&
 }
 
 void measure_surfaces(Overlap& overlap, Flags predicted, Flags reference, const Spacing& spacing,
-                      double tolerance) {
+                      double tolerance, bool is_2d) {
   overlap.surface_dice = 0;
   if (overlap.predicted == 0 || overlap.reference == 0) return;
-  predicted = surface_of(predicted);
-  reference = surface_of(reference);
+  predicted = surface_of(predicted, is_2d);
+  reference = surface_of(reference, is_2d);
   std::array both{distances_between(predicted, reference, spacing),
                   distances_between(reference, predicted, spacing)};
   overlap.hd95 = 0;
@@ -114,7 +114,8 @@ std::vector<Overlap> measure(std::int64_t case_index, const ValueMask& predicted
     }
     if (overlap.predicted + overlap.reference == 0) continue;
     if (how.tolerance)
-      measure_surfaces(overlap, std::move(ours), std::move(theirs), spacing, *how.tolerance);
+      measure_surfaces(overlap, std::move(ours), std::move(theirs), spacing, *how.tolerance,
+                       reference.extent[0] == 1);
     overlaps.push_back(overlap);
   }
   return overlaps;

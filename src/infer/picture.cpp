@@ -44,7 +44,9 @@ void draw_picture(Picture& picture, const CaseGeometry& geometry, const Prepared
   const Extent fullest = fullest_slices(box, predicted, reference, plan.ignored.value_or(-1));
   Spacing sides{};
   for (int axis = 0; axis < 3; ++axis)
-    sides[axis] = box.extent[axis] * geometry.original_spacing[axis];
+    sides[axis] = geometry.original_extent[axis] > 1
+                      ? box.extent[axis] * geometry.original_spacing[axis]
+                      : 1e-9;
   const auto pixels_along = [&](int axis) {
     return std::max(
         1, static_cast<int>(std::lround(Picture::side * sides[axis] / std::ranges::max(sides))));
@@ -68,8 +70,10 @@ void draw_picture(Picture& picture, const CaseGeometry& geometry, const Prepared
     scan.read(slice, stored.data());
     std::vector<float> values;
     // Superior, anterior and the patient's right are up or to the left, so both axes run backwards.
-    for (int row = rows - 1; row >= 0; --row) {
-      for (int column = columns - 1; column >= 0; --column) {
+    for (int shown_row = 0; shown_row < rows; ++shown_row) {
+      for (int shown_column = 0; shown_column < columns; ++shown_column) {
+        const int row = plan.are_pictures ? shown_row : rows - 1 - shown_row;
+        const int column = plan.are_pictures ? shown_column : columns - 1 - shown_column;
         Cell cell{};
         cell[down] = neighbours_on_grid(row, rows, scan.extent[down]);
         cell[along] = neighbours_on_grid(column, columns, scan.extent[along]);
@@ -79,7 +83,7 @@ void draw_picture(Picture& picture, const CaseGeometry& geometry, const Prepared
         at[across] += fullest[across];
         at[down] += (2 * row + 1) * box.extent[down] / (2 * rows);
         at[along] += (2 * column + 1) * box.extent[along] / (2 * columns);
-        const int pixel = (rows - 1 - row) * Picture::side + columns - 1 - column;
+        const int pixel = shown_row * Picture::side + shown_column;
         picture.planes[across][Picture::predicted][pixel] = shown_as[predicted.at(at)];
         picture.planes[across][Picture::reference][pixel] = shown_as[reference.at(at)];
       }

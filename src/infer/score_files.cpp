@@ -21,6 +21,8 @@ void write_caveats(h5::File& file, const std::string& group, Caveats caveats, st
              "Whether some of the model's training cases are unknown");
   file.write(group + "/ignored_share", std::vector{caveats.ignored_share},
              {.description = "The share of the references' voxels that have the ignore label"});
+  if (!caveats.groups.empty())
+    file.write(group + "/group", caveats.groups, {.description = "A number for each case's group"});
 }
 
 }  // namespace
@@ -36,7 +38,7 @@ void write_estimates(h5::File& file, const std::string& name, std::span<const Es
   file.write(name, values, {.description = description, .units = units});
   file.write(name + "_interval", intervals,
              {.dims = {values.size(), 2},
-              .description = "Its 95% bootstrap interval, over cases",
+              .description = "Its 95% bootstrap interval, over groups or else cases",
               .units = units});
 }
 
@@ -45,7 +47,9 @@ Caveats read_caveats(const h5::File& file, const std::string& group) {
   return {file.read<std::uint8_t>(group + "/trained_on"),
           file.read<std::uint8_t>(group + "/leaves_out_trained").at(0) != 0,
           file.read<std::uint8_t>(group + "/may_be_trained_on").at(0) != 0,
-          file.read<double>(group + "/ignored_share").at(0)};
+          file.read<double>(group + "/ignored_share").at(0),
+          file.has(group + "/group") ? file.read<std::int32_t>(group + "/group")
+                                     : std::vector<std::int32_t>()};
 }
 
 const char* trained_cell(const Caveats& caveats, std::size_t row, bool has_column) {
@@ -56,6 +60,8 @@ const char* trained_cell(const Caveats& caveats, std::size_t row, bool has_colum
 void write_scores(h5::File& file, const std::string& group, const Scores& scores) {
   std::visit([&](const auto& known) { write_to(file, group, known); }, scores);
   write_caveats(file, group, caveats_of(scores), cases_of(scores).size());
+  if (const std::optional<Scores> groups = by_group(scores))
+    std::visit([&](const auto& known) { write_to(file, group + "/by_group", known); }, *groups);
 }
 
 void write_cases(h5::File& file, const std::string& group, const std::vector<std::string>& cases) {
@@ -76,13 +82,17 @@ std::string csv_of(const Scores& scores) {
 
 std::string summary_csv_of(const Scores& scores) {
   std::string csv = "label,name,metric,value,low,high\n";
+  const char* prefix = "";
   const AddMean add = [&](const std::string& label, const std::string& name, const char* metric,
                           const Estimate& estimate) {
-    csv +=
-        concat(csv_text(label), ',', csv_text(name), ',', metric, ',', csv_number(estimate.value),
-               ',', csv_number(estimate.low), ',', csv_number(estimate.high), '\n');
+    csv += concat(csv_text(label), ',', csv_text(name), ',', prefix, metric, ',',
+                  csv_number(estimate.value), ',', csv_number(estimate.low), ',',
+                  csv_number(estimate.high), '\n');
   };
   std::visit([&](const auto& known) { list_means(known, add); }, scores);
+  prefix = "group_";
+  if (const std::optional<Scores> groups = by_group(scores))
+    std::visit([&](const auto& known) { list_means(known, add); }, *groups);
   return csv;
 }
 

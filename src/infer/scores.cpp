@@ -1,4 +1,5 @@
 #include "voxtrain/infer/scores.hpp"
+#include <map>
 #include "infer_task.hpp"
 #include "score_parts.hpp"
 #include "voxtrain/base/vectors.hpp"
@@ -10,6 +11,11 @@ namespace {
 void pool(Caveats& all, std::size_t count, const Caveats& more, std::size_t added) {
   all.trained_on.resize(count);
   append(all.trained_on, more.trained_on);
+  if (all.groups.empty() || more.groups.empty()) {
+    all.groups.clear();
+  } else {
+    append(all.groups, more.groups);
+  }
   all.leaves_out = all.leaves_out || more.leaves_out;
   all.may_be_trained_on = all.may_be_trained_on || more.may_be_trained_on;
   all.ignored_share = std::lerp(all.ignored_share, more.ignored_share,
@@ -24,6 +30,33 @@ std::vector<std::size_t> Caveats::counted_rows(std::size_t cases) const {
     if (counts(row)) rows.push_back(row);
   }
   return rows;
+}
+
+RowGroups Caveats::counted_groups(std::size_t cases) const {
+  std::map<std::size_t, std::vector<std::size_t>> by_number;
+  for (const std::size_t row : counted_rows(cases))
+    by_number[row < groups.size() ? groups[row] : row].push_back(row);
+  RowGroups all;
+  for (auto& [number, rows] : by_number) all.push_back(std::move(rows));
+  return all;
+}
+
+std::vector<int> Caveats::once_each(std::size_t cases) const {
+  std::vector<int> times(cases);
+  for (const std::size_t row : counted_rows(cases)) times[row] = 1;
+  return times;
+}
+
+std::vector<Estimate> Caveats::estimate(
+    std::size_t cases, const std::function<std::vector<double>(Times)>& statistics) const {
+  const RowGroups all = counted_groups(cases);
+  std::vector<int> times(cases);
+  return bootstrap(all.size(), [&](Times drawn) {
+    for (std::size_t group = 0; group < all.size(); ++group) {
+      for (const std::size_t row : all[group]) times[row] = drawn[group];
+    }
+    return statistics(times);
+  });
 }
 
 std::vector<std::string> Caveats::lines() const {
@@ -60,9 +93,26 @@ double headline(const Scores& scores) {
 
 Metric headline_metric(const Task& task) { return part_of<InferTask>(task).headline(); }
 
+std::optional<Scores> by_group(const Scores& scores) {
+  const RowGroups groups = caveats_of(scores).counted_groups(cases_of(scores).size());
+  if (std::ssize(groups) == counted_cases(scores)) return std::nullopt;
+  return std::visit([&](const auto& known) { return Scores(merged(known, groups)); }, scores);
+}
+
+std::string describe_groups(const Scores& scores) {
+  const std::optional<Scores> groups = by_group(scores);
+  if (!groups) return {};
+  const std::string table = std::visit([](const auto& known) { return table_of(known); }, *groups);
+  return concat(
+      table.substr(table.rfind('\n') + 1), " over ",
+      counted(std::ssize(caveats_of(scores).counted_groups(cases_of(scores).size())), "group"));
+}
+
 std::string describe(const Scores& scores) {
   std::string text;
   for (const std::string& line : caveats_of(scores).lines()) text += concat("note: ", line, '\n');
+  if (const std::string line = describe_groups(scores); !line.empty())
+    text += concat("by group: ", line, '\n');
   return concat(text, std::visit([](const auto& known) { return table_of(known); }, scores),
                 " over ", counted(counted_cases(scores), "case"), '\n');
 }

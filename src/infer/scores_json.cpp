@@ -20,6 +20,12 @@ Json json_of(const Scores& scores) {
   for (std::size_t row = 0; row < caveats.trained_on.size(); ++row) {
     if (caveats.was_trained_on(row)) json["trained_on"].push_back(cases_of(scores)[row]);
   }
+  if (const std::optional<Scores> groups = by_group(scores)) {
+    Json means = std::visit([](const auto& known) { return json_from(known); }, *groups);
+    means.erase("cases");
+    means["groups"] = caveats.counted_groups(cases_of(scores).size()).size();
+    json["by_group"] = means;
+  }
   json["ignored_share"] = caveats.ignored_share;
   json["caveats"] = caveats.lines();
   return json;

@@ -60,11 +60,10 @@ std::vector<int> window_starts(int length, int patch) {
 
 SlidingWindows::SlidingWindows(Device& device, const Model& model, DType precision,
                                const AxisSet& mirror, const Split& split)
-    : device_(device),
-      model_(model),
-      precision_(precision),
-      split_(split),
-      flips_{mirror[0] ? 2 : 1, mirror[1] ? 2 : 1, mirror[2] ? 2 : 1} {}
+    : device_(device), model_(model), precision_(precision), split_(split), flips_{} {
+  for (int axis = 0; axis < 3; ++axis)
+    flips_[axis] = mirror[axis] && network().patch[axis] > 1 ? 2 : 1;
+}
 
 SlidingWindows::SlidingWindows(SlidingWindows&&) noexcept = default;
 SlidingWindows::~SlidingWindows() = default;
@@ -196,8 +195,11 @@ bool SlidingWindows::add_classes(const PreparedCase& scan, float share, std::spa
                  {.volume = {1, 1, 1}}))
     return false;
   take_slice(0, sums.size());
-  for (std::size_t i = 0; i < sums.size(); ++i)
-    sums[i] += share * slice_[i] / static_cast<float>(voxels(flips_));
+  for (std::size_t i = 0; i < sums.size(); ++i) {
+    const auto [mean, deviation] = model_.plan.scale_of(i);
+    sums[i] += share * static_cast<float>(mean + deviation * slice_[i] /
+                                                     static_cast<double>(voxels(flips_)));
+  }
   return true;
 }
 

@@ -70,17 +70,19 @@ Journal::Entries Journal::parse(const std::string& lines) {
   return entries;
 }
 
-std::vector<std::uint8_t> trained_rows(const Path& folder, const ClassScores& table) {
+std::vector<std::uint8_t> trained_rows(const Path& file, const std::vector<std::string>& cases,
+                                       const std::vector<float>& outputs) {
+  const Path folder = std::filesystem::absolute(file).parent_path();
+  const std::size_t columns = outputs.size() / cases.size();
   // With its probabilities, since the journal may have other models' rows too.
   std::set<std::pair<std::string, std::vector<float>>> trained;
   for (const auto& [stamp, probabilities] : Journal::parse(Journal::read(folder))) {
     if (says_trained(stamp)) trained.emplace(stamp.substr(stamp.rfind(" case ")), probabilities);
   }
   std::vector<std::uint8_t> flags;
-  for (std::size_t row = 0; row < table.cases.size(); ++row) {
-    const float* own = &table.probabilities[row * table.classes.size()];
-    flags.push_back(
-        trained.contains({case_mark(table.cases[row]), {own, own + table.classes.size()}}) ? 1 : 0);
+  for (std::size_t row = 0; row < cases.size(); ++row) {
+    const float* own = &outputs[row * columns];
+    flags.push_back(trained.contains({case_mark(cases[row]), {own, own + columns}}) ? 1 : 0);
   }
   return flags;
 }

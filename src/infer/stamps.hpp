@@ -48,7 +48,8 @@ class Journal {
   std::ofstream stream_;
 };
 
-/// For each row of the table in `folder`, whether the journal says that it was trained on.
-std::vector<std::uint8_t> trained_rows(const Path& folder, const ClassScores& table);
+/// For each case of the table in `file`, whether the journal says that it was trained on.
+std::vector<std::uint8_t> trained_rows(const Path& file, const std::vector<std::string>& cases,
+                                       const std::vector<float>& outputs);
 
 }  // namespace voxtrain

@@ -19,7 +19,9 @@ std::string text_of(const ArrayName& name) {
 std::string axes_of(const std::vector<std::int64_t>& sizes, std::string given,
                     const std::string& source) {
   if (given.size() == sizes.size() + 1) std::erase(given, 'c');
-  if (given.empty() && sizes.size() == 3) return "zyx";
+  if (given.empty() && sizes.size() == 2) return "yx";
+  if (given.empty() && sizes.size() == 3)  // no volume is three voxels wide
+    return sizes[2] == 3 && std::min(sizes[0], sizes[1]) >= 16 ? "yxc" : "zyx";
   if (given.empty() && sizes.size() == 4 && (sizes.front() == 1 || sizes.back() == 1))
     return sizes.front() == 1 ? "czyx" : "zyxc";
   require(!given.empty() && given.size() == sizes.size(), source, ": its shape is (",
@@ -158,7 +160,8 @@ Scan ArrayReader::read_scan(ArrayName name, const ArrayGeometry& geometry) {
     });
     scan.add(std::move(volume));
   }
-  if (shape.spacing.empty() && !geometry.spacing)
+  scan.is_picture = axes.find('z') == std::string::npos;
+  if (shape.spacing.empty() && !geometry.spacing && !scan.is_picture)
     scan.warnings.push_back(concat(name.file.string(), ": has ", spacing_advice));
   if (geometry.axes.empty() && axes == "zyx" && extent[2] <= 4 &&
       std::min(extent[0], extent[1]) >= 16)

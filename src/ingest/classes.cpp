@@ -32,7 +32,8 @@ std::string doubt_about(const std::vector<std::string>& names) {
   if (numbers == names.size() && names.size() > 2 &&
       (has_fractions || (names.size() >= 8 && !counts_up)))
     return concat("its classes (", abridged(some_of(names, 5)),
-                  ") look like measured numbers, but are learnt as names with no order");
+                  ") look like measured numbers, but are learnt as names with no order; name the "
+                  "column value to predict a number");
   for (const std::string& name : names) {
     std::string items = name;
     std::ranges::replace_if(
@@ -44,7 +45,8 @@ std::string doubt_about(const std::vector<std::string>& names) {
     if (parts.size() > 1 && (name.find_first_of(";|[") != std::string::npos ||
                              (!parts.back().empty() && std::ranges::any_of(parts, is_a_class))))
       return concat("its class \"", abridged(name),
-                    "\" looks like a list, but each such text is learnt as a class of its own");
+                    "\" looks like a list, but each such text is learnt as a class of its own; "
+                    "give each finding a column named finding_NAME, of 0 and 1");
   }
   return {};
 }

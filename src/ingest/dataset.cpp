@@ -33,19 +33,35 @@ void find_in_folder(Cluster& cluster, const Path& folder, Dataset& dataset) {
   cluster.share(dataset.warnings);
 }
 
-/// A manifest's single image column may name files of several channels.
+void find_unlabelled(Cluster& cluster, const Path& folder, Dataset& dataset) {
+  dataset.cases.clear();
+  cluster.on_root([&] {
+    const Path inner = folder / "imagesTr";
+    dataset.cases = find_scans(std::filesystem::is_directory(inner) ? inner : folder,
+                               static_cast<int>(dataset.channels.size()), dataset.warnings);
+  });
+  dataset.cases = gather_cases(cluster, dataset.cases);
+  cluster.share(dataset.warnings);
+}
+
+/// A manifest's single image column may name files of several channels. Some pictures of a set in
+/// colour may be grey, so a few from all over it are looked at.
 void count_channels(Cluster& cluster, Dataset& dataset, const Reading& reading) {
-  const std::vector<int> count = cluster.from_root([&] {
-    for (const CaseFiles& files : dataset.cases) {
-      if (files.images.size() > 1) return std::vector{static_cast<int>(files.images.size())};
+  const std::vector<std::size_t> count = cluster.from_root([&] {
+    std::size_t most = 1;
+    for (std::size_t i = 0; i < dataset.cases.size() && most == 1;) {
+      const std::vector<Path>& images = dataset.cases[i++].images;
+      if (images.size() > 1) return std::vector{images.size()};
       try {
-        return std::vector{
-            static_cast<int>(read_placed(files.images.front(), reading).channels.size())};
+        const Scan scan = read_placed(images.front(), reading);
+        most = scan.channels.size();
+        if (!scan.is_picture) break;
+        i += dataset.cases.size() / 32;
       } catch (const Error&) {
         cluster.progress();  // it is reported later, with the rest
       }
     }
-    return std::vector{1};
+    return std::vector{most};
   });
   dataset.channels.resize(count.front());
 }
@@ -57,7 +73,13 @@ Dataset read_dataset(Cluster& cluster, const DatasetOptions& options, const Read
   const bool is_description = options.path.extension() == ".json";
   const Path folder = from_manifest || is_description ? options.path.parent_path() : options.path;
   Path description = is_description ? options.path : options.description;
-  if (description.empty() && !from_manifest) description = folder / "dataset.json";
+  const bool is_plain =
+      options.is_unlabelled &&
+      cluster.from_root([&] {
+               return std::vector<int>{std::filesystem::exists(folder / "dataset.json") ? 0 : 1};
+             })
+              .front() != 0;
+  if (description.empty() && !from_manifest && !is_plain) description = folder / "dataset.json";
   Dataset dataset;
   dataset.splits_file = cluster.from_root([&] {
     require(std::filesystem::exists(options.path), options.path.string(),
@@ -65,7 +87,7 @@ Dataset read_dataset(Cluster& cluster, const DatasetOptions& options, const Read
     require(description != folder / "dataset.json" || std::filesystem::exists(description),
             options.path.string(),
             ": has no dataset.json; give a Decathlon or nnU-Net folder, or a manifest that ends in "
-            ".csv or .tsv");
+            ".csv or .tsv; or --unlabelled for scans alone");
     const Path splits = folder / "splits_final.json";
     return std::filesystem::exists(splits) ? splits.string() : "";
   });
@@ -86,14 +108,19 @@ Dataset read_dataset(Cluster& cluster, const DatasetOptions& options, const Read
     dataset.cases.clear();
     dataset.records.reset();
     read_shared(cluster, options.path, [&](const std::string& text) {
-      parse_manifest(text, options.path, ManifestUse::packing, dataset);
+      parse_manifest(text, options.path,
+                     options.is_unlabelled ? ManifestUse::pretraining : ManifestUse::packing,
+                     dataset);
     });
-    if (dataset.channels.empty()) count_channels(cluster, dataset, reading);
   } else if (dataset.records) {
     list_records(cluster, folder, dataset);
+  } else if (options.is_unlabelled) {
+    find_unlabelled(cluster, folder, dataset);
   } else {
     find_in_folder(cluster, folder, dataset);
   }
+  if (dataset.channels.empty()) count_channels(cluster, dataset, reading);
+  if (options.is_unlabelled) dataset.task = tasks::Restoration();
   part_of<IngestTask>(dataset.task).settle_labels(cluster, options.path, dataset, reading);
   return dataset;
 }

@@ -47,6 +47,19 @@ Values resampled(const Mask& mask, const Grid& grid) {
   return result;
 }
 
+/// In its file's own orientation.
+Values stretched(const Mask& mask, const Extent& extent) {
+  const Values own = to_standard(mask.space.grid()).inverse().apply(mask.values);
+  Values result(extent);
+  for_each_position(extent, [&](const Extent& at) {
+    Extent from{};
+    for (int axis = 0; axis < 3; ++axis)
+      from[axis] = static_cast<int>((at[axis] + 0.5) * own.extent[axis] / extent[axis]);
+    result.at(at) = own.at(from);
+  });
+  return result;
+}
+
 Values padded(const Mask& mask, const Grid& grid) {
   const auto start = grid.position_of(mask.grid.origin);
   Values result(grid.extent);
@@ -66,13 +79,22 @@ void fit_mask(Mask& mask, const ScanPlace& place, const Path& other, const Readi
   if (lie_alike(mask.space, space)) return;
   const Grid grid = standard_grid(space);
   const bool has_its_shape = mask.space.extent == space.extent;
+  const bool has_a_picture = mask.is_picture || place.is_picture;  // which has no place to compare
   const auto say = [&](const auto&... parts) {
     mask.warnings.push_back(concat(mask.file.string(), ": ", parts...));
   };
   if (place.tilted && mask.grid.matches(to_standard(*place.tilted).apply(*place.tilted))) {
     mask.values = regrid_values(mask.values, mask.grid, grid);  // as its image was
     mask.warnings.clear();
-  } else if (reading.trusts_indices && has_its_shape) {
+  } else if (has_a_picture && !has_its_shape) {
+    const std::string sizes = concat("has ", show(mask.space.extent), " pixels, and ",
+                                     other.string(), ' ', show(space.extent));
+    require(reading.resamples && mask.space.extent[0] == 1 && space.extent[0] == 1,
+            mask.file.string(), ": ", sizes,
+            "; save it at that size, or give --resample if it shows the same field");
+    say(sizes, "; it was stretched to fit");
+    mask.values = to_standard(space.grid()).apply(stretched(mask, space.extent));
+  } else if ((reading.trusts_indices || has_a_picture) && has_its_shape) {
     mask.values =
         to_standard(space.grid())
             .apply(to_standard(mask.space.grid()).inverse().apply(std::move(mask.values)));

@@ -5,6 +5,7 @@
 
 #include "voxtrain/base/random.hpp"
 #include "voxtrain/base/table.hpp"
+#include "voxtrain/store/store_task.hpp"
 
 namespace voxtrain {
 namespace {
@@ -105,11 +106,9 @@ void deal_five_folds(StoreIndex& index, const std::vector<Group>& groups) {
   for (const Group& group : groups)
     order.emplace_back(-std::ssize(group.rows), Random(0).fork(group.name).bits(), &group);
   std::ranges::sort(order);
-  const auto class_of = [&](std::size_t row) {
-    return index.classes.empty() ? 0 : index.classes[row];
-  };
+  const std::vector<std::uint8_t> strata = part_of<StoreTask>(index.task()).strata(index);
   std::array<double, 256> totals{};
-  for (std::size_t row = 0; row < index.rows.size(); ++row) ++totals[class_of(row)];
+  for (std::size_t row = 0; row < index.rows.size(); ++row) ++totals[strata[row]];
   std::array<std::array<int, 256>, 5> counts{};
   std::array<std::size_t, 5> sizes{};
   for (const auto& entry : order) {
@@ -117,10 +116,10 @@ void deal_five_folds(StoreIndex& index, const std::vector<Group>& groups) {
     const int fold = std::ranges::min({0, 1, 2, 3, 4}, {}, [&](int candidate) {
       double share = 0;
       for (const std::size_t row : group.rows)
-        share += counts[candidate][class_of(row)] / std::pow(totals[class_of(row)], 2);
+        share += counts[candidate][strata[row]] / std::pow(totals[strata[row]], 2);
       return std::pair(share, sizes[candidate]);
     });
-    for (const std::size_t row : group.rows) ++counts[fold][class_of(row)];
+    for (const std::size_t row : group.rows) ++counts[fold][strata[row]];
     sizes[fold] += group.rows.size();
     hold_out(index, group, fold);
   }
@@ -166,6 +165,16 @@ void follow_splits(StoreIndex& index, const std::vector<FoldSplit>& splits, cons
 }
 
 }  // namespace
+
+std::vector<std::int32_t> group_numbers(const Cases& cases) {
+  const std::vector<Group> groups = groups_of(cases);
+  if (groups.size() == cases.size()) return {};
+  std::vector<std::int32_t> numbers(cases.size());
+  for (std::int32_t number = 0; number < std::ssize(groups); ++number) {
+    for (const std::size_t row : groups[number].rows) numbers[row] = number;
+  }
+  return numbers;
+}
 
 void assign_folds(StoreIndex& index, const Dataset& dataset, const Cases& cases) {
   const std::vector<Group> groups = groups_of(cases);

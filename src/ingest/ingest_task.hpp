@@ -10,6 +10,9 @@ class IngestTask {
  public:
   static const IngestTask& of(tasks::Segmentation task);
   static const IngestTask& of(tasks::Classification task);
+  static const IngestTask& of(tasks::Findings task);
+  static const IngestTask& of(tasks::Regression task);
+  static const IngestTask& of(tasks::Restoration task);
   virtual ~IngestTask() = default;
 
   /// Collective. Completes the dataset's labels, once its cases are listed.
@@ -31,6 +34,7 @@ class IngestTask {
   [[nodiscard]] virtual Spacing spacing(const Survey& survey) const = 0;
   [[nodiscard]] virtual NetworkPlan network(const Survey& survey, DataShape shape) const = 0;
 
+  [[nodiscard]] virtual std::vector<Scale> scales(const Dataset& /*dataset*/) const { return {}; }
   /// Appends what the index holds of a case's targets.
   virtual void index_targets(StoreIndex& index, const CaseFiles& files) const = 0;
   /// Completes what `prepare_image` gave. Returns what was lost on the way.

@@ -8,6 +8,7 @@
 #include "voxtrain/image/archive.hpp"
 #include "voxtrain/image/contours.hpp"
 #include "voxtrain/image/nifti.hpp"
+#include "voxtrain/image/pictures.hpp"
 #include "voxtrain/ingest/mask_format.hpp"
 
 namespace voxtrain {
@@ -33,6 +34,13 @@ bool is_one_series(const Path& input) {
          });
 }
 
+/// Whether a file alone may have all of a case's `channels`, as a picture has its colours.
+bool has_all_channels(const Path& file, std::size_t channels) {
+  return std::cmp_equal(peek_nifti(file).channels, channels) ||
+         (channels == 3 &&
+          (picture_stem(file) || lower_case(file.extension().string()).starts_with(".tif")));
+}
+
 /// Whether `files` are named as nnU-Net names channels. One file of a folder may end in _0001
 /// simply because it is case 1, so all must fit.
 bool has_channel_suffixes(const std::map<std::string, Path>& files, int channels) {
@@ -42,7 +50,8 @@ bool has_channel_suffixes(const std::map<std::string, Path>& files, int channels
     if (!name) return false;
     ++counts[*name];
   }
-  if (channels > 1) return peek_nifti(files.begin()->second).channels <= 1;
+  const Path& first = files.begin()->second;
+  if (channels > 1 && !picture_stem(first)) return peek_nifti(first).channels <= 1;
   const bool all_start_at_zero = std::ranges::all_of(
       counts, [&](const auto& entry) { return files.contains(entry.first + channel_suffix(0)); });
   return all_start_at_zero && (counts.size() > 1 || files.size() == 1);
@@ -119,7 +128,7 @@ void drop_duplicates(Dataset& dataset, const Path& source) {
 
 std::optional<std::string> case_stem(const Path& file) {
   const auto array = ArrayName::of(file);
-  if (!array) return scan_stem(file);
+  if (!array) return scan_stem(file) ? scan_stem(file) : picture_stem(file);
   // Padded, so that cases in the order of their names are in that of the file.
   return array->file.stem().string() +
          (array->entry ? '_' + zero_padded(static_cast<std::int64_t>(*array->entry), 6) : "");
@@ -165,12 +174,20 @@ std::map<std::string, Path> find_files(const Path& folder, bool are_masks, Warni
     return dataset != nullptr && file.filename() == stem + dataset->file_ending;
   };
   const std::vector<Path> entries = list_folder(folder);
-  // Beside scans, arrays are such things as nnU-Net's probabilities.
-  const bool takes_arrays = std::ranges::none_of(
+  // Beside scans, pictures are previews; and beside either, arrays are such as nnU-Net's
+  // probabilities.
+  const bool has_scans = std::ranges::any_of(
       entries, [](const Path& file) { return scan_stem(file) || holds_dicom(file); });
+  const auto is_array = [](const Path& file) { return ArrayName::of(file).has_value(); };
+  const bool has_pictures = !has_scans && std::ranges::any_of(entries, [](const Path& file) {
+    return picture_stem(file).has_value();
+  });
+  const auto stem_without_scans = [&](const Path& file) {
+    return has_pictures && is_array(file) ? std::nullopt : case_stem(file);
+  };
   std::vector<Path> others;
   for (const Path& file : entries) {
-    std::optional<std::string> stem = takes_arrays ? case_stem(file) : scan_stem(file);
+    std::optional<std::string> stem = has_scans ? scan_stem(file) : stem_without_scans(file);
     if (!stem && are_masks) {
       stem = contours_stem(file);
       if (stem && repeats_a_prediction(file, *stem)) continue;
@@ -196,7 +213,7 @@ std::map<std::string, Path> find_files(const Path& folder, bool are_masks, Warni
     if (!has_its_header && may_be_a_scan(file)) unread.push_back(file.filename());
   }
   require(!volumes.empty(), folder.string(),
-          ": has no NIfTI, NRRD or MetaImage files, and no folders of DICOM files",
+          ": has no NIfTI, NRRD or MetaImage files, no pictures, and no folders of DICOM files",
           unread.empty() ? "; check the path"
                          : concat(", only ", some_of(unread), "; list scans in a manifest"));
   warn_of_unread(folder, unread,
@@ -250,13 +267,13 @@ void pair_files(const Path& folder, Dataset& dataset) {
       }
     } else if (files = take_channels(images, name);
                files.size() != channels &&
-               !(files.size() == 1 &&
-                 std::cmp_equal(peek_nifti(files.front()).channels, channels))) {
+               !(files.size() == 1 && has_all_channels(files.front(), channels))) {
       dataset.problems.push_back(
           files.size() < channels
               ? concat(name, ": ", (folder / "imagesTr" / name).string(),
                        channel_suffix(files.size()),
-                       ".nii.gz is missing; add it, or remove the case's other files")
+                       dataset.file_ending.empty() ? ".nii.gz" : dataset.file_ending,
+                       " is missing; add it, or remove the case's other files")
               : concat(name, ": has ", files.size(), " channel files, but dataset.json names ",
                        channels, "; correct one or the other"));
       for (std::size_t channel = 0; channel < 100; ++channel)
@@ -302,7 +319,7 @@ std::vector<CaseFiles> find_scans(const Path& input, int channels, Warnings& war
   require(std::filesystem::exists(input), input.string(),
           ": there is no such file or folder; check the path");
   if (is_manifest(input) && !std::filesystem::is_directory(input))
-    return read_manifest(input, ManifestUse::predicting);
+    return read_manifest(input, ManifestUse::predicting).cases;
   std::map<std::string, Path> files;
   if (is_one_series(input)) {
     std::vector<std::string> beside;
@@ -317,11 +334,12 @@ std::vector<CaseFiles> find_scans(const Path& input, int channels, Warnings& war
     files = find_volumes(input, warnings);
     drop_predictions(files, input, warnings);
   } else {
-    const std::string stem = scan_stem(input).value_or(input.stem());
+    const std::string stem = case_stem(input).value_or(input.stem());
     files = {{stem, input}};
     // One channel's file stands for its case.
-    if (const auto name = without_channel(stem);
-        name && channels > 1 && peek_nifti(input).channels <= 1) {
+    if (const auto name = without_channel(stem); name && channels > 1 &&
+                                                 peek_nifti(input).channels <= 1 &&
+                                                 !has_all_channels(input, channels)) {
       Warnings of_other_cases;
       files = find_volumes(std::filesystem::absolute(input).parent_path(), of_other_cases);
       std::erase_if(files, [&](const auto& entry) { return without_channel(entry.first) != name; });
@@ -337,9 +355,14 @@ std::vector<CaseFiles> find_scans(const Path& input, int channels, Warnings& war
     const auto [stem, file] = *files.begin();
     const std::string name = without_channel(stem).value_or(stem);
     cases.push_back({name, take_channels(files, name)});
-    require(std::ssize(cases.back().images) == channels, file.string(), ": the model needs ",
-            counted(channels, "channel"), ", in files from ", name, channel_suffix(0), " to ", name,
-            channel_suffix(channels - 1), "; add or remove files to match");
+    const std::vector<Path>& own = cases.back().images;
+    require(channels > 0 || !own.empty(), file.string(),
+            ": follows a channel that is missing; add that");
+    require(channels == 0 || std::ssize(own) == channels ||
+                (own.size() == 1 && has_all_channels(file, channels)),
+            file.string(), ": the model needs ", counted(channels, "channel"), ", in files from ",
+            name, channel_suffix(0), " to ", name, channel_suffix(channels - 1),
+            "; add or remove files to match");
   }
   return cases;
 }

@@ -2,6 +2,7 @@
 #include <regex>
 #include <set>
 
+#include "answers.hpp"
 #include "description.hpp"
 #include "layout.hpp"
 #include "voxtrain/base/table.hpp"
@@ -16,18 +17,15 @@ std::optional<std::int64_t> channel_of(const std::string& column) {
   return column.starts_with("image_") ? parse_integer(column.substr(6)) : std::nullopt;
 }
 
-/// What R, pandas and spreadsheets write for an empty cell.
-std::string unless_missing(const std::string& cell) {
-  return std::ranges::count(std::array{"na", "n/a", "#n/a", "nan", "null", "<na>"},
-                            lower_case(cell)) > 0
-             ? ""
-             : cell;
+bool needs_labels(ManifestUse use) {
+  return use == ManifestUse::packing || use == ManifestUse::scoring;
 }
 
 struct Columns {
   Columns(const Table& table, const Path& file, ManifestUse use)
       : name(table.column("case")),
         mask(table.column("mask")),
+        full_mask(mask < 0 ? -1 : table.column("full_mask")),
         class_name(table.column("class")),
         group(table.column("group")),
         fold(table.column("fold")) {
@@ -48,17 +46,29 @@ struct Columns {
     }
     require(!images.empty() || name >= 0, file.string(),
             ": has no column named case or image; add one");
-    require(use == ManifestUse::predicting || (mask < 0) != (class_name < 0), file.string(),
-            ": its columns are ", abridged(join(table.header, ", "), 1000),
-            "; give either one named mask, to segment, or one named class, to classify");
+    if (!needs_labels(use)) return;
+    if (mask < 0 && class_name < 0) answers = AnswerColumns(table, file);
+    require(
+        !answers.empty() || (mask < 0) != (class_name < 0), file.string(), ": its columns are ",
+        abridged(join(table.header, ", "), 1000),
+        "; give either one named mask, to segment, or one named class, to classify; or some named "
+        "finding_NAME or value_NAME",
+        use == ManifestUse::packing ? "; or --unlabelled" : "");
+  }
+
+  [[nodiscard]] Task task() const {
+    if (!answers.empty()) return answers.task();
+    return class_name >= 0 ? Task(tasks::Classification()) : tasks::Segmentation();
   }
 
   int name;
   int mask;
+  int full_mask;
   int class_name;
   int group;
   int fold;
   std::vector<int> images;
+  AnswerColumns answers;
 };
 
 /// Of columns that look as if they were meant to keep cases apart.
@@ -139,8 +149,15 @@ CaseFiles case_from(const Row& row, const Columns& columns, const Path& folder, 
   }
   if (!cell(columns.mask).empty()) files.mask = path_in(columns.mask);
   if (use == ManifestUse::predicting) return files;
-  require(!files.mask.empty() || !files.class_name.empty(), "its ",
-          columns.mask < 0 ? "class" : "mask", " is missing; fill it in, or remove the row");
+  if (use == ManifestUse::pretraining) {
+    files.mask.clear();
+  } else if (!unless_missing(cell(columns.full_mask)).empty()) {
+    (use == ManifestUse::scoring ? files.mask : files.full_mask) = path_in(columns.full_mask);
+  }
+  require(!needs_labels(use) || !columns.answers.empty() || !files.mask.empty() ||
+              !files.class_name.empty(),
+          "its ", columns.mask < 0 ? "class" : "mask",
+          " is missing; fill it in, or remove the row");
   if (const std::string text = unless_missing(cell(columns.fold)); !text.empty()) {
     const double fold = parse_number(text).value_or(-1);
     require(fold >= 0 && fold < max_folds && fold == static_cast<int>(fold), "its fold is ", text,
@@ -155,7 +172,7 @@ CaseFiles case_from(const Row& row, const Columns& columns, const Path& folder, 
 /// entry of an array too.
 std::vector<CaseFiles> cases_in_arrays(const CaseFiles& row, const Path& folder, ManifestUse use,
                                        ArrayReader& arrays) {
-  const bool has_class_array = use != ManifestUse::predicting &&
+  const bool has_class_array = needs_labels(use) &&
                                row.class_name.find_first_of(":[") != std::string::npos &&
                                ArrayName::of(row.class_name);
   std::vector<std::vector<Path>> cells;
@@ -168,12 +185,16 @@ std::vector<CaseFiles> cases_in_arrays(const CaseFiles& row, const Path& folder,
     require(cell.size() == count, "its cells stand for ", count, " and for ",
             counted(std::ssize(cell), "case"), "; end each in ", every_entry,
             ", and give the arrays as many entries");
+  const std::vector<Path> full_masks = entries_of(row.full_mask, arrays);
+  require(row.full_mask.empty() || full_masks.size() == count, "its full_mask stands for ",
+          counted(std::ssize(full_masks), "case"), ", not ", count, "; end it in ", every_entry);
   std::vector<CaseFiles> cases(count, row);
   for (std::size_t i = 0; i < count; ++i) {
     if (count > 1 && !row.name.empty())
       cases[i].name += '_' + zero_padded(static_cast<std::int64_t>(i), 6);
     for (std::size_t image = 0; image < row.images.size(); ++image)
       cases[i].images[image] = cells[image][i];
+    if (!row.full_mask.empty()) cases[i].full_mask = full_masks[i];
     if (const auto array = ArrayName::of(cells.back()[i]); array && has_class_array) {
       cases[i].class_name = concat(arrays.read_number(*array));
     } else {
@@ -200,15 +221,17 @@ void parse_manifest(const std::string& text, const Path& file, ManifestUse use, 
   const Columns columns(table, file, use);
   require(!table.rows.empty(), file.string(),
           ": has no rows under its header; add one for each case");
-  dataset.task = columns.class_name >= 0 ? Task(tasks::Classification()) : tasks::Segmentation();
+  dataset.task = columns.task();
+  if (!columns.answers.empty()) static_cast<Labelling&>(dataset) = {columns.answers.labels()};
   dataset.splits_file = file;
   warn_of_unused(table, columns, file, dataset.warnings);
   ArrayReader arrays;
   for (std::size_t i = 0; i < table.rows.size(); ++i) {
     try {
       const CaseFiles row = case_from(table.rows[i], columns, file.parent_path(), use);
-      std::ranges::move(cases_in_arrays(row, file.parent_path(), use, arrays),
-                        std::back_inserter(dataset.cases));
+      std::vector<CaseFiles> cases = cases_in_arrays(row, file.parent_path(), use, arrays);
+      columns.answers.fill_in(table.rows[i], file.parent_path(), arrays, cases);
+      std::ranges::move(cases, std::back_inserter(dataset.cases));
     } catch (const Error& error) {
       const std::string name = columns.name < 0 ? "" : table.rows[i][columns.name];
       dataset.problems.push_back(concat(name, name.empty() ? "" : ": ", file.string(), ", line ",
@@ -220,11 +243,11 @@ void parse_manifest(const std::string& text, const Path& file, ManifestUse use, 
   drop_duplicates(dataset, file);
 }
 
-std::vector<CaseFiles> read_manifest(const Path& file, ManifestUse use) {
+Dataset read_manifest(const Path& file, ManifestUse use) {
   Dataset listed;
   parse_manifest(read_description(file), file, use, listed);
   require(listed.problems.empty(), file.string(), ": has ", list_problems(listed.problems));
-  return listed.cases;
+  return listed;
 }
 
 }  // namespace voxtrain

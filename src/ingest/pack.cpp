@@ -55,10 +55,10 @@ void reject_oversized(Cluster& cluster, const Dataset& dataset, Survey& survey,
                 [&](const CaseFacts& facts) { return !problems[facts.index].empty(); });
 }
 
-void check_problems(const Dataset& dataset, const Survey& survey, const PackOptions& options) {
+void check_problems(const Survey& survey, const PackOptions& options) {
   const std::string list = list_problems(survey.problems);
   require(!survey.cases.empty(), options.dataset.path.string(), ": has no good case, and ", list);
-  require(dataset.labels.size() > 1, options.dataset.path.string(),
+  require(survey.layout.labels != 1, options.dataset.path.string(),
           ": its masks are all background; label some voxels");
   if (survey.problems.empty()) return;
   require(options.skip_bad, options.dataset.path.string(), ": has ", list,
@@ -103,6 +103,7 @@ StoreIndex plan_store(const Dataset& dataset, const Survey& survey, const PackOp
                                                   facts.spacing, index.plan.spacing)});
   }
   assign_folds(index, dataset, cases);
+  index.groups = group_numbers(cases);
   for (std::size_t i = 0; i < survey.peaks.size(); ++i) {
     if (const double divisor = divisor_for(survey.peaks[i]); divisor != 1)
       index.warnings.push_back(concat("channel ", i, " (", survey.channels[i], ") reaches ",
@@ -123,6 +124,7 @@ StoreIndex plan_store(const Dataset& dataset, const Survey& survey, const PackOp
                    .fork(index.rows[i].validates_in);
   }
   for (const std::uint8_t label : index.classes) identity = identity.fork(label);
+  if (!index.answers.empty()) identity = identity.fork(checksum(index.answers));
   index.identity = concat(std::hex, identity.bits());
   return index;
 }
@@ -215,10 +217,11 @@ class Packer {
     for (std::size_t i = range.first; i < range.last; ++i) {
       const CaseFiles& files = dataset_.cases[survey_.cases[i].index];
       try {
-        auto [scan, labels, unnamed] = loader_.load(files);
+        auto [scan, labels, unnamed, full_labels] = loader_.load(files);
         PackedCase packed = prepare_image(std::move(scan), files.images.front(), index_.plan);
         Warnings losses =
             part_of<IngestTask>(dataset_.task).pack_targets(packed, std::move(labels), index_.plan);
+        if (!full_labels.values.empty()) packed.original_mask = std::move(full_labels);
         for (std::string& loss : losses) loss = concat(files.name, ": ", loss);
         writer.add(i, packed, losses);
       } catch (const std::bad_alloc&) {
@@ -252,7 +255,7 @@ StoreIndex pack(Cluster& cluster, const PackOptions& options) {
   Survey survey = survey_dataset(cluster, dataset, options.reading);
   reject_oversized(cluster, dataset, survey, options);
   StoreIndex index = cluster.together([&] {
-    check_problems(dataset, survey, options);
+    check_problems(survey, options);
     return plan_store(dataset, survey, options);
   });
   heed(index.warnings, options.is_strict, options.dataset.path);

@@ -52,6 +52,7 @@ Extent extent_at(const Survey& survey, double fraction, const Spacing& spacing) 
   Extent extent{};
   for (int axis = 0; axis < 3; ++axis) {
     const double side = quantile_of(survey, fraction, [&](const CaseFacts& facts) {
+      if (axis == 0 && facts.extent[0] == 1) return 1.0;
       return facts.box.extent[axis] * facts.spacing[axis] / spacing[axis];
     });
     extent[axis] = static_cast<int>(std::clamp(std::round(side), 1.0, 0x1p20));
@@ -104,6 +105,9 @@ DataPlan plan_dataset(const Dataset& dataset, const Survey& survey,
       plan.spacing, plan.median_extent, static_cast<int>(plan.channels.size()),
       static_cast<int>(plan.regions.empty() ? plan.labels.size() : plan.regions.size())};
   plan.network = task.network(survey, shape);
+  plan.network.set_task(dataset.task);
+  plan.scales = task.scales(dataset);
+  plan.are_pictures = survey.cases.front().is_picture;
   for (const RegionPlan& region : plan.regions) {
     std::vector<int>& members = plan.network.regions.emplace_back();
     for (const int value : region.values) members.push_back(plan.index_of(value));

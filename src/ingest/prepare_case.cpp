@@ -38,9 +38,11 @@ void z_score(std::vector<float>& values, const Flags& counted) {
   const double variance =
       sum_of([&](double value) { return (value - mean) * (value - mean); }) / count;
   const double scale = variance > 0 ? 1 / std::sqrt(variance) : 0;
+  // A binary image has nothing but its shape, which must not vanish.
+  const double centre = variance == 0 && mean != 0 && !counted.empty() ? 1 : 0;
   for (std::size_t i = 0; i < values.size(); ++i) {
     values[i] =
-        counted.empty() || counted[i] != 0 ? static_cast<float>((values[i] - mean) * scale) : 0;
+        counted.empty() || counted[i] != 0 ? static_cast<float>(centre + (values[i] - mean) * scale) : 0;
   }
 }
 
@@ -121,6 +123,7 @@ CaseGeometry geometry_of(const Path& file, const Extent& extent, const Box& box,
   Spacing sides{};
   for (int axis = 0; axis < 3; ++axis)
     sides[axis] = std::max(std::round(box.extent[axis] * from[axis] / to[axis]), 1.0);
+  if (extent[0] == 1) sides[0] = 1;  // whatever its thickness
   require(sides[0] * sides[1] * sides[2] <= static_cast<double>(max_scan_voxels) &&
               std::ranges::max(sides) < 0x1p20,
           file.string(), ": its ", show(box.extent), " voxels of ", show(from),

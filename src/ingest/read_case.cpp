@@ -37,6 +37,18 @@ void check_channels(const Scan& scan, int channels, const Path& file) {
       channels == 1 ? ", or take a 4-D scan's volumes one by one with `predict --each-frame`" : "");
 }
 
+/// Sets of pictures often have a few in colour among grey ones, or the other way round.
+void match_colours(Scan& scan, int channels, const Path& file) {
+  if (scan.channels.size() == 1 && channels == 3) scan.channels.resize(3, Volume(scan.channels[0]));
+  if (scan.channels.size() != 3 || channels != 1) return;
+  std::vector<float>& grey = scan.channels[0].values;
+  for (std::size_t i = 0; i < grey.size(); ++i)  // ITU-R BT.601
+    grey[i] = 0.299F * grey[i] + 0.587F * scan.channels[1].values[i] +
+              0.114F * scan.channels[2].values[i];
+  scan.channels.resize(1);
+  scan.warnings.push_back(file.string() + ": is in colour, and is made grey as the others are");
+}
+
 /// How much of `grid` lies within `other`.
 double share_covered(const Grid& grid, const Grid& other) {
   constexpr int probes = 16;
@@ -88,8 +100,10 @@ Scan read_placed(const Path& file, const Reading& reading, std::size_t channel) 
   if (const auto array = ArrayName::of(file))
     return reading.arrays->read_scan(*array, reading.geometry);
   Scan scan =
-      read_scan(file, {reading.series, channel < reading.as_suv.size() && reading.as_suv[channel]});
-  if (!lower_case(file.extension().string()).starts_with(".tif")) return scan;
+      read_scan(file, {reading.series, channel < reading.as_suv.size() && reading.as_suv[channel],
+                       reading.as_mask, reading.geometry.spacing.value_or(Spacing{1, 1, 1})});
+  if (scan.is_picture || !lower_case(file.extension().string()).starts_with(".tif")) return scan;
+
   const std::string stem = file.stem().string();
   Path beside = file.parent_path() / (stem + ".json");
   if (!std::filesystem::exists(beside))
@@ -121,6 +135,8 @@ Scan read_images(const CaseFiles& files, int channels, const Reading& reading) {
       add_channels(all, files.images.front(), std::move(scan), file, reading);
     }
   }
+  if (all.is_picture && files.images.size() == 1)
+    match_colours(all, channels, files.images.front());
   if (channels > 0) check_channels(all, channels, files.images.front());
   return all;
 }
@@ -149,7 +165,15 @@ LoadedCase CaseLoader::load(const CaseFiles& files) {
     return dataset_.records ? mask_from(std::move(record_mask), image, dataset_)
                             : read_mask(files.mask, dataset_, &loaded.scan, reading_);
   };
-  part_of<IngestTask>(dataset_.task).load_targets(loaded, image, its_mask, dataset_, reading_);
+  const auto& task = part_of<IngestTask>(dataset_.task);
+  if (!files.full_mask.empty()) {
+    const auto full_mask = [&] {
+      return read_mask(files.full_mask, dataset_, &loaded.scan, reading_);
+    };
+    task.load_targets(loaded, image, full_mask, dataset_, reading_);
+    loaded.full_labels = std::move(loaded.labels);
+  }
+  task.load_targets(loaded, image, its_mask, dataset_, reading_);
   return loaded;
 }
 

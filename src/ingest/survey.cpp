@@ -61,15 +61,18 @@ class Surveyor {
 
   void visit(std::size_t index) {
     const CaseFiles& files = dataset_.cases[index];
-    const auto [scan, labels, unnamed] = loader_.load(files);
+    const auto [scan, labels, unnamed, full_labels] = loader_.load(files);
     std::uint32_t content = checksum(labels.values, checksum(scan.grid.spacing()));
     for (const Volume<float>& channel : scan.channels) content = checksum(channel.values, content);
-    const std::vector<Region> regions = regions_of(scan, labels, dataset_.labels.size());
+    const bool has_full = !full_labels.values.empty();
+    if (has_full) content = checksum(full_labels.values, content);
+    const std::vector<Region> regions =
+        regions_of(scan, has_full ? full_labels : labels, dataset_.labels.size());
     sample_intensities(index, scan, labels);
     std::ranges::copy(measures_of(scan, regions), std::back_inserter(measures_));
     CaseFacts& facts = found_.cases.emplace_back(
         CaseFacts{index, scan.grid.extent, nonzero_box(scan), scan.grid.spacing(), content,
-                  hash_of(scan), scan.has_moved_channels});
+                  hash_of(scan), scan.has_moved_channels, scan.is_picture});
     places_.add(regions, scan.grid.extent, scan.grid.spacing());
     segments_.add(files.name, unnamed);
     for (const std::string& warning : scan.warnings) {
@@ -101,6 +104,7 @@ class Surveyor {
     std::erase_if(all.cases, [&](const CaseFacts& facts) {
       return conflicts.contains(dataset_.cases[facts.index].name);
     });
+    reject_odd_kind(all);
     for (const float peak : found_.peaks)
       all.peaks.push_back(std::ranges::max(cluster.gather_one(peak)));
     all.problems.insert(all.problems.end(), dataset_.problems.begin(), dataset_.problems.end());
@@ -122,6 +126,21 @@ class Surveyor {
   }
 
  private:
+  /// Of pictures and volumes, the kind that there are fewer of.
+  void reject_odd_kind(Survey& all) const {
+    const bool are_pictures =
+        2 * std::ranges::count_if(all.cases, &CaseFacts::is_picture) > std::ssize(all.cases);
+    std::erase_if(all.cases, [&](const CaseFacts& facts) {
+      if (facts.is_picture == are_pictures) return false;
+      const CaseFiles& files = dataset_.cases[facts.index];
+      all.problems.push_back(
+          concat(files.name, ": ", files.images.front().string(),
+                 are_pictures ? ": is a volume among 2-D images" : ": is a 2-D image among volumes",
+                 "; give each kind a dataset of its own"));
+      return true;
+    });
+  }
+
   void sample_intensities(std::size_t index, const Scan& scan, const Volume<Label>& labels) {
     const Random random = Random(0).fork(dataset_.cases[index].name);
     constexpr std::size_t in_all = 2'000'000;

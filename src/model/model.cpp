@@ -5,7 +5,7 @@
 namespace voxtrain {
 namespace {
 
-constexpr h5::Format model_format{"voxtrain model", 1};
+constexpr h5::Format model_format{"voxtrain model", 2};
 constexpr const char* remedy =
     "copy it again, or remove it and run `voxtrain train` again to rewrite it from the checkpoint";
 
@@ -24,7 +24,7 @@ std::uint32_t Model::checksum() const {
 }
 
 Bytes model_bytes(const Model& model) {
-  h5::File file = h5::File::in_memory(model_format);
+  h5::File file = h5::File::in_memory({model_format.name, model.plan.format_version()});
   file.set_text("plan", to_json_text(model.plan));
   write_weights(file, "parameters", model.weights);
   file.write("norms", model.norms,
@@ -73,7 +73,7 @@ std::vector<Model> read_ensemble(const std::vector<Path>& paths) {
     const DataPlan& plan = models.emplace_back(read_model(path)).plan;
     const DataPlan& first = models.front().plan;
     require(plan.stored_spacing() == first.stored_spacing() && plan.channels == first.channels &&
-                is_same_task(plan.network.task(), first.network.task()) &&
+                plan.network.task() == first.network.task() &&
                 static_cast<const Labelling&>(plan) == first,
             path.string(), ": has another spacing, other channels or other labels than ",
             paths.front().string(), "; make an ensemble of runs on one store");

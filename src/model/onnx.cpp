@@ -64,8 +64,18 @@ class Translator {
 
   void operator()(const auto& op) { fail(op.name, " has no form in ONNX"); }
 
-  void finish(bool is_volume) {
+  /// Numbers come out in their own units.
+  void finish(bool is_volume, const std::vector<Scale>& scales) {
     if (!is_volume) add("Flatten", {result()});
+    if (!scales.empty()) {
+      const auto each = [&](const char* name, double Scale::* part) {
+        std::vector<float> values;
+        for (const Scale& scale : scales) values.push_back(static_cast<float>(scale.*part));
+        return constant(name, {scales.size()}, values);
+      };
+      add("Mul", {result(), each("deviations", &Scale::deviation)});
+      add("Add", {result(), each("means", &Scale::mean)});
+    }
     last().set_output(0, "logits");
   }
 
@@ -159,17 +169,22 @@ void declare(onnx::Port& port, const char* name, int channels, bool is_volume) {
 
 void add_metadata(onnx::Model& file, const DataPlan& plan) {
   const Json all = json_of(plan);
+  const auto& task = part_of<NetworkTask>(plan.network.task());
   const Json entries{
       {"spacing", all.at("spacing")},
-      {"orientation", "z to superior, y to anterior, x to the patient's right"},
+      {"orientation", plan.are_pictures ? "z of one slice, y down the rows, x along a row"
+                                        : "z to superior, y to anterior, x to the patient's right"},
+      {"task", task_names.at(plan.network.task().index())},
+      {"thresholds", plan.thresholds},
       {"preparation", std::string("turn to the orientation; cut to the box that is "
                                   "not zero; normalise; resample to the spacing") +
                           (plan.averaged_from ? ", averaging over each voxel; " : "; ") +
-                          part_of<NetworkTask>(plan.network.task()).presentation()},
+                          task.presentation()},
       {"normalisation", all.at("channels")},
       {"labels", all.at("labels")},
       {"regions", all.value("regions", Json::array())},
-      {"activation", plan.regions.empty() ? "softmax" : "sigmoid"},
+      {"activation", std::array{"softmax", "sigmoid", "none"}.at(
+                         static_cast<std::size_t>(task.readout(plan.network)))},
       {"patch", plan.network.patch},
       {"size_multiple", total_stride(plan.network.stages)},
       {"plan", all}};
@@ -202,10 +217,10 @@ std::string onnx_bytes(const Model& model) {
   onnx::Graph& network = *file.mutable_graph();
   network.set_name(plan.traits().name);
   declare(*network.add_input(), "image", plan.input_channels, true);
-  declare(*network.add_output(), "logits", plan.classes, plan.traits().has_decoder);
+  declare(*network.add_output(), "logits", plan.classes, plan.has_decoder());
   Translator translator(network, parameters, model.weights, input);
   for (const Op& op : ops) std::visit(translator, op);
-  translator.finish(plan.traits().has_decoder);
+  translator.finish(plan.has_decoder(), model.plan.scales);
   add_metadata(file, model.plan);
   std::string bytes;
   require(file.SerializeToString(&bytes),

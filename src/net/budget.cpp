@@ -14,6 +14,9 @@ constexpr int wide_width = 32;
 constexpr double flops_for_width = 2e11;
 /// A smaller patch sees too little around a structure, however many there are of it.
 constexpr std::int64_t least_patch_voxels = std::int64_t{24} * 24 * 24;
+constexpr std::int64_t least_patch_pixels = std::int64_t{64} * 64;
+/// Where no labels say how much a patch must see.
+constexpr double unlabelled_context_voxels = 48;
 /// Coarser than this, fetching a patch would cost more than training on it.
 constexpr double most_coarsening = 6;
 /// Of each search, from one try to the next.
@@ -34,6 +37,7 @@ bool look_alike(const Structure& a, const Structure& b) {
 /// a left one does a right one.
 Spacing context_for(std::span<const Structure> structures, double margin, const DataShape& data) {
   Spacing context = data.spacing;
+  for (double& side : context) side *= structures.empty() ? unlabelled_context_voxels : 1;
   for (const Structure& structure : structures) {
     std::optional<Spacing> to_twin;
     for (const Structure& other : structures) {
@@ -79,12 +83,16 @@ class Planner {
       : planned_(planned),
         data_(data),
         allowed_(std::min(allowance.sample_flops, training_flops(planned))),
-        may_coarsen_(allowance.may_coarsen) {
+        may_coarsen_(allowance.may_coarsen),
+        has_labels_(!structures.empty()) {
     // A patch's edge matters less as it grows, and its detail more.
     context_ =
         context_for(structures, 1.5 - 0.5 * std::sqrt(allowed_ / training_flops(planned)), data);
     if (may_coarsen_ && !structures.empty())
       most_factors_ = most_coarsening_for(structures, data.spacing, allowed_);
+    for (int axis = 0; axis < 3; ++axis) {
+      if (data.median_extent[axis] == 1) most_factors_[axis] = 1;
+    }
     const bool needs_width = data.classes > 2 * narrow_width || allowed_ >= flops_for_width;
     width_ = wide_width;
     if (!needs_width && !is_allowed(network_for(context_, data.spacing))) width_ = narrow_width;
@@ -105,10 +113,11 @@ class Planner {
     for (int axis = 0; axis < 3; ++axis) seen[axis] = network.patch[axis] * spacing[axis];
     const bool is_held_back = spacing == coarsest && !is_allowed(network_for(context_, spacing));
     return {spacing, network,
-            concat("the run affords about ", fixed(allowed_ / 1e9, 0),
-                   " GFLOP a sample; the labels and their surroundings span ",
-                   show_millimetres(context_), ", and a patch sees ", show_millimetres(seen),
-                   about(spacing, is_held_back))};
+            concat("the run affords about ", fixed(allowed_ / 1e9, 0), " GFLOP a sample",
+                   has_labels_
+                       ? "; the labels and their surroundings span " + show_millimetres(context_)
+                       : "",
+                   ", and a patch sees ", show_millimetres(seen), about(spacing, is_held_back))};
   }
 
  private:
@@ -144,16 +153,21 @@ class Planner {
       const double side = std::min(sides[axis], data_.median_extent[axis] * data_.spacing[axis]);
       extent[axis] =
           static_cast<int>(std::lround(std::clamp(side / spacing[axis], 1.0, longest_side)));
+      if (is_flat(data_.median_extent) && data_.median_extent[axis] > 1)
+        extent[axis] = std::max(extent[axis], 2);
     }
     NetworkPlan network = plan_lean_network({spacing, extent, data_.channels, data_.classes},
                                             width_, planned_.architecture);
     network.regions = planned_.regions;
+    network.set_task(planned_.task());
     return network;
   }
 
   /// The patch grows as a cube until it has the context along an axis, and as a whole after that.
   [[nodiscard]] NetworkPlan largest_network(const Spacing& spacing) const {
     const double longest = std::ranges::max(context_);
+    const std::int64_t least =
+        is_flat(data_.median_extent) ? least_patch_pixels : least_patch_voxels;
     NetworkPlan largest = network_for(spacing, spacing);
     const Extent whole_scan = network_for({endless, endless, endless}, spacing).patch;
     for (int tries = 0; largest.patch != whole_scan; ++tries) {
@@ -163,7 +177,7 @@ class Planner {
         sides[axis] = std::min(
             side, std::max(context_[axis] + std::max(side - longest, 0.0), 24 * spacing[axis]));
       const NetworkPlan network = network_for(sides, spacing);
-      if (voxels(largest.patch) >= least_patch_voxels && !is_allowed(network)) break;
+      if (voxels(largest.patch) >= least && !is_allowed(network)) break;
       largest = network;
     }
     return largest;
@@ -173,6 +187,7 @@ class Planner {
   DataShape data_;
   double allowed_;
   bool may_coarsen_;
+  bool has_labels_;
   Spacing context_{};
   Spacing most_factors_{1, 1, 1};
   int width_ = narrow_width;

@@ -83,10 +83,11 @@ AugmentedBatch::AugmentedBatch(Graph& graph, const NetworkPlan& plan, int sample
                                const Extent& largest_crop)
     : crops(declare_crops(graph, samples, plan.input_channels, largest_crop)) {
   const auto& task = part_of<NetworkTask>(plan.task());
-  crops.masks =
-      graph.planes(DType::u8, samples, task.target_extent(largest_crop), Lifetime::persistent);
+  Tensor targets = task.fetched_targets(plan, largest_crop);
+  targets.batch = samples;
+  crops.masks = graph.like(targets, Lifetime::persistent);
   input = input_from_crops(graph, ops, crops, plan.patch, true);
-  labels = task.targets_from_crops(graph, ops, crops, plan.patch);
+  labels = task.labels_from_crops(graph, *this);
 }
 
 }  // namespace voxtrain

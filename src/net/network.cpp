@@ -55,7 +55,9 @@ class Builder {
 
   /// Instance norm would take each channel's mean out, and that is all that pooling keeps.
   [[nodiscard]] int groups(const Stage& stage) const {
-    return plan_.traits().has_decoder ? stage.channels : std::gcd(stage.channels, 4);
+    return plan_.has_decoder() && has_voxel_outputs(plan_.traits().task)
+               ? stage.channels
+               : std::gcd(stage.channels, 4);
   }
 
   /// Convolution, norm and leaky ReLU.
@@ -85,7 +87,7 @@ std::vector<Tensor> build_network(Layers& layers, const NetworkPlan& plan, const
                                   bool deep_supervision) {
   Builder builder(layers, plan);
   const std::vector<Tensor> features = builder.encode(input);
-  if (!plan.traits().has_decoder) return {builder.head("head.0", layers.pool(features.back()))};
+  if (!plan.has_decoder()) return {builder.head("head.0", layers.pool(features.back()))};
   return builder.decode(features, deep_supervision);
 }
 

@@ -20,6 +20,9 @@ constexpr int longest_side = 4096;
 /// Halves the finest axes stage by stage, so that voxels become cubes, until a side would fall
 /// below `smallest_side`. A kernel spans an axis once that axis is nearly as fine as the finest.
 std::vector<Stage> stages_for(Extent extent, Spacing spacing, int smallest_side, bool even_only) {
+  for (int axis = 0; axis < 3; ++axis) {
+    if (extent[axis] == 1) spacing[axis] = std::numeric_limits<double>::infinity();
+  }
   std::vector<Stage> stages;
   Stage stage{.channels = usual_first_channels, .kernel = {1, 1, 1}};
   while (true) {
@@ -62,7 +65,10 @@ NetworkPlan network_around(const Extent& extent, const DataShape& data) {
 /// Even the smallest scans get a network of two stages.
 Extent with_two_stages(Extent extent, const Spacing& spacing) {
   if (stages_for(extent, spacing, planned_smallest_side, false).size() < 2) {
-    for (int& length : extent) length = std::max(length, 3 * planned_smallest_side);
+    const bool stays_flat = is_flat(extent);
+    for (int& length : extent) {
+      if (length > 1 || !stays_flat) length = std::max(length, 3 * planned_smallest_side);
+    }
   }
   return extent;
 }
@@ -80,7 +86,7 @@ double activation_count(const NetworkPlan& network) {
 
 /// Sets the architecture, and how deep each stage is.
 void deepen(NetworkPlan& network, Architecture architecture) {
-  network.architecture = architecture;
+  network.set_architecture(architecture);
   for (std::size_t i = 0; i < network.stages.size(); ++i)
     network.stages[i].blocks = network.traits().blocks[std::min<std::size_t>(i, 3)];
   network.is_lean = network.is_lean && !network.traits().is_residual;
@@ -89,8 +95,22 @@ void deepen(NetworkPlan& network, Architecture architecture) {
 
 /// For one sample; a little over a 128³ patch's, so that many labels do not shrink that patch.
 constexpr double activation_budget = 4.8e8;
+/// Likewise for 512² pixels, of which a batch holds many.
+constexpr double flat_activation_budget = 9e7;
 
 }  // namespace
+
+bool has_voxel_outputs(const Task& task) { return part_of<NetworkTask>(task).is_dense(); }
+
+void NetworkPlan::set_task(Task task) {
+  other_task = task == traits().task ? std::nullopt : std::optional(task);
+}
+
+void NetworkPlan::set_architecture(Architecture other) {
+  const Task before = task();
+  architecture = other;
+  set_task(before);
+}
 
 std::optional<Architecture> architecture_named(const std::string& name) {
   const auto* found = std::ranges::find(architectures, name, &ArchitectureTraits::name);
@@ -108,7 +128,9 @@ Extent total_stride(const std::vector<Stage>& stages) {
 
 NetworkPlan plan_network(const DataShape& data, double scale) {
   // Start from a cube in millimetres that is surely too large.
-  const double side = 256 * std::cbrt(scale * data.spacing[0] * data.spacing[1] * data.spacing[2]);
+  const bool are_flat = is_flat(data.median_extent);
+  const double side = (are_flat ? 1024 : 256) *
+                      std::cbrt(scale * data.spacing[0] * data.spacing[1] * data.spacing[2]);
   Extent extent{};
   for (int axis = 0; axis < 3; ++axis) {
     const double wanted =
@@ -117,7 +139,8 @@ NetworkPlan plan_network(const DataShape& data, double scale) {
   }
   extent = with_two_stages(extent, data.spacing);
   NetworkPlan network = network_around(extent, data);
-  while (activation_count(network) > scale * activation_budget) {
+  while (activation_count(network) >
+         scale * (are_flat ? flat_activation_budget : activation_budget)) {
     // Shorten the axis along which the patch sees the most of a case.
     const auto coverage = [&](int axis) {
       return extent[axis] > 1 ? 1.0 * network.patch[axis] / data.median_extent[axis] : 0;
@@ -150,6 +173,7 @@ NetworkPlan plan_classifier(const DataShape& data) {
   NetworkPlan network = network_around(with_two_stages(data.median_extent, data.spacing), data);
   // One label a scan supports fewer weights than one a voxel.
   for (Stage& stage : network.stages) stage.channels /= 2;
+  network.architecture = Architecture::resnet;
   deepen(network, Architecture::resnet);
   return network;
 }
@@ -160,15 +184,28 @@ int plan_batch_size(const NetworkPlan& network, double dataset_voxels) {
   return std::max(2, static_cast<int>(std::lround(std::min(by_memory, by_data))));
 }
 
+int slice_axis(const Spacing& spacing) {
+  return std::ranges::max({0, 1, 2}, {},
+                          [&](int axis) { return spacing[axis] * (axis == 0 ? 1.2 : 1); });
+}
+
 NetworkPlan with_overrides(NetworkPlan network, const Spacing& spacing,
                            const NetworkOverrides& overrides) {
   const NetworkPlan planned = network;
   const Architecture architecture = overrides.architecture.value_or(planned.architecture);
-  require<UsageError>(is_same_task(traits_of(architecture).task, planned.task()), "--model ",
-                      traits_of(architecture).name, ": ",
-                      part_of<NetworkTask>(planned.task()).advice_on_models());
-  if (overrides.patch && *overrides.patch != network.patch) {
-    network.patch = *overrides.patch;
+  if (architecture != planned.architecture)
+    part_of<NetworkTask>(planned.task()).check_model(traits_of(architecture));
+  Extent patch = overrides.patch.value_or(network.patch);
+  if (overrides.is_flat) {
+    const auto across = is_flat(network.patch)
+                            ? std::ranges::find(network.patch, 1) - network.patch.begin()
+                            : slice_axis(spacing);
+    // Two sides are given as if across z.
+    if (patch[0] == 1) std::rotate(patch.begin(), patch.begin() + 1, patch.begin() + across + 1);
+    patch[across] = 1;
+  }
+  if (patch != network.patch) {
+    network.patch = patch;
     network.stages = stages_for(network.patch, spacing, planned_smallest_side, true);
   }
   const std::size_t wanted = overrides.channels.empty()
@@ -184,7 +221,7 @@ NetworkPlan with_overrides(NetworkPlan network, const Spacing& spacing,
   for (std::size_t i = 0; i < wanted; ++i) {
     if (!overrides.channels.empty()) {
       network.stages[i].channels = overrides.channels[i];
-    } else if (i < planned.stages.size() || !planned.traits().has_decoder) {
+    } else if (i < planned.stages.size() || !planned.has_decoder()) {
       network.stages[i].channels = planned.stages[std::min(i, planned.stages.size() - 1)].channels;
     }
   }
@@ -198,8 +235,10 @@ void check_plan(const NetworkPlan& network) {
   const auto within = [](int low, int high) {
     return [=](int value) { return value >= low && value <= high; };
   };
-  require(within(network.regions.empty() ? 2 : 1, max_classes)(network.classes),
-          "a network needs from 2 to ", max_classes, " classes, not ", network.classes);
+  const int least =
+      part_of<NetworkTask>(network.task()).readout(network) == Readout::softmax ? 2 : 1;
+  require(within(least, max_classes)(network.classes), "a network needs from ", least, " to ",
+          max_classes, " classes, not ", network.classes);
   for (const std::vector<int>& region : network.regions) {
     require(std::ssize(network.regions) == network.classes &&
                 std::ranges::all_of(region, within(0, max_classes - 1)),

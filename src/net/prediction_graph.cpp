@@ -2,6 +2,7 @@
 
 #include "voxtrain/graph/samples.hpp"
 #include "voxtrain/net/network.hpp"
+#include "voxtrain/net/network_task.hpp"
 
 namespace voxtrain {
 
@@ -21,7 +22,8 @@ PredictionGraph::PredictionGraph(const NetworkPlan& plan, ActivationFormat forma
   }
   canvas =
       graph.planes(DType::f32, logits.extent[0], {plan.classes, 1, area}, Lifetime::persistent);
-  ops.emplace_back(AccumulateWindow{logits, placement, canvas, !plan.regions.empty()});
+  ops.emplace_back(
+      AccumulateWindow{logits, placement, canvas, part_of<NetworkTask>(plan.task()).readout(plan)});
   window = graph.add_program(with_split(graph, ops, split));
 }
 

@@ -18,12 +18,11 @@ void append_losses(Layers& layers, const TrainingGraph& step, const StepSpec& sp
   const float total = 2 - std::ldexp(2.0F, -static_cast<int>(step.logits.size()));
   Regions loss{{.labels = step.labels,
                 .weight = 1 / (total * static_cast<float>(spec.global_batch)),
-                .dice_weight = part_of<NetworkTask>(spec.network.task()).dice_weight(),
                 .objective = spec.objective},
                step.members};
   for (const Tensor& logits : step.logits) {
     loss.logits = logits;
-    layers.add_loss(loss, step.state.loss);
+    part_of<NetworkTask>(spec.network.task()).add_loss(layers, loss, step.state.loss);
     loss.weight /= 2;
   }
 }
@@ -78,6 +77,7 @@ std::optional<int> parts_that_fit(StepSpec spec, Device& device, std::size_t lim
 TrainingGraph::TrainingGraph(const StepSpec& spec, const DeviceTraits& device)
     : graph({spec.precision, device.channel_multiple}), parameters(graph) {
   const NetworkPlan& plan = spec.network;
+  const auto& task = part_of<NetworkTask>(plan.task());
   Ops augment;
   if (spec.largest_crop) {
     const AugmentedBatch batch(graph, plan, spec.micro_batch, *spec.largest_crop);
@@ -88,9 +88,9 @@ TrainingGraph::TrainingGraph(const StepSpec& spec, const DeviceTraits& device)
   } else {
     input = graph.activation(spec.micro_batch, plan.patch, plan.input_channels);
     graph.keep(input);
-    labels = graph.planes(DType::u8, spec.micro_batch,
-                          part_of<NetworkTask>(plan.task()).target_extent(plan.patch),
-                          Lifetime::persistent);
+    labels = task.labels(plan);
+    labels.batch = spec.micro_batch;
+    labels = graph.like(labels, Lifetime::persistent);
   }
   if (!plan.regions.empty()) {
     members = graph.array(DType::u8, max_classes * plan.classes, Lifetime::persistent);
@@ -102,7 +102,7 @@ TrainingGraph::TrainingGraph(const StepSpec& spec, const DeviceTraits& device)
 
   Ops forward;
   Layers layers(graph, parameters, forward);
-  logits = build_network(layers, plan, input, true);
+  logits = build_network(layers, plan, input, task.has_deep_supervision());
 
   // The loss lies just before the gradients, so the last bucket sums it over the ranks too.
   constexpr int loss_room = 64;

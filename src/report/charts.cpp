@@ -18,11 +18,13 @@ struct Axis {
         most = std::max(most, point[coordinate]);
       }
     }
-    if (coordinate == 0) least = 0;
+    const bool counts_steps = coordinate == 0 && !chart.is_unit_square && !chart.is_scatter;
+    if (counts_steps) least = 0;
     if (least == most) least -= 0.1;
     if (chart.is_unit_square || least > most) std::tie(least, most) = std::pair(0, 1);
-    const double rough =
-        std::max(most - least, coordinate == 0 && !chart.is_unit_square ? 5 : 0.01) / 5;
+    double least_range = counts_steps ? 5 : 0.01;
+    if (chart.is_scatter) least_range = 0;
+    const double rough = std::max(most - least, least_range) / 5;
     const double decade = std::pow(10, std::floor(std::log10(rough)));
     for (const double multiple : {10, 5, 2, 1})
       step = multiple * decade >= rough * 0.999 ? multiple * decade : step;
@@ -50,9 +52,10 @@ std::string draw(const Series& series, const Axis& across, const Axis& up) {
   std::string markers;
   for (const auto& [x, y] : series.points) {
     if (!std::isfinite(y)) continue;
-    points += concat(across.pixel(x), ',', up.pixel(y), ' ');
+    if (series.has_line) points += concat(across.pixel(x), ',', up.pixel(y), ' ');
     if (series.has_markers)
-      markers += concat("<circle r='3.5' cx='", across.pixel(x), "' cy='", up.pixel(y), "'/>");
+      markers += concat("<circle ", series.has_line ? "r='3.5'" : "r='2.5' opacity='0.5'", " cx='",
+                        across.pixel(x), "' cy='", up.pixel(y), "'/>");
   }
   const std::string colour = css_colour(series.colour);
   return concat("<polyline stroke='", colour, "' points='", points, "'/><g fill='", colour, "'>",
@@ -62,7 +65,7 @@ std::string draw(const Series& series, const Axis& across, const Axis& up) {
 }  // namespace
 
 std::string chart_figure(const Chart& chart) {
-  const int width = chart.is_unit_square ? 290 : 480;
+  const int width = chart.is_unit_square || chart.is_scatter ? 290 : 480;
   constexpr int height = 270;
   const Axis across(chart, 0, 50, width - 22);
   const Axis up(chart, 1, height - 42, 10);

@@ -33,6 +33,7 @@ struct Series {
   std::vector<std::array<double, 2>> points;
   std::size_t colour = 0;
   bool has_markers = false;
+  bool has_line = true;
 };
 
 struct Chart {
@@ -40,6 +41,7 @@ struct Chart {
   std::string across;
   std::vector<Series> series;
   bool is_unit_square = false;
+  bool is_scatter = false;  ///< square too, with the same range along both axes
 };
 
 /// A figure with an SVG. Points that are not finite are left out.

@@ -35,6 +35,8 @@ std::string lead_of(const Results& results) {
                   headline_metric(results.settings.network.task()).title, " <b>",
                   show({headline(results.evaluation->scores)}, 4), "</b> on ",
                   counted(counted_cases(results.evaluation->scores), "held-out case"), "</p>");
+    if (const std::string line = describe_groups(results.evaluation->scores); !line.empty())
+      html += concat("<p>By group: ", escaped(line), ". Intervals resample groups whole.</p>");
     for (const std::string& line : caveats_of(results.evaluation->scores).lines())
       html += concat("<p><b>Note:</b> ", escaped(line), ".</p>");
   }
@@ -63,11 +65,12 @@ std::string curves_of(const Results& results) {
   for (std::size_t i = 0; i < results.curve.steps.size(); ++i)
     score.points.push_back({static_cast<double>(results.curve.steps[i]), results.curve.scores[i]});
   if (!score.points.empty()) {
-    html +=
-        chart_figure({concat("Validation ", headline_metric(results.settings.network.task()).title,
-                             ", best at step ", results.curve.steps[results.curve.best()]),
-                      "step",
-                      {score}});
+    html += chart_figure(
+        {concat("Validation ", headline_metric(results.settings.network.task()).title,
+                ", best at step ",
+                results.curve.steps[results.curve.best(results.settings.network.task())]),
+         "step",
+         {score}});
   }
   return "<h2>Curves</h2><div class='row'>" + html + "</div>";
 }

@@ -60,15 +60,17 @@ class CoarseCases final : public CaseSource {
 
     const Coarsening coarsening(store_.rows[row].geometry.extent, view_.rows[row].geometry.extent);
     const std::size_t channels = store_.plan.channels.size();
+    const bool has_mask = store_.mask_extent(row) != Extent();
     const auto room_for = [&](const Box& part) {
       return Chunk{std::vector<Half>(voxels(part.extent) * channels),
-                   std::vector<Label>(voxels(part.extent))};
+                   std::vector<Label>(has_mask ? voxels(part.extent) : 0)};
     };
     Chunk fine = room_for(coarsening.under(box));
-    source_.read({row, coarsening.under(box)}, fine.image.data(), fine.mask.data());
+    source_.read({row, coarsening.under(box)}, fine.image.data(),
+                 has_mask ? fine.mask.data() : nullptr);
     const auto chunk = std::make_shared<Chunk>(room_for(box));
     coarsening.average(fine.image.data(), channels, box, chunk->image.data());
-    coarsening.vote(fine.mask.data(), box, chunk->mask.data());
+    if (has_mask) coarsening.vote(fine.mask.data(), box, chunk->mask.data());
     cache_.insert(key, chunk, chunk->image.size() * sizeof(Half) + chunk->mask.size());
     return chunk;
   }

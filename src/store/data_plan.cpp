@@ -1,5 +1,6 @@
 #include "voxtrain/store/data_plan.hpp"
 
+#include <utility>
 #include "voxtrain/base/error.hpp"
 #include "voxtrain/image/coarsening.hpp"
 #include "voxtrain/store/store_task.hpp"
@@ -27,6 +28,12 @@ DataPlan DataPlan::at(const Spacing& coarser) const {
   plan.averaged_from = spacing;
   plan.median_extent = coarser_extent(median_extent, spacing, coarser);
   return plan;
+}
+
+std::vector<LabelPlan> labels_for_channels(std::size_t count) {
+  std::vector<LabelPlan> labels;
+  for (int i = 0; std::cmp_less(i, count); ++i) labels.push_back({concat("channel ", i), i});
+  return labels;
 }
 
 std::string show_axes(const AxisSet& axes) {

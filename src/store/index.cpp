@@ -10,7 +10,7 @@
 namespace voxtrain {
 namespace {
 
-constexpr h5::Format index_format{"voxtrain store index", 1};
+constexpr h5::Format index_format{"voxtrain store index", 2};
 constexpr const char* remedy = "copy the store again, or pack it anew";
 
 bool is_sound(const CaseRow& row, const StoreIndex& index) {
@@ -106,6 +106,7 @@ void StoreIndex::write_to(h5::File& file) const {
   part_of<StoreTask>(task()).write_table(file, *this);
   file.write("skipped", skipped, {.description = "Cases that were left out, and why"});
   file.write("warnings", warnings, {.description = "What `pack` found doubtful"});
+  if (!groups.empty()) file.write("groups", groups, {.description = "Each case's group"});
   if (fingerprints.hashes.empty()) return;
   file.write("fingerprints/hash", fingerprints.hashes, {.description = "Of each case's voxels"});
   file.write(
@@ -125,6 +126,7 @@ StoreIndex StoreIndex::read_from(const h5::File& file, const Path& folder) {
   const auto& task = part_of<StoreTask>(index.task());
   task.read_table(file, index);
   if (file.has("warnings")) index.warnings = file.read_texts("warnings");
+  if (file.has("groups")) index.groups = file.read<std::int32_t>("groups");
   if (file.has("fingerprints")) {
     const Fingerprints& read =
         index.fingerprints = {{index.plan.channels.size(), task.measured_labels(index.plan)},
@@ -135,10 +137,21 @@ StoreIndex StoreIndex::read_from(const h5::File& file, const Path& folder) {
       file.fail_as_damaged("its fingerprints do not match its cases");
   }
   if (index.rows.empty() || index.rows.size() != index.names.size() ||
+      (!index.groups.empty() && index.groups.size() != index.rows.size()) ||
       !std::ranges::all_of(index.rows, [&](const CaseRow& row) { return is_sound(row, index); })) {
     file.fail_as_damaged("its table of cases makes no sense");
   }
   return index;
+}
+
+StoreIndex without_labels(StoreIndex store) {
+  DataPlan& plan = store.plan;
+  static_cast<Labelling&>(plan) = {labels_for_channels(plan.channels.size())};
+  plan.scales.clear();
+  plan.network.regions.clear();
+  plan.network.classes = plan.network.input_channels;
+  plan.network.set_task(tasks::Restoration());
+  return store;
 }
 
 std::string describe(const StoreIndex& index) {
@@ -154,7 +167,7 @@ std::string describe(const StoreIndex& index) {
 std::string shard_name(int shard) { return concat("shard-", zero_padded(shard, 5), ".h5"); }
 
 void write_index(const StoreIndex& index) {
-  h5::File file = h5::File::in_memory(index_format);
+  h5::File file = h5::File::in_memory({index_format.name, index.plan.format_version()});
   index.write_to(file);
   index.storage->put(index_name, file.take_bytes());
 }

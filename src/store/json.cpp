@@ -57,6 +57,7 @@ Json json_of(const NetworkPlan& network) {
             {"stages", stages}};
   if (!network.regions.empty()) json["regions"] = network.regions;
   if (network.is_lean) json["lean"] = true;
+  if (network.other_task) json["task"] = task_names.at(network.other_task->index());
   return json;
 }
 
@@ -72,6 +73,10 @@ NetworkPlan network_from(const Json& json) {
   for (const Json& stage : json.at("stages"))
     network.stages.push_back({stage.at("channels"), stage.at("kernel"), stage.at("stride"),
                               stage.value("blocks", Stage().blocks)});
+  for_each_task([&](const Task& task) {
+    if (json.value("task", "") == task_names.at(task.index())) network.set_task(task);
+  });
+  require(network.other_task || !json.contains("task"), "unknown task ", json.value("task", ""));
   check_plan(network);
   return network;
 }
@@ -107,6 +112,10 @@ Json json_of(const DataPlan& plan) {
   if (plan.resamples_channels) json["resamples_channels"] = true;
   if (!plan.keep_largest.empty()) json["keep_largest"] = plan.keep_largest;
   if (plan.averaged_from) json["averaged_from"] = *plan.averaged_from;
+  if (plan.are_pictures) json["pictures"] = true;
+  for (const auto& [mean, deviation] : plan.scales)
+    json["scales"].push_back({{"mean", mean}, {"deviation", deviation}});
+  if (!plan.thresholds.empty()) json["thresholds"] = plan.thresholds;
   return json;
 }
 
@@ -120,7 +129,11 @@ DataPlan parse_data_plan(const std::string& text, const std::string& source) try
                 .batch_size = json.at("batch_size"),
                 .mirror_axes = json.at("mirror_axes"),
                 .resamples_channels = json.value("resamples_channels", false),
-                .keep_largest = json.value("keep_largest", Json::array())};
+                .keep_largest = json.value("keep_largest", Json::array()),
+                .are_pictures = json.value("pictures", false),
+                .thresholds = json.value("thresholds", Json::array())};
+  for (const Json& scale : json.value("scales", Json::array()))
+    plan.scales.push_back({scale.at("mean"), scale.at("deviation")});
   for (const Json& region : json.value("regions", Json::array()))
     plan.regions.push_back({region.at("name"), region.at("values"), region.at("painted")});
   if (json.contains("ignored")) plan.ignored = json.at("ignored").get<int>();
@@ -132,6 +145,9 @@ DataPlan parse_data_plan(const std::string& text, const std::string& source) try
               plan.regions.size() == plan.network.regions.size() &&
               (!plan.regions.empty() || std::ssize(plan.labels) == plan.network.classes),
           "the network does not match the channels and labels");
+  for (const std::size_t count : {plan.scales.size(), plan.thresholds.size()})
+    require(count == 0 || count == plan.labels.size(),
+            "its scales or thresholds do not match its labels");
   return plan;
 } catch (const std::exception& error) {
   fail(source, ": its plan is damaged (", error.what(), "); restore the file from a copy");

@@ -12,6 +12,8 @@ std::vector<std::size_t> training_rows(const StoreIndex& store, int fold) {
 }
 
 Lineage lineage_of(const StoreIndex& store, int fold) {
+  // Having seen a scan without its labels does not flatter a score on it.
+  if (is_pretraining(store.task())) return {.stores = {store.identity}};
   Lineage unsorted{.stores = {store.identity}, .has_gaps = store.fingerprints.hashes.empty()};
   for (const std::size_t row : training_rows(store, fold))
     std::ranges::copy(store.keys_of(row), std::back_inserter(unsorted.cases));
@@ -38,6 +40,7 @@ Caveats caveats_for(const Lineage& lineage, const StoreIndex& store,
   for (const std::size_t row : rows) {
     const auto is_known = [&](std::uint64_t key) { return lineage.has(key); };
     caveats.trained_on.push_back(std::ranges::any_of(store.keys_of(row), is_known) ? 1 : 0);
+    if (!store.groups.empty()) caveats.groups.push_back(store.groups[row]);
     if (has_hashes && store.plan.ignored)
       ignored.add(fingerprints.of(row)[fingerprints.layout.ignored_share()]);
   }

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "train_task.hpp"
+#include "voxtrain/net/network_task.hpp"
 
 namespace voxtrain {
 namespace {
@@ -30,6 +31,10 @@ Augmentation changes_named(const std::string& strength) {
           .noise_is_deviation = true};
 }
 
+std::string plain_loss(const DataPlan& plan) {
+  return part_of<NetworkTask>(plan.network.task()).losses().front();
+}
+
 /// Short schedules learn most from small batches and mild augmentation.
 Recipe fast_recipe(const DataPlan& plan, double visits) {
   Recipe recipe{.name = "fast",
@@ -37,6 +42,7 @@ Recipe fast_recipe(const DataPlan& plan, double visits) {
                 .decay_power = 1,
                 .augmentation = {.foreground = 0.5F, .jitter = 2}};
   recipe.set_strength("light");
+  recipe.loss = plain_loss(plan);
   part_of<TrainTask>(plan.network.task()).complete_fast_recipe(recipe, plan, visits);
   return recipe;
 }
@@ -66,7 +72,8 @@ Recipe nnunet_recipe(const DataPlan& plan) {
                            .noise_is_deviation = true,
                            .centres_by_slot = true,
                            .keeps_zeros = true},
-          .strength = "nnunet"};
+          .strength = "nnunet",
+          .loss = plain_loss(plan)};
 }
 
 }  // namespace
@@ -86,6 +93,7 @@ void Recipe::set_strength(const std::string& strength_name) {
   augmentation.keeps_zeros = before.keeps_zeros;
   augmentation.off_centre = before.off_centre;
   augmentation.favours_rare_labels = before.favours_rare_labels;
+  augmentation.flat = before.flat;
 }
 
 void Recipe::fit_to_batch(double times) {
@@ -129,7 +137,10 @@ Recipe make_recipe(const std::string& name, const DataPlan& plan, double visits)
 }
 
 Schedule schedule_of(const std::string& name, const StoreIndex& store, const Extent& patch) {
-  if (name == "nnunet") return {store.plan.batch_size, 0.01, 250'000};
+  constexpr int nnunet_slices = 12;
+  const bool takes_slices = is_flat(patch) && !is_flat(store.plan.network.patch);
+  if (name == "nnunet")
+    return {takes_slices ? nnunet_slices : store.plan.batch_size, 0.01, 250'000};
   return part_of<TrainTask>(store.task()).fast_schedule(store, patch);
 }
 

@@ -12,6 +12,10 @@ namespace {
 /// A spacing within this factor of the store's is the store's, as a person would type it.
 constexpr double rounding = 1.02;
 
+/// After pre-training, so that a new head does not undo what the rest has learnt.
+constexpr double fine_tuning_warm_up = 0.1;
+constexpr double fine_tuning_rate = 0.5;
+
 int first_fold(const StoreIndex& store) {
   std::uint32_t folds = 0;
   for (const CaseRow& row : store.rows) folds |= row.validates_in;
@@ -49,12 +53,17 @@ std::optional<Spacing> if_coarser(Spacing spacing, const StoreIndex& store) {
   return spacing != store.plan.spacing ? std::optional(spacing) : std::nullopt;
 }
 
+/// Whether a run may have a smaller network, patch or resolution than planned. A classifier's is
+/// narrow already, and must see all of a scan.
+bool may_shrink(const StoreIndex& store) {
+  return has_voxel_outputs(store.plan.network.traits().task);
+}
+
 void check_against_store(const Choices& choices, const StoreIndex& store) {
-  const auto& task = part_of<NetworkTask>(store.task());
   const Spacing& stored = store.plan.spacing;
   if (const auto& wanted = choices.spacing) {
     require<UsageError>(
-        task.may_shrink(),
+        may_shrink(store),
         "--spacing: this network sees each scan whole; give --spacing to `voxtrain pack` instead");
     require<UsageError>(
         std::ranges::equal(*wanted, stored,
@@ -64,24 +73,32 @@ void check_against_store(const Choices& choices, const StoreIndex& store) {
         ", or pack the data again with that --spacing");
   }
   if (choices.plan_memory) {
-    require<UsageError>(task.may_shrink(),
+    require<UsageError>(may_shrink(store),
                         "--plan-memory: this network sees each scan whole, so its patch is the "
                         "data's; leave it out");
     require<UsageError>(!choices.network.patch && choices.network.channels.empty(),
                         "--plan-memory chooses the patch and the stages; leave out --patch-size "
                         "and --channels, or it");
   }
-  if (const auto& loss = choices.loss; loss && task.dice_weight() == 0)
-    require<UsageError>(loss == "dice" || loss == "focal", "--loss ", *loss,
-                        " needs masks; give focal, or leave it out");
+  const std::vector<std::string> known = part_of<NetworkTask>(store.task()).losses();
+  if (const auto& loss = choices.loss; loss && std::ranges::count(known, *loss) == 0)
+    fail<UsageError>(
+        "--loss ", *loss,
+        known.size() > 1 ? " needs masks; give focal, or" : " is not for numbers or restoring;",
+        " leave it out");
 }
 
 /// The store's plan at the run's spacing, with the network that `pack` would have given it.
-DataPlan plan_at(const std::optional<Spacing>& spacing, const StoreIndex& store) {
-  if (!spacing) return store.plan;
-  DataPlan plan = store.plan.at(*spacing);
+DataPlan plan_at(const std::optional<Spacing>& spacing, const StoreIndex& store,
+                 const Choices& choices) {
+  const bool takes_slices =
+      choices.network.is_flat && may_shrink(store) && !is_flat(store.plan.median_extent);
+  if (!spacing && !takes_slices) return store.plan;
+  DataPlan plan = store.plan.at(spacing.value_or(store.plan.spacing));
+  if (takes_slices) plan.median_extent[slice_axis(plan.spacing)] = 1;
   plan.network = plan_network(plan.shape());
   plan.network.regions = store.plan.network.regions;
+  plan.network.set_task(store.task());
   return plan;
 }
 
@@ -97,8 +114,11 @@ double sample_flops(const Settings& settings, const StoreIndex& store, const Har
   const double worth =
       std::min<double>(own.batch * own.worth_of(settings.batch_size), settings.batch_size);
   const auto& [steps, seconds] = settings.length;
-  if (steps > 0) return sample_flops_in_samples(static_cast<double>(steps) * worth);
-  return sample_flops_in_budget(seconds > 0 ? hardware.flops * seconds * worth / settings.batch_size
+  // The rules are for steps of two samples, and a step of slices has more that cost less.
+  const double share = 2.0 / own.batch;
+  if (steps > 0) return share * sample_flops_in_samples(share * static_cast<double>(steps) * worth);
+  return share * sample_flops_in_budget(seconds > 0
+                                            ? hardware.flops * seconds * worth / settings.batch_size
                                             : default_flops(store, settings.network));
 }
 
@@ -106,10 +126,11 @@ double sample_flops(const Settings& settings, const StoreIndex& store, const Har
 NetworkOverrides wanted_of(const NetworkPlan& network, const Choices& choices,
                            const StoreIndex& store, Settings& settings) {
   NetworkOverrides wanted = choices.network;
+  wanted.is_flat = wanted.is_flat || (is_flat(store.plan.median_extent) && is_flat(network.patch));
   if (!choices.plan_memory || choices.plan_memory == settings.plan_memory) return wanted;
   settings.plan_memory = *choices.plan_memory;
-  wanted.patch = patch_for_memory(network, plan_at(settings.spacing, store).shape(), wanted,
-                                  settings.plan_memory);
+  wanted.patch = patch_for_memory(network, plan_at(settings.spacing, store, choices).shape(),
+                                  wanted, settings.plan_memory);
   return wanted;
 }
 
@@ -117,7 +138,7 @@ NetworkOverrides wanted_of(const NetworkPlan& network, const Choices& choices,
 
 void plan_from(const FromScratch& origin, const Choices& choices, const StoreIndex& store,
                const Hardware& hardware, Settings& settings) {
-  const DataPlan plan = plan_at(settings.spacing, store);
+  const DataPlan plan = plan_at(settings.spacing, store, choices);
   NetworkPlan network = plan.network;
   // nnU-Net's larger presets found that the residual encoder makes more of the memory.
   if (choices.plan_memory)
@@ -143,14 +164,21 @@ void plan_from(const FromScratch& origin, const Choices& choices, const StoreInd
 /// The model's layers, around this store's channels, labels and patch.
 void plan_from(const FromModel& origin, const Choices& choices, const StoreIndex& store,
                const Hardware& /*hardware*/, Settings& settings) {
-  const bool is_alike = is_same_task(origin.network.task(), store.task());
-  if (!choices.spacing && origin.spacing && is_alike)
-    settings.spacing = if_coarser(*origin.spacing, store);
-  const DataPlan plan = plan_at(settings.spacing, store);
   const NetworkPlan& source = origin.network;
+  const bool is_pretrained = is_pretraining(source.task());
+  const bool is_alike = is_pretrained || source.has_decoder() == store.plan.network.has_decoder();
+  if (!choices.spacing && origin.spacing && is_alike && may_shrink(store))
+    settings.spacing = if_coarser(*origin.spacing, store);
+  Choices own = choices;
+  own.network.is_flat =
+      own.network.is_flat || (is_alike && is_flat(source.patch) && !own.network.patch);
+  const DataPlan plan = plan_at(settings.spacing, store, own);
   NetworkPlan network = plan.network;
   if (is_alike) {
-    network.architecture = source.architecture;
+    // Pre-training has fitted its patch to a budget, and these layers to that patch.
+    if (is_pretrained && may_shrink(store) && is_flat(source.patch) == is_flat(network.patch))
+      network.patch = source.patch;
+    network.set_architecture(source.architecture);
     network.stages = source.stages;
     network.is_lean = source.is_lean;
     const Extent multiple = total_stride(source.stages);
@@ -170,7 +198,7 @@ void plan_from(const FromModel& origin, const Choices& choices, const StoreIndex
 void plan_from(const FromCheckpoint& origin, const Choices& choices, const StoreIndex& store,
                const Hardware& /*hardware*/, Settings& settings) {
   const NetworkPlan& before = origin.settings.network;
-  require(is_same_task(before.task(), store.task()), store.folder.string(),
+  require(before.task() == store.task(), store.folder.string(),
           ": is for another task than the run; choose another run folder");
   NetworkOverrides wanted = wanted_of(before, choices, store, settings);
   if (wanted.channels.empty()) wanted.channels = channels_of(before);
@@ -187,7 +215,7 @@ Length default_length(Schedule own, const Settings& settings, const Choices& cho
                       const StoreIndex& store, bool is_fitted) {
   if (is_fitted) {
     const NetworkPlan planned =
-        with_overrides(store.plan.network, store.plan.spacing, choices.network);
+        with_overrides(plan_at({}, store, choices).network, store.plan.spacing, choices.network);
     const double steps =
         default_flops(store, planned) / training_flops(settings.network) / own.batch;
     own.steps = round_steps(steps);
@@ -198,8 +226,7 @@ Length default_length(Schedule own, const Settings& settings, const Choices& cho
 }  // namespace
 
 bool fits_to_budget(const Choices& choices, const StoreIndex& store) {
-  return part_of<NetworkTask>(store.task()).may_shrink() &&
-         choices.recipe.value_or("fast") == "fast" && !choices.plan_memory &&
+  return may_shrink(store) && choices.recipe.value_or("fast") == "fast" && !choices.plan_memory &&
          !choices.network.patch && choices.network.channels.empty();
 }
 
@@ -207,8 +234,8 @@ Settings resolve_settings(const Choices& choices, const StoreIndex& store, const
                           const Origin& origin) {
   const auto* resumed = std::get_if<FromCheckpoint>(&origin);
   Settings settings = resumed ? resumed->settings : Settings{.fold = first_fold(store)};
-  if (const auto* model = std::get_if<FromModel>(&origin))
-    settings.init_from = std::filesystem::absolute(model->file);
+  const auto* model = std::get_if<FromModel>(&origin);
+  if (model) settings.init_from = std::filesystem::absolute(model->file);
   settings.store_identity = store.identity;
   settings.fold = choices.fold.value_or(settings.fold);
   settings.seed = choices.seed.value_or(settings.seed);
@@ -219,9 +246,11 @@ Settings resolve_settings(const Choices& choices, const StoreIndex& store, const
   check_against_store(choices, store);
 
   const std::string name = choices.recipe.value_or("fast");
-  if (!resumed)
-    settings.batch_size =
-        std::max(schedule_of(name, store, store.plan.network.patch).batch, batch_for(hardware));
+  if (!resumed) {
+    const Extent planned = plan_at({}, store, choices).network.patch;
+    const Extent patch = is_flat(planned) ? planned : choices.network.patch.value_or(planned);
+    settings.batch_size = std::max(schedule_of(name, store, patch).batch, batch_for(hardware));
+  }
   settings.batch_size = choices.batch_size.value_or(settings.batch_size);
   settings.spacing =
       if_coarser(choices.spacing.value_or(settings.spacing.value_or(Spacing())), store);
@@ -244,6 +273,12 @@ Settings resolve_settings(const Choices& choices, const StoreIndex& store, const
     recipe.fit_to_batch(1.0 * settings.batch_size / own.batch);
     settings.learning_rate =
         own.at_batch(settings.batch_size).learning_rate * recipe.length_factor(steps);
+    for (int axis = 0; axis < 3; ++axis)
+      recipe.augmentation.flat[axis] = settings.network.patch[axis] == 1;
+    if (model && is_pretraining(model->network.task())) {
+      recipe.warm_up = fine_tuning_warm_up;
+      settings.learning_rate *= fine_tuning_rate;
+    }
   }
   if (choices.loss && choices.loss != recipe.loss) recipe.set_loss(*choices.loss);
   if (choices.augmentation && choices.augmentation != recipe.strength) {

@@ -32,7 +32,10 @@ Model Run::model() const {
               state.lineage.value_or(Lineage::unknown())};
   model.plan.network = state.settings.network;
   model.plan.mirror_axes = state.settings.recipe.augmentation.mirror;
-  if (evaluation) model.plan.keep_largest = evaluation->keep_largest;
+  if (evaluation) {
+    model.plan.keep_largest = evaluation->keep_largest;
+    model.plan.thresholds = evaluation->thresholds;
+  }
   return model;
 }
 
@@ -55,7 +58,7 @@ bool Run::record(double curve_score, Evaluation latest) {
   curve.scores.resize(curve.steps.size());
   curve.scores.back() = curve_score;
   evaluation = std::move(latest);
-  return curve.best() + 1 == curve.scores.size();
+  return curve.best(store.task()) + 1 == curve.scores.size();
 }
 
 }  // namespace voxtrain

@@ -36,8 +36,9 @@ std::vector<Value> read_if_there(const h5::File& file, const std::string& name) 
 void write_curve(h5::File& file, const Curve& curve) {
   file.write("validation/curve/step", curve.steps,
              {.description = "After which each validation ran"});
-  file.write("validation/curve/score", curve.scores,
-             {.description = "Mean Dice or AUC, on a fixed sample of the validation cases"});
+  file.write(
+      "validation/curve/score", curve.scores,
+      {.description = "The task's headline score, on a fixed sample of the validation cases"});
 }
 
 Curve read_curve(const h5::File& file) {
@@ -144,10 +145,11 @@ void set_aside(const Path& file) {
   note(file.string(), " is not this training's, and is now ", kept.filename().string());
 }
 
-std::size_t Curve::best() const {
+std::size_t Curve::best(const Task& task) const {
+  const double sign = headline_metric(task).is_error ? -1 : 1;
   std::size_t best = 0;
   for (std::size_t i = 1; i < scores.size(); ++i) {
-    if (scores[i] >= scores[best] || std::isnan(scores[best])) best = i;
+    if (sign * scores[i] >= sign * scores[best] || std::isnan(scores[best])) best = i;
   }
   return best;
 }
@@ -204,7 +206,8 @@ Results results_from(std::span<const std::byte> image, const Path& path) {
 
 std::string summary_text(const Results& results) {
   Json summary = part_of<TrainTask>(results.settings.network.task()).summary(results.evaluation);
-  if (results.evaluation) summary["best_step"] = results.curve.steps[results.curve.best()];
+  if (results.evaluation)
+    summary["best_step"] = results.curve.steps[results.curve.best(results.settings.network.task())];
   summary.update({{"steps", results.history.size()},
                   {"samples", results.history.back().samples},
                   {"seconds", results.history.back().seconds}});

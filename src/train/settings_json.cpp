@@ -14,7 +14,7 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Augmentation, foreground, jitter
                                                 flat_rotation, scaling, noise, blur, brightness,
                                                 contrast, low_resolution, gamma, inverted_gamma,
                                                 mirror, noise_is_deviation, centres_by_slot,
-                                                keeps_zeros, off_centre, favours_rare_labels)
+                                                keeps_zeros, off_centre, favours_rare_labels, flat)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Objective, lift, miss_weight, is_focal, hardest_share)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Recipe, name, optimiser, warm_up, decay_power, augmentation,
                                    strength, loss, objective)

@@ -4,6 +4,17 @@
 
 namespace voxtrain {
 
+namespace {
+
+/// One small 2-D sample is too little work for any device.
+int usual_micro_batch(const Extent& patch, const DeviceTraits& device) {
+  constexpr std::int64_t enough_pixels = std::int64_t{256} * 256;
+  return std::max(device.largest_micro_batch,
+                  static_cast<int>(is_flat(patch) ? enough_pixels / voxels(patch) : 1));
+}
+
+}  // namespace
+
 void require_a_sample_each(Mesh& ranks, int batch) {
   require<UsageError>(ranks.replicas() <= batch, "there are ", ranks.size(), " ranks",
                       ranks.parts() > 1 ? concat(" in ", ranks.replicas(), " replicas") : "",
@@ -15,10 +26,9 @@ int agree_on_micro_batch(Cluster& cluster, Device& device, const StepSpec& spec,
                          std::optional<int> chosen) {
   const int samples =
       share_of_batch(spec.global_batch, cluster.replica(), cluster.replicas()).count;
-  const int own = cluster.together([&] {
-    return fit_micro_batch(spec, std::max(samples, 1),
-                           chosen.value_or(device.traits().largest_micro_batch), device);
-  });
+  const int most = chosen.value_or(usual_micro_batch(spec.network.patch, device.traits()));
+  const int own =
+      cluster.together([&] { return fit_micro_batch(spec, std::max(samples, 1), most, device); });
   return Team(cluster).agree(own);
 }
 

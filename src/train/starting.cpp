@@ -13,7 +13,8 @@ namespace {
 /// Leaves the tensors that fit, and says which those are.
 void keep_what_fits(Model& source, const NetworkPlan& network, const DataPlan& plan,
                     const Path& path) {
-  if (source.plan.labels != plan.labels || source.plan.regions != plan.regions)
+  if (source.plan.labels != plan.labels || source.plan.regions != plan.regions ||
+      source.plan.network.task() != network.task())
     std::erase_if(source.weights,
                   [](const auto& entry) { return entry.first.starts_with("head."); });
   const TrainingGraph step({.network = network}, {});
@@ -32,6 +33,7 @@ Model read_parent(const TrainOptions& options, const StoreIndex& store) {
           options.init_from.string(),
           ": would be replaced by this run's; choose another run folder");
   Model parent = read_model(options.init_from);
+  if (is_pretraining(parent.plan.network.task()) && parent.lineage.cases.empty()) return parent;
   if (const RunFolder folder{options.init_from};
       parent.lineage.cases.empty() && has_sound_end(folder))
     parent.lineage = lineage_from(read_results(folder.results()).settings, store);
@@ -85,7 +87,7 @@ Checkpoint new_run(Cluster& cluster, const TrainOptions& options, const StoreInd
                    const Hardware& hardware) {
   if (options.init_from.empty()) {
     FromScratch origin;
-    if (fits_to_budget(options.choices, store))
+    if (fits_to_budget(options.choices, store) && !is_pretraining(store.task()))
       origin.structures = measure_structures(cluster, store);
     return {cluster.together(
         [&] { return resolve_settings(options.choices, store, hardware, origin); })};

@@ -156,11 +156,18 @@ struct Loop {
 }  // namespace
 
 TrainOutcome train(Cluster& cluster, Device& device, const TrainOptions& options) {
-  const StoreIndex store = read_index(cluster, options.store);
+  StoreIndex store = read_index(cluster, options.store);
   const RunFolder folder{options.run};
   RunWriter writer(cluster, options);
   Votes votes(cluster, writer, options.stop_after_seconds);
-  Run run = start_run(cluster, options, store, device.traits(), writer.open());
+  std::optional<Checkpoint> found = writer.open();
+  if (options.pretrains || (found && is_pretraining(found->settings.network.task()))) {
+    store = without_labels(std::move(store));
+  } else {
+    require<SharedError>(!is_pretraining(store.task()), options.store.string(),
+                         ": has no labels; give --pretrain, or a store that has some");
+  }
+  Run run = start_run(cluster, options, store, device.traits(), std::move(found));
   if (writer.has_end_of(run)) {
     writer.close();
     return {.report = concat(options.run.string(), " is already finished; its scores are in ",

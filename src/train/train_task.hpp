@@ -10,6 +10,9 @@ class TrainTask {
  public:
   static const TrainTask& of(tasks::Segmentation task);
   static const TrainTask& of(tasks::Classification task);
+  static const TrainTask& of(tasks::Findings task);
+  static const TrainTask& of(tasks::Regression task);
+  static const TrainTask& of(tasks::Restoration task);
   virtual ~TrainTask() = default;
 
   /// Of the `fast` recipe.

@@ -62,6 +62,15 @@ Caveats Validation::caveats() const {
   return caveats_for(spec.model.lineage, scoring.store, spec.cases);
 }
 
+std::vector<float> Validation::outputs() const {
+  const ValidationState& state = spec.state;
+  const std::size_t count = state.probabilities.size() / state.done.size();
+  std::vector<float> sorted(state.probabilities.size());
+  for (std::size_t i = 0; i < state.done.size(); ++i)
+    std::copy_n(&state.probabilities[i * count], count, &sorted[state.done[i] * count]);
+  return sorted;
+}
+
 bool Validation::score_some() {
   if (left_.empty()) return false;
   Cluster& cluster = scoring.cluster;

@@ -56,6 +56,8 @@ class Validation {
                 const std::function<void(std::int64_t, Team&)>& work) const;
   [[nodiscard]] std::vector<std::string> names() const;
   [[nodiscard]] Caveats caveats() const;
+  /// The state's probabilities, in the order of the cases.
+  [[nodiscard]] std::vector<float> outputs() const;
 
   const Scoring& scoring;
   ValidationSpec spec;

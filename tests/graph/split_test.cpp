@@ -50,7 +50,13 @@ std::vector<float> part_of_step(StepSpec spec, int part, PostOffice& post, const
   changes.back().blur.fill(always.blur.high);
   changes.back().resolution.fill(always.low_resolution.low);
   executable.write(step.crops.images, images);
-  executable.write(step.crops.masks, masks);
+  if (step.crops.masks.type == DType::f32) {
+    std::vector<float> answers(masks.begin(), masks.end());
+    std::ranges::replace(answers, 2.0F, std::nanf(""));
+    executable.write(step.crops.masks, answers);
+  } else {
+    executable.write(step.crops.masks, masks);
+  }
   executable.write(step.crops.intensities, changes);
   executable.write(step.crops.geometries,
                    std::array{place_patch({.extent = patch}, {}, {.extent = patch}),
@@ -118,9 +124,8 @@ StepSpec drawn_step(Random random) {
   const Extent multiple = total_stride(network.stages);
   for (int axis = 0; axis < 3; ++axis)
     network.patch[axis] = multiple[axis] * (2 + below(multiple[axis] > 4 ? 1 : 4));
-  if (network.traits().has_decoder && random.chance(0.3F)) network.regions = {{1, 2}, {2}, {1}};
-  if (network.traits().has_decoder && network.regions.empty() && random.chance(0.3F))
-    network.classes = 9;
+  if (network.has_decoder() && random.chance(0.3F)) network.regions = {{1, 2}, {2}, {1}};
+  if (network.has_decoder() && network.regions.empty() && random.chance(0.3F)) network.classes = 9;
 
   Split split{.axis = below(3), .margin = reach_of_changes(make_recipe("nnunet", {}).augmentation)};
   split.units = network.patch[split.axis];
@@ -141,6 +146,17 @@ TEST(Split, GivesTheLossAndTheGradientsOfTheWholeSampleForAnyNetworkAndCut) {
     const StepSpec spec = drawn_step(Random(seed));
     EXPECT_TRUE(agrees_with_unsplit(spec))
         << seed << ": " << show(spec.network) << "; " << show(spec.split, spec.network.patch, 1);
+  }
+}
+
+TEST(Split, DoesSoForFindingsNumbersAndPretraining) {
+  const std::array<Task, 3> others{tasks::Findings(), tasks::Regression(), tasks::Restoration()};
+  for (int seed = 0; seed < 12; ++seed) {
+    StepSpec spec = drawn_step(Random(seed));
+    spec.network.set_task(others[seed % 3]);
+    spec.network.regions.clear();
+    spec.network.classes = spec.network.input_channels;
+    EXPECT_TRUE(agrees_with_unsplit(spec)) << seed << ": " << show(spec.network);
   }
 }
 

@@ -65,6 +65,8 @@ void apply(Reference& memory, const SegmentationLoss& op);
 void apply(Reference& memory, const SegmentationLossGradient& op);
 void apply(Reference& memory, const RegionLoss& op);
 void apply(Reference& memory, const RegionLossGradient& op);
+void apply(Reference& memory, const AnswerLoss& op);
+void apply(Reference& memory, const AnswerLossGradient& op);
 void apply(Reference& memory, const AddLoss& op);
 void apply(Reference& memory, const PollErrors& op);
 void apply(Reference& memory, const FindThresholds& op);
@@ -83,6 +85,7 @@ void apply(Reference& memory, const MeasurePlanes& op);
 void apply(Reference& memory, const ApplyCurve& op);
 void apply(Reference& memory, const RestoreMoments& op);
 void apply(Reference& memory, const Interleave& op);
+void apply(Reference& memory, const HideBlocks& op);
 void apply(Reference& memory, const AccumulateWindow& op);
 
 }  // namespace voxtrain::testing

@@ -66,6 +66,20 @@ std::pair<double, double> term_and_slope(Reference& memory, const Segmentation& 
 
 double sigmoid_of(double logit) { return 1 / (1 + std::exp(-logit)); }
 
+/// An answer's error, and that by its logit.
+std::pair<double, double> error_and_slope(AnswerError kind, double logit, double truth) {
+  const double miss = logit - truth;
+  if (kind == AnswerError::huber)
+    return std::abs(miss) < 0.25 ? std::pair(2 * miss * miss, 4 * miss)
+                                 : std::pair(std::abs(miss) - 0.125, std::copysign(1.0, miss));
+  const double sign = truth > 0 ? 1 : -1;
+  const double right = sigmoid_of(sign * logit);
+  const double wrong = sigmoid_of(-sign * logit);
+  if (kind == AnswerError::cross_entropy) return {-std::log(right), -sign * wrong};
+  return {-wrong * wrong * std::log(right),
+          sign * wrong * wrong * (2 * right * std::log(right) - wrong)};
+}
+
 }  // namespace
 
 std::vector<double> softmax_at(Reference& memory, const Tensor& logits, int sample,
@@ -156,6 +170,27 @@ void apply(Reference& memory, const RegionLossGradient& op) {
     const double slope = term_and_slope(memory, op, sample, truth > 0 ? p : 1 - p).second;
     return op.weight * (slope * (p - truth) / counts[sample] / regions -
                         overlap_by_probability(memory, op, sample, 0, region, truth) * p * (1 - p));
+  });
+}
+
+void apply(Reference& memory, const AnswerLoss& op) {
+  memory.fill(op.sums, [](auto...) { return 0.0; });
+  for_each_element(op.logits, [&](int sample, const Extent& at, int channel) {
+    const double truth = memory.at(op.labels, sample, at, channel);
+    if (std::isnan(truth)) return;
+    memory.at(op.sums, 2 * sample) +=
+        error_and_slope(op.error, memory.at(op.logits, sample, at, channel), truth).first;
+    memory.at(op.sums, 2 * sample + 1) += 1;
+  });
+}
+
+void apply(Reference& memory, const AnswerLossGradient& op) {
+  memory.fill(op.gradient, [&](int sample, const Extent& at, int channel) {
+    const double truth = memory.at(op.labels, sample, at, channel);
+    if (std::isnan(truth)) return 0.0;
+    return op.weight *
+           error_and_slope(op.error, memory.at(op.logits, sample, at, channel), truth).second /
+           memory.at(op.sums, 2 * sample + 1);
   });
 }
 

@@ -3,6 +3,7 @@
 #include <cmath>
 #include <numeric>
 
+#include <utility>
 #include "reference.hpp"
 #include "voxtrain/base/random.hpp"
 #include "voxtrain/graph/samples.hpp"
@@ -227,6 +228,19 @@ void apply(Reference& memory, const Interleave& op) {
   });
 }
 
+void apply(Reference& memory, const HideBlocks& op) {
+  for_each_element(op.input, [&](int sample, const Extent& at, int channel) {
+    Extent block{};
+    for (int axis = 0; axis < 3; ++axis)
+      block[axis] = (op.place.start[axis] + at[axis]) / std::clamp(op.place.whole[axis] / 8, 4, 16);
+    Random random = Random(memory.record<std::uint64_t>(op.keys, sample))
+                        .fork(offset_of(block, op.place.whole));
+    memory.at(op.labels, sample, at, channel) =
+        random.uniform() < 0.6F ? std::exchange(memory.at(op.input, sample, at, channel), 0)
+                                : std::nan("");
+  });
+}
+
 void apply(Reference& memory, const AccumulateWindow& op) {
   const auto& window = memory.record<WindowPlacement>(op.placement, 0);
   const Extent& patch = op.logits.extent;
@@ -240,10 +254,11 @@ void apply(Reference& memory, const AccumulateWindow& op) {
     }
     if (!contains(window.volume, place)) return;
     const std::int64_t in_slice = offset_of({label, place[1], place[2]}, window.volume);
+    double value = memory.at(op.logits, sample, at, label);
+    if (op.readout == Readout::sigmoid) value = 1 / (1 + std::exp(-value));
+    if (op.readout == Readout::softmax) value = softmax_at(memory, op.logits, sample, at)[label];
     memory.at(op.canvas, place[0] % patch[0] * op.canvas.voxels() + in_slice) +=
-        std::exp(exponent) * (op.regions
-                                  ? 1 / (1 + std::exp(-memory.at(op.logits, sample, at, label)))
-                                  : softmax_at(memory, op.logits, sample, at)[label]);
+        std::exp(exponent) * value;
   });
 }
 

@@ -35,6 +35,8 @@ void add_convolutions(Table& table) {
   add("conv_large_tiles", 2, {7, 11, 15}, 32, 16, {3, 3, 3}, {1, 1, 1});
   add("conv_small_tiles", 3, {5, 6, 10}, 16, 32, {3, 3, 3}, {1, 1, 1});
   add("conv_flat_tiles", 1, {17, 11, 15}, 16, 32, {1, 3, 3}, {1, 1, 1});
+  add("conv_2d", 3, {1, 21, 27}, 16, 32, {1, 3, 3}, {1, 1, 1});
+  add("conv_2d_stride_2", 3, {1, 30, 27}, 16, 32, {1, 3, 3}, {1, 2, 2});
   add("conv_wide_stride_2", 2, {9, 12, 13}, 32, 19, {3, 3, 3}, {2, 2, 2});
   add("conv_wide_few_voxels", 1, {2, 3, 3}, 48, 32, {3, 3, 3}, {1, 1, 1});
 
@@ -197,6 +199,44 @@ void add_partial_losses(Table& table) {
   add("region_loss_many", true, {3, 7, 9}, 11, 1);
 }
 
+/// Of three samples, the first has all its answers, the second some and the third none.
+void add_answers(Table& table) {
+  const auto add = [&](const char* name, AnswerError error, Extent extent, int outputs,
+                       double deviation) {
+    table.push_back({name, [=](Trial& t) {
+                       const Tensor labels = t.noise(t.graph.like(
+                           {.batch = 3, .extent = extent, .channels = outputs, .pitch = outputs},
+                           Lifetime::persistent));
+                       for_each_element(labels, [&](int sample, const Extent& at, int channel) {
+                         double& label = t.start.at(labels, sample, at, channel);
+                         if (error != AnswerError::huber) label = label > 0 ? 1 : 0;
+                         if (sample == 2 || (sample == 1 && t.random.chance(0.4F)))
+                           label = std::nan("");
+                       });
+                       t.layers.add_answer_loss(
+                           {t.variable(3, extent, outputs, 0, deviation), labels, {}, 0.3F, error},
+                           t.loss.emplace(t.constant(1, 0.25)));
+                       t.differentiate({});
+                     }});
+  };
+  add("findings_loss", AnswerError::cross_entropy, {1, 1, 1}, 14, 2);
+  add("findings_loss_confident", AnswerError::cross_entropy, {1, 1, 1}, 5, 30);
+  add("findings_focal_loss", AnswerError::focal, {1, 1, 1}, 9, 2);
+  add("loss_of_one_number", AnswerError::huber, {1, 1, 1}, 1, 1);
+  add("restoration_loss", AnswerError::huber, {11, 23, 27}, 3, 1);
+
+  for (const Place place : {Place{{1, 41, 137}}, Place{{24, 9, 40}, {7, 0, 0}}}) {
+    table.push_back(
+        {"hide_blocks_of_" + show(place.whole), [=](Trial& t) {
+           const Extent extent{std::min(place.whole[0], 10), place.whole[1], place.whole[2]};
+           t.forward = {HideBlocks{
+               t.noise(t.graph.activation(2, extent, 3)),
+               t.records(std::vector<std::uint64_t>{5, 6}),
+               t.graph.like({.batch = 2, .extent = extent, .channels = 3, .pitch = 3}), place}};
+         }});
+  }
+}
+
 /// The labels are twice as fine as the logits along y.
 void add_heads(Table& table) {
   const auto add = [&](const char* name, bool regions, Extent extent, int features, int outputs) {
@@ -294,6 +334,28 @@ void add_augmentations(Table& table) {
   add("all_changes", {3, 0.1F, 0.8F, 1.1F, 1.3F, 1.2F, {0.5F, 0.5F, 0.5F}, {0.6F, 0.6F, 0.6F}}, {});
 }
 
+void add_flat_augmentation(Table& table) {
+  table.push_back({"all_changes_in_2d", [](Trial& t) {
+                     constexpr float unit = 1.0F / 64;
+                     const Extent room{1, 40, 47};
+                     const SampleGeometry turned{
+                         .patch_to_crop = {{{1, 0, 0, 0},
+                                            {0, 71 * unit, 19 * unit, -135 * unit},
+                                            {0, -20 * unit, 61 * unit, 9}}},
+                         .crop = room,
+                         .interpolated = 1};
+                     const IntensityChange all{
+                         3, 0.1F, 0.8F, 1.1F, 1.3F, 1.2F, {0.5F, 0.5F, 0.5F}, {1, 0.6F, 0.6F}};
+                     const CropInputs crops{t.records(std::vector{turned}),
+                                            t.records(std::vector{all, IntensityChange()}),
+                                            t.noise(declare_crops(t.graph, 1, 2, room).images)};
+                     input_from_crops(t.graph, t.forward, crops, {1, 36, 44}, true);
+                     t.forward.emplace_back(ResampleLabels{
+                         t.labels(1, room, 3), crops.geometries,
+                         t.graph.planes(DType::u8, 1, {1, 36, 44}, Lifetime::transient)});
+                   }});
+}
+
 /// The middle of a patch, with its margins.
 void add_augmented_parts(Table& table) {
   for (const int axis : {0, 2}) {
@@ -355,7 +417,8 @@ void add_exchanges(Table& table) {
 
 void add_windows(Table& table) {
   const auto add = [&](const char* name, int classes, Extent patch,
-                       const std::vector<WindowPlacement>& windows, bool regions = false) {
+                       const std::vector<WindowPlacement>& windows,
+                       Readout readout = Readout::softmax) {
     table.push_back({name, [=](Trial& t) {
                        const Extent& volume = windows.front().volume;
                        const Tensor canvas = t.noise(
@@ -365,13 +428,14 @@ void add_windows(Table& table) {
                        for (const WindowPlacement& window : windows) {
                          t.forward.emplace_back(
                              AccumulateWindow{t.noise(t.graph.activation(1, patch, classes)),
-                                              t.records(std::vector{window}), canvas, regions});
+                                              t.records(std::vector{window}), canvas, readout});
                        }
                      }});
   };
   add("windows_wrap_and_flip", 3, {4, 6, 70},
       {{{9, 8, 75}, {3, 1, 5}, {0, 0, 0}}, {{9, 8, 75}, {3, 2, 0}, {1, 0, 1}}});
-  add("window_of_regions", 3, {4, 4, 6}, {{{5, 5, 9}, {1, 0, 2}, {0, 1, 0}}}, true);
+  add("window_of_regions", 3, {4, 4, 6}, {{{5, 5, 9}, {1, 0, 2}, {0, 1, 0}}}, Readout::sigmoid);
+  add("window_of_a_restoration", 2, {1, 4, 6}, {{{5, 5, 9}, {1, 0, 2}, {0, 1, 0}}}, Readout::none);
   add("window_of_a_classifier", 3, {1, 1, 1}, {{{1, 1, 1}}});
   add("window_overhangs", 11, {6, 8, 8}, {{{3, 5, 9}, {-1, -2, 1}, {0, 1, 0}}});
 }
@@ -381,9 +445,9 @@ void add_windows(Table& table) {
 const std::vector<OperatorCase>& operator_table() {
   static const Table table = [] {
     Table cases;
-    for (const auto add :
-         {add_convolutions, add_norms, add_losses, add_partial_losses, add_objectives, add_heads,
-          add_updates, add_augmentations, add_augmented_parts, add_exchanges, add_windows})
+    for (const auto add : {add_convolutions, add_norms, add_losses, add_partial_losses,
+                           add_objectives, add_answers, add_heads, add_updates, add_augmentations,
+                           add_flat_augmentation, add_augmented_parts, add_exchanges, add_windows})
       add(cases);
     return cases;
   }();

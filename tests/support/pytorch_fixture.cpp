@@ -4,6 +4,7 @@
 
 #include <cmath>
 
+#include "voxtrain/graph/backward.hpp"
 #include "voxtrain/graph/executable.hpp"
 #include "voxtrain/model/weights.hpp"
 #include "voxtrain/net/network.hpp"
@@ -167,6 +168,39 @@ void check_muon_against_pytorch(Device& device) {
     EXPECT_LT(
         relative_error(change, exact),
         precision == DType::f32 ? 1e-4 : relative_error(fixture.read<float>("change/bf16"), exact));
+  }
+}
+
+void check_answers_against_pytorch(Device& device) {
+  const h5::File fixture = h5::File::open(VOXTRAIN_SOURCE "/tests/fixtures/answers.h5",
+                                          {"voxtrain test fixture", 1}, "run make_answers.py");
+  using enum AnswerError;
+  for (const auto& [name, error] :
+       {std::pair{"cross-entropy", cross_entropy}, {"focal", focal}, {"huber", huber}}) {
+    const auto expected = [&, group = name](const char* key) {
+      return fixture.read<float>(concat(group, '/', key));
+    };
+    Graph graph({DType::f32, device.traits().channel_multiple});
+    Parameters parameters(graph);
+    Ops ops;
+    const Tensor logits = graph.like(graph.activation(4, {1, 2, 3}, 5), Lifetime::persistent);
+    const Tensor labels = graph.like({.batch = 4, .extent = {1, 2, 3}, .channels = 5, .pitch = 5},
+                                     Lifetime::persistent);
+    const Tensor loss = graph.array(DType::f32, 1, Lifetime::persistent);
+    Layers(graph, parameters, ops).add_answer_loss({logits, labels, {}, 0.25F, error}, loss);
+    Gradients gradients;
+    ops.push_back(differentiate(graph, ops, gradients, {}).at(0));
+    graph.keep(gradients.at(logits.buffer));
+    const ProgramId program = graph.add_program(ops);
+
+    Executable executable(device, graph);
+    executable.write(logits, with_pitch(expected("logits"), 5, logits.pitch));
+    executable.write(labels, expected("labels"));
+    executable.program(program).run();
+    EXPECT_LT(relative_error(executable.read<float>(loss), expected("loss")), 1e-5) << name;
+    const auto gradient =
+        with_pitch(executable.read<float>(gradients.at(logits.buffer)), logits.pitch, 5);
+    EXPECT_LT(relative_error(gradient, expected("gradient")), 1e-5) << name;
   }
 }
 

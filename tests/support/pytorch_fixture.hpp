@@ -11,4 +11,7 @@ void check_against_pytorch(Device& device);
 /// Holds three of Muon's steps on filters of several shapes to tests/fixtures/muon.h5.
 void check_muon_against_pytorch(Device& device);
 
+/// Holds the losses of findings and numbers, and their gradients, to tests/fixtures/answers.h5.
+void check_answers_against_pytorch(Device& device);
+
 }  // namespace voxtrain::testing

@@ -40,6 +40,9 @@ VOXTRAIN_PORTABLE std::int64_t voxels(const Extent& extent) {
   return std::int64_t{extent[0]} * extent[1] * extent[2];
 }
 
+/// Whether it is 2-D: a picture, or one slice.
+inline bool is_flat(const Extent& extent) { return std::ranges::count(extent, 1) == 1; }
+
 VOXTRAIN_PORTABLE std::int64_t offset_of(const Extent& at, const Extent& extent) {
   return (std::int64_t{at[0]} * extent[1] + at[1]) * extent[2] + at[2];
 }

@@ -38,6 +38,7 @@ struct Augmentation {
   float off_centre =
       0;  ///< how far a patch may lie from the label that it is centred on, in its sides
   bool favours_rare_labels = false;  ///< which few cases have
+  AxisSet flat{};                    ///< across a 2-D patch, which counts as a thick slice does
 };
 
 /// How many voxels away a change of intensity may take values from.

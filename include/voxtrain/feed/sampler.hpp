@@ -21,6 +21,7 @@ struct SamplerSpec {
 struct Sample {
   Crop crop;
   SampleGeometry geometry;
+  std::uint64_t key = 0;  ///< for what else its task leaves to chance
 };
 
 /// A sample is a pure function of the seed, the step and its slot in the global batch, so ranks,

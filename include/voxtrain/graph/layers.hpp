@@ -28,6 +28,7 @@ class Layers {
   Tensor pool(const Tensor& volume);
   /// Adds to `total` the loss that `form` describes, whose `sums` and `thresholds` are made here.
   void add_loss(Regions form, const Tensor& total);
+  void add_answer_loss(Answers form, const Tensor& total);
 
  private:
   Tensor filter(const std::string& name, int outputs, const Extent& kernel, int inputs);

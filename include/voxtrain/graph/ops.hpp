@@ -5,6 +5,7 @@
 #include <variant>
 #include <vector>
 
+#include "voxtrain/graph/ops/answers.hpp"
 #include "voxtrain/graph/ops/exchanges.hpp"
 #include "voxtrain/graph/ops/layers.hpp"
 #include "voxtrain/graph/ops/losses.hpp"
@@ -17,9 +18,10 @@ using Op = std::variant<ConvForward, ConvDataGradient, ConvWeightGradient, AddBi
                         NormMoments, NormAct, NormGradientMeans, NormActGradient, ResidualGradient,
                         Pool, PoolGradient, SegmentationLoss, SegmentationLossGradient, RegionLoss,
                         RegionLossGradient, PollErrors, FindThresholds, HeadLoss, HeadLossGradient,
-                        AddLoss, AllReduce, Exchange, Wait, CopySlices, Clear, Merge, Update,
-                        ResampleImage, ResampleLabels, Blur, LowResolution, MeasurePlanes,
-                        ApplyCurve, RestoreMoments, RestoreZeros, Interleave, AccumulateWindow>;
+                        AnswerLoss, AnswerLossGradient, AddLoss, AllReduce, Exchange, Wait,
+                        CopySlices, Clear, Merge, Update, ResampleImage, ResampleLabels, Blur,
+                        LowResolution, MeasurePlanes, ApplyCurve, RestoreMoments, RestoreZeros,
+                        Interleave, HideBlocks, AccumulateWindow>;
 using Ops = std::vector<Op>;
 
 std::string_view name_of(const Op& op);

@@ -76,12 +76,16 @@ struct ScanPlace {
   std::vector<SourceSeries> series;  ///< by channel, if it is DICOM
   /// The slices' own grid, if they are evenly spaced but had to be resampled for their tilt.
   std::optional<Grid> tilted;
+  /// One slice with no place in a patient. Its rows run along x, from the top down.
+  bool is_picture = false;
 };
 
 /// What a user says about files that leave it open.
 struct ScanOptions {
   std::string series;  ///< in a folder of several: its number, UID, or a part of its description
   bool as_suv = false;
+  bool as_mask = false;            ///< a picture's palette is then only for show
+  Spacing pixel_spacing{1, 1, 1};  ///< of a picture that has none
 };
 
 /// A file's voxels in our orientation, scaled to their real values.

@@ -21,6 +21,7 @@ struct PredictOptions {
   Reading reading;
   bool is_strict = false;         ///< a scan with a warning is a bad case
   std::vector<int> keep_largest;  ///< label values
+  std::vector<float> thresholds;  ///< of findings
   bool overwrite = false;
   std::vector<const MaskFormat*> formats{&label_volumes()};
   bool each_frame = false;  ///< a scan's channels are cases of their own

@@ -19,6 +19,8 @@ class Member {
   /// The case must last until `close`. It is averaged unless one of the `earlier` members has done
   /// so.
   void open(const PreparedCase& stored, const Extent& grid, std::span<const Member> earlier);
+  /// The open case, at its spacing.
+  [[nodiscard]] const PreparedCase& scan() const { return scan_; }
   void start(const Band& band);
   /// See `SlidingWindows`.
   bool add_next_slice(float share, std::span<float> sums);

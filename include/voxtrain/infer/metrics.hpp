@@ -5,6 +5,8 @@
 #include <string>
 #include <vector>
 
+#include <functional>
+#include <span>
 #include "voxtrain/base/statistics.hpp"
 
 namespace voxtrain {
@@ -14,6 +16,16 @@ struct Metric {
   const char* title;
   const char* units;
   int decimals;
+  bool is_error = false;  ///< so that less is better
+};
+
+/// How often each case counts.
+using Times = std::span<const int>;
+using RowGroups = std::vector<std::vector<std::size_t>>;
+
+struct RocPoint {
+  double false_positives = 0;  ///< as rates
+  double true_positives = 0;
 };
 
 /// What a reader must know before trusting some scores.
@@ -24,6 +36,13 @@ struct Caveats {
   [[nodiscard]] bool counts(std::size_t row) const { return !leaves_out || !was_trained_on(row); }
   /// Those of `cases` rows that the means are over.
   [[nodiscard]] std::vector<std::size_t> counted_rows(std::size_t cases) const;
+  /// The same by group; a case without one is a group of its own.
+  [[nodiscard]] RowGroups counted_groups(std::size_t cases) const;
+  /// 1 for each of those rows, and 0 for the others.
+  [[nodiscard]] std::vector<int> once_each(std::size_t cases) const;
+  /// With intervals that resample those groups whole.
+  [[nodiscard]] std::vector<Estimate> estimate(
+      std::size_t cases, const std::function<std::vector<double>(Times)>& statistics) const;
   [[nodiscard]] std::int64_t trained_count() const { return std::ranges::count(trained_on, 1); }
   /// A sentence for each.
   [[nodiscard]] std::vector<std::string> lines() const;
@@ -34,6 +53,7 @@ struct Caveats {
   bool may_be_trained_on = false;  ///< the model's training cases are not all known
   /// Of the references' voxels, in the mean; NaN if some are, but it is not known how many.
   double ignored_share = 0;
+  std::vector<std::int32_t> groups;  ///< a number for each case; empty if there are none
 };
 
 /// "0.8912 (0.8801 to 0.9013)", or "none"

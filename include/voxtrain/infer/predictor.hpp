@@ -33,8 +33,12 @@ class Predictor {
   // All of the scan's team call these. They give nothing but to its leader, or if it was abandoned.
 
   std::optional<Segmented> segment(const CaseGeometry& geometry, const PreparedCase& scan);
-  /// Each class's probability.
+  /// Each class's or finding's probability, or each number in its own units.
   std::optional<std::vector<float>> classify(const PreparedCase& scan);
+  /// In the middle patch, with the blocks of `key` hidden: each channel's mean absolute error
+  /// there, and then what those would be if the blocks stayed blank.
+  std::optional<std::vector<float>> restoration_errors(const PreparedCase& stored,
+                                                       std::uint64_t key);
 
  private:
   /// The most in a band, on this device.

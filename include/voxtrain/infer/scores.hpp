@@ -5,21 +5,28 @@
 #include <variant>
 #include <vector>
 
+#include <optional>
+#include "voxtrain/infer/tasks/answer_scores.hpp"
 #include "voxtrain/infer/tasks/classification_scores.hpp"
 #include "voxtrain/infer/tasks/segmentation_scores.hpp"
 
 namespace voxtrain {
 
-using Scores = std::variant<MaskScores, ClassScores>;
+using Scores = std::variant<MaskScores, ClassScores, FindingScores, ValueScores, RestorationScores>;
 
 const Caveats& caveats_of(const Scores& scores);
 const std::vector<std::string>& cases_of(const Scores& scores);
 /// How many cases the means are over.
 std::int64_t counted_cases(const Scores& scores);
 
-/// The one number by which models are compared: mean Dice, or AUC.
+/// The one number by which models are compared: mean Dice, AUC, or a mean error.
 double headline(const Scores& scores);
 Metric headline_metric(const Task& task);
+
+/// With each group of cases as one. Nothing if no two that count share a group.
+std::optional<Scores> by_group(const Scores& scores);
+/// Its headline in a sentence, or nothing.
+std::string describe_groups(const Scores& scores);
 
 /// A table for a person.
 std::string describe(const Scores& scores);

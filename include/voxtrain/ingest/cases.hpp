@@ -41,6 +41,7 @@ struct LoadedCase {
   Scan scan;             ///< with the mask's warnings too
   Volume<Label> labels;  ///< indices, on the scan's grid; empty for a classifier
   std::vector<Segment> unnamed;
+  Volume<Label> full_labels;  ///< likewise, if it has a full mask
 };
 
 /// Reads and checks a dataset's cases.

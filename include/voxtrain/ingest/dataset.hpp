@@ -29,6 +29,8 @@ struct CaseFiles {
   std::string group;  ///< cases of one group stay on one side of every split
   std::optional<int> fold;
   std::uint64_t record_offset = 0;  ///< in a TFRecord file
+  Path full_mask;                   ///< what is scored against, if `mask` is partial
+  std::vector<float> answers;       ///< by finding or number; NaN where there is none
 };
 
 struct FoldSplit {
@@ -55,6 +57,7 @@ struct DatasetOptions {
   Path path;         ///< a Decathlon or nnU-Net folder, or a manifest
   Path description;  ///< a dataset.json to use instead of the folder's, or for a manifest
   std::vector<std::string> channels;
+  bool is_unlabelled = false;  ///< then any folder of scans will do
 };
 
 /// Collective. Only rank 0 lists folders.
@@ -70,16 +73,16 @@ std::string class_named_by(const std::string& cell, const Labelling& labelling);
 /// Whether it is named as a table is: .csv, .tsv or .txt.
 bool is_manifest(const Path& path);
 
-/// Packing needs images, and masks or classes. Predicting needs only the first, and scoring the
-/// second.
-enum class ManifestUse : std::uint8_t { packing, predicting, scoring };
+/// Packing needs images, and what is to be learnt of them. Predicting needs only the first, and
+/// scoring the second. Pre-training needs no labels, but heeds folds.
+enum class ManifestUse : std::uint8_t { packing, predicting, scoring, pretraining };
 
 /// Adds a manifest's cases to `dataset`, and its bad rows to the problems. `text` is UTF-8.
 void parse_manifest(const std::string& text, const Path& file, ManifestUse use, Dataset& dataset);
 /// Refuses one with a bad row.
-std::vector<CaseFiles> read_manifest(const Path& file, ManifestUse use);
+Dataset read_manifest(const Path& file, ManifestUse use);
 
-/// The scans of a file, a folder or a manifest, for a model of `channels` channels.
+/// The scans of a file, a folder or a manifest, each of `channels` channels unless that is 0.
 std::vector<CaseFiles> find_scans(const Path& input, int channels, Warnings& warnings);
 
 /// The scans in a folder, by case name: its files, and its folders of DICOM files. Whatever else
@@ -92,7 +95,7 @@ std::map<std::string, Path> find_volumes(const Path& folder, Warnings& warnings,
 std::map<std::string, Path> find_masks(const Path& folder, Warnings& warnings,
                                        Dataset* dataset = nullptr);
 
-/// Every rank's cases, end to end.
+/// Every rank's cases, end to end, without their answers or full masks.
 std::vector<CaseFiles> gather_cases(Cluster& cluster, const std::vector<CaseFiles>& mine);
 
 /// Collective. The ranks share the calls of `visit(index)`, and an Error in one does not stop the

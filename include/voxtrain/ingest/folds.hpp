@@ -11,4 +11,7 @@ namespace voxtrain {
 void assign_folds(StoreIndex& index, const Dataset& dataset,
                   const std::vector<const CaseFiles*>& cases);
 
+/// See `StoreIndex::groups`.
+std::vector<std::int32_t> group_numbers(const std::vector<const CaseFiles*>& cases);
+
 }  // namespace voxtrain

@@ -39,6 +39,8 @@ class MaskFormat {
 
 /// A volume of label values, read from any format of scans and written as NIfTI.
 const MaskFormat& label_volumes();
+/// The same, written as PNG.
+const MaskFormat& label_pictures();
 // Each reads both kinds of DICOM's structures, and writes its own.
 const MaskFormat& dicom_segmentations();
 const MaskFormat& dicom_structure_sets();

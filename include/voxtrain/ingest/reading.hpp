@@ -11,6 +11,7 @@ struct Reading {
   std::string series;           ///< in a folder of several
   std::vector<bool> as_suv;     ///< by channel
   ArrayGeometry geometry;
+  bool as_mask = false;
   std::shared_ptr<ArrayReader> arrays = std::make_shared<ArrayReader>();
 };
 

@@ -13,6 +13,7 @@ struct CaseFacts {
   std::uint32_t content = 0;  ///< a checksum of its voxels and labels
   std::uint64_t hash = 0;     ///< of its voxels alone
   bool has_moved_channels = false;
+  bool is_picture = false;
   bool lacks_spacing = false;
 };
 

@@ -12,7 +12,7 @@ struct CropInputs {
   Tensor geometries;
   Tensor intensities;
   Tensor images;  ///< an entry per sample, with room for the largest crop
-  Tensor masks;   ///< likewise, if it trains; a classifier's entries are its samples' classes
+  Tensor masks;   ///< likewise, if it trains; see `NetworkTask::fetched_targets`
 };
 
 CropInputs declare_crops(Graph& graph, int samples, int channels, const Extent& largest_crop);

@@ -18,23 +18,24 @@ enum class Architecture : std::uint8_t {
 
 struct ArchitectureTraits {
   const char* name;
-  Task task;
+  Task task;  ///< that it usually has
   bool is_residual;
-  bool has_decoder;           ///< without one, it pools the encoder's output into one voxel
   std::array<int, 4> blocks;  ///< of the first stages; deeper ones have as many as the last
 };
 
 /// A residual U-Net's depths are nnU-Net's.
 inline constexpr std::array<ArchitectureTraits, 3> architectures{
-    {{"unet", tasks::Segmentation(), false, true, {2, 2, 2, 2}},
-     {"resunet", tasks::Segmentation(), true, true, {1, 3, 4, 6}},
-     {"resnet", tasks::Classification(), true, false, {1, 1, 2, 2}}}};
+    {{"unet", tasks::Segmentation(), false, {2, 2, 2, 2}},
+     {"resunet", tasks::Segmentation(), true, {1, 3, 4, 6}},
+     {"resnet", tasks::Classification(), true, {1, 1, 2, 2}}}};
 
 constexpr const ArchitectureTraits& traits_of(Architecture architecture) {
   return architectures.at(static_cast<std::size_t>(architecture));
 }
 
 std::optional<Architecture> architecture_named(const std::string& name);
+
+bool has_voxel_outputs(const Task& task);
 
 struct Stage {
   int channels = 0;
@@ -55,9 +56,14 @@ struct NetworkPlan {
   std::vector<std::vector<int>> regions;
   /// A plain U-Net with one convolution in its first stage, and one in each of its decoder's.
   bool is_lean = false;
+  std::optional<Task> other_task;  ///< than the architecture's
 
   [[nodiscard]] const ArchitectureTraits& traits() const { return traits_of(architecture); }
-  [[nodiscard]] const Task& task() const { return traits().task; }
+  [[nodiscard]] const Task& task() const { return other_task ? *other_task : traits().task; }
+  [[nodiscard]] bool has_decoder() const { return has_voxel_outputs(task()); }
+  void set_task(Task task);
+  /// The task stays.
+  void set_architecture(Architecture other);
 
   bool operator==(const NetworkPlan&) const = default;
 };
@@ -71,7 +77,7 @@ struct DataShape {
 };
 
 /// The largest patch, up to the median case, whose activations stay within `scale` times those of a
-/// 128³ one.
+/// 128³ one, or a 512² one if the cases are flat.
 NetworkPlan plan_network(const DataShape& data, double scale = 1);
 
 /// For a short run: a patch as near to the data's extent as its strides allow.
@@ -88,7 +94,11 @@ struct NetworkOverrides {
   std::optional<Extent> patch;
   std::vector<int> channels;
   std::optional<Architecture> architecture;
+  bool is_flat = false;  ///< it sees one slice at a time
 };
+
+/// Across which a volume is cut into slices: z, unless another axis is clearly coarser.
+int slice_axis(const Spacing& spacing);
 
 NetworkPlan with_overrides(NetworkPlan network, const Spacing& spacing,
                            const NetworkOverrides& overrides);

@@ -2,6 +2,9 @@
 // each layer declares what it needs of one as an interface, and has a file for each in `tasks/`.
 #pragma once
 
+#include <array>
+#include <string_view>
+#include <type_traits>
 #include <variant>
 
 namespace voxtrain {
@@ -9,9 +12,23 @@ namespace voxtrain {
 namespace tasks {
 struct Segmentation {};    ///< a label for each voxel
 struct Classification {};  ///< a class for each scan
+struct Findings {};        ///< for each scan, which of several are there
+struct Regression {};      ///< numbers for each scan
+struct Restoration {};     ///< the voxels that were hidden, which needs no labels
+
+template <class Known>
+  requires std::is_empty_v<Known>
+constexpr bool operator==(Known /*one*/, Known /*other*/) {
+  return true;
+}
 }  // namespace tasks
 
-using Task = std::variant<tasks::Segmentation, tasks::Classification>;
+using Task = std::variant<tasks::Segmentation, tasks::Classification, tasks::Findings,
+                          tasks::Regression, tasks::Restoration>;
+
+/// As files have them, in the same order.
+inline constexpr std::array<std::string_view, std::variant_size_v<Task>> task_names{
+    "segmentation", "classification", "findings", "regression", "restoration"};
 
 /// One layer's part of a task. It does not compile until `Part::of` takes every task.
 template <class Part>
@@ -19,7 +36,7 @@ const Part& part_of(const Task& task) {
   return std::visit([](auto known) -> const Part& { return Part::of(known); }, task);
 }
 
-inline bool is_same_task(const Task& a, const Task& b) { return a.index() == b.index(); }
+inline bool is_pretraining(const Task& task) { return task == Task(tasks::Restoration()); }
 
 template <class Visit>
 void for_each_task(const Visit& visit) {

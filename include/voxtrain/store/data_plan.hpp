@@ -10,6 +10,12 @@
 
 namespace voxtrain {
 
+/// A network learns a number as so many deviations from its mean.
+struct Scale {
+  double mean = 0;
+  double deviation = 1;
+};
+
 struct DataPlan : Labelling {
   Spacing spacing{1, 1, 1};
   std::vector<ChannelPlan> channels;
@@ -25,8 +31,18 @@ struct DataPlan : Labelling {
   /// In a model that is coarser than its store, the store's spacing. A scan is resampled to this
   /// one, and then averaged to `spacing`, as the training cases were.
   std::optional<Spacing> averaged_from;
+  /// Whether the cases are 2-D, with no orientation in a patient.
+  bool are_pictures = false;
+  std::vector<Scale> scales;  ///< by label, if those are numbers
+  /// In a model of findings, the probability from which each counts as found.
+  std::vector<float> thresholds;
 
   [[nodiscard]] Spacing stored_spacing() const { return averaged_from.value_or(spacing); }
+  [[nodiscard]] Scale scale_of(std::size_t label) const {
+    return scales.empty() ? Scale() : scales[label];
+  }
+  /// Of a store or a model. A release that knows only the first two tasks must refuse the others.
+  [[nodiscard]] std::int64_t format_version() const { return network.other_task ? 2 : 1; }
   [[nodiscard]] DataShape shape() const {
     return {spacing, median_extent, network.input_channels, network.classes};
   }
@@ -38,6 +54,9 @@ std::string to_json_text(const DataPlan& plan);
 
 /// `source` names the file in an error.
 DataPlan parse_data_plan(const std::string& text, const std::string& source);
+
+/// A restoration's outputs are its channels.
+std::vector<LabelPlan> labels_for_channels(std::size_t count);
 
 /// "si,ap,lr" or "none"
 std::string show_axes(const AxisSet& axes);

@@ -29,11 +29,18 @@ struct StoreIndex {
   std::vector<std::string> skipped;
   std::vector<std::string> warnings;
   Fingerprints fingerprints;
+  /// In a store of findings or numbers, [case][label]; NaN where there is none.
+  std::vector<float> answers;
+  /// A number for each case's group, and never its name. Empty if no two cases share one.
+  std::vector<std::int32_t> groups;
 
   /// What a lineage knows a case by: its place in this store, and its voxels if they were hashed.
   [[nodiscard]] std::vector<std::uint64_t> keys_of(std::size_t index) const;
   [[nodiscard]] int shard_count() const { return rows.back().shard + 1; }
   [[nodiscard]] const Task& task() const { return plan.network.task(); }
+  [[nodiscard]] std::span<const float> answers_of(std::size_t index) const {
+    return std::span(answers).subspan(index * plan.labels.size(), plan.labels.size());
+  }
   /// Of the labels that lie on a case's image; empty if none do.
   [[nodiscard]] Extent mask_extent(std::size_t index) const;
   /// Of a case's image and mask, decoded.
@@ -43,6 +50,9 @@ struct StoreIndex {
   void write_to(h5::File& file) const;
   static StoreIndex read_from(const h5::File& file, const Path& folder);
 };
+
+/// Any store as one to pre-train on. Its files are read as they are.
+StoreIndex without_labels(StoreIndex store);
 
 /// A few lines for a person.
 std::string describe(const StoreIndex& index);

@@ -9,7 +9,7 @@
 namespace voxtrain {
 
 /// Class i of the network is entry i of the plan's labels. In masks the first is the background, 0;
-/// a classifier's values are 0, 1, 2 and so on.
+/// the values of classes, findings and numbers are 0, 1, 2 and so on.
 struct LabelPlan {
   std::string name;
   int value = 0;  ///< in the user's masks

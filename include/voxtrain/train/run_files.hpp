@@ -55,7 +55,7 @@ struct ValidationState {
   std::vector<Overlap> overlaps;
   /// The same with only each label's largest component, for the cases where that is different.
   std::vector<Overlap> cleaned;
-  std::vector<float> probabilities;  ///< a classifier's, in the order of `done`
+  std::vector<float> probabilities;  ///< of the tasks without masks, in the order of `done`
 };
 
 /// The score of one fixed sample of the validation cases, as training goes on.
@@ -63,8 +63,8 @@ struct Curve {
   std::vector<std::int64_t> steps;
   std::vector<double> scores;
 
-  /// Of the highest score, or the later of two that tie. It must not be empty.
-  [[nodiscard]] std::size_t best() const;
+  /// Of the best score, or the later of two that tie. It must not be empty.
+  [[nodiscard]] std::size_t best(const Task& task) const;
 };
 
 /// Everything needed to resume but the data. A sample is a function of its step, so there is no
@@ -91,6 +91,7 @@ struct Evaluation {
   std::vector<Picture> pictures;  ///< of the best, the median and the worst case
   std::vector<int> keep_largest;  ///< the labels whose scores are for their largest component
   double raw_score = no_score;    ///< the headline without that
+  std::vector<float> thresholds;  ///< of findings
 };
 
 struct Results {

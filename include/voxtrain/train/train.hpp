@@ -16,6 +16,7 @@ struct TrainOptions {
   Path backup;
   Path init_from;  ///< a run or a model; it matters only until the first checkpoint
   Choices choices;
+  bool pretrains = false;
   bool accept_changes = false;
   DType precision = DType::f32;
   std::optional<int> micro_batch;

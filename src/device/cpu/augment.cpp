@@ -9,15 +9,6 @@
 namespace voxtrain::cpu {
 namespace {
 
-/// Calls `body(z, y, offset)` for each row along x.
-template <class Body>
-void for_each_row(const Extent& extent, const Body& body) {
-  parallel_for(extent[0], [&](std::int64_t slice) {
-    const auto z = static_cast<int>(slice);
-    for (int y = 0; y < extent[1]; ++y) body(z, y, offset_of({z, y, 0}, extent));
-  });
-}
-
 /// Calls `body(index, values, intensity)` for each plane.
 template <class Body>
 void for_each_plane(const ChangedPlanes& op, const Memory& memory, const Body& body) {
@@ -35,7 +26,7 @@ void blur_along(int axis, float deviation, const Extent& extent, const float* fr
     total += weights[std::abs(tap)] = blur_weight(tap, deviation);
 
   const int width = extent[2];
-  for_each_row(extent, [&](int z, int y, std::int64_t row) {
+  parallel_rows(extent, [&](int z, int y, std::int64_t row) {
     float* sums = to + row;
     std::fill_n(sums, width, 0.0F);
     for (int tap = -radius; tap <= radius; ++tap) {
@@ -58,7 +49,7 @@ void coarsen(const LowResolution& op, const IntensityChange& intensity, const fl
   const Extent& extent = op.planes.extent;
   for (int x = 0; x < extent[2]; ++x)
     along_x[x] = coarse_neighbours(intensity, op.place, extent, 2, x);
-  for_each_row(extent, [&](int z, int y, std::int64_t row) {
+  parallel_rows(extent, [&](int z, int y, std::int64_t row) {
     const Cell cell{coarse_neighbours(intensity, op.place, extent, 0, z),
                     coarse_neighbours(intensity, op.place, extent, 1, y)};
     // The four rows around this one are blended first, which leaves a line to interpolate along.

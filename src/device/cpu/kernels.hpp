@@ -60,6 +60,8 @@ Kernel make_kernel(const SegmentationLoss& op);
 Kernel make_kernel(const SegmentationLossGradient& op);
 Kernel make_kernel(const RegionLoss& op);
 Kernel make_kernel(const RegionLossGradient& op);
+Kernel make_kernel(const AnswerLoss& op);
+Kernel make_kernel(const AnswerLossGradient& op);
 Kernel make_kernel(const AddLoss& op);
 Kernel make_kernel(const PollErrors& op);
 Kernel make_kernel(const FindThresholds& op);
@@ -81,6 +83,7 @@ Kernel make_kernel(const MeasurePlanes& op);
 Kernel make_kernel(const ApplyCurve& op);
 Kernel make_kernel(const RestoreMoments& op);
 Kernel make_kernel(const Interleave& op);
+Kernel make_kernel(const HideBlocks& op);
 Kernel make_kernel(const AccumulateWindow& op);
 
 }  // namespace voxtrain::cpu

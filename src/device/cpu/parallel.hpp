@@ -116,4 +116,15 @@ inline bool advance(Extent& at, const Extent& extent) {
 /// Elements in a task: enough to repay starting it, few enough to sum in fp32.
 constexpr std::int64_t block_elements = 16384;
 
+/// Calls `body(z, y, offset)` for each row along x.
+template <class Body>
+void parallel_rows(const Extent& extent, const Body& body) {
+  parallel_blocks(std::int64_t{extent[0]} * extent[1], divide_up(2048, extent[2]),
+                  [&](std::int64_t first, std::int64_t last) {
+                    for (std::int64_t row = first; row < last; ++row)
+                      body(static_cast<int>(row / extent[1]), static_cast<int>(row % extent[1]),
+                           row * extent[2]);
+                  });
+}
+
 }  // namespace voxtrain::cpu

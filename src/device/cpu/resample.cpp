@@ -18,7 +18,7 @@ using RunOf = std::array<T, run_voxels>;
 /// and the corners that this brings in get no weight, so no load needs a test.
 struct Cells {
   static bool suit(const Extent& crop) {
-    return std::ranges::min(crop) >= 2 && voxels(crop) <= std::numeric_limits<int>::max();
+    return crop[1] >= 2 && crop[2] >= 2 && voxels(crop) <= std::numeric_limits<int>::max();
   }
 
   Cells(const SampleGeometry& geometry, const Extent& first) : crop(geometry.crop) {
@@ -29,17 +29,21 @@ struct Cells {
       const float start =
           shift + by_z * static_cast<float>(first[0]) + by_y * static_cast<float>(first[1]);
       const int side = crop[axis];
+      const float reach = side > 1 ? 1 : 0;
       for (int i = 0; i < run_voxels; ++i) {
         const float point = start + by_x * static_cast<float>(first[2] + i);
-        const int low = std::min(std::max(static_cast<int>(point), 0), side - 2);
+        const int low = std::max(std::min(static_cast<int>(point), side - 2), 0);
         const float fraction = point - static_cast<float>(low);
         offsets[i] = offsets[i] * side + low;
-        inside[i] &= static_cast<int>(fraction >= 0) & static_cast<int>(fraction <= 1);
+        inside[i] &= static_cast<int>(fraction >= 0) & static_cast<int>(fraction <= reach);
         weights[axis][0][i] = std::max(1 - std::abs(fraction), 0.0F);
         weights[axis][1][i] = std::max(1 - std::abs(fraction - 1), 0.0F);
       }
     }
   }
+
+  /// Of a cell, along x. A crop of one slice has only the first two.
+  [[nodiscard]] int edge_count() const { return crop[0] > 1 ? 4 : 2; }
 
   /// Both voxels of each cell's edge along x at (z, y) in the cell, as one word.
   template <class Pair, class Voxel>
@@ -60,7 +64,7 @@ RunOf<float> interpolated(const Half* crop, const SampleGeometry& geometry, cons
   const Cells cells(geometry, first);
   const auto& [along_z, along_y, along_x] = cells.weights;
   RunOf<float> sums{};
-  for (int edge = 0; edge < 4; ++edge) {
+  for (int edge = 0; edge < cells.edge_count(); ++edge) {
     const auto pairs = cells.edges<std::uint32_t>(crop, edge / 2, edge % 2);
     for (int i = 0; i < run_voxels; ++i) {
       sums[i] += along_z[edge / 2][i] * along_y[edge % 2][i] *
@@ -77,7 +81,7 @@ RunOf<Label> interpolated(const Label* crop, const SampleGeometry& geometry, con
   RunOf<std::uint16_t> any{};
   RunOf<std::uint16_t> all;
   all.fill(0xffff);
-  for (int edge = 0; edge < 4; ++edge) {
+  for (int edge = 0; edge < cells.edge_count(); ++edge) {
     const auto pairs = cells.edges<std::uint16_t>(crop, edge / 2, edge % 2);
     for (int i = 0; i < run_voxels; ++i) {
       any[i] |= pairs[i];
@@ -122,21 +126,18 @@ template <class Voxel, class Value, class Finish>
 void resample(const Voxel* crop, const SampleGeometry& geometry, const Extent& patch, Value* values,
               Value (*value_at)(const Voxel*, const SampleGeometry&, const Extent&),
               const Finish& finish) {
-  parallel_for(patch[0], [&](std::int64_t slice) {
-    const auto z = static_cast<int>(slice);
-    for (int y = 0; y < patch[1]; ++y) {
-      const std::span row(values + offset_of({z, y, 0}, patch), patch[2]);
-      if (geometry.interpolated == 0) {
-        copy_row(crop, geometry, z, y, row);
-      } else if (Cells::suit(geometry.crop)) {
-        for (int x = 0; x < patch[2]; x += run_voxels)
-          std::copy_n(interpolated(crop, geometry, {z, y, x}).begin(),
-                      std::min(run_voxels, patch[2] - x), &row[x]);
-      } else {
-        for (int x = 0; x < patch[2]; ++x) row[x] = value_at(crop, geometry, {z, y, x});
-      }
-      finish(row, Extent{z, y, 0});
+  parallel_rows(patch, [&](int z, int y, std::int64_t offset) {
+    const std::span row(values + offset, patch[2]);
+    if (geometry.interpolated == 0) {
+      copy_row(crop, geometry, z, y, row);
+    } else if (Cells::suit(geometry.crop)) {
+      for (int x = 0; x < patch[2]; x += run_voxels)
+        std::copy_n(interpolated(crop, geometry, {z, y, x}).begin(),
+                    std::min(run_voxels, patch[2] - x), &row[x]);
+    } else {
+      for (int x = 0; x < patch[2]; ++x) row[x] = value_at(crop, geometry, {z, y, x});
     }
+    finish(row, Extent{z, y, 0});
   });
 }
 
@@ -186,12 +187,10 @@ Kernel make_kernel(const RestoreZeros& op) {
       const PlaneSource source = source_of(op, memory, plane);
       if (source.intensity.keeps_zeros == 0) continue;
       float* values = memory.at<float>(op.planes) + plane * op.planes.voxels();
-      parallel_for(patch[0], [&](std::int64_t slice) {
-        for_each_position({1, patch[1], patch[2]}, [&](Extent at) {
-          at[0] = static_cast<int>(slice);
-          if (resampled_value(source.crop, source.geometry, at) == 0)
-            values[offset_of(at, patch)] = 0;
-        });
+      parallel_rows(patch, [&](int z, int y, std::int64_t offset) {
+        for (int x = 0; x < patch[2]; ++x) {
+          if (resampled_value(source.crop, source.geometry, {z, y, x}) == 0) values[offset + x] = 0;
+        }
       });
     }
   }};

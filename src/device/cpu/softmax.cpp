@@ -22,7 +22,7 @@ using StripOf = std::array<T, strip_voxels>;
 /// The softmax of up to 64 consecutive voxels, transposed so that vectors run across voxels.
 struct Strip {
   Strip(const Tensor& logits, const Memory& memory, std::int64_t first_voxel, int voxel_count,
-        bool sigmoids = false)
+        Readout readout = Readout::softmax)
       : count(voxel_count) {
     const int classes = logits.channels;
     largest.fill(-std::numeric_limits<float>::infinity());
@@ -39,9 +39,9 @@ struct Strip {
       StripOf<float>& values = probabilities[label];
       for (int i = 0; i < strip_voxels; ++i)
         largest[i] = values[i] > largest[i] ? values[i] : largest[i];
-      if (sigmoids) std::ranges::transform(values, values.begin(), sigmoid);
+      if (readout == Readout::sigmoid) std::ranges::transform(values, values.begin(), sigmoid);
     }
-    if (sigmoids) return;
+    if (readout != Readout::softmax) return;
     for (int label = 0; label < classes; ++label) {
       for (int i = 0; i < strip_voxels; ++i) {
         probabilities[label][i] = exp_of_negative(probabilities[label][i] - largest[i]);
@@ -217,7 +217,7 @@ void accumulate_row(const AccumulateWindow& op, const Memory& memory,
   const int end = std::min(patch[2], is_flipped ? x0 + 1 : window.volume[2] - x0);
   for (int x = first; x < end; x += strip_voxels) {
     const int count = std::min(strip_voxels, end - x);
-    const Strip strip(op.logits, memory, row * patch[2] + x, count, op.regions);
+    const Strip strip(op.logits, memory, row * patch[2] + x, count, op.readout);
     const float* weights = &weights_along_x[x];
     for (int label = 0; label < op.logits.channels; ++label) {
       float* sums = line + label * area + (is_flipped ? x0 - x : x0 + x);

@@ -209,7 +209,9 @@ struct AddWindow {
       float* scores = canvas + place[0] % patch[0] * slice_floats +
                       offset_of({0, place[1], place[2]}, window.volume);
       for_each_logit(logits, voxel, [&](int label, float logit) {
-        scores[label * area] += weight * (regions ? sigmoid(logit) : softmax.probability(logit));
+        const float own = readout == Readout::sigmoid ? sigmoid(logit) : logit;
+        scores[label * area] +=
+            weight * (readout == Readout::softmax ? softmax.probability(logit) : own);
       });
     });
   }
@@ -219,7 +221,7 @@ struct AddWindow {
   const WindowPlacement* placement;
   float* canvas;
   std::int64_t slice_floats;
-  bool regions;
+  Readout readout;
 };
 
 template <class T>
@@ -274,7 +276,7 @@ Kernel window_kernel(const AccumulateWindow& op, const Launcher& launcher) {
                         memory.at<WindowPlacement>(op.placement),
                         memory.at<float>(op.canvas),
                         op.canvas.voxels(),
-                        op.regions});
+                        op.readout});
   }};
 }
 

@@ -34,8 +34,6 @@ Extent draw_foreground(LabelRows rows, std::span<const double> frequencies, Rand
 }
 
 class PatchesOfMasks final : public FeedTask {
-  int pool_of(const StoreIndex& /*store*/, std::size_t /*row*/) const override { return 0; }
-
   std::optional<Extent> draw_target(const StoreIndex& store, const CaseSource& source,
                                     std::size_t row, bool is_centred,
                                     std::span<const double> frequencies,
@@ -46,12 +44,9 @@ class PatchesOfMasks final : public FeedTask {
     return rows.empty() ? std::nullopt : std::optional(draw_foreground(rows, frequencies, random));
   }
 
-  double zoom(const Extent& /*scan*/, const Extent& /*patch*/) const override { return 1; }
-  int longest_crop(int scan, int patch) const override { return std::min(scan, patch); }
-
-  void fetch(const StoreIndex& /*store*/, const CaseSource& source, const Crop& crop, Half* image,
-             Label* targets) const override {
-    source.read(crop, image, targets);
+  void fetch(const StoreIndex& /*store*/, const CaseSource& source, const Sample& sample,
+             Half* image, std::byte* targets) const override {
+    source.read(sample.crop, image, reinterpret_cast<Label*>(targets));
   }
 };
 

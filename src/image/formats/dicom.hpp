@@ -59,6 +59,7 @@ struct Header {
   std::string series;
   std::string instance;
   bool is_original = false;
+  bool is_picture = false;  ///< one frame, of a modality that makes no volumes
 };
 
 Header read_header(const Path& file);
@@ -123,5 +124,8 @@ struct Pixels {
 };
 
 Pixels read_pixels(const Path& file);
+
+bool is_picture(const Path& file);
+Scan read_picture(const Path& file, ScanOptions options);
 
 }  // namespace voxtrain::dicom

@@ -199,6 +199,8 @@ class Contents {
     for (const auto& [file, header] : others_) {
       require(header.kind != Kind::contours, path_.string(),
               ": holds contours, not a scan; give it as a mask");
+      require(!header.is_picture, path_.string(),
+              ": holds 2-D images, not a volume; give each of its files as a case");
       require(header.obstacle.empty(), path_.string(), ": its DICOM images are ", header.obstacle,
               "; convert them to NIfTI with another tool");
     }

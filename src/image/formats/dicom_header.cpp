@@ -212,8 +212,19 @@ Header read_header(const Path& file) try {
   }
   if (modality == "RTDOSE")
     return without_slices(Header::Kind::other, concat("a DICOM ", modality, " object"));
-  if (short_in(tags, Tag::samples_per_pixel) > 1)
-    return without_slices(Header::Kind::other, "in colour");
+  const bool is_coloured = short_in(tags, Tag::samples_per_pixel) > 1;
+  const auto is_one_of = [&](std::initializer_list<const char*> names) {
+    return std::ranges::count(names, modality) > 0;
+  };
+  if (!is_one_of({"CT", "MR", "PT", "NM"}) &&
+      parse_integer(text_in(tags, Tag::frames)).value_or(1) <= 1) {
+    header.is_picture =
+        is_coloured || is_one_of({"CR", "DX", "MG"}) || !place_frame(slice, Frames(tags, file));
+  }
+  if (is_coloured) return without_slices(Header::Kind::other, "in colour");
+  if (header.is_picture)
+    return without_slices(Header::Kind::unplaced,
+                          "without a position, an orientation or a pixel spacing");
 
   const Frames frames(tags, file);
   const bool is_tomogram = frames.count() > 1 && !frames.have_own_groups();

@@ -1,4 +1,5 @@
 // From what a DICOM file stores to the values that it means.
+#include <gdcmImageChangePhotometricInterpretation.h>
 #include <gdcmImageReader.h>
 #include <gdcmSequenceOfFragments.h>
 
@@ -62,6 +63,27 @@ void apply_palette(Pixels& pixels, const gdcm::LookupTable& palette, const Path&
   pixels.remarks.insert("is in palette colour, and is read as its colours, not as their indices");
 }
 
+/// To red, green and blue for each pixel in turn. GDCM has undone any subsampling.
+void to_rgb(Pixels& pixels, const gdcm::Image& image, const std::string& photometry,
+            const Path& file) {
+  const bool is_ybr = photometry.starts_with("YBR_FULL");
+  require(pixels.channels == 3 && (!is_ybr || pixels.type->bytes == 1) &&
+              !photometry.starts_with("YBR_PART"),
+          file.string(), ": its colours are in ", abridged(photometry, 16), "; export it in RGB");
+  if (image.GetPlanarConfiguration() == 1) {
+    const Bytes planes = pixels.bytes;
+    const std::size_t width = pixels.type->bytes;
+    const std::size_t area = planes.size() / width / 3;
+    for (std::size_t i = 0; i < 3 * area; ++i)
+      std::copy_n(&planes[i * width], width, &pixels.bytes[(i % area * 3 + i / area) * width]);
+  }
+  for (std::size_t i = 0; is_ybr && i + 2 < pixels.bytes.size(); i += 3) {
+    auto* pixel = reinterpret_cast<std::uint8_t*>(&pixels.bytes[i]);
+    const std::array ybr{pixel[0], pixel[1], pixel[2]};
+    gdcm::ImageChangePhotometricInterpretation::YBR2RGB(pixel, ybr.data());
+  }
+}
+
 Pixels decode_integers(const gdcm::ImageReader& reader, const Path& file) {
   const gdcm::Image& image = reader.GetImage();
   const gdcm::DataSet& tags = reader.GetFile().GetDataSet();
@@ -69,7 +91,8 @@ Pixels decode_integers(const gdcm::ImageReader& reader, const Path& file) {
   const int width = image.GetPixelFormat().GetBitsAllocated();
   require(width == 8 || width == 16 || width == 32, file.string(), ": has pixels of ", width,
           " bits; convert the series to NIfTI");
-  Pixels pixels{voxel_type_named(concat(is_signed ? "int" : "uint", width)), 1,
+  Pixels pixels{voxel_type_named(concat(is_signed ? "int" : "uint", width)),
+                std::max(short_in(tags, Tag::samples_per_pixel), 1),
                 Bytes(image.GetBufferLength())};
   require(image.GetBuffer(reinterpret_cast<char*>(pixels.bytes.data())), file.string(),
           ": its pixels cannot be decoded; copy it again, or export the series uncompressed");
@@ -85,6 +108,7 @@ Pixels decode_integers(const gdcm::ImageReader& reader, const Path& file) {
   if (width == 32) keep_value_bits<std::uint32_t>(pixels.bytes, bits);
   if (bits.is_inverted)
     pixels.remarks.insert("is MONOCHROME1, so its stored values are inverted, as ITK does");
+  if (pixels.channels > 1) to_rgb(pixels, image, photometry, file);
   if (photometry == "PALETTE COLOR") apply_palette(pixels, image.GetLUT(), file);
   return pixels;
 }

@@ -87,6 +87,8 @@ SourceSeries source_of(const Stack& stack) {
 }
 
 Scan read_dicom(const Path& path, const ScanOptions& options) {
+  if (std::filesystem::is_regular_file(path) && dicom::read_header(path).is_picture)
+    return dicom::read_picture(path, options);
   Warnings warnings;
   const std::vector<Stack> stacks =
       dicom::sort_into_channels(dicom::find_stack(path, options.series, warnings), path, warnings);

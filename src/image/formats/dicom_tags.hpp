@@ -38,6 +38,7 @@ enum class Tag : std::uint32_t {
   dose = 0x00181074,
   half_life = 0x00181075,
   injection_date_time = 0x00181078,
+  imager_pixel_spacing = 0x00181164,
   frame_duration = 0x00181242,
   effective_echo_time = 0x00189082,
   b_value = 0x00189087,

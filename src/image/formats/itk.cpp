@@ -1,11 +1,12 @@
-// NRRD, MetaImage, GIPL and TIFF, through ITK's readers.
+// NRRD, MetaImage, GIPL, TIFF and BMP, through ITK's readers.
+#include <itkBMPImageIO.h>
 #include <itkGiplImageIO.h>
 #include <itkMetaDataObject.h>
 #include <itkMetaImageIO.h>
 #include <itkNrrdImageIO.h>
 #include <itkTIFFImageIO.h>
 
-#include "readers.hpp"
+#include "raster.hpp"
 #include "voxtrain/base/error.hpp"
 #include "voxtrain/base/host.hpp"
 #include "voxtrain/image/voxel_types.hpp"
@@ -21,6 +22,8 @@ itk::ImageIOBase::Pointer reader_for(ItkFormat format) {
       return itk::MetaImageIO::New();
     case ItkFormat::gipl:
       return itk::GiplImageIO::New();
+    case ItkFormat::bmp:
+      return itk::BMPImageIO::New();
     default:
       return itk::TIFFImageIO::New();
   }
@@ -59,12 +62,44 @@ PageOrder page_order_of(itk::ImageIOBase& reader, const Path& file) {
   return page_order(description, static_cast<int>(reader.GetDimensions(2)), file);
 }
 
-Scan read_with_itk(const Path& file, ItkFormat format) try {
+Scan read_itk_picture(itk::ImageIOBase& reader, const Path& file, ItkFormat format,
+                      ScanOptions options) {
+  if (options.as_mask) {
+    reader.SetExpandRGBPalette(false);
+    reader.ReadImageInformation();
+  }
+  const auto side = [&](unsigned axis) {
+    return static_cast<std::int64_t>(reader.GetDimensions(axis));
+  };
+  Raster raster(file, side(1), side(0), static_cast<int>(reader.GetNumberOfComponents()),
+                voxel_type_of(reader, file));
+  if (format == ItkFormat::nrrd || format == ItkFormat::meta) {
+    const TextHeader header(file, format);
+    static_cast<void>(header.check_payload(raster.bytes()));
+    const double unit = header.millimetres_per_unit();
+    options.pixel_spacing = {unit * reader.GetSpacing(1), unit * reader.GetSpacing(1),
+                             unit * reader.GetSpacing(0)};
+  }
+  itk::ImageIORegion everything(2);
+  everything.SetSize({reader.GetDimensions(0), reader.GetDimensions(1)});
+  reader.SetIORegion(everything);
+  Bytes pixels(raster.bytes());
+  reader.Read(pixels.data());
+  raster.decode(pixels);
+  // A last sample that varies may be a band of its own.
+  const auto [least, most] = std::ranges::minmax(raster.samples.back().values);
+  raster.ends_in_alpha =
+      (raster.samples.size() == 2 || raster.samples.size() == 4) && least == most;
+  return picture_from(std::move(raster), options);
+}
+
+Scan read_with_itk(const Path& file, ItkFormat format, const ScanOptions& options) try {
   itk::Object::GlobalWarningDisplayOff();
   const auto reader = reader_for(format);
   reader->SetFileName(file.string());
   reader->ReadImageInformation();
   const PageOrder pages = format == ItkFormat::tiff ? page_order_of(*reader, file) : PageOrder();
+  if (reader->GetNumberOfDimensions() == 2) return read_itk_picture(*reader, file, format, options);
   std::vector<std::int64_t> sizes;
   itk::ImageIORegion everything(reader->GetNumberOfDimensions());
   for (unsigned axis = 0; axis < reader->GetNumberOfDimensions(); ++axis) {
@@ -119,11 +154,15 @@ Scan read_with_itk(const Path& file, ItkFormat format) try {
 }
 
 template <ItkFormat format>
-Scan read_as(const Path& file, const ScanOptions& /*options*/) {
-  return read_with_itk(file, format);
+Scan read_as(const Path& file, const ScanOptions& options) {
+  return read_with_itk(file, format, options);
 }
 
 }  // namespace
+
+Scan read_bmp(const Path& file, const ScanOptions& options) {
+  return read_with_itk(file, ItkFormat::bmp, options);
+}
 
 VolumeFormat nrrd_format() { return {{".nrrd", ".nhdr"}, read_as<ItkFormat::nrrd>}; }
 VolumeFormat meta_format() { return {{".mha", ".mhd"}, read_as<ItkFormat::meta>}; }

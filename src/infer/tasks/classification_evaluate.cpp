@@ -14,9 +14,7 @@ Path class_table_in(const Path& predictions) {
 
 ClassScores evaluate_classes(const Path& file, const Labelling& labelling,
                              const EvaluateOptions& options) {
-  const Table table = parse_table(
-      as_utf8(read_text(file, max_description_bytes), file), file,
-      [](const std::string& title) { return title == "case"; }, "case");
+  const Table table = read_predictions(file);
   ClassScores scores;
   std::vector<std::size_t> columns;
   for (std::size_t column = 0; column < table.header.size(); ++column) {
@@ -36,9 +34,11 @@ ClassScores evaluate_classes(const Path& file, const Labelling& labelling,
       scores.probabilities.push_back(static_cast<float>(probability));
     }
   }
-  scores.caveats.trained_on = trained_rows(std::filesystem::absolute(file).parent_path(), scores);
+  scores.caveats.trained_on = trained_rows(file, scores.cases, scores.probabilities);
   std::set<std::string> guesses;
-  for (const CaseFiles& files : pair_up(scores.cases, options)) {
+  const std::vector<CaseFiles> references = pair_up(scores.cases, options);
+  scores.caveats.groups = groups_of(references);
+  for (const CaseFiles& files : references) {
     auto found = std::ranges::find(scores.classes, class_named_by(files.class_name, labelling));
     const std::int64_t number = parse_integer(files.class_name).value_or(-1);
     if (found == scores.classes.end() && labelling.labels.empty() &&

@@ -1,57 +1,20 @@
 #include <iomanip>
 
+#include <map>
+#include "../ranking.hpp"
 #include "../score_parts.hpp"
 #include "voxtrain/base/vectors.hpp"
 
 namespace voxtrain {
 namespace {
 
-using Times = std::span<const int>;
-
-/// The cases in falling order of one class's probability.
-class Ranking {
- public:
-  Ranking(const ClassScores& scores, int label)
-      : scores_(scores), label_(label), order_(scores.caveats.counted_rows(scores.cases.size())) {
-    std::ranges::sort(order_, std::greater{}, [this](std::size_t row) { return probability(row); });
-  }
-
-  /// Cases that tie make one sloping step.
-  [[nodiscard]] std::vector<ClassScores::RocPoint> roc(Times times) const {
-    std::vector<ClassScores::RocPoint> points(1);
-    ClassScores::RocPoint total;
-    for (std::size_t i = 0; i < order_.size(); ++i) {
-      (scores_.truth[order_[i]] == label_ ? total.true_positives : total.false_positives) +=
-          times[order_[i]];
-      if (i + 1 == order_.size() || probability(order_[i + 1]) != probability(order_[i]))
-        points.push_back(total);
-    }
-    if (total.true_positives == 0 || total.false_positives == 0) return {};
-    for (auto& [across, up] : points) {
-      across /= total.false_positives;
-      up /= total.true_positives;
-    }
-    return points;
-  }
-
-  [[nodiscard]] double auc(Times times) const {
-    const auto points = roc(times);
-    double area = points.empty() ? no_score : 0;
-    for (std::size_t i = 1; i < points.size(); ++i)
-      area += (points[i].false_positives - points[i - 1].false_positives) *
-              (points[i].true_positives + points[i - 1].true_positives) / 2;
-    return area;
-  }
-
- private:
-  [[nodiscard]] float probability(std::size_t row) const {
-    return scores_.probabilities[row * scores_.classes.size() + label_];
-  }
-
-  const ClassScores& scores_;
-  int label_;
-  std::vector<std::size_t> order_;
-};
+Ranking ranking_of(const ClassScores& scores, int label) {
+  std::vector<Ranking::Entry> entries;
+  for (const std::size_t row : scores.caveats.counted_rows(scores.cases.size()))
+    entries.push_back({row, scores.probabilities[row * scores.classes.size() + label],
+                       scores.truth[row] == label});
+  return Ranking(std::move(entries));
+}
 
 double overall_of(std::span<const double> by_class) {
   Mean mean;
@@ -73,20 +36,17 @@ std::vector<std::int64_t> ClassScores::confusion() const {
   return counts;
 }
 
-std::vector<ClassScores::RocPoint> ClassScores::roc(int label) const {
-  return Ranking(*this, label).roc(std::vector(cases.size(), 1));
+std::vector<RocPoint> ClassScores::roc(int label) const {
+  return ranking_of(*this, label).roc(std::vector(cases.size(), 1));
 }
 
 ClassScores::Summary ClassScores::summary() const {
   const auto count = static_cast<int>(classes.size());
   std::vector<Ranking> rankings;
   std::vector<int> answers;
-  for (int label = 0; label < count; ++label) rankings.emplace_back(*this, label);
+  for (int label = 0; label < count; ++label) rankings.push_back(ranking_of(*this, label));
   for (std::size_t row = 0; row < cases.size(); ++row) answers.push_back(predicted(row));
-  const std::vector<std::size_t> rows = caveats.counted_rows(cases.size());
-  std::vector<int> times(cases.size());
-  const std::vector<Estimate> estimates = bootstrap(rows.size(), [&](Times drawn) {
-    for (std::size_t i = 0; i < rows.size(); ++i) times[rows[i]] = drawn[i];
+  const std::vector<Estimate> estimates = caveats.estimate(cases.size(), [&](Times times) {
     std::array<std::vector<double>, metrics.size()> by_class;
     Mean accuracy;
     for (std::size_t row = 0; row < cases.size(); ++row)
@@ -120,7 +80,7 @@ ClassScores::Summary ClassScores::summary() const {
 double headline_of(const ClassScores& scores) {
   std::vector<double> by_class;
   for (int label = 0; label < std::ssize(scores.classes); ++label)
-    by_class.push_back(Ranking(scores, label).auc(std::vector(scores.cases.size(), 1)));
+    by_class.push_back(ranking_of(scores, label).auc(std::vector(scores.cases.size(), 1)));
   return overall_of(by_class);
 }
 
@@ -140,6 +100,23 @@ std::string table_of(const ClassScores& scores) {
   }
   return concat(table, "AUC ", show(summary.overall[ClassScores::auc], 4), ", accuracy ",
                 show(summary.accuracy, 4));
+}
+
+// A group whose cases are of several classes counts once for each.
+ClassScores merged(const ClassScores& scores, const RowGroups& groups) {
+  ClassScores means{.classes = scores.classes};
+  for (std::int32_t number = 0; const std::vector<std::size_t>& rows : groups) {
+    std::map<std::int32_t, std::vector<std::size_t>> by_class;
+    for (const std::size_t row : rows) by_class[scores.truth[row]].push_back(row);
+    for (const auto& [truth, own] : by_class) {
+      means.truth.push_back(truth);
+      means.caveats.groups.push_back(number);
+      append(means.probabilities, means_over(own, scores.probabilities, scores.classes.size()));
+    }
+    ++number;
+  }
+  means.cases.resize(means.truth.size());
+  return means;
 }
 
 bool append_values(ClassScores& all, const ClassScores& more) {

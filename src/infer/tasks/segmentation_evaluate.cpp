@@ -136,6 +136,7 @@ MaskScores evaluate_masks(Cluster& cluster, const Labelling& labelling,
   for (const CaseFiles& files : cases) names.push_back(files.name);
   MaskScores scores = MaskScores::of(std::move(names), regions, overlaps, options.tolerance);
   std::ranges::transform(stamps, std::back_inserter(scores.caveats.trained_on), says_trained);
+  scores.caveats.groups = groups_of(cases);
   for (const double share : cluster.gather(ignored_shares))
     scores.caveats.ignored_share += share / static_cast<double>(cases.size());
   return scores;

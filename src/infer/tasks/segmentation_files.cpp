@@ -22,7 +22,7 @@ void write_to(h5::File& file, const std::string& group, const MaskScores& scores
              {.description = "Of surface_dice", .units = "mm"});
   const MaskScores::Summary summary = scores.summary();
   for (std::size_t metric = 0; metric < MaskScores::metrics.size(); ++metric) {
-    const auto& [key, title, units, decimals] = MaskScores::metrics[metric];
+    const auto& [key, title, units, decimals, is_error] = MaskScores::metrics[metric];
     file.write(concat(group, '/', key), scores.values[metric],
                {.dims = {scores.cases.size(), scores.labels.size()},
                 .description = concat(

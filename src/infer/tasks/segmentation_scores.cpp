@@ -69,14 +69,13 @@ std::optional<std::string> MaskScores::never_predicted() const {
 }
 
 MaskScores::Summary MaskScores::summary() const {
-  const std::vector<std::size_t> rows = caveats.counted_rows(cases.size());
-  const std::vector<Estimate> estimates = bootstrap(rows.size(), [&](std::span<const int> times) {
+  const std::vector<Estimate> estimates = caveats.estimate(cases.size(), [&](Times times) {
     std::vector<double> statistics;
     for (std::size_t metric = 0; metric < metrics.size(); ++metric) {
       std::vector<Mean> means(labels.size());
-      for (std::size_t i = 0; i < rows.size(); ++i) {
+      for (std::size_t i = 0; i < cases.size(); ++i) {
         for (std::size_t column = 0; column < labels.size() && times[i] > 0; ++column)
-          means[column].add(at(metric, rows[i], column), times[i]);
+          means[column].add(at(metric, i, column), times[i]);
       }
       Mean over_labels;
       for (const Mean& mean : means) over_labels.add(statistics.emplace_back(mean.value()));
@@ -118,6 +117,17 @@ std::string table_of(const MaskScores& scores) {
                label.name.empty() ? "" : "  ", label.name, '\n');
   }
   return concat(table, "mean Dice ", show(summary.overall[MaskScores::dice], 4));
+}
+
+MaskScores merged(const MaskScores& scores, const RowGroups& groups) {
+  MaskScores means{.cases = std::vector<std::string>(groups.size()),
+                   .labels = scores.labels,
+                   .tolerance = scores.tolerance};
+  for (std::size_t metric = 0; metric < MaskScores::metrics.size(); ++metric) {
+    for (const std::vector<std::size_t>& rows : groups)
+      append(means.values[metric], means_over(rows, scores.values[metric], scores.labels.size()));
+  }
+  return means;
 }
 
 bool append_values(MaskScores& all, const MaskScores& more) {

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "voxtrain/image/nifti.hpp"
+#include "voxtrain/image/pictures.hpp"
 #include "voxtrain/ingest/cases.hpp"
 
 namespace voxtrain {
@@ -88,7 +89,7 @@ void paint_segments(Mask& mask, const Scan& scan, const Labelling& labelling) {
                                    "\", so that segment keeps its value, ", segment.value));
 }
 
-class LabelVolumes final : public MaskFormat {
+class LabelVolumes : public MaskFormat {
   // It comes last, and `read_scan` says what is wrong with a file that is no volume.
   bool holds(const Path& /*file*/) const override { return true; }
 
@@ -96,6 +97,7 @@ class LabelVolumes final : public MaskFormat {
             const Reading& reading) const override {
     Reading own = reading;
     own.as_suv.clear();
+    own.as_mask = true;
     if (scan != nullptr) own.geometry.spacing = scan->grid.spacing();  // for an array without one
     return mask_from(read_placed(file, own), file, labelling);
   }
@@ -114,10 +116,28 @@ class LabelVolumes final : public MaskFormat {
   std::string stamp_of(const Path& file) const override { return peek_nifti(file).description; }
 };
 
+class LabelPictures final : public LabelVolumes {
+  const char* ending() const override { return ".png"; }
+
+  void check_writable(const ScanPlace& scan, const Path& source) const override {
+    require(scan.space.extent[0] == 1, source.string(),
+            ": is a volume, and its mask cannot be a PNG; give --format nifti");
+  }
+
+  void write(const Path& file, Values values, const Labelling& labelling, const ScanPlace& scan,
+             const std::string& stamp) const override {
+    write_png(file, to_standard(scan.space.grid()).inverse().apply(std::move(values)),
+              labelling.labels.back().value > 255, stamp);
+  }
+
+  std::string stamp_of(const Path& file) const override { return png_description(file); }
+};
+
 }  // namespace
 
 Mask mask_from(Scan scan, const Path& file, const Labelling& labelling) {
   Mask mask{{scan.space, scan.grid}, file, {}, {}, scan.description, std::move(scan.warnings)};
+  mask.is_picture = scan.is_picture;
   if (!scan.segments.empty()) {
     paint_segments(mask, scan, labelling);
     return mask;
@@ -126,6 +146,11 @@ Mask mask_from(Scan scan, const Path& file, const Labelling& labelling) {
           " channels; merge them into one volume of label values");
   mask.values = whole_numbers(scan.channels.front(), scan.coding, file);
   return mask;
+}
+
+const MaskFormat& label_pictures() {
+  static const LabelPictures format;
+  return format;
 }
 
 const MaskFormat& label_volumes() {

@@ -1,25 +1,43 @@
+#include "voxtrain/base/error.hpp"
 #include "voxtrain/net/network_task.hpp"
 
 namespace voxtrain {
 namespace {
 
 class SegmentationNetwork final : public NetworkTask {
-  const char* advice_on_models() const override {
-    return "the store has masks; give unet or resunet";
+  bool is_dense() const override { return true; }
+
+  void check_model(const ArchitectureTraits& model) const override {
+    require<UsageError>(has_voxel_outputs(model.task), "--model ", model.name,
+                        ": the store has masks; give unet or resunet");
   }
+
   const char* presentation() const override { return "slide the patch over it, padded with zeros"; }
-  bool may_shrink() const override { return true; }
 
-  Extent target_extent(const Extent& image) const override { return image; }
+  Readout readout(const NetworkPlan& plan) const override {
+    return plan.regions.empty() ? Readout::softmax : Readout::sigmoid;
+  }
 
-  Tensor targets_from_crops(Graph& graph, Ops& ops, const CropInputs& crops,
-                            const Extent& patch) const override {
-    const Tensor labels = graph.planes(DType::u8, crops.masks.batch, patch, Lifetime::transient);
-    ops.emplace_back(ResampleLabels{crops.masks, crops.geometries, labels});
+  std::vector<std::string> losses() const override {
+    return {"dice", "balanced", "focal", "tversky", "top-k"};
+  }
+
+  bool has_deep_supervision() const override { return true; }
+
+  Tensor fetched_targets(const NetworkPlan& /*plan*/, const Extent& crop) const override {
+    return {.type = DType::u8, .extent = crop};
+  }
+
+  Tensor labels_from_crops(Graph& graph, AugmentedBatch& batch) const override {
+    const Tensor labels =
+        graph.planes(DType::u8, batch.input.batch, batch.input.extent, Lifetime::transient);
+    batch.ops.emplace_back(ResampleLabels{batch.crops.masks, batch.crops.geometries, labels});
     return labels;
   }
 
-  float dice_weight() const override { return 1; }
+  void add_loss(Layers& layers, const Regions& form, const Tensor& total) const override {
+    layers.add_loss(form, total);
+  }
 };
 
 }  // namespace

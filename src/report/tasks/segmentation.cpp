@@ -32,16 +32,18 @@ std::string section_of(const MaskScores& scores, const Evaluation& evaluation) {
   if (const auto text = scores.never_predicted())
     html += concat("<p><b>Warning:</b> ", escaped(*text), ".</p>\n");
   if (evaluation.pictures.empty()) return html;
-  html +=
-      "<h2>Cases</h2><p class='note'>Axial, coronal and sagittal. The prediction is tinted, and "
-      "the reference outlined.</p>\n";
+  const bool are_flat = evaluation.pictures.front().sizes[1][0] == 1;
+  html += concat("<h2>Cases</h2><p class='note'>", are_flat ? "" : "Axial, coronal and sagittal. ",
+                 "The prediction is tinted, and "
+                 "the reference outlined.</p>\n");
   for (std::size_t i = 0; i < evaluation.pictures.size(); ++i) {
     const Picture& picture = evaluation.pictures[i];
     html += concat("<figure><figcaption>", std::array{"Best", "Median", "Worst"}[i % 3], ": ",
                    escaped(scores.cases[picture.case_index]), ", Dice ",
                    show({scores.case_dice(picture.case_index)}, 3),
                    "</figcaption><div class='planes'>", overlay_image(picture, 0),
-                   overlay_image(picture, 1), overlay_image(picture, 2), "</div></figure>\n");
+                   are_flat ? "" : overlay_image(picture, 1) + overlay_image(picture, 2),
+                   "</div></figure>\n");
   }
   return html;
 }

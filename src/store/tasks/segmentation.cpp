@@ -17,11 +17,6 @@ class StoredMasks final : public StoreTask {
     return labelling.labels.size();
   }
 
-  void write_table(h5::File& /*file*/, const StoreIndex& /*index*/) const override {}
-  void read_table(const h5::File& /*file*/, StoreIndex& /*index*/) const override {}
-  void copy_entry(const StoreIndex& /*from*/, std::size_t /*row*/,
-                  StoreIndex& /*to*/) const override {}
-
   std::string describe(const Labelling& labelling) const override {
     std::vector<std::string> labels;
     for (const LabelPlan& label : labelling.labels) {

@@ -7,8 +7,7 @@ namespace {
 
 class TrainingOnMasks final : public TrainTask {
   void complete_fast_recipe(Recipe& recipe, const DataPlan& plan, double visits) const override {
-    // Short schedules learn most from Muon with little momentum.
-    recipe.optimiser = {.kind = Optimiser::Kind::muon, .momentum = 0.7F, .weight_decay = 0.2F};
+    recipe.optimiser = optimiser_for_patches;
     recipe.set_loss("balanced");
     recipe.augmentation.foreground = 0.75F;
     recipe.augmentation.off_centre = 0.3F;
@@ -22,12 +21,7 @@ class TrainingOnMasks final : public TrainTask {
   }
 
   Schedule fast_schedule(const StoreIndex& store, const Extent& patch) const override {
-    // About twenty passes over the voxels.
-    double patches = 0;
-    for (const CaseRow& row : store.rows)
-      patches += std::max(1.0, static_cast<double>(voxels(row.geometry.extent)) /
-                                   static_cast<double>(voxels(patch)));
-    return {2, 0.01, round_steps(10 * patches)};
+    return schedule_for_patches(store, patch);
   }
 
   std::size_t curve_cases() const override { return 64; }
@@ -55,6 +49,15 @@ class TrainingOnMasks final : public TrainTask {
 };
 
 }  // namespace
+
+Schedule schedule_for_patches(const StoreIndex& store, const Extent& patch) {
+  double patches = 0;
+  for (const CaseRow& row : store.rows)
+    patches += std::max(
+        1.0, static_cast<double>(voxels(row.geometry.extent)) / static_cast<double>(voxels(patch)));
+  const int batch = is_flat(patch) ? 8 : 2;
+  return {batch, 0.01, round_steps(20 * patches / batch)};
+}
 
 const TrainTask& TrainTask::of(tasks::Segmentation /*task*/) {
   static const TrainingOnMasks part;

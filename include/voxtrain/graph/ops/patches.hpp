@@ -105,14 +105,17 @@ struct Interleave {
 
 // ---- Prediction.
 
-/// canvas += Gaussian × softmax(logits), for one window. The canvas is a ring of as many slices as
+/// What is made of a voxel's logits.
+enum class Readout : std::uint8_t { softmax, sigmoid, none };
+
+/// canvas += Gaussian × readout(logits), for one window. The canvas is a ring of as many slices as
 /// the patch is deep: slice z of the volume is entry z % depth, laid out [class][y][x].
 struct AccumulateWindow {
   static constexpr std::string_view name = "accumulate window";
   Tensor logits;
   Tensor placement;  ///< a WindowPlacement
   Tensor canvas;
-  bool regions = false;  ///< a sigmoid for each, instead of the softmax
+  Readout readout = Readout::softmax;
 
   [[nodiscard]] auto reads() const { return std::array{logits, placement, canvas}; }
   [[nodiscard]] auto writes() const { return std::array{canvas}; }

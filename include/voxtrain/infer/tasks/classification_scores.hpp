@@ -21,11 +21,6 @@ struct ClassScores {
     Estimate accuracy;
   };
 
-  struct RocPoint {
-    double false_positives = 0;  ///< as rates
-    double true_positives = 0;
-  };
-
   [[nodiscard]] int predicted(std::size_t row) const;
   /// [true class][predicted class]
   [[nodiscard]] std::vector<std::int64_t> confusion() const;

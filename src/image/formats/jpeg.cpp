@@ -1,0 +1,63 @@
+#include <array>
+#include <cstdio>
+
+// jpeglib.h needs <cstdio>, and jerror.h needs jpeglib.h.
+#include <jpeglib.h>
+//
+#include <jerror.h>
+
+#include "raster.hpp"
+#include "voxtrain/base/error.hpp"
+#include "voxtrain/base/handle.hpp"
+
+namespace voxtrain {
+namespace {
+
+[[noreturn]] void throw_jpeg_error(j_common_ptr jpeg) {
+  std::array<char, JMSG_LENGTH_MAX> cause{};
+  jpeg->err->format_message(jpeg, cause.data());
+  fail(static_cast<const Path*>(jpeg->client_data)->string(), ": cannot be read as JPEG (",
+       cause.data(), "); copy it again, or save it as PNG");
+}
+
+/// libjpeg only warns of pixels that are missing or damaged, and fills them in with grey.
+void heed_jpeg_warning(j_common_ptr jpeg, int level) {
+  constexpr std::array harmless{JWRN_EXTRANEOUS_DATA, JWRN_JFIF_MAJOR, JWRN_ADOBE_XFORM,
+                                JWRN_NOT_SEQUENTIAL};
+  if (level < 0 && std::ranges::count(harmless, jpeg->err->msg_code) == 0) throw_jpeg_error(jpeg);
+}
+
+}  // namespace
+
+Scan read_jpeg(const std::string& bytes, const Path& file, const ScanOptions& options) {
+  require(
+      !options.as_mask, file.string(),
+      ": is a mask in JPEG, which changes the values near every edge; save the original as PNG");
+  Path name = file;
+  jpeg_error_mgr errors{};
+  jpeg_decompress_struct jpeg{};
+  jpeg.err = jpeg_std_error(&errors);
+  jpeg.client_data = &name;
+  errors.error_exit = throw_jpeg_error;
+  errors.emit_message = heed_jpeg_warning;
+  jpeg_create_decompress(&jpeg);
+  const Handle<j_decompress_ptr, jpeg_destroy_decompress> owner(&jpeg);
+
+  jpeg_mem_src(&jpeg, reinterpret_cast<const unsigned char*>(bytes.data()), bytes.size());
+  jpeg_read_header(&jpeg, TRUE);
+  const bool is_grey = jpeg.num_components == 1;
+  jpeg.out_color_space = is_grey ? JCS_GRAYSCALE : JCS_RGB;
+  Raster raster(file, jpeg.image_height, jpeg.image_width, is_grey ? 1 : 3,
+                *voxel_type_named("uint8"));
+  Bytes pixels(raster.bytes());
+  jpeg_start_decompress(&jpeg);
+  while (jpeg.output_scanline < jpeg.output_height) {
+    auto* row = reinterpret_cast<JSAMPROW>(
+        &pixels[pixels.size() / jpeg.output_height * jpeg.output_scanline]);
+    jpeg_read_scanlines(&jpeg, &row, 1);
+  }
+  raster.decode(pixels);
+  return picture_from(std::move(raster), options);
+}
+
+}  // namespace voxtrain

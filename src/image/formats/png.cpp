@@ -1,0 +1,141 @@
+#include <png.h>
+
+#include <algorithm>
+#include <cstring>
+
+#include "raster.hpp"
+#include "voxtrain/base/error.hpp"
+#include "voxtrain/image/pictures.hpp"
+
+namespace voxtrain {
+namespace {
+
+constexpr const char* description_key = "Description";
+
+[[noreturn]] void throw_png_error(png_structp png, png_const_charp cause) {
+  fail(static_cast<const Path*>(png_get_error_ptr(png))->string(), ": is not a sound PNG (", cause,
+       "); copy it again");
+}
+
+/// They are about colour profiles and the like.
+void ignore_png_warning(png_structp /*png*/, png_const_charp /*text*/) {}
+
+/// libpng's state, for reading or for writing.
+class Png {
+ public:
+  Png(Path file, bool writes)
+      : file_(std::move(file)),
+        writes_(writes),
+        png_((writes ? png_create_write_struct : png_create_read_struct)(
+            PNG_LIBPNG_VER_STRING, &file_, throw_png_error, ignore_png_warning)),
+        info_(png_create_info_struct(png_)) {
+    require(info_ != nullptr, file_.string(), ": libpng could not start; give the job more memory");
+  }
+  Png(const Png&) = delete;
+  Png& operator=(const Png&) = delete;
+  ~Png() {
+    writes_ ? png_destroy_write_struct(&png_, &info_)
+            : png_destroy_read_struct(&png_, &info_, nullptr);
+  }
+
+  [[nodiscard]] png_structp get() const { return png_; }
+  [[nodiscard]] png_infop info() const { return info_; }
+
+ private:
+  Path file_;
+  bool writes_;
+  png_structp png_;
+  png_infop info_;
+};
+
+/// A palette of colours shows a mask's labels. One of greys was made to save room and holds them,
+/// unless it is only black and white.
+bool palette_is_for_show(const Png& png) {
+  png_colorp first = nullptr;
+  int count = 0;
+  png_get_PLTE(png.get(), png.info(), &first, &count);
+  const std::span palette(first, count);
+  const auto is_grey = [](const png_color& c) { return c.red == c.green && c.red == c.blue; };
+  if (!std::ranges::all_of(palette, is_grey)) return true;
+  return count >= 2 && palette[0].red == 0 && palette[1].red == 255 &&
+         std::ranges::count(palette.subspan(2), 0, &png_color::red) == count - 2;
+}
+
+std::vector<png_bytep> rows_in(Bytes& pixels, std::size_t rows) {
+  std::vector<png_bytep> starts(rows);
+  for (std::size_t row = 0; row < rows; ++row)
+    starts[row] = reinterpret_cast<png_bytep>(&pixels[pixels.size() / rows * row]);
+  return starts;
+}
+
+}  // namespace
+
+Scan read_png(const std::string& bytes, const Path& file, const ScanOptions& options) {
+  const Png png(file, false);
+  std::string_view rest = bytes;
+  png_set_read_fn(png.get(), &rest, [](png_structp reader, png_bytep to, std::size_t count) {
+    auto& from = *static_cast<std::string_view*>(png_get_io_ptr(reader));
+    if (from.size() < count) png_error(reader, "it ends early");
+    from.remove_prefix(from.copy(reinterpret_cast<char*>(to), count));
+  });
+  png_read_info(png.get(), png.info());
+  if (png_get_color_type(png.get(), png.info()) == PNG_COLOR_TYPE_PALETTE &&
+      !(options.as_mask && palette_is_for_show(png)))
+    png_set_palette_to_rgb(png.get());
+  png_set_packing(png.get());  // a byte for each pixel of fewer bits, with the same value
+  png_set_interlace_handling(png.get());
+  png_read_update_info(png.get(), png.info());
+
+  const png_uint_32 rows = png_get_image_height(png.get(), png.info());
+  Raster raster(
+      file, rows, png_get_image_width(png.get(), png.info()),
+      png_get_channels(png.get(), png.info()),
+      *voxel_type_named(png_get_bit_depth(png.get(), png.info()) == 16 ? "uint16" : "uint8"));
+  raster.ends_in_alpha = raster.samples.size() % 2 == 0;
+  Bytes pixels(raster.bytes());
+  png_read_image(png.get(), rows_in(pixels, rows).data());
+  png_read_end(png.get(), png.info());
+  raster.decode(pixels, std::endian::native != std::endian::big);
+
+  png_textp texts = nullptr;
+  const int count = png_get_text(png.get(), png.info(), &texts, nullptr);
+  for (const png_text& text : std::span(texts, count)) {
+    if (std::strcmp(text.key, description_key) == 0) raster.description = text.text;
+  }
+  return picture_from(std::move(raster), options);
+}
+
+void write_png(const Path& file, const Volume<std::uint16_t>& values, bool is_wide,
+               const std::string& description) {
+  Bytes pixels;
+  for (const std::uint16_t value : values.values) {
+    if (is_wide) pixels.push_back(static_cast<std::byte>(value >> 8U));
+    pixels.push_back(static_cast<std::byte>(value));
+  }
+  const Png png(file, true);
+  std::string bytes;
+  const auto append = [](png_structp writer, png_bytep from, std::size_t count) {
+    static_cast<std::string*>(png_get_io_ptr(writer))->append(reinterpret_cast<char*>(from), count);
+  };
+  png_set_write_fn(png.get(), &bytes, append, [](png_structp /*writer*/) {});
+  png_set_IHDR(png.get(), png.info(), values.extent[2], values.extent[1], is_wide ? 16 : 8,
+               PNG_COLOR_TYPE_GRAY, PNG_INTERLACE_NONE, PNG_COMPRESSION_TYPE_DEFAULT,
+               PNG_FILTER_TYPE_DEFAULT);
+  std::string key = description_key;
+  std::string words = description;
+  const png_text text{
+      .compression = PNG_TEXT_COMPRESSION_NONE, .key = key.data(), .text = words.data()};
+  png_set_text(png.get(), png.info(), &text, 1);
+  png_write_info(png.get(), png.info());
+  png_write_image(png.get(), rows_in(pixels, values.extent[1]).data());
+  png_write_end(png.get(), nullptr);
+  write_atomically(file, bytes);
+}
+
+std::string png_description(const Path& file) try {
+  return read_scan(file).description;
+} catch (const Error&) {
+  return {};
+}
+
+}  // namespace voxtrain

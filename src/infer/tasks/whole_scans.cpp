@@ -1,0 +1,182 @@
+#include <set>
+
+#include "../evaluate.hpp"
+#include "../infer_task.hpp"
+#include "../score_parts.hpp"
+#include "../stamps.hpp"
+#include "voxtrain/infer/score_files.hpp"
+
+namespace voxtrain {
+namespace {
+
+/// A table may always grow, as it does once a bad scan is mended.
+void write_table(const Path& file, const Scores& table, bool overwrite) {
+  const std::string text = csv_of(table);
+  if (std::filesystem::exists(file) && !overwrite) {
+    const std::vector<std::string> lines = split(text, '\n');
+    const std::set now(lines.begin(), lines.end());
+    require(std::ranges::all_of(split(read_text(file), '\n'),
+                                [&](const std::string& line) { return now.contains(line); }),
+            file.string(),
+            ": exists, and has other predictions than these; choose another folder, or give "
+            "--overwrite");
+  }
+  write_atomically(file, text);
+}
+
+/// Makes a table without truths of some cases and their outputs.
+using Tabulate = Scores (*)(AnswerTable, const PredictOptions&);
+
+class PredictedRows final : public Predictions {
+ public:
+  PredictedRows(FolderWork& work, Tabulate tabulate)
+      : work_(work),
+        tabulate_(tabulate),
+        folder_(work.options.output),
+        journal_(folder_, work.cluster.rank()) {
+    earlier_ = Journal::parse(work.cluster.from_root([&] {
+      // If this run is cut short, the old table must not pass for its result.
+      if (work.options.overwrite) std::filesystem::remove(folder_ / class_table_name);
+      return Journal::merge(folder_);
+    }));
+  }
+
+  void add(const CaseFiles& files, Scan scan, std::string stamp) override {
+    stamp += case_mark(files.name);
+    std::vector<float>& probabilities = earlier_[stamp];
+    const bool is_known = std::ssize(probabilities) == work_.plan.network.classes;
+    if (!is_known) {
+      const auto found = work_.predictor.classify(
+          work_.view_of(prepare_image(std::move(scan), files.images.front(), work_.plan)));
+      if (!found) {
+        ++work_.counts.left;
+        return;
+      }
+      probabilities = *found;
+      journal_.add(stamp, probabilities);
+    }
+    ++(is_known ? work_.counts.kept : work_.counts.written);
+    table_.cases.push_back(files.name);
+    std::ranges::copy(probabilities, std::back_inserter(table_.predicted));
+  }
+
+  void assist(const PackedCase& prepared) override {
+    work_.predictor.classify(work_.view_of(prepared));
+  }
+
+  void finish(bool is_whole) override {
+    journal_.close();
+    Cluster& cluster = work_.cluster;
+    std::vector<std::string> cases = cluster.gather(table_.cases);
+    const auto all =
+        AnswerTable::of(std::move(cases), work_.plan, cluster.gather(table_.predicted));
+    cluster.on_root([&] {
+      if (all.cases.empty()) return;
+      Journal::merge(folder_);
+      if (is_whole)
+        write_table(folder_ / class_table_name, tabulate_(all, work_.options),
+                    work_.options.overwrite);
+    });
+  }
+
+ private:
+  FolderWork& work_;
+  Tabulate tabulate_;
+  Path folder_;
+  Journal journal_;
+  Journal::Entries earlier_;
+  AnswerTable table_;
+};
+
+/// Collective.
+template <class Evaluate>
+Scores evaluate_table(Cluster& cluster, const EvaluateOptions& options, const Evaluate& evaluate) {
+  const Path table =
+      cluster.from_root([&] { return class_table_in(options.predictions).string(); });
+  return cluster.together([&] { return evaluate(table, options); });
+}
+
+class InferredClasses final : public InferTask {
+  Metric headline() const override { return ClassScores::metrics[ClassScores::auc]; }
+
+  std::unique_ptr<Predictions> open_predictions(FolderWork& work) const override {
+    return std::make_unique<PredictedRows>(
+        work, [](AnswerTable table, const PredictOptions& /*options*/) -> Scores {
+          return ClassScores{
+              std::move(table.cases), std::move(table.labels), {}, std::move(table.predicted)};
+        });
+  }
+
+  Scores evaluate(Cluster& cluster, const Labelling& labelling,
+                  const EvaluateOptions& options) const override {
+    return evaluate_table(cluster, options,
+                          [&](const Path& table, const EvaluateOptions& /*same*/) {
+                            return evaluate_classes(table, labelling, options);
+                          });
+  }
+
+  std::optional<Scores> read_scores(const h5::File& file, const std::string& group) const override {
+    return read_class_scores(file, group);
+  }
+};
+
+class InferredFindings final : public InferTask {
+  Metric headline() const override { return FindingScores::metrics.front(); }
+
+  std::unique_ptr<Predictions> open_predictions(FolderWork& work) const override {
+    return std::make_unique<PredictedRows>(
+        work, [](AnswerTable table, const PredictOptions& options) -> Scores {
+          FindingScores scores{std::move(table)};
+          scores.apply(options.thresholds);
+          return scores;
+        });
+  }
+
+  Scores evaluate(Cluster& cluster, const Labelling& /*labelling*/,
+                  const EvaluateOptions& options) const override {
+    return evaluate_table(cluster, options, evaluate_findings);
+  }
+
+  std::optional<Scores> read_scores(const h5::File& file, const std::string& group) const override {
+    return read_finding_scores(file, group);
+  }
+};
+
+class InferredNumbers final : public InferTask {
+  Metric headline() const override { return ValueScores::metrics.front(); }
+
+  std::unique_ptr<Predictions> open_predictions(FolderWork& work) const override {
+    return std::make_unique<PredictedRows>(
+        work, [](AnswerTable table, const PredictOptions& /*options*/) -> Scores {
+          return ValueScores{std::move(table)};
+        });
+  }
+
+  Scores evaluate(Cluster& cluster, const Labelling& /*labelling*/,
+                  const EvaluateOptions& options) const override {
+    return evaluate_table(cluster, options, evaluate_values);
+  }
+
+  std::optional<Scores> read_scores(const h5::File& file, const std::string& group) const override {
+    return read_value_scores(file, group);
+  }
+};
+
+}  // namespace
+
+const InferTask& InferTask::of(tasks::Classification /*task*/) {
+  static const InferredClasses part;
+  return part;
+}
+
+const InferTask& InferTask::of(tasks::Findings /*task*/) {
+  static const InferredFindings part;
+  return part;
+}
+
+const InferTask& InferTask::of(tasks::Regression /*task*/) {
+  static const InferredNumbers part;
+  return part;
+}
+
+}  // namespace voxtrain
