@@ -40,6 +40,8 @@ voxtrain_layer(train COLD USES feed infer)
 voxtrain_layer(report COLD USES train LIBRARIES PNG::PNG)
 voxtrain_layer(cli COLD USES report benchmark device_cpu device_cuda LIBRARIES Boost::program_options)
 
+include(cmake/Bundle.cmake)
+
 # Apart from the buckets, so that a test can link their stand-in in their place.
 set_source_files_properties(src/storage/storage.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 if(VOXTRAIN_S3 AND AWSSDK_FOUND)

@@ -1,4 +1,4 @@
-# The peers that benchmarks run beside us, and that the scripts in tests/fixtures need.
+# The peers that benchmarks run beside us, and that some tests and the scripts in tests/fixtures need.
 name: voxtrain-peers
 channels:
   - conda-forge
@@ -10,4 +10,6 @@ dependencies:
   - pip
   - pip:
       - monai
+      - onnxruntime
+      - fire # for `python -m monai.bundle`
       - nnunetv2==2.8.1

@@ -12,6 +12,7 @@ struct Terminal {
   bool speaking = true;
   ProgressStyle style = ProgressStyle::lines;
   bool bar_showing = false;
+  std::string prefix;
 } terminal;
 
 void erase_bar() {
@@ -21,15 +22,23 @@ void erase_bar() {
 }  // namespace
 
 void configure_log(bool speaking, ProgressStyle style) {
-  terminal = {.speaking = speaking, .style = speaking ? style : ProgressStyle::none};
+  terminal = {.speaking = speaking, .style = style};
 }
 
-bool progress_is_a_bar() { return terminal.style == ProgressStyle::bar; }
+bool progress_is_a_bar() { return terminal.speaking && terminal.style == ProgressStyle::bar; }
+
+LogScope::LogScope(bool speaking, std::string prefix)
+    : was_speaking_(std::exchange(terminal.speaking, speaking)), style_before_(terminal.style) {
+  terminal.prefix = std::move(prefix);
+  if (terminal.style == ProgressStyle::bar) terminal.style = ProgressStyle::lines;
+}
+
+LogScope::~LogScope() { configure_log(was_speaking_, style_before_); }
 
 void log_line(const std::string& line) {
   if (!terminal.speaking) return;
   erase_bar();
-  std::cerr << line + '\n';
+  std::cerr << terminal.prefix + line + '\n';
 }
 
 void warn_of_each(const Warnings& warnings) {
@@ -42,7 +51,7 @@ Progress::Progress(std::string task, std::string unit, double fraction)
 Progress::~Progress() { erase_bar(); }
 
 void Progress::update(double fraction, std::int64_t units, const std::string& detail) {
-  if (terminal.style == ProgressStyle::none) return;
+  if (!terminal.speaking || terminal.style == ProgressStyle::none) return;
   const bool bar = progress_is_a_bar();
   const double seconds = running_.seconds();
   // Lines thin out as the task goes on: the first comes soon, and a week's log stays readable.

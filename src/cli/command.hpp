@@ -28,6 +28,7 @@ Command train_command();
 Command predict_command();
 Command evaluate_command();
 Command summary_command();
+Command compare_command();
 Command report_command();
 Command export_command();
 Command inspect_command();

@@ -124,7 +124,8 @@ NetworkOverrides network_overrides(const Arguments& arguments) {
           is_flat ? Architecture::unet : architecture_named(model.value_or("")), is_flat};
 }
 
-Compute choose_compute(const Arguments& arguments, Cluster& cluster) {
+Compute choose_compute(const Arguments& arguments, Cluster& cluster, Cluster* crew) {
+  Mesh& peers = crew != nullptr ? *crew : cluster;
   const std::string wanted = arguments.choice("device", {"auto", "cpu", "cuda"}).value_or("auto");
   const std::string precision =
       arguments.choice("precision", {"auto", "bf16", "fp32"}).value_or("auto");
@@ -147,9 +148,9 @@ Compute choose_compute(const Arguments& arguments, Cluster& cluster) {
     compute.gpu_address = search.gpu->pci_address;
     compute.visible_gpus = search.gpu->visible;
     cuda.ordinal = search.gpu->ordinal;
-    compute.device = make_cuda_device(cuda, cluster);
+    compute.device = make_cuda_device(cuda, peers);
   } else {
-    compute.device = make_cpu_device({compute.threads, cluster.node_size()}, cluster);
+    compute.device = make_cpu_device({compute.threads, cluster.node_size()}, peers);
   }
 
   const bool all_fast =

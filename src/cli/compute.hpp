@@ -34,6 +34,7 @@ struct Compute {
 };
 
 /// Collective. Prints what it chose.
-Compute choose_compute(const Arguments& arguments, Cluster& cluster);
+/// The device works with the ranks of `crew`, if that is given.
+Compute choose_compute(const Arguments& arguments, Cluster& cluster, Cluster* crew = nullptr);
 
 }  // namespace voxtrain

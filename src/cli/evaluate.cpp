@@ -2,11 +2,13 @@
 #include <set>
 
 #include "command.hpp"
+#include "folds.hpp"
 #include "reading_options.hpp"
 #include "voxtrain/base/log.hpp"
 #include "voxtrain/infer/folders.hpp"
 #include "voxtrain/infer/score_files.hpp"
 #include "voxtrain/infer/scores_json.hpp"
+#include "voxtrain/train/folds.hpp"
 #include "voxtrain/train/run_files.hpp"
 
 namespace voxtrain {
@@ -61,49 +63,10 @@ Outcome run_evaluate(const Arguments& arguments, Cluster& cluster) {
   return {cluster.from_root([&] { return outputs.of(scores); })};
 }
 
-/// The folds of one experiment differ in nothing else, but for their seeds.
-void warn_if_unlike(Settings settings, const Path& run, const Settings& first,
-                    const Path& first_run) {
-  settings.fold = first.fold;
-  settings.seed = first.seed;
-  if (const auto changes = differences(settings, first); !changes.empty())
-    warn(run.string(), ": is pooled with ", first_run.string(), ", but differs in ",
-         join(changes, "; "));
-}
-
-std::string summarise(const std::vector<Path>& runs, const Outputs& outputs) {
-  std::optional<Scores> all;
-  std::optional<Settings> first;
-  std::set<std::string> seen;
-  Json listed = Json::array();
-  std::string lines;
-  for (const Path& run : runs) {
-    require(std::filesystem::exists(RunFolder{run}.summary()), run.string(),
-            ": is not a finished run; finish it, or leave it out");
-    const Results results = read_results(RunFolder{run}.results());
-    if (!results.is_final || !results.evaluation)
-      fail(run.string(), ": has no validation cases; leave it out");
-    const Scores& scores = results.evaluation->scores;
-    for (const std::string& name : results.validation_cases)
-      require(seen.insert(name).second, run.string(), ": was validated on ", name,
-              ", as an earlier run was; give one run for each fold");
-    try {
-      all ? pool(*all, scores) : static_cast<void>(all = scores);
-    } catch (const Error& error) {
-      fail(run.string(), ": ", error.what());
-    }
-    if (!first) first = results.settings;
-    warn_if_unlike(results.settings, run, *first, runs.front());
-    const Metric metric = headline_metric(results.settings.network.task());
-    listed.push_back({{"run", run.string()},
-                      {"fold", results.settings.fold},
-                      {"cases", counted_cases(scores)},
-                      {metric.key, headline(scores)}});
-    lines +=
-        concat("fold ", results.settings.fold, ": ", metric.title, ' ', show({headline(scores)}, 4),
-               " over ", counted(counted_cases(scores), "case"), ", in ", run.string(), '\n');
-  }
-  return outputs.of(all.value_or(Scores()), {{"runs", listed}}, lines + '\n');
+std::string summarise(const std::vector<Path>& folders, const Outputs& outputs) {
+  const std::vector<FinishedRun> runs = read_folds(folders);
+  const Description folds = describe_folds(runs);
+  return outputs.of(pooled_scores(runs), {{"runs", folds.json}}, folds.text + '\n');
 }
 
 Outcome run_summary(const Arguments& arguments, Cluster& cluster) {

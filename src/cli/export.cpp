@@ -1,24 +1,49 @@
 #include "command.hpp"
+#include "voxtrain/base/log.hpp"
+#include "voxtrain/model/bundle.hpp"
 #include "voxtrain/model/onnx.hpp"
 
 namespace voxtrain {
 namespace {
 
 Outcome run_export(const Arguments& arguments, Cluster& cluster) {
-  const Path file = arguments.operands()[1];
+  const Path output = arguments.operands()[1];
   const bool overwrite = arguments.flag("overwrite");
-  require<UsageError>(lower_case(file.extension().string()) == ".onnx", file.string(),
-                      ": give a name that ends in .onnx");
+  const bool is_bundle = arguments.flag("bundle");
+  require<UsageError>(is_bundle != (lower_case(output.extension().string()) == ".onnx"),
+                      output.string(),
+                      ": give a name that ends in .onnx, or a folder and --bundle");
   return {cluster.from_root([&] {
-    const Model model = read_model(arguments.operands()[0]);
-    const std::string bytes = onnx_bytes(model);
-    if (std::filesystem::exists(file) && read_text(file) != bytes)
-      check_replaceable(file, overwrite);
-    if (file.has_parent_path()) make_folder(file.parent_path());
-    write_atomically(file, bytes);
-    return concat("wrote ", file.string(), ": it takes scans at ", show(model.plan.spacing),
-                  ", and was trained on ", show(model.plan.network.patch),
-                  " voxels; its metadata say how to prepare them\n");
+    const std::vector<Path> runs = list_runs(arguments.operands()[0]);
+    const std::vector<Model> models = read_ensemble(runs);
+    if (runs.size() > 1) note("an ensemble of ", join(runs, ", "));
+    std::map<Path, std::string> files;
+    if (is_bundle) {
+      const std::string name =
+          (std::filesystem::absolute(output) / "").lexically_normal().parent_path().filename();
+      for (auto& [file, bytes] : bundle_files(models, name))
+        files[output / file] = std::move(bytes);
+    } else {
+      files[output] = onnx_bytes(models);
+    }
+    for (const auto& [file, bytes] : files) {
+      if (std::filesystem::exists(file) && read_text(file) != bytes)
+        check_replaceable(file, overwrite);
+    }
+    for (const auto& [file, bytes] : files) {
+      if (file.has_parent_path()) make_folder(file.parent_path());
+      write_atomically(file, bytes);
+    }
+    const DataPlan& plan = models.front().plan;
+    if (is_bundle)
+      return concat("wrote ", output.string(), ": its docs/README.md says how to run it\n");
+    return concat(
+        "wrote ", output.string(), ": it takes scans at ", show(plan.spacing),
+        ", and was trained on ", show(plan.network.patch),
+        " voxels; its metadata say how to prepare them\n",
+        plan.are_pictures
+            ? ""
+            : "its axes are z, y, x: the reverse of nibabel's and MONAI's, after turning to RAS\n");
   })};
 }
 
@@ -26,10 +51,11 @@ Outcome run_export(const Arguments& arguments, Cluster& cluster) {
 
 Command export_command() {
   return {"export",
-          "RUN FILE.onnx",
-          "Write the network as ONNX, with what is needed to prepare its input",
+          "RUN OUTPUT",
+          "Write a run, or an ensemble, as FILE.onnx or as a MONAI bundle",
           "voxtrain export results/hippocampus hippocampus.onnx",
-          {overwrite_option},
+          {{"bundle", "", "make OUTPUT a MONAI bundle, which goes from scans to masks"},
+           overwrite_option},
           run_export};
 }
 

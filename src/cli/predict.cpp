@@ -21,34 +21,6 @@ AxisSet common_mirror_axes(const std::vector<Model>& models) {
   return axes;
 }
 
-/// The labels for which most of the models found it a help.
-std::vector<int> common_keep_largest(const std::vector<Model>& models) {
-  std::vector<int> values;
-  for (const LabelPlan& label : models.front().plan.labels) {
-    const auto votes = std::ranges::count_if(models, [&](const Model& model) {
-      return std::ranges::count(model.plan.keep_largest, label.value) > 0;
-    });
-    if (2 * votes > std::ssize(models)) values.push_back(label.value);
-  }
-  if (!values.empty())
-    note("keeping only the largest component of label ", join(values, ", "),
-         "; --all-components keeps the rest");
-  return values;
-}
-
-/// Of the models that were validated.
-std::vector<float> mean_thresholds(const std::vector<Model>& models) {
-  std::vector<Mean> means;
-  for (const Model& model : models) {
-    means.resize(std::max(means.size(), model.plan.thresholds.size()));
-    for (std::size_t i = 0; const float threshold : model.plan.thresholds)
-      means[i++].add(threshold);
-  }
-  std::vector<float> thresholds;
-  for (const Mean& mean : means) thresholds.push_back(static_cast<float>(mean.value()));
-  return thresholds;
-}
-
 std::vector<std::string> held_out_by(const RunFolder& folder) {
   const Results results = read_results(folder.results());
   if (!results.is_final || !results.evaluation) return results.validation_cases;
@@ -76,11 +48,24 @@ std::vector<const MaskFormat*> formats_from(const Arguments& arguments) {
   return formats;
 }
 
+Ensemble ensemble_of(std::vector<Model> models, const Arguments& arguments) {
+  Ensemble ensemble{.thresholds = mean_thresholds(models)};
+  const auto axes = arguments.axes("mirror-axes");
+  if (axes || arguments.flag("mirror")) ensemble.mirror = axes ? *axes : common_mirror_axes(models);
+  if (!arguments.flag("all-components")) ensemble.keep_largest = common_keep_largest(models);
+  if (!ensemble.keep_largest.empty())
+    note("keeping only the largest component of label ", join(ensemble.keep_largest, ", "),
+         "; --all-components keeps the rest");
+  ensemble.models = std::move(models);
+  return ensemble;
+}
+
 Outcome run_predict(const Arguments& arguments, Cluster& cluster) {
   catch_stop_signals();
   PredictOptions options{.input = arguments.operands()[1],
                          .output = arguments.operands()[2],
-                         .predictor = {.keeps_probabilities = arguments.flag("probabilities")},
+                         .predictor = {.keeps_probabilities = arguments.flag("probabilities"),
+                                       .keeps_uncertainty = arguments.flag("uncertainty")},
                          .split = split_from(arguments),
                          .reading = reading_from(arguments, arguments.flag("resample")),
                          .is_strict = arguments.flag("strict"),
@@ -90,7 +75,7 @@ Outcome run_predict(const Arguments& arguments, Cluster& cluster) {
   const bool best = arguments.flag("best");
   const std::vector<Path> runs =
       cluster.together([&] { return list_runs(arguments.operands()[0]); });
-  const std::vector<Model> models = cluster.together([&] {
+  std::vector<Model> models = cluster.together([&] {
     std::vector<Path> files = runs;
     for (Path& file : files) {
       if (!best || !std::filesystem::is_directory(file)) continue;
@@ -105,26 +90,26 @@ Outcome run_predict(const Arguments& arguments, Cluster& cluster) {
       "--format is for masks, and this model gives classes or numbers; leave it out");
   if (!arguments.text("format") && models.front().plan.are_pictures)
     options.formats = {&label_pictures()};
-  options.thresholds = mean_thresholds(models);
-  if (models.size() > 1) note("an ensemble of ", join(runs, ", "));
-  const auto axes = arguments.axes("mirror-axes");
-  if (axes || arguments.flag("mirror"))
-    options.predictor.mirror = axes ? *axes : common_mirror_axes(models);
-  if (!arguments.flag("all-components")) options.keep_largest = common_keep_largest(models);
-  if (arguments.flag("held-out")) {
-    require<UsageError>(runs.size() == 1,
-                        "--held-out needs a single run; predict with each in turn");
-    options.cases = cluster.together([&] { return held_out_by({runs.front()}); });
+  const bool is_held_out = arguments.flag("held-out");
+  std::vector<Ensemble> ensembles;
+  for (std::size_t i = 0; is_held_out && i < runs.size(); ++i)
+    ensembles.emplace_back(ensemble_of({models[i]}, arguments)).cases =
+        cluster.together([&] { return held_out_by({runs[i]}); });
+  if (!is_held_out) {
+    if (models.size() > 1) note("an ensemble of ", join(runs, ", "));
+    ensembles.push_back(ensemble_of(std::move(models), arguments));
   }
+
   const Compute compute = choose_compute(arguments, cluster);
   options.predictor.precision = compute.precision;
 
   const auto [written, kept, left, trained_on] =
-      predict_folder(cluster, *compute.device, models, options);
+      predict_folder(cluster, *compute.device, ensembles, options);
   if (trained_on > 0)
     note("the model was trained on ", trained_on, " of these scans; --held-out leaves them out");
-  if (std::ranges::any_of(models, [](const Model& model) { return model.lineage.has_gaps; }) &&
-      !options.cases)
+  if (std::ranges::any_of(ensembles.front().models,
+                          [](const Model& model) { return model.lineage.has_gaps; }) &&
+      !is_held_out)
     note(
         "the model does not record all that it was trained on, so no score of these can say if "
         "they were");
@@ -145,10 +130,11 @@ Command predict_command() {
       {"mirror-axes", "AXES", "or along these: some of lr,ap,si, or all, or none"},
       {"best", "", "use each run's best.h5 instead of its last model"},
       {"probabilities", "", "also write each label's, in OUTPUT/probabilities"},
+      {"uncertainty", "", "also write maps in OUTPUT/uncertainty, and confidences in cases.csv"},
       {"format", "NAMES", "of masks: some of nifti,png,seg,rtstruct (nifti, or png for 2-D)"},
       {"each-frame", "", "take each volume of a 4-D scan for a case of its own"},
       all_components_option,
-      {"held-out", "", "only the cases that the run did not train on"},
+      {"held-out", "", "only the cases that the run held out; with folds, each by its own"},
       split_option,
       resample_option,
       strict_option,

@@ -20,18 +20,18 @@ std::vector<Command> all_commands() {
       {"progress", "HOW", "auto, bar, lines or none"},
       {"deadline", "TIME", "end the job if a rank gives no sign of life for this long (10m)"},
       {"help", "", "print this"}};
-  std::vector commands{pack_command(),       train_command(),           predict_command(),
-                       evaluate_command(),   summary_command(),         report_command(),
-                       export_command(),     inspect_command(),         convert_command(),
-                       synth_command(),      bench_step_command(),      bench_floor_command(),
-                       bench_feed_command(), bench_allreduce_command(), doctor_command()};
+  std::vector commands{
+      pack_command(),        train_command(),      predict_command(),         evaluate_command(),
+      summary_command(),     compare_command(),    report_command(),          export_command(),
+      inspect_command(),     convert_command(),    synth_command(),           bench_step_command(),
+      bench_floor_command(), bench_feed_command(), bench_allreduce_command(), doctor_command()};
   for (Command& command : commands) command.options = command.options + common;
   return commands;
 }
 
 std::string overview(const std::vector<Command>& commands) {
   std::string text =
-      "voxtrain trains 3-D networks on CT and MRI. Run it alone, or under mpirun or srun.\n\n";
+      "voxtrain trains networks on medical images. Run it alone, or under mpirun or srun.\n\n";
   for (const Command& command : commands)
     text += concat("  ", std::left, std::setw(17), command.name, command.summary, '\n');
   return text +

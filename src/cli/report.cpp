@@ -1,4 +1,6 @@
 #include "command.hpp"
+#include "folds.hpp"
+#include "voxtrain/model/model.hpp"
 #include "voxtrain/report/page.hpp"
 
 namespace voxtrain {
@@ -7,6 +9,11 @@ namespace {
 Outcome run_report(const Arguments& arguments, Cluster& cluster) {
   const RunFolder folder{arguments.operands()[0]};
   cluster.on_root([&] {
+    if (const std::vector<Path> runs = list_runs(folder.path.string());
+        std::filesystem::is_directory(folder.path) && runs.front() != folder.path) {
+      write_pooled_report(folder.path, read_folds(runs));
+      return;
+    }
     require(std::filesystem::exists(folder.results()), folder.path.string(),
             ": has no results.h5; give a run folder, once it has trained for half a minute");
     write_atomically(folder.report(), report_page(folder.name(), read_results(folder.results())));
@@ -19,7 +26,7 @@ Outcome run_report(const Arguments& arguments, Cluster& cluster) {
 Command report_command() {
   return {"report",
           "RUN",
-          "Write RUN/report.html, also while the run goes on",
+          "Write RUN/report.html, also while the run goes on; or one for a folder of folds",
           "voxtrain report results/hippocampus",
           {},
           run_report};

@@ -4,6 +4,7 @@
 #include <limits>
 
 #include "compute.hpp"
+#include "folds.hpp"
 #include "loading.hpp"
 #include "voxtrain/cluster/launcher.hpp"
 #include "voxtrain/infer/folders.hpp"
@@ -26,10 +27,11 @@ std::optional<Length> length_from(const Arguments& arguments) {
 
 std::optional<int> fold_from(const Arguments& arguments) {
   const auto text = arguments.text("fold");
-  if (!text) return std::nullopt;
+  if (!text || lower_case(*text) == "each") return std::nullopt;
   if (lower_case(*text) == "all") return all_folds;
   const std::int64_t fold = parse_integer(*text).value_or(-1);
-  if (fold < 0 || fold >= max_folds) arguments.reject("fold", "a fold's number, from 0, or all");
+  if (fold < 0 || fold >= max_folds)
+    arguments.reject("fold", "a fold's number, from 0, or all, or each");
   return static_cast<int>(fold);
 }
 
@@ -56,9 +58,8 @@ std::optional<Length> interval_from(const Arguments& arguments, const std::strin
   return interval;
 }
 
-Outcome run_train(const Arguments& arguments, Cluster& cluster) {
-  catch_stop_signals();
-  TrainOptions options{
+TrainOptions options_from(const Arguments& arguments) {
+  return {
       .store = arguments.operands()[0],
       .run = arguments.operands()[1],
       .backup = arguments.text("backup-to").value_or(""),
@@ -93,16 +94,17 @@ Outcome run_train(const Arguments& arguments, Cluster& cluster) {
       .stop_after_steps = arguments.integer("stop-after-steps", 1, most_steps),
       .stop_after_seconds = arguments.seconds("stop-after"),
       .profiles = arguments.flag("profile")};
+}
 
-  const Compute compute = choose_compute(arguments, cluster);
-  const DeviceTraits traits = compute.device->traits();
+TrainOutcome train_and_report(Cluster& cluster, const Compute& compute, TrainOptions options,
+                              const StoreIndex& store) {
   options.precision = compute.precision;
   options.cores = compute.threads;
   options.provenance = {
       {"store",
        (is_remote(options.store) ? options.store : std::filesystem::absolute(options.store))
            .string()},
-      {"device", traits.description},
+      {"device", compute.device->traits().description},
       {"precision", compute.precision_name()},
       {"ranks", concat(cluster.size())}};
   for (const auto& [name, version] : versions()) options.provenance[name + "_version"] = version;
@@ -116,7 +118,34 @@ Outcome run_train(const Arguments& arguments, Cluster& cluster) {
       files.push_back({folder.report(), bytes_of(report_page(folder.name(), results))});
     return files;
   };
-  const TrainOutcome outcome = train(cluster, *compute.device, options);
+  return train(cluster, *compute.device, options, store);
+}
+
+TrainOutcome train_all_folds(const Arguments& arguments, Cluster& cluster,
+                             const TrainOptions& options) {
+  const StoreIndex store = read_index(cluster, options.store);
+  const std::vector<int> folds = folds_of(store);
+  require<SharedError>(!folds.empty(), options.store.string(),
+                       ": has no fold that holds a case out; give --fold all");
+  const int crews =
+      folds_at_once(static_cast<int>(folds.size()), cluster.size(), options.split.value_or(1));
+  Cluster crew(cluster, cluster.rank() / (cluster.size() / crews));
+  const Compute compute = choose_compute(arguments, cluster, &crew);
+  return train_each_fold(cluster, crew, crews, folds, options, [&](const TrainOptions& own) {
+    return train_and_report(crew, compute, own, store);
+  });
+}
+
+Outcome run_train(const Arguments& arguments, Cluster& cluster) {
+  catch_stop_signals();
+  const TrainOptions options = options_from(arguments);
+  TrainOutcome outcome;
+  if (lower_case(arguments.text("fold").value_or("")) == "each") {
+    outcome = train_all_folds(arguments, cluster, options);
+  } else {
+    const Compute compute = choose_compute(arguments, cluster);
+    outcome = train_and_report(cluster, compute, options, read_index(cluster, options.store));
+  }
   return {outcome.report, outcome.status};
 }
 
@@ -135,7 +164,7 @@ Command train_command() {
       {"plan-memory", "SIZE",
        "plan the largest patch, with a residual encoder, for this, such as 40G"},
       {"mirror-axes", "AXES", "that may be flipped: some of lr,ap,si, or all, or none"},
-      {"fold", "K", "the fold to hold out, or all to train on every case (the first)"},
+      {"fold", "K", "to hold out; all for none; each for all, into RUN/fold-K (the first)"},
       {"init-from", "RUN", "start from the tensors of a run or a model file that fit"},
       {"pretrain", "", "learn from the images alone, by restoring hidden blocks; for --init-from"},
       {"seed", "N", "of the weights and the samples (0)"}};

@@ -31,29 +31,43 @@ std::vector<std::string> unflatten(const std::vector<char>& letters) {
 }  // namespace
 
 Cluster::Cluster(int ranks_per_node) : communicators_(std::make_unique<Communicators>()) {
+  communicators_->all = split_communicator(MPI_COMM_WORLD, 0);
+  communicators_->roll_call = std::make_shared<RollCall>();
+  find_nodes(ranks_per_node);
+  communicators_->roll_call->hosts = hosts_;
+  job_ranks_on_node_ = node_size();
+}
+
+Cluster::Cluster(Cluster& whole, int colour)
+    : communicators_(std::make_unique<Communicators>()),
+      job_ranks_on_node_(whole.job_ranks_on_node_) {
+  communicators_->all = split_communicator(whole.communicators_->all.get(), colour);
+  communicators_->roll_call = whole.communicators_->roll_call;
+  find_nodes(0);
+}
+
+void Cluster::find_nodes(int ranks_per_node) {
+  MPI_Comm all = communicators_->all.get();
   int size = 0;
-  VOXTRAIN_MPI(MPI_Comm_rank, MPI_COMM_WORLD, &rank_);
-  VOXTRAIN_MPI(MPI_Comm_size, MPI_COMM_WORLD, &size);
+  VOXTRAIN_MPI(MPI_Comm_rank, all, &rank_);
+  VOXTRAIN_MPI(MPI_Comm_size, all, &size);
   hosts_.resize(size);
   hosts_ = gather(std::vector{host_name()});
-  communicators_->roll_call.hosts = hosts_;
 
   MPI_Comm machine = MPI_COMM_NULL;
-  VOXTRAIN_MPI(MPI_Comm_split_type, MPI_COMM_WORLD, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL,
-               &machine);
+  VOXTRAIN_MPI(MPI_Comm_split_type, all, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &machine);
   communicators_->node = Communicator(machine);
   if (ranks_per_node > 0)
     communicators_->node = split_communicator(machine, rank_ / ranks_per_node);
-
   int leader = rank_;
   VOXTRAIN_MPI(MPI_Bcast, &leader, 1, MPI_INT, 0, communicators_->node.get());
-  communicators_->leaders = split_communicator(MPI_COMM_WORLD, leader == rank_ ? 0 : MPI_UNDEFINED);
+  communicators_->leaders = split_communicator(all, leader == rank_ ? 0 : MPI_UNDEFINED);
   int count = 0;
   for (const int leader_of_next : gather_one(leader)) {
     nodes_.push_back(leader_of_next == static_cast<int>(nodes_.size()) ? count++
                                                                        : nodes_[leader_of_next]);
   }
-  communicators_->groups.front() = std::make_unique<MpiGroup>(communicators_->roll_call, 0);
+  communicators_->groups.front() = std::make_unique<MpiGroup>(*communicators_, 0);
   divide(1);
 }
 
@@ -67,10 +81,14 @@ int Cluster::node_rank() const {
 
 int Cluster::node_size() const { return static_cast<int>(std::ranges::count(nodes_, node())); }
 
-double Cluster::deadline() const { return communicators_->roll_call.deadline_seconds; }
+std::int64_t Cluster::node_memory() const {
+  return available_memory() / job_ranks_on_node_ * node_size();
+}
+
+double Cluster::deadline() const { return communicators_->roll_call->deadline_seconds; }
 
 void Cluster::enforce_deadline(double seconds) {
-  RollCall& roll_call = communicators_->roll_call;
+  RollCall& roll_call = *communicators_->roll_call;
   roll_call.deadline_seconds = seconds;
   roll_call.watchdog = std::make_unique<Watchdog>(name_of(rank_), seconds);
 }
@@ -105,18 +123,19 @@ void Cluster::on_root(const std::function<void()>& work) {
 }
 
 void Cluster::barrier() {
-  communicators_->complete(
-      [](MPI_Request* request) { VOXTRAIN_MPI(MPI_Ibarrier, MPI_COMM_WORLD, request); });
+  communicators_->complete([&](MPI_Request* request) {
+    VOXTRAIN_MPI(MPI_Ibarrier, communicators_->all.get(), request);
+  });
 }
 
 void Cluster::broadcast(std::span<std::byte> bytes) {
-  communicators_->broadcast(bytes, 0, MPI_COMM_WORLD);
+  communicators_->broadcast(bytes, 0, communicators_->all.get());
 }
 
 void Cluster::sum(std::span<std::int64_t> values) {
   communicators_->complete([&](MPI_Request* request) {
     VOXTRAIN_MPI(MPI_Iallreduce, MPI_IN_PLACE, values.data(), static_cast<int>(values.size()),
-                 MPI_INT64_T, MPI_SUM, MPI_COMM_WORLD, request);
+                 MPI_INT64_T, MPI_SUM, communicators_->all.get(), request);
   });
 }
 
@@ -133,8 +152,8 @@ std::vector<std::string> Cluster::gather(const std::vector<std::string>& mine) {
 void Cluster::gather_equal(std::span<const std::byte> mine, std::byte* all) {
   const auto count = static_cast<int>(mine.size());
   communicators_->complete([&](MPI_Request* request) {
-    VOXTRAIN_MPI(MPI_Iallgather, mine.data(), count, MPI_BYTE, all, count, MPI_BYTE, MPI_COMM_WORLD,
-                 request);
+    VOXTRAIN_MPI(MPI_Iallgather, mine.data(), count, MPI_BYTE, all, count, MPI_BYTE,
+                 communicators_->all.get(), request);
   });
 }
 
@@ -153,7 +172,7 @@ Bytes Cluster::gather_bytes(std::span<const std::byte> mine) {
   if (total == 0) return all;
   communicators_->complete([&](MPI_Request* request) {
     VOXTRAIN_MPI(MPI_Iallgatherv, mine.data(), counts[rank_], MPI_BYTE, all.data(), counts.data(),
-                 starts.data(), MPI_BYTE, MPI_COMM_WORLD, request);
+                 starts.data(), MPI_BYTE, communicators_->all.get(), request);
   });
   return all;
 }
@@ -166,8 +185,8 @@ void Cluster::divide(int parts) {
   // Node by node, however the launcher numbered them.
   const auto place = static_cast<int>(
       node_rank() + std::ranges::count_if(nodes_, [&](int other) { return other < node(); }));
-  replicas = std::make_unique<MpiGroup>(communicators_->roll_call, place % parts, place);
-  of_sample = std::make_unique<MpiGroup>(communicators_->roll_call, place / parts, place);
+  replicas = std::make_unique<MpiGroup>(*communicators_, place % parts, place);
+  of_sample = std::make_unique<MpiGroup>(*communicators_, place / parts, place);
 }
 
 bool Cluster::has_parts_across_nodes() {
@@ -184,17 +203,18 @@ bool Cluster::has_parts_across_nodes() {
 RankGroup& Cluster::group(Axis axis) { return *communicators_->groups.at(static_cast<int>(axis)); }
 
 void Cluster::progress() {
-  communicators_->roll_call.answer();
+  communicators_->roll_call->answer();
   for (const auto& each : communicators_->groups) each->progress();
 }
 
-void Cluster::call_halt() { communicators_->roll_call.call_halt(); }
+void Cluster::call_halt() { communicators_->roll_call->call_halt(); }
 
-bool Cluster::is_halted() const { return communicators_->roll_call.is_halted(); }
+bool Cluster::is_halted() const { return communicators_->roll_call->is_halted(); }
 
 void Cluster::abort(const std::string& cause) const {
   std::cerr << concat("voxtrain: ", size() > 1 ? name_of(rank_) + ": " : "", cause, '\n');
-  if (size() > 1) MPI_Abort(MPI_COMM_WORLD, static_cast<int>(ExitStatus::failed));
+  if (communicators_->roll_call->hosts.size() > 1)
+    MPI_Abort(MPI_COMM_WORLD, static_cast<int>(ExitStatus::failed));
   std::_Exit(static_cast<int>(ExitStatus::failed));
 }
 

@@ -19,8 +19,9 @@ Communicator split_communicator(MPI_Comm whole, int colour, int key) {
   return part == MPI_COMM_NULL ? Communicator() : Communicator(part);
 }
 
-MpiGroup::MpiGroup(RollCall& roll_call, int colour, int key)
-    : roll_call_(roll_call), communicator_(split_communicator(MPI_COMM_WORLD, colour, key)) {
+MpiGroup::MpiGroup(Communicators& of_cluster, int colour, int key)
+    : roll_call_(*of_cluster.roll_call),
+      communicator_(split_communicator(of_cluster.all.get(), colour, key)) {
   VOXTRAIN_MPI(MPI_Comm_rank, communicator_.get(), &rank_);
   VOXTRAIN_MPI(MPI_Comm_size, communicator_.get(), &size_);
 }

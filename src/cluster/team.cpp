@@ -25,7 +25,7 @@ Team::Team(Mesh& mesh)
 Team::Team(Cluster& cluster, int count) : Team(cluster) {
   if (count == cluster.replicas()) return;
   index_ = cluster.replica() * count / cluster.replicas();
-  own_group_ = std::make_unique<MpiGroup>(cluster.communicators().roll_call, index_,
+  own_group_ = std::make_unique<MpiGroup>(cluster.communicators(), index_,
                                           cluster.replica() * cluster.parts() + cluster.part());
   ranks_ = own_group_.get();
 }

@@ -47,9 +47,9 @@ std::vector<CaseFiles> pair_up(const std::vector<std::string>& names,
 }
 
 std::vector<std::int32_t> groups_of(const std::vector<CaseFiles>& cases) {
-  std::vector<const CaseFiles*> each;
-  for (const CaseFiles& files : cases) each.push_back(&files);
-  return group_numbers(each);
+  std::vector<std::uint64_t> hashes(cases.size());
+  std::ranges::transform(cases, hashes.begin(), group_hash);
+  return group_numbers(hashes);
 }
 
 Table read_predictions(const Path& file) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "case_table.hpp"
 #include "voxtrain/h5/file.hpp"
 #include "voxtrain/infer/folders.hpp"
 
@@ -17,11 +18,13 @@ struct FolderWork {
   Cluster& cluster;
   const DataPlan& plan;
   const PredictOptions& options;
+  const Ensemble& ensemble;
   Reading reading;  ///< the options', with what the model asks for
   Predictor predictor;
   Team* team = nullptr;  ///< of the case at hand
   PredictCounts counts;
   Warnings warnings;
+  CaseTable confidences;  ///< if they were asked for
 };
 
 /// Predicts cases into the output folder, but for those that are there with the same stamp.
@@ -33,8 +36,8 @@ class Predictions {
   /// On the other ranks of the case's team.
   virtual void assist(const PackedCase& prepared) = 0;
   virtual void note_failure(const CaseFiles& /*files*/) {}
-  /// Collective. It is not whole if a signal left some cases.
-  virtual void finish(bool /*is_whole*/) {}
+  /// Collective. Returns the rows of predictions.csv, if the task has that.
+  virtual std::optional<Scores> finish() = 0;
 };
 
 /// A task's predictions and their scores.

@@ -1,6 +1,7 @@
 #include "voxtrain/infer/mask_builder.hpp"
 
 #include <cmath>
+#include "voxtrain/base/statistics.hpp"
 
 namespace voxtrain {
 
@@ -12,14 +13,16 @@ void check_finite(std::span<const float> probabilities) {
 }
 
 MaskBuilder::MaskBuilder(const CaseGeometry& geometry, const Labelling& labelling,
-                         bool keeps_probabilities)
+                         bool keeps_probabilities, bool keeps_uncertainty)
     : geometry_(geometry),
       has_regions_(!labelling.regions.empty()),
       values_{0},
       outputs_(static_cast<int>(has_regions_ ? labelling.regions.size() : labelling.labels.size())),
       map_(geometry.box.extent, geometry.extent),
+      beliefs_(outputs_),
       result_{ValueMask(geometry.original_extent)} {
   for (const RegionPlan& region : labelling.scored()) values_.push_back(region.painted);
+  if (keeps_uncertainty) result_.uncertainty = Volume<float>(geometry.original_extent);
   if (!keeps_probabilities) return;
   for (int output = 0; output < outputs_; ++output)
     result_.probabilities.emplace_back(geometry.original_extent);
@@ -47,6 +50,47 @@ void MaskBuilder::find_winners(Slice& slice) const {
       std::transform(best, best + area, values, best,
                      [](float a, float b) { return std::max(a, b); });
   }
+}
+
+void MaskBuilder::find_doubts(Slice& slice) const {
+  const std::size_t area = slice.winners.size();
+  slice.doubts.assign(area, 0);
+  for (std::size_t i = 0; i < area; ++i) {
+    if (!has_regions_)
+      slice.doubts[i] = std::max(1 - slice.probabilities[slice.winners[i] * area + i], 0.0F);
+    for (int region = 0; has_regions_ && region < outputs_; ++region)
+      slice.doubts[i] =
+          std::max(slice.doubts[i], 0.5F - std::abs(slice.probabilities[region * area + i] - 0.5F));
+  }
+}
+
+void MaskBuilder::add_beliefs(const Slice& slice) {
+  const std::size_t area = slice.winners.size();
+  const std::size_t first =
+      band_.first > 0 ? geometry_.extent[2] : 0;  // the band before had that row
+  for (int output = has_regions_ ? 0 : 1; output < outputs_; ++output) {
+    Belief belief = beliefs_[output];
+    for (std::size_t i = first; i < area; ++i) {
+      const float probability = slice.probabilities[output * area + i];
+      // Thousands of voxels that are all but certain would add up to a structure.
+      if (probability < 0.01F && slice.winners[i] != output) continue;
+      const bool is_predicted = has_regions_ ? probability > 0.5F : slice.winners[i] == output;
+      belief.predicted += is_predicted ? 1 : 0;
+      belief.right += is_predicted ? probability : 0;
+      belief.expected += probability;
+      belief.peak = std::max(belief.peak, probability);
+    }
+    beliefs_[output] = belief;
+  }
+}
+
+Segmented MaskBuilder::finish() && {
+  Mean dice;
+  for (const auto& [predicted, right, expected, peak] :
+       std::span(beliefs_).subspan(has_regions_ ? 0 : 1))
+    dice.add(predicted > 0 ? 2 * right / (predicted + expected) : 1 - peak);
+  result_.confidence = dice.value();
+  return std::move(result_);
 }
 
 std::int64_t MaskBuilder::offset_in_slice(const Extent& at) const {
@@ -88,6 +132,9 @@ void MaskBuilder::write_row(int z, int y) {
   for (int x = 0; x < extent[2]; ++x) {
     const Cell cell = map_.cell_at({z, y, x});
     result_.mask.values[row + x] = values_[winner_in(cell)];
+    if (!result_.uncertainty.values.empty())
+      result_.uncertainty.values[row + x] = interpolate(
+          cell, [&](const Extent& at) { return slices_[at[0] % 2].doubts[offset_in_slice(at)]; });
     for (int output = 0; output < std::ssize(result_.probabilities); ++output)
       result_.probabilities[output].values[row + x] = probability_in(cell, output);
   }
@@ -98,6 +145,8 @@ void MaskBuilder::add_slice(std::span<const float> probabilities) {
   Slice& slice = slices_[added_++ % 2];
   slice.probabilities.assign(probabilities.begin(), probabilities.end());
   find_winners(slice);
+  add_beliefs(slice);
+  if (!result_.uncertainty.values.empty()) find_doubts(slice);
   const Extent& extent = geometry_.box.extent;
   for (; written_ < extent[0] && map_.cell_at({written_, 0, 0})[0].high < added_; ++written_) {
     for (int y = 0; y < extent[1]; ++y) {

@@ -38,8 +38,9 @@ void to_grey(const std::vector<float>& values, int columns, Picture::Pixels& pix
 
 }  // namespace
 
-void draw_picture(Picture& picture, const CaseGeometry& geometry, const PreparedCase& scan,
-                  const DataPlan& plan, const ValueMask& predicted, const ValueMask& reference) {
+std::vector<Picture> draw_pictures(std::int64_t case_index, const CaseGeometry& geometry,
+                                   const PreparedCase& scan, const DataPlan& plan,
+                                   const ValueMask& predicted, const ValueMask& reference) {
   const Box& box = geometry.box;
   const Extent fullest = fullest_slices(box, predicted, reference, plan.ignored.value_or(-1));
   Spacing sides{};
@@ -58,17 +59,26 @@ void draw_picture(Picture& picture, const CaseGeometry& geometry, const Prepared
     for (const int value : region.values) shown_as[value] = number;
   }
 
+  constexpr std::size_t most_channels = 16;
+  std::vector<Picture> pictures(std::min(plan.channels.size(), most_channels));
+  for (int channel = 0; Picture& picture : pictures) {
+    picture.case_index = case_index;
+    picture.channel = channel++;
+    picture.extent = geometry.original_extent;
+  }
   for (int across = 0; across < 3; ++across) {
     const int down = across == 0 ? 1 : 0;
     const int along = across == 2 ? 1 : 2;
-    const auto [rows, columns] = picture.sizes[across] = {pixels_along(down), pixels_along(along)};
+    const int rows = pixels_along(down);
+    const int columns = pixels_along(along);
     Box slice{.extent = scan.extent};
     slice.start[across] =
         static_cast<int>((fullest[across] + 0.5) * scan.extent[across] / box.extent[across]);
     slice.extent[across] = 1;
     std::vector<Half> stored(voxels(slice.extent) * plan.channels.size());
     scan.read(slice, stored.data());
-    std::vector<float> values;
+    std::vector<std::vector<float>> values(pictures.size());
+    auto& layers = pictures.front().planes[across];
     // Superior, anterior and the patient's right are up or to the left, so both axes run backwards.
     for (int shown_row = 0; shown_row < rows; ++shown_row) {
       for (int shown_column = 0; shown_column < columns; ++shown_column) {
@@ -77,19 +87,27 @@ void draw_picture(Picture& picture, const CaseGeometry& geometry, const Prepared
         Cell cell{};
         cell[down] = neighbours_on_grid(row, rows, scan.extent[down]);
         cell[along] = neighbours_on_grid(column, columns, scan.extent[along]);
-        values.push_back(interpolate(
-            cell, [&](const Extent& at) { return widen(stored[offset_of(at, slice.extent)]); }));
+        for (std::size_t channel = 0; channel < values.size(); ++channel)
+          values[channel].push_back(interpolate(cell, [&](const Extent& at) {
+            return widen(stored[channel * voxels(slice.extent) + offset_of(at, slice.extent)]);
+          }));
         Extent at = box.start;
         at[across] += fullest[across];
         at[down] += (2 * row + 1) * box.extent[down] / (2 * rows);
         at[along] += (2 * column + 1) * box.extent[along] / (2 * columns);
         const int pixel = shown_row * Picture::side + shown_column;
-        picture.planes[across][Picture::predicted][pixel] = shown_as[predicted.at(at)];
-        picture.planes[across][Picture::reference][pixel] = shown_as[reference.at(at)];
+        layers[Picture::predicted][pixel] = shown_as[predicted.at(at)];
+        layers[Picture::reference][pixel] = shown_as[reference.at(at)];
       }
     }
-    to_grey(values, columns, picture.planes[across][Picture::image]);
+    for (Picture& picture : pictures) {
+      picture.sizes[across] = {rows, columns};
+      picture.slices[across] = box.start[across] + fullest[across];
+      picture.planes[across] = layers;
+      to_grey(values[picture.channel], columns, picture.planes[across][Picture::image]);
+    }
   }
+  return pictures;
 }
 
 }  // namespace voxtrain

@@ -4,19 +4,28 @@
 #include "infer_task.hpp"
 #include "stamps.hpp"
 #include "voxtrain/base/log.hpp"
+#include "voxtrain/base/vectors.hpp"
 #include "voxtrain/cluster/folder_lock.hpp"
 #include "voxtrain/cluster/launcher.hpp"
+#include "voxtrain/infer/score_files.hpp"
 #include "voxtrain/ingest/audit.hpp"
 
 namespace voxtrain {
 namespace {
 
-std::vector<CaseFiles> cases_to_predict(const PredictOptions& options, int channels) {
+std::vector<CaseFiles> cases_to_predict(const PredictOptions& options,
+                                        std::span<const Ensemble> ensembles) {
+  const int channels = ensembles.front().models.front().plan.network.input_channels;
   Warnings passed_over;
   std::vector<CaseFiles> cases = find_scans(options.input, channels, passed_over);
   heed(passed_over, options.is_strict, options.input);
-  if (options.cases) {
-    const std::set wanted(options.cases->begin(), options.cases->end());
+  if (ensembles.front().cases) {
+    std::set<std::string> wanted;
+    for (const Ensemble& ensemble : ensembles) {
+      for (const std::string& name : ensemble.cases.value_or(std::vector<std::string>()))
+        require(wanted.insert(name).second, "two of the runs hold out ", name,
+                "; give one run for each fold");
+    }
     std::erase_if(cases, [&](const CaseFiles& files) { return !wanted.contains(files.name); });
     require(
         !cases.empty(), options.input.string(),
@@ -100,55 +109,56 @@ std::vector<std::string> visit_in_teams(FolderWork& work, const std::vector<Case
       [&](std::size_t index) { team_of(index)->share([] {}); });
 }
 
-}  // namespace
-
-Path output_of(const PredictOptions& options, const CaseFiles& files, const MaskFormat& format) {
-  return options.output / (files.name + format.ending());
+/// A table may always grow, as it does once a bad scan is mended.
+void write_table(const Path& file, const Scores& table, bool overwrite) {
+  const std::string text = csv_of(table);
+  if (std::filesystem::exists(file) && !overwrite) {
+    const std::vector<std::string> lines = split(text, '\n');
+    const std::set now(lines.begin(), lines.end());
+    require(std::ranges::all_of(split(read_text(file), '\n'),
+                                [&](const std::string& line) { return now.contains(line); }),
+            file.string(),
+            ": exists, and has other predictions than these; choose another folder, or give "
+            "--overwrite");
+  }
+  write_atomically(file, text);
 }
 
-bool FolderWork::keep_going() const {
-  cluster.progress();
-  if (stop_signal() != 0) cluster.call_halt();
-  return !cluster.is_halted();
-}
+/// What all ranks have made of the cases so far.
+struct Harvest {
+  std::array<std::int64_t, 4> counts{};  ///< as in `PredictCounts`
+  std::vector<std::string> problems;
+  std::optional<Scores> table;
+  CaseTable confidences;
+};
 
-PreparedCase FolderWork::view_of(const PackedCase& prepared) const {
-  return {prepared.geometry.extent,
-          [&prepared](const Box& box, Half* image) {
-            copy_channels(prepared.image, prepared.geometry.extent, box, image);
-          },
-          [this] { return keep_going(); }, team};
-}
-
-PredictCounts predict_folder(Cluster& cluster, Device& device, std::span<const Model> models,
-                             const PredictOptions& options) {
+void predict_with(const Ensemble& ensemble, Cluster& cluster, Device& device,
+                  std::vector<CaseFiles> cases, const PredictOptions& options, Harvest& harvest) {
+  if (ensemble.cases) {
+    const std::set own(ensemble.cases->begin(), ensemble.cases->end());
+    std::erase_if(cases, [&](const CaseFiles& files) { return !own.contains(files.name); });
+  }
+  if (cases.empty()) return;
+  const std::span models(ensemble.models);
   const DataPlan& plan = models.front().plan;
-  require<UsageError>(!options.each_frame || plan.channels.size() == 1,
-                      "--each-frame needs a model of one channel, and this has ",
-                      plan.channels.size());
-  std::vector<CaseFiles> cases;
-  std::optional<FolderLock> lock;
-  cluster.on_root([&] {
-    cases = cases_to_predict(options, plan.network.input_channels);
-    lock.emplace(options.output);
-  });
-  cases = gather_cases(cluster, cases);
-
+  PredictorOptions how = options.predictor;
+  how.mirror = ensemble.mirror;
   std::uint32_t models_checksum = 0;
   for (const Model& model : models) models_checksum += model.checksum();
-  models_checksum = checksum(options.keep_largest, models_checksum);
+  models_checksum = checksum(ensemble.keep_largest, models_checksum);
 
-  divide_for_prediction(cluster, device, models, options.predictor.precision, options.split);
-  FolderWork work{cluster, plan, options, reading_for(plan, options.reading), cluster.together([&] {
-                    return Predictor(device, cluster, models, options.predictor);
-                  })};
+  divide_for_prediction(cluster, device, models, how.precision, options.split);
+  FolderWork work{
+      cluster, plan, options, ensemble, reading_for(plan, options.reading), cluster.together([&] {
+        return Predictor(device, cluster, models, how);
+      })};
   const auto predictions = part_of<InferTask>(plan.network.task()).open_predictions(work);
   PredictCounts& counts = work.counts;
   const auto predict = [&](const CaseFiles& files, Scan scan) {
     if (!work.team->leads())
       return predictions->assist(prepare_image(std::move(scan), files.images.front(), plan));
     audit_case(files, scan, models.front(), work);
-    const std::string stamp = stamp_for(scan, models, models_checksum, options.predictor);
+    const std::string stamp = stamp_for(scan, models, models_checksum, how);
     predictions->add(files, std::move(scan), stamp);
     counts.trained_on += says_trained(stamp) ? 1 : 0;
   };
@@ -172,11 +182,69 @@ PredictCounts predict_folder(Cluster& cluster, Device& device, std::span<const M
   warn_of_each(warnings);
   std::array totals{counts.written, counts.kept, counts.left, counts.trained_on};
   cluster.sum(totals);
-  predictions->finish(totals[2] == 0);
-  require<SharedError>(problems.empty(), options.input.string(), ": ", totals[0] + totals[1],
+  std::ranges::transform(harvest.counts, totals, harvest.counts.begin(), std::plus{});
+  append(harvest.problems, problems);
+  harvest.confidences.gather(cluster, work.confidences);
+  if (std::optional<Scores> rows = predictions->finish(); rows && harvest.table) {
+    pool(*harvest.table, *rows);
+  } else if (rows) {
+    harvest.table = std::move(rows);
+  }
+}
+
+}  // namespace
+
+Path output_of(const PredictOptions& options, const CaseFiles& files, const MaskFormat& format) {
+  return options.output / (files.name + format.ending());
+}
+
+bool FolderWork::keep_going() const {
+  cluster.progress();
+  if (stop_signal() != 0) cluster.call_halt();
+  return !cluster.is_halted();
+}
+
+PreparedCase FolderWork::view_of(const PackedCase& prepared) const {
+  return {prepared.geometry.extent,
+          [&prepared](const Box& box, Half* image) {
+            copy_channels(prepared.image, prepared.geometry.extent, box, image);
+          },
+          [this] { return keep_going(); }, team};
+}
+
+PredictCounts predict_folder(Cluster& cluster, Device& device, std::span<const Ensemble> ensembles,
+                             const PredictOptions& options) {
+  const DataPlan& plan = ensembles.front().models.front().plan;
+  require<UsageError>(!options.each_frame || plan.channels.size() == 1,
+                      "--each-frame needs a model of one channel, and this has ",
+                      plan.channels.size());
+  std::vector<CaseFiles> cases;
+  std::optional<FolderLock> lock;
+  cluster.on_root([&] {
+    cases = cases_to_predict(options, ensembles);
+    if (options.predictor.keeps_uncertainty)
+      CaseTable::check_place(options.output, options.overwrite);
+    lock.emplace(options.output);
+  });
+  cases = gather_cases(cluster, cases);
+
+  Harvest harvest;
+  for (const Ensemble& ensemble : ensembles)
+    predict_with(ensemble, cluster, device, cases, options, harvest);
+  const auto [written, kept, left, trained_on] = harvest.counts;
+  // A table of only some cases must not pass for the result.
+  if (left == 0) {
+    cluster.on_root([&] {
+      if (harvest.table)
+        write_table(options.output / class_table_name, *harvest.table, options.overwrite);
+      if (!harvest.confidences.cases.empty()) harvest.confidences.write(options.output);
+    });
+  }
+  require<SharedError>(harvest.problems.empty(), options.input.string(), ": ", written + kept,
                        " of ", cases.size(), " cases are predicted, but there ",
-                       problems.size() == 1 ? "is " : "are ", list_problems(problems));
-  return {totals[0], totals[1], totals[2], totals[3]};
+                       harvest.problems.size() == 1 ? "is " : "are ",
+                       list_problems(harvest.problems));
+  return {written, kept, left, trained_on};
 }
 
 }  // namespace voxtrain

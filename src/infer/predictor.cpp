@@ -55,6 +55,7 @@ Predictor::Predictor(Device& device, Mesh& ranks, std::span<const Model> models,
                      const PredictorOptions& options)
     : plan_(models.front().plan),
       keeps_probabilities_(options.keeps_probabilities),
+      keeps_uncertainty_(options.keeps_uncertainty),
       canvas_bytes_(options.canvas_bytes.value_or(default_canvas_bytes(device))) {
   for (const Model& model : models)
     members_.emplace_back(device, model, options.precision, options.mirror,
@@ -121,7 +122,7 @@ std::optional<Segmented> Predictor::segment(const CaseGeometry& geometry,
     members_[i].open(scan, grid, std::span(members_).first(i));
 
   std::optional<MaskBuilder> builder;
-  if (team.leads()) builder.emplace(common, plan_, keeps_probabilities_);
+  if (team.leads()) builder.emplace(common, plan_, keeps_probabilities_, keeps_uncertainty_);
   const std::vector<Band> bands = bands_of(grid[1], plan_.network.patch[1], rows);
   for (const Band& band : bands) {
     if (!add_band(team, grid, band, builder)) return std::nullopt;

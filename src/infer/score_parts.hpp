@@ -11,7 +11,15 @@ namespace voxtrain {
 using AddMean = std::function<void(const std::string& label, const std::string& name,
                                    const char* metric, const Estimate& estimate)>;
 
+/// The score by which models are compared.
+struct Headlines {
+  std::vector<std::string> labels;
+  /// Of each label, and last over all. It refers to the scores that it came from.
+  std::function<std::vector<double>(Times)> score;
+};
+
 std::string table_of(const MaskScores& scores);
+Headlines headlines_of(const MaskScores& scores);
 std::string rows_of(const MaskScores& scores);
 void list_means(const MaskScores& scores, const AddMean& add);
 Json json_from(const MaskScores& scores);
@@ -23,6 +31,7 @@ bool append_values(MaskScores& all, const MaskScores& more);
 std::optional<MaskScores> read_mask_scores(const h5::File& file, const std::string& group);
 
 std::string table_of(const ClassScores& scores);
+Headlines headlines_of(const ClassScores& scores);
 std::string rows_of(const ClassScores& scores);
 void list_means(const ClassScores& scores, const AddMean& add);
 Json json_from(const ClassScores& scores);
@@ -32,6 +41,7 @@ bool append_values(ClassScores& all, const ClassScores& more);
 std::optional<ClassScores> read_class_scores(const h5::File& file, const std::string& group);
 
 std::string table_of(const FindingScores& scores);
+Headlines headlines_of(const FindingScores& scores);
 std::string rows_of(const FindingScores& scores);
 void list_means(const FindingScores& scores, const AddMean& add);
 Json json_from(const FindingScores& scores);
@@ -40,6 +50,7 @@ FindingScores merged(const FindingScores& scores, const RowGroups& groups);
 std::optional<FindingScores> read_finding_scores(const h5::File& file, const std::string& group);
 
 std::string table_of(const ValueScores& scores);
+Headlines headlines_of(const ValueScores& scores);
 std::string rows_of(const ValueScores& scores);
 void list_means(const ValueScores& scores, const AddMean& add);
 Json json_from(const ValueScores& scores);
@@ -48,6 +59,7 @@ ValueScores merged(const ValueScores& scores, const RowGroups& groups);
 std::optional<ValueScores> read_value_scores(const h5::File& file, const std::string& group);
 
 std::string table_of(const RestorationScores& scores);
+Headlines headlines_of(const RestorationScores& scores);
 std::string rows_of(const RestorationScores& scores);
 void list_means(const RestorationScores& scores, const AddMean& add);
 Json json_from(const RestorationScores& scores);

@@ -88,7 +88,9 @@ std::int64_t counted_cases(const Scores& scores) {
 }
 
 double headline(const Scores& scores) {
-  return std::visit([](const auto& known) { return headline_of(known); }, scores);
+  const std::vector<int> times = caveats_of(scores).once_each(cases_of(scores).size());
+  return std::visit([&](const auto& known) { return headlines_of(known).score(times).back(); },
+                    scores);
 }
 
 Metric headline_metric(const Task& task) { return part_of<InferTask>(task).headline(); }

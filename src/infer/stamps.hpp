@@ -25,8 +25,9 @@ inline std::string model_in(const std::string& stamp) {
 /// How the stamp of a classifier's row ends.
 std::string case_mark(const std::string& name);
 
-/// A classifier's probabilities by stamp, in hidden files of its output folder. Each rank appends
-/// to its own, and each line has a checksum, so a kill costs one case at most.
+/// A classifier's outputs, or a mask's row of cases.csv, by stamp, in hidden files of its output
+/// folder. Each rank appends to its own, and each line has a checksum, so a kill costs one case at
+/// most.
 class Journal {
  public:
   using Entries = std::map<std::string, std::vector<float>>;

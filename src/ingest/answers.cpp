@@ -6,6 +6,7 @@
 #include <set>
 
 #include <iomanip>
+#include <utility>
 #include "layout.hpp"
 #include "voxtrain/base/statistics.hpp"
 #include "voxtrain/graph/samples.hpp"
@@ -127,6 +128,29 @@ void check_answers(const Path& source, Dataset& dataset) {
   if (!silent.empty())
     dataset.warnings.push_back(some_of(silent, 100) +
                                ": no answer is given, so nothing is learnt or scored");
+}
+
+void reorder_answers(const Path& source, const Labelling& stored, Dataset& dataset) {
+  std::vector<int> places;
+  for (const LabelPlan& label : dataset.labels) {
+    const auto found =
+        std::ranges::find(stored.labels, lower_case(label.name),
+                          [](const LabelPlan& known) { return lower_case(known.name); });
+    require(found != stored.labels.end(), source.string(), ": has a column for ",
+            abridged(label.name),
+            ", and the store has none; remove it, or pack all the cases anew");
+    places.push_back(found->value);
+  }
+  if (places.size() < stored.labels.size())
+    dataset.warnings.push_back(
+        source.string() +
+        ": lacks some of the store's columns, whose answers are taken for unknown");
+  for (CaseFiles& files : dataset.cases) {
+    const std::vector<float> given =
+        std::exchange(files.answers, std::vector(stored.labels.size(), std::nanf("")));
+    for (std::size_t i = 0; i < given.size(); ++i) files.answers[places[i]] = given[i];
+  }
+  static_cast<Labelling&>(dataset) = stored;
 }
 
 std::vector<Scale> scales_of(const Dataset& dataset) {

@@ -41,6 +41,8 @@ class AnswerColumns {
 
 /// Refuses a column that nothing can be learnt from, and warns of cases that teach nothing.
 void check_answers(const Path& source, Dataset& dataset);
+/// Into the order of the `stored` labels, which must have them all.
+void reorder_answers(const Path& source, const Labelling& stored, Dataset& dataset);
 std::vector<Scale> scales_of(const Dataset& dataset);
 
 }  // namespace voxtrain

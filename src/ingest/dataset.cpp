@@ -33,6 +33,19 @@ void find_in_folder(Cluster& cluster, const Path& folder, Dataset& dataset) {
   cluster.share(dataset.warnings);
 }
 
+void adopt_channels(const Path& source, const DataPlan& plan, Dataset& dataset) {
+  std::vector<std::string> names;
+  for (const ChannelPlan& channel : plan.channels) names.push_back(channel.name);
+  const auto agree = [](const std::string& given, const std::string& stored) {
+    return given.empty() || plain_name(given) == plain_name(stored) ||
+           stored.starts_with("channel ");
+  };
+  require(dataset.channels.empty() || std::ranges::equal(dataset.channels, names, agree),
+          source.string(), ": its channels are ", join(dataset.channels, ", "),
+          ", and the store's ", join(names, ", "), "; give the same, in the same order");
+  dataset.channels = names;
+}
+
 void find_unlabelled(Cluster& cluster, const Path& folder, Dataset& dataset) {
   dataset.cases.clear();
   cluster.on_root([&] {
@@ -103,6 +116,7 @@ Dataset read_dataset(Cluster& cluster, const DatasetOptions& options, const Read
       dataset.splits = parse_splits(text, dataset.splits_file);
     });
   if (!options.channels.empty()) dataset.channels = options.channels;
+  if (options.plan) cluster.together([&] { adopt_channels(options.path, *options.plan, dataset); });
 
   if (from_manifest) {
     dataset.cases.clear();
@@ -121,7 +135,18 @@ Dataset read_dataset(Cluster& cluster, const DatasetOptions& options, const Read
   }
   if (dataset.channels.empty()) count_channels(cluster, dataset, reading);
   if (options.is_unlabelled) dataset.task = tasks::Restoration();
-  part_of<IngestTask>(dataset.task).settle_labels(cluster, options.path, dataset, reading);
+  const auto& task = part_of<IngestTask>(dataset.task);
+  if (!options.plan) {
+    task.settle_labels(cluster, options.path, dataset, reading);
+    return dataset;
+  }
+  cluster.together([&] {
+    const Task& wanted = options.plan->network.task();
+    require(dataset.task == wanted, options.path.string(), ": is for ",
+            task_names.at(dataset.task.index()), ", and the store for ",
+            task_names.at(wanted.index()), "; give it the columns that the store's dataset had");
+    task.adopt_labels(options.path, *options.plan, dataset);
+  });
   return dataset;
 }
 

@@ -166,14 +166,9 @@ void follow_splits(StoreIndex& index, const std::vector<FoldSplit>& splits, cons
 
 }  // namespace
 
-std::vector<std::int32_t> group_numbers(const Cases& cases) {
-  const std::vector<Group> groups = groups_of(cases);
-  if (groups.size() == cases.size()) return {};
-  std::vector<std::int32_t> numbers(cases.size());
-  for (std::int32_t number = 0; number < std::ssize(groups); ++number) {
-    for (const std::size_t row : groups[number].rows) numbers[row] = number;
-  }
-  return numbers;
+std::uint64_t group_hash(const CaseFiles& files) {
+  const std::string plain = plain_name(files.group);
+  return files.group.empty() ? 0 : Random(0).fork(plain.empty() ? files.group : plain).bits() | 1U;
 }
 
 void assign_folds(StoreIndex& index, const Dataset& dataset, const Cases& cases) {

@@ -18,6 +18,9 @@ class IngestTask {
   /// Collective. Completes the dataset's labels, once its cases are listed.
   virtual void settle_labels(Cluster& cluster, const Path& source, Dataset& dataset,
                              const Reading& reading) const = 0;
+  /// Instead of that, for cases that join a store with these labels.
+  virtual void adopt_labels(const Path& source, const Labelling& stored,
+                            Dataset& dataset) const = 0;
   /// Adds a case's targets to its scan, which is from `image`.
   virtual void load_targets(LoadedCase& loaded, const Path& image,
                             const std::function<Mask()>& its_mask, const Labelling& labelling,

@@ -60,7 +60,8 @@ bool has_channel_suffixes(const std::map<std::string, Path>& files, int channels
 /// Whether an entry of a folder that is not taken for a scan could be one, or hold some.
 bool may_be_a_scan(const Path& entry) {
   if (std::filesystem::is_directory(entry))
-    return entry.filename() != "probabilities" && !std::filesystem::is_empty(entry);
+    return entry.filename() != "probabilities" && entry.filename() != "uncertainty" &&
+           !std::filesystem::is_empty(entry);
   const std::string ending = lower_case(entry.extension().string());
   constexpr std::array notes_and_parts{".json", ".txt", ".csv",  ".tsv",  ".md",  ".html", ".xml",
                                        ".pdf",  ".log", ".pkl",  ".db",   ".ini", ".xlsx", ".raw",

@@ -41,8 +41,9 @@ void z_score(std::vector<float>& values, const Flags& counted) {
   // A binary image has nothing but its shape, which must not vanish.
   const double centre = variance == 0 && mean != 0 && !counted.empty() ? 1 : 0;
   for (std::size_t i = 0; i < values.size(); ++i) {
-    values[i] =
-        counted.empty() || counted[i] != 0 ? static_cast<float>(centre + (values[i] - mean) * scale) : 0;
+    values[i] = counted.empty() || counted[i] != 0
+                    ? static_cast<float>(centre + (values[i] - mean) * scale)
+                    : 0;
   }
 }
 
@@ -145,8 +146,11 @@ void check_room_for(const CaseGeometry& geometry, std::size_t channels, const Pa
 PackedCase prepare_image(Scan scan, const Path& file, const DataPlan& plan) {
   const Box box = nonzero_box(scan);
   const Spacing spacing = scan.grid.spacing();
-  PackedCase packed{.geometry =
-                        geometry_of(file, scan.grid.extent, box, spacing, plan.stored_spacing())};
+  Spacing wanted = plan.stored_spacing();
+  for (int axis = 0; axis < 3 && plan.keeps_slices; ++axis) {
+    if (plan.network.patch[axis] == 1) wanted[axis] = spacing[axis];
+  }
+  PackedCase packed{.geometry = geometry_of(file, scan.grid.extent, box, spacing, wanted)};
   check_room_for(packed.geometry, scan.channels.size(), file);
   if (box.extent != scan.grid.extent) {
     for (Volume<float>& channel : scan.channels) channel = channel.cropped(box);

@@ -1,5 +1,6 @@
 #include "voxtrain/model/model.hpp"
 
+#include "voxtrain/base/statistics.hpp"
 #include "voxtrain/image/deflate.hpp"
 
 namespace voxtrain {
@@ -79,6 +80,29 @@ std::vector<Model> read_ensemble(const std::vector<Path>& paths) {
             paths.front().string(), "; make an ensemble of runs on one store");
   }
   return models;
+}
+
+std::vector<int> common_keep_largest(std::span<const Model> models) {
+  std::vector<int> values;
+  for (const LabelPlan& label : models.front().plan.labels) {
+    const auto votes = std::ranges::count_if(models, [&](const Model& model) {
+      return std::ranges::count(model.plan.keep_largest, label.value) > 0;
+    });
+    if (2 * votes > std::ssize(models)) values.push_back(label.value);
+  }
+  return values;
+}
+
+std::vector<float> mean_thresholds(std::span<const Model> models) {
+  std::vector<Mean> means;
+  for (const Model& model : models) {
+    means.resize(std::max(means.size(), model.plan.thresholds.size()));
+    for (std::size_t i = 0; const float threshold : model.plan.thresholds)
+      means[i++].add(threshold);
+  }
+  std::vector<float> thresholds;
+  for (const Mean& mean : means) thresholds.push_back(static_cast<float>(mean.value()));
+  return thresholds;
 }
 
 }  // namespace voxtrain

@@ -23,11 +23,20 @@ void set(onnx::Node& node, const char* name, float value) {
   attribute.set_number(value);
 }
 
+/// To that of the channels.
+void set_axis(onnx::Node& node) {
+  onnx::Attribute& axis = *node.add_attribute();
+  axis.set_name("axis");
+  axis.set_kind(onnx::Attribute::INT);
+  axis.set_integer(1);
+}
+
 class Translator {
  public:
   Translator(onnx::Graph& graph, const Parameters& parameters, const Weights& weights,
-             const Tensor& input)
+             const Tensor& input, std::string prefix)
       : graph_(graph),
+        prefix_(std::move(prefix)),
         parameters_(parameters),
         weights_(weights),
         names_{{input.buffer, "image"}} {}
@@ -76,7 +85,27 @@ class Translator {
       add("Mul", {result(), each("deviations", &Scale::deviation)});
       add("Add", {result(), each("means", &Scale::mean)});
     }
-    last().set_output(0, "logits");
+  }
+
+  /// Of one of several models. Returns the name of its probabilities.
+  std::string read_out(Readout readout) {
+    if (readout == Readout::softmax) set_axis(add("Softmax", {result()}));
+    if (readout == Readout::sigmoid) add("Sigmoid", {result()});
+    return result();
+  }
+
+  void take_logits_of_mean(const std::vector<std::string>& members, Readout readout) {
+    add("Mean", {}).mutable_input()->Add(members.begin(), members.end());
+    if (readout == Readout::none) return;
+    const auto number = [&](const char* name, float value) {
+      return constant(name, {1}, std::vector{value});
+    };
+    const std::string mean = result();
+    const std::string least = number("least", 1e-30F);
+    const std::string logarithm = add("Log", {add("Max", {mean, least}).output(0)}).output(0);
+    if (readout == Readout::softmax) return;
+    add("Max", {add("Sub", {number("one", 1), mean}).output(0), least});
+    add("Sub", {logarithm, add("Log", {result()}).output(0)});
   }
 
  private:
@@ -99,12 +128,12 @@ class Translator {
   std::string constant(const std::string& name, const h5::Dims& dims,
                        const std::vector<Value>& values) {
     onnx::Constant& constant = *graph_.add_constant();
-    constant.set_name(name);
+    constant.set_name(prefix_ + name);
     constant.set_element(std::is_same_v<Value, float> ? onnx::FLOAT32 : onnx::INT64);
     constant.mutable_dims()->Add(dims.begin(), dims.end());
     constant.set_content(
         std::string(reinterpret_cast<const char*>(values.data()), values.size() * sizeof(Value)));
-    return name;
+    return constant.name();
   }
 
   std::string parameter(const Tensor& values, const h5::Dims& dims = {}) {
@@ -117,10 +146,7 @@ class Translator {
   }
 
   std::string joined(const Tensor& first, const Tensor& second) {
-    onnx::Attribute& axis = *add("Concat", {name_of(first), name_of(second)}).add_attribute();
-    axis.set_name("axis");
-    axis.set_kind(onnx::Attribute::INT);
-    axis.set_integer(1);
+    set_axis(add("Concat", {name_of(first), name_of(second)}));
     return result();
   }
 
@@ -151,6 +177,7 @@ class Translator {
   }
 
   onnx::Graph& graph_;
+  std::string prefix_;  ///< of its constants' names
   const Parameters& parameters_;
   const Weights& weights_;
   std::map<int, std::string> names_;
@@ -174,6 +201,8 @@ void add_metadata(onnx::Model& file, const DataPlan& plan) {
       {"spacing", all.at("spacing")},
       {"orientation", plan.are_pictures ? "z of one slice, y down the rows, x along a row"
                                         : "z to superior, y to anterior, x to the patient's right"},
+      {"from_nibabel",
+       "nibabel.as_closest_canonical(scan).get_fdata().T; without the .T, results are wrong"},
       {"task", task_names.at(plan.network.task().index())},
       {"thresholds", plan.thresholds},
       {"preparation", std::string("turn to the orientation; cut to the box that is "
@@ -197,31 +226,48 @@ void add_metadata(onnx::Model& file, const DataPlan& plan) {
 
 }  // namespace
 
-std::string onnx_bytes(const Model& model) {
-  const NetworkPlan& plan = model.plan.network;
-  Graph graph({});
-  Parameters parameters(graph);
-  Ops ops;
-  Layers layers(graph, parameters, ops);
-  const Tensor input = graph.activation(1, plan.patch, plan.input_channels);
-  build_network(layers, plan, input, false);
-  std::vector<float> flat(parameters.flat().elements());
-  const auto missing = take_weights(model.weights, parameters, flat);
-  require(missing.empty(), "the model lacks ", join(missing, ", "),
-          ", which its plan needs; restore it from a copy");
-
+std::string onnx_bytes(std::span<const Model> models) {
+  DataPlan plan = models.front().plan;
   onnx::Model file;
   file.set_ir_version(8);
   file.set_producer("voxtrain");
   file.add_operator_set()->set_version(17);
   onnx::Graph& network = *file.mutable_graph();
-  network.set_name(plan.traits().name);
-  declare(*network.add_input(), "image", plan.input_channels, true);
-  declare(*network.add_output(), "logits", plan.classes, plan.has_decoder());
-  Translator translator(network, parameters, model.weights, input);
-  for (const Op& op : ops) std::visit(translator, op);
-  translator.finish(plan.has_decoder(), model.plan.scales);
-  add_metadata(file, model.plan);
+  network.set_name(plan.network.traits().name);
+  declare(*network.add_input(), "image", plan.network.input_channels, true);
+  declare(*network.add_output(), "logits", plan.network.classes, plan.network.has_decoder());
+
+  const Readout readout = part_of<NetworkTask>(plan.network.task()).readout(plan.network);
+  std::vector<std::string> members;
+  for (const Model& model : models) {
+    require(model.plan.network == plan.network && model.plan.spacing == plan.spacing,
+            "the runs have different networks or spacings, and one ONNX file has one; export each "
+            "alone");
+    Graph graph({});
+    Parameters parameters(graph);
+    Ops ops;
+    Layers layers(graph, parameters, ops);
+    const Tensor input = graph.activation(1, plan.network.patch, plan.network.input_channels);
+    build_network(layers, plan.network, input, false);
+    std::vector<float> flat(parameters.flat().elements());
+    const auto missing = take_weights(model.weights, parameters, flat);
+    require(missing.empty(), "the model lacks ", join(missing, ", "),
+            ", which its plan needs; restore it from a copy");
+
+    Translator translator(
+        network, parameters, model.weights, input,
+        models.size() > 1 ? "member." + std::to_string(members.size()) + '.' : "");
+    for (const Op& op : ops) std::visit(translator, op);
+    translator.finish(plan.network.has_decoder(), model.plan.scales);
+    if (models.size() == 1) break;
+    members.push_back(translator.read_out(readout));
+    if (members.size() == models.size()) translator.take_logits_of_mean(members, readout);
+  }
+  network.mutable_node(network.node_size() - 1)->set_output(0, "logits");
+  plan.keep_largest = common_keep_largest(models);
+  plan.thresholds = mean_thresholds(models);
+  add_metadata(file, plan);
+
   std::string bytes;
   require(file.SerializeToString(&bytes),
           "the model is over the 2 GiB that one ONNX file holds; train a narrower one");

@@ -71,8 +71,11 @@ class Builder {
                         const Extent& stride) {
     Tensor skip = x;
     if (stride != one || x.channels != stage.channels) {
-      skip = layers_.convolve(name + ".skip.conv", x, stage.channels, one, stride);
-      skip = layers_.norm(name + ".skip.norm", skip, groups(stage));
+      Extent kernel = one;
+      for (int axis = 0; axis < 3 && plan_.pools_skips; ++axis) kernel[axis] = 2 * stride[axis] - 1;
+      skip = layers_.convolve(name + ".skip.conv", x, stage.channels, kernel, stride);
+      if (!plan_.pools_skips || x.channels != stage.channels)
+        skip = layers_.norm(name + ".skip.norm", skip, groups(stage));
     }
     return block(name + ".1", block(name + ".0", x, stage, stride), stage, one, skip);
   }

@@ -18,13 +18,13 @@ struct Axis {
         most = std::max(most, point[coordinate]);
       }
     }
-    const bool counts_steps = coordinate == 0 && !chart.is_unit_square && !chart.is_scatter;
-    if (counts_steps) least = 0;
+    using enum Chart::Kind;
+    const bool are_counts = chart.kind == (coordinate == 0 ? over_steps : histogram);
+    if (are_counts) least = 0;
     if (least == most) least -= 0.1;
-    if (chart.is_unit_square || least > most) std::tie(least, most) = std::pair(0, 1);
-    double least_range = counts_steps ? 5 : 0.01;
-    if (chart.is_scatter) least_range = 0;
-    const double rough = std::max(most - least, least_range) / 5;
+    if (chart.kind == unit_square || least > most) std::tie(least, most) = std::pair(0, 1);
+    const double least_range = chart.kind == over_steps ? 0.01 : 0;
+    const double rough = std::max(most - least, are_counts ? 5 : least_range) / 5;
     const double decade = std::pow(10, std::floor(std::log10(rough)));
     for (const double multiple : {10, 5, 2, 1})
       step = multiple * decade >= rough * 0.999 ? multiple * decade : step;
@@ -65,7 +65,8 @@ std::string draw(const Series& series, const Axis& across, const Axis& up) {
 }  // namespace
 
 std::string chart_figure(const Chart& chart) {
-  const int width = chart.is_unit_square || chart.is_scatter ? 290 : 480;
+  const int width =
+      chart.kind == Chart::Kind::unit_square || chart.kind == Chart::Kind::scatter ? 290 : 480;
   constexpr int height = 270;
   const Axis across(chart, 0, 50, width - 22);
   const Axis up(chart, 1, height - 42, 10);

@@ -40,15 +40,15 @@ struct Chart {
   std::string title;
   std::string across;
   std::vector<Series> series;
-  bool is_unit_square = false;
-  bool is_scatter = false;  ///< square too, with the same range along both axes
+  enum class Kind : std::uint8_t { over_steps, unit_square, scatter, histogram };
+  Kind kind = Kind::over_steps;
 };
 
 /// A figure with an SVG. Points that are not finite are left out.
 std::string chart_figure(const Chart& chart);
 
-/// An image element with one plane as an embedded PNG: the prediction is tinted, and the reference
-/// is outlined.
-std::string overlay_image(const Picture& picture, int plane);
+/// A figure with one plane as an embedded PNG: the prediction is tinted, and the reference is
+/// outlined. Unless the scan is 2-D, its sides and the slice are marked.
+std::string overlay_figure(const Picture& picture, int plane, const std::string& channel);
 
 }  // namespace voxtrain

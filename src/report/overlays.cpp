@@ -8,6 +8,9 @@
 namespace voxtrain {
 namespace {
 
+/// It stands out from every grey, and from the labels' tints.
+constexpr Colour outline{255, 245, 0};
+
 std::string png_of(const std::vector<Colour>& pixels, int rows, int columns) {
   png_image image{.version = PNG_IMAGE_VERSION,
                   .width = static_cast<png_uint_32>(columns),
@@ -32,7 +35,7 @@ std::string base64_of(const std::string& bytes) {
 
 }  // namespace
 
-std::string overlay_image(const Picture& picture, int plane) {
+std::string overlay_figure(const Picture& picture, int plane, const std::string& channel) {
   const auto [rows, columns] = picture.sizes[plane];
   const auto at = [&, last = std::array{rows - 1, columns - 1}](Picture::Layer layer, int row,
                                                                 int column) {
@@ -46,19 +49,28 @@ std::string overlay_image(const Picture& picture, int plane) {
       pixel.fill(at(Picture::image, row, column));
       if (const int label = at(Picture::predicted, row, column); label > 0)
         std::ranges::transform(pixel, colour_of(label - 1), pixel.begin(),
-                               [](int grey, int tint) { return (3 * grey + 2 * tint) / 5; });
+                               [](int grey, int tint) { return (11 * grey + 9 * tint) / 20; });
       const int truth = at(Picture::reference, row, column);
       if (truth > 0 && (at(Picture::reference, row - 1, column) != truth ||
                         at(Picture::reference, row + 1, column) != truth ||
                         at(Picture::reference, row, column - 1) != truth ||
                         at(Picture::reference, row, column + 1) != truth))
-        std::ranges::transform(colour_of(truth - 1), pixel.begin(),
-                               [](int tint) { return (tint + 255) / 2; });
+        pixel = outline;
     }
   }
-  return concat("<img alt='", std::array{"axial", "coronal", "sagittal"}[plane], "' width='",
-                3 * columns / 2, "' src='data:image/png;base64,",
-                base64_of(png_of(pixels, rows, columns)), "'>");
+  const bool is_2d = picture.extent[0] == 1;
+  const char* name = is_2d ? "image" : std::array{"axial", "coronal", "sagittal"}[plane];
+  std::string sides;
+  // Top, right, bottom and left.
+  for (int i = 0; i < 4 && !is_2d; ++i)
+    sides +=
+        concat("<b class='side", i, "'>", std::array{"ALPR", "SLIR", "SPIA"}[plane][i], "</b>");
+  std::string place = is_2d ? "" : concat(channel.empty() ? "" : ", ", name);
+  if (picture.extent[0] > 1)
+    place += concat(' ', picture.slices[plane] + 1, '/', picture.extent[plane]);
+  return concat("<figure><div class='plane'><img alt='", name, "' width='", 3 * columns / 2,
+                "' src='data:image/png;base64,", base64_of(png_of(pixels, rows, columns)), "'>",
+                sides, "</div><small>", escaped(channel), place, "</small></figure>");
 }
 
 }  // namespace voxtrain

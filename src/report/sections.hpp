@@ -2,6 +2,7 @@
 #pragma once
 
 #include "html.hpp"
+#include "review.hpp"
 #include "voxtrain/train/run_files.hpp"
 
 namespace voxtrain {
@@ -11,5 +12,11 @@ std::string section_of(const ClassScores& scores, const Evaluation& evaluation);
 std::string section_of(const FindingScores& scores, const Evaluation& evaluation);
 std::string section_of(const ValueScores& scores, const Evaluation& evaluation);
 std::string section_of(const RestorationScores& scores, const Evaluation& evaluation);
+
+Review review_of(const MaskScores& scores);
+Review review_of(const ClassScores& scores);
+Review review_of(const FindingScores& scores);
+Review review_of(const ValueScores& scores);
+Review review_of(const RestorationScores& scores);
 
 }  // namespace voxtrain

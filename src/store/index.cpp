@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include <map>
 #include "voxtrain/base/files.hpp"
 #include "voxtrain/base/random.hpp"
 #include "voxtrain/store/chunks.hpp"
@@ -25,6 +26,34 @@ bool is_sound(const CaseRow& row, const StoreIndex& index) {
   for (const TargetVolume& volume : part_of<StoreTask>(index.task()).volumes())
     chunks += ChunkGrid(row.geometry.*volume.extent).count();
   return std::cmp_equal(row.chunks_count, chunks);
+}
+
+void write_editions(h5::File& file, const std::vector<Edition>& editions) {
+  if (editions.empty()) return;
+  std::vector<std::string> identities;
+  std::vector<std::uint64_t> counts;
+  for (const auto& [identity, cases, warnings] : editions) {
+    identities.push_back(identity);
+    counts.insert(counts.end(), {cases, warnings});
+  }
+  file.write("earlier/identity", identities,
+             {.description = "Of the store before each `pack --add`"});
+  file.write(
+      "earlier/counts", counts,
+      {.dims = {editions.size(), 2}, .description = "The cases and the warnings that it had then"});
+}
+
+std::vector<Edition> read_editions(const h5::File& file, std::size_t cases) {
+  if (!file.has("earlier")) return {};
+  const auto counts = file.read<std::uint64_t>("earlier/counts");
+  std::vector<Edition> editions;
+  for (const std::string& identity : file.read_texts("earlier/identity")) {
+    const std::size_t first = 2 * editions.size();
+    if (first + 2 > counts.size() || counts[first] == 0 || counts[first] >= cases)
+      file.fail_as_damaged("its earlier editions make no sense");
+    editions.push_back({identity, counts[first], counts[first + 1]});
+  }
+  return editions;
 }
 
 [[noreturn]] void fail_as_unfinished(const Path& store) {
@@ -74,8 +103,26 @@ StoreIndex read_from_bucket(Cluster& cluster, const Path& store, Storage& storag
 
 }  // namespace
 
+const std::string& StoreIndex::identity_of(std::size_t index) const {
+  const auto first = std::ranges::upper_bound(earlier, index, {}, &Edition::cases);
+  return first == earlier.end() ? identity : first->identity;
+}
+
+bool StoreIndex::go_back_to(const std::string& earlier_identity) {
+  const auto found = std::ranges::find(earlier, earlier_identity, &Edition::identity);
+  if (found == earlier.end()) return false;
+  const auto shorten = [now = rows.size(), then = found->cases](auto&... tables) {
+    (tables.resize(tables.size() / now * then), ...);
+  };
+  shorten(names, rows, classes, answers, groups, fingerprints.hashes, fingerprints.measures);
+  warnings.resize(std::min(warnings.size(), found->warnings));
+  identity = earlier_identity;
+  earlier.erase(found, earlier.end());
+  return true;
+}
+
 std::vector<std::uint64_t> StoreIndex::keys_of(std::size_t index) const {
-  std::vector keys{Random(index).fork(identity).bits()};
+  std::vector keys{Random(index).fork(identity_of(index)).bits()};
   if (!fingerprints.hashes.empty()) keys.push_back(fingerprints.hashes[index]);
   return keys;
 }
@@ -106,7 +153,9 @@ void StoreIndex::write_to(h5::File& file) const {
   part_of<StoreTask>(task()).write_table(file, *this);
   file.write("skipped", skipped, {.description = "Cases that were left out, and why"});
   file.write("warnings", warnings, {.description = "What `pack` found doubtful"});
-  if (!groups.empty()) file.write("groups", groups, {.description = "Each case's group"});
+  if (!groups.empty())
+    file.write("groups", groups, {.description = "A hash of each case's group, or 0"});
+  write_editions(file, earlier);
   if (fingerprints.hashes.empty()) return;
   file.write("fingerprints/hash", fingerprints.hashes, {.description = "Of each case's voxels"});
   file.write(
@@ -126,7 +175,8 @@ StoreIndex StoreIndex::read_from(const h5::File& file, const Path& folder) {
   const auto& task = part_of<StoreTask>(index.task());
   task.read_table(file, index);
   if (file.has("warnings")) index.warnings = file.read_texts("warnings");
-  if (file.has("groups")) index.groups = file.read<std::int32_t>("groups");
+  if (file.has("groups")) index.groups = file.read<std::uint64_t>("groups");
+  index.earlier = read_editions(file, index.rows.size());
   if (file.has("fingerprints")) {
     const Fingerprints& read =
         index.fingerprints = {{index.plan.channels.size(), task.measured_labels(index.plan)},
@@ -142,6 +192,18 @@ StoreIndex StoreIndex::read_from(const h5::File& file, const Path& folder) {
     file.fail_as_damaged("its table of cases makes no sense");
   }
   return index;
+}
+
+std::vector<std::int32_t> group_numbers(std::span<const std::uint64_t> groups) {
+  std::map<std::uint64_t, std::int32_t> known;
+  std::vector<std::int32_t> numbers;
+  std::int32_t count = 0;
+  for (const std::uint64_t group : groups) {
+    numbers.push_back(group == 0 ? count : known.emplace(group, count).first->second);
+    if (numbers.back() == count) ++count;
+  }
+  if (count == std::ssize(numbers)) return {};
+  return numbers;
 }
 
 StoreIndex without_labels(StoreIndex store) {
@@ -167,7 +229,8 @@ std::string describe(const StoreIndex& index) {
 std::string shard_name(int shard) { return concat("shard-", zero_padded(shard, 5), ".h5"); }
 
 void write_index(const StoreIndex& index) {
-  h5::File file = h5::File::in_memory({index_format.name, index.plan.format_version()});
+  h5::File file = h5::File::in_memory(
+      {index_format.name, index.earlier.empty() ? index.plan.format_version() : 2});
   index.write_to(file);
   index.storage->put(index_name, file.take_bytes());
 }

@@ -57,6 +57,7 @@ Json json_of(const NetworkPlan& network) {
             {"stages", stages}};
   if (!network.regions.empty()) json["regions"] = network.regions;
   if (network.is_lean) json["lean"] = true;
+  if (network.pools_skips) json["pools_skips"] = true;
   if (network.other_task) json["task"] = task_names.at(network.other_task->index());
   return json;
 }
@@ -69,7 +70,8 @@ NetworkPlan network_from(const Json& json) {
                       .classes = json.at("classes"),
                       .patch = json.at("patch"),
                       .regions = json.value("regions", Json::array()),
-                      .is_lean = json.value("lean", false)};
+                      .is_lean = json.value("lean", false),
+                      .pools_skips = json.value("pools_skips", false)};
   for (const Json& stage : json.at("stages"))
     network.stages.push_back({stage.at("channels"), stage.at("kernel"), stage.at("stride"),
                               stage.value("blocks", Stage().blocks)});
@@ -112,6 +114,7 @@ Json json_of(const DataPlan& plan) {
   if (plan.resamples_channels) json["resamples_channels"] = true;
   if (!plan.keep_largest.empty()) json["keep_largest"] = plan.keep_largest;
   if (plan.averaged_from) json["averaged_from"] = *plan.averaged_from;
+  if (plan.keeps_slices) json["keeps_slices"] = true;
   if (plan.are_pictures) json["pictures"] = true;
   for (const auto& [mean, deviation] : plan.scales)
     json["scales"].push_back({{"mean", mean}, {"deviation", deviation}});
@@ -131,6 +134,7 @@ DataPlan parse_data_plan(const std::string& text, const std::string& source) try
                 .resamples_channels = json.value("resamples_channels", false),
                 .keep_largest = json.value("keep_largest", Json::array()),
                 .are_pictures = json.value("pictures", false),
+                .keeps_slices = json.value("keeps_slices", false),
                 .thresholds = json.value("thresholds", Json::array())};
   for (const Json& scale : json.value("scales", Json::array()))
     plan.scales.push_back({scale.at("mean"), scale.at("deviation")});

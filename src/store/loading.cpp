@@ -1,5 +1,4 @@
 // Choosing how to read a store, and checking all of one.
-#include "voxtrain/base/host.hpp"
 #include "voxtrain/base/log.hpp"
 #include "voxtrain/cluster/node_memory.hpp"
 #include "voxtrain/store/case_source.hpp"
@@ -27,8 +26,8 @@ std::string why_not_resident(const Cluster& cluster, const StoreIndex& index,
 }  // namespace
 
 OpenedCases open_cases(Cluster& cluster, const StoreIndex& index, const LoadOptions& options) {
-  const std::int64_t spare =
-      std::max<std::int64_t>(available_memory() - options.reserved_bytes * cluster.node_size(), 0);
+  const std::int64_t spare = std::max<std::int64_t>(
+      cluster.node_memory() - options.reserved_bytes * cluster.node_size(), 0);
   std::string reason;
   if (options.loading == Loading::automatic) {
     for (const std::string& given :

@@ -138,7 +138,7 @@ void CaseReader::seek(std::size_t index) {
     const char* remedy = damaged_shard_remedy;
     file_ = std::make_unique<h5::File>(
         h5::File::open(path, shard_format, remedy, h5::File::Access::parallel));
-    require(file_->text("identity") == index_.identity, path.string(),
+    require(file_->text("identity") == index_.identity_of(index), path.string(),
             ": belongs to another store; ", remedy);
     shard_ = row.shard;
   }

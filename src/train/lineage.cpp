@@ -23,7 +23,11 @@ Lineage lineage_of(const StoreIndex& store, int fold) {
 }
 
 Lineage lineage_from(const Settings& settings, const StoreIndex& store) {
-  if (settings.store_identity != store.identity) return Lineage::unknown();
+  if (settings.store_identity != store.identity) {
+    StoreIndex then = store;
+    return then.go_back_to(settings.store_identity) ? lineage_from(settings, then)
+                                                    : Lineage::unknown();
+  }
   Lineage lineage = lineage_of(store, settings.fold);
   if (!settings.init_from.empty()) lineage.add(Lineage::unknown());
   return lineage;
@@ -33,14 +37,19 @@ Caveats caveats_for(const Lineage& lineage, const StoreIndex& store,
                     const std::vector<std::size_t>& rows) {
   const Fingerprints& fingerprints = store.fingerprints;
   const bool has_hashes = !fingerprints.hashes.empty();
+  const auto is_this_store = [&](const std::string& identity) {
+    return identity == store.identity ||
+           std::ranges::count(store.earlier, identity, &Edition::identity) > 0;
+  };
   Caveats caveats{.leaves_out = true,
                   .may_be_trained_on = (lineage.has_gaps || !has_hashes) &&
-                                       lineage.stores != std::vector{store.identity}};
+                                       !std::ranges::all_of(lineage.stores, is_this_store)};
+  const std::vector<std::int32_t> groups = group_numbers(store.groups);
   Mean ignored;
   for (const std::size_t row : rows) {
     const auto is_known = [&](std::uint64_t key) { return lineage.has(key); };
     caveats.trained_on.push_back(std::ranges::any_of(store.keys_of(row), is_known) ? 1 : 0);
-    if (!store.groups.empty()) caveats.groups.push_back(store.groups[row]);
+    if (!groups.empty()) caveats.groups.push_back(groups[row]);
     if (has_hashes && store.plan.ignored)
       ignored.add(fingerprints.of(row)[fingerprints.layout.ignored_share()]);
   }

@@ -1,9 +1,9 @@
 #include <algorithm>
-#include <bit>
 #include <cmath>
 
 #include "voxtrain/net/memory_budget.hpp"
 #include "voxtrain/net/network_task.hpp"
+#include "voxtrain/train/folds.hpp"
 #include "voxtrain/train/settings.hpp"
 
 namespace voxtrain {
@@ -17,9 +17,8 @@ constexpr double fine_tuning_warm_up = 0.1;
 constexpr double fine_tuning_rate = 0.5;
 
 int first_fold(const StoreIndex& store) {
-  std::uint32_t folds = 0;
-  for (const CaseRow& row : store.rows) folds |= row.validates_in;
-  return folds == 0 ? 0 : std::countr_zero(folds);
+  const std::vector<int> folds = folds_of(store);
+  return folds.empty() ? 0 : folds.front();
 }
 
 double expected_steps(const Length& length, double steps_per_second) {
@@ -181,6 +180,7 @@ void plan_from(const FromModel& origin, const Choices& choices, const StoreIndex
     network.set_architecture(source.architecture);
     network.stages = source.stages;
     network.is_lean = source.is_lean;
+    network.pools_skips = source.pools_skips;
     const Extent multiple = total_stride(source.stages);
     for (int axis = 0; axis < 3; ++axis)
       network.patch[axis] = std::max(round_up(network.patch[axis], multiple[axis]),

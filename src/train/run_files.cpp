@@ -1,5 +1,6 @@
 #include "voxtrain/train/run_files.hpp"
 
+#include "picture_files.hpp"
 #include "train_task.hpp"
 #include "voxtrain/base/log.hpp"
 #include "voxtrain/infer/score_files.hpp"
@@ -72,26 +73,7 @@ void write_evaluation(h5::File& file, const std::string& group, const Evaluation
              {.description = "The labels of which only the largest component is kept"});
   file.write(group + "/raw_mean_dice", std::vector{evaluation.raw_score},
              {.description = "The mean Dice with all components"});
-  std::vector<std::int64_t> cases;
-  std::vector<std::int32_t> sizes;
-  std::vector<std::uint8_t> pixels;
-  for (const Picture& picture : evaluation.pictures) {
-    cases.push_back(picture.case_index);
-    for (const auto& size : picture.sizes) sizes.insert(sizes.end(), size.begin(), size.end());
-    for (const auto& plane : picture.planes) {
-      for (const Picture::Pixels& layer : plane)
-        pixels.insert(pixels.end(), layer.begin(), layer.end());
-    }
-  }
-  file.write(group + "/pictures/case", cases,
-             {.description = "The best, the median and the worst, as rows of ../case"});
-  file.write(group + "/pictures/size", sizes,
-             {.dims = {cases.size(), 3, 2},
-              .description = "The rows and columns in use, by picture and plane"});
-  file.write(
-      group + "/pictures/pixels", pixels,
-      {.dims = {cases.size(), 3, 3, Picture::side, Picture::side},
-       .description = "By picture; axial, coronal and sagittal; image, prediction and reference"});
+  write_pictures(file, group + "/pictures", evaluation);
 }
 
 std::optional<Evaluation> read_evaluation(const h5::File& file, const std::string& group) {
@@ -101,19 +83,7 @@ std::optional<Evaluation> read_evaluation(const h5::File& file, const std::strin
   if (!file.has(group + "/pictures")) return evaluation;
   evaluation.keep_largest = file.read<int>(group + "/keep_largest");
   evaluation.raw_score = file.read<double>(group + "/raw_mean_dice").at(0);
-  const auto sizes = file.read<std::int32_t>(group + "/pictures/size");
-  const auto pixels = file.read<std::uint8_t>(group + "/pictures/pixels");
-  for (const std::int64_t row : file.read<std::int64_t>(group + "/pictures/case")) {
-    const std::size_t i = evaluation.pictures.size();
-    if (sizes.size() < 6 * (i + 1) || pixels.size() < (i + 1) * sizeof(Picture::planes) ||
-        row < 0 || row >= std::ssize(cases_of(evaluation.scores)) || std::ranges::min(sizes) < 1 ||
-        std::ranges::max(sizes) > Picture::side)
-      file.fail_as_damaged("its pictures make no sense");
-    Picture& picture = evaluation.pictures.emplace_back();
-    picture.case_index = row;
-    std::memcpy(&picture.sizes, &sizes[6 * i], sizeof picture.sizes);
-    std::memcpy(&picture.planes, &pixels[i * sizeof picture.planes], sizeof picture.planes);
-  }
+  read_pictures(file, group + "/pictures", evaluation);
   return evaluation;
 }
 

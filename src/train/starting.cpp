@@ -62,6 +62,12 @@ bool apply_choices(Checkpoint& state, const TrainOptions& options, const StoreIn
           "these.");
   require(!state.learnt.parameters.empty(), folder,
           ": is finished, and has no sound checkpoint to go on from; choose another run folder");
+  if (const auto before =
+          std::ranges::find(store.earlier, state.settings.store_identity, &Edition::identity);
+      before != store.earlier.end())
+    note("taking in the ",
+         counted(static_cast<std::int64_t>(store.rows.size() - before->cases), "case"),
+         " that the store has gained");
   warn("going on with changed settings:\n  ", join(changes, "\n  "));
   const bool has_steps_left = wanted.length.fraction(std::ssize(state.history), seconds) < 1;
   Settings cut_short = state.settings;

@@ -155,12 +155,17 @@ struct Loop {
 
 }  // namespace
 
-TrainOutcome train(Cluster& cluster, Device& device, const TrainOptions& options) {
-  StoreIndex store = read_index(cluster, options.store);
+TrainOutcome train(Cluster& cluster, Device& device, const TrainOptions& options,
+                   StoreIndex store) {
   const RunFolder folder{options.run};
   RunWriter writer(cluster, options);
   Votes votes(cluster, writer, options.stop_after_seconds);
   std::optional<Checkpoint> found = writer.open();
+  if (const auto cases = std::ssize(store.rows);
+      found && !options.accept_changes && store.go_back_to(found->settings.store_identity))
+    note("the store has gained ", counted(cases - std::ssize(store.rows), "case"),
+         " since this run began; it keeps to its ", store.rows.size(),
+         ", and --accept-changes would take in the rest");
   if (options.pretrains || (found && is_pretraining(found->settings.network.task()))) {
     store = without_labels(std::move(store));
   } else {

@@ -1,5 +1,4 @@
 #include "workload.hpp"
-#include "voxtrain/base/host.hpp"
 #include "voxtrain/base/log.hpp"
 #include "voxtrain/feed/feed.hpp"
 #include "voxtrain/net/splitting.hpp"
@@ -78,7 +77,7 @@ StepSpec plan_step(Cluster& cluster, Device& device, const TrainOptions& options
 int choose_loader_threads(const Cluster& cluster, const TrainOptions& options,
                           const Sampler& sampler, int samples, bool is_streamed, bool on_gpu) {
   if (options.loader_threads) return *options.loader_threads;
-  const std::int64_t room = available_memory() / cluster.node_size() / 8;
+  const std::int64_t room = cluster.node_memory() / cluster.node_size() / 8;
   int threads = default_loader_threads(sampler.store(), is_streamed, on_gpu, options.cores);
   while (threads > 1 && feed_bytes(sampler, samples, threads) > room) --threads;
   return threads;
@@ -96,7 +95,7 @@ Workload::Workload(Cluster& cluster, Device& device, const TrainOptions& options
   if (on_gpus) loading.seconds_to_spare *= 10;  // a GPU soon repays that
   const std::int64_t coarse_bytes =
       run.state.settings.spacing
-          ? std::min(run.view().total_bytes(), available_memory() / cluster.node_size() / 8)
+          ? std::min(run.view().total_bytes(), cluster.node_memory() / cluster.node_size() / 8)
           : 0;
   if (!run.is_trained()) {
     const StepSpec first_plan = planned_step();

@@ -42,6 +42,13 @@ def harness():
     return path
 
 
+def peers_python():
+    path = Path(shutil.which("voxtrain")).parents[1] / "peers/bin/python"
+    if not path.exists():
+        pytest.skip("MONAI and nnU-Net need `make build/peers/.installed`")
+    return path
+
+
 def save_scan(path, values, spacing=(1, 1, 1)):
     """Both are z, y, x, in the orientation that voxtrain holds scans in."""
     path.parent.mkdir(parents=True, exist_ok=True)

@@ -152,7 +152,7 @@ def test_an_nnunet_folder_of_pictures_goes_all_the_way(discs, tmp_path):
         network = json.loads(model.attrs["plan"])["network"]
     assert network["patch"] == [1, 24, 24]
     assert all(stage["kernel"] == [1, 3, 3] for stage in network["stages"])
-    assert (trained / "report.html").read_text().count("<img") == 3
+    assert (trained / "report.html").read_text().count("<img") == 2 * 3  # cases by channels
 
     predict = ["voxtrain", "predict", trained, discs / "imagesTr", masks, "--held-out"]
     run(*predict, "--precision", "fp32")

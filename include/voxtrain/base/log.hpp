@@ -16,6 +16,20 @@ void configure_log(bool speaking, ProgressStyle style);
 
 bool progress_is_a_bar();
 
+/// While it lives, this process speaks or not as told, and begins each line with `prefix`. Progress
+/// comes in lines, since others may be speaking too.
+class LogScope {
+ public:
+  LogScope(bool speaking, std::string prefix);
+  LogScope(const LogScope&) = delete;
+  LogScope& operator=(const LogScope&) = delete;
+  ~LogScope();
+
+ private:
+  bool was_speaking_;
+  ProgressStyle style_before_;
+};
+
 void log_line(const std::string& line);
 
 template <class... Parts>

@@ -43,6 +43,8 @@ class Cluster final : public Mesh {
  public:
   /// `ranks_per_node` divides a machine into several nodes, for tests.
   explicit Cluster(int ranks_per_node = 0);
+  /// Collective over `whole`. Its ranks that give the same colour, to work apart from the rest.
+  Cluster(Cluster& whole, int colour);
   ~Cluster() override;
 
   [[nodiscard]] int rank() const override { return rank_; }
@@ -65,6 +67,8 @@ class Cluster final : public Mesh {
   /// Among the ranks of this node.
   [[nodiscard]] int node_rank() const;
   [[nodiscard]] int node_size() const;
+  /// Those ranks' share of what is free on it.
+  [[nodiscard]] std::int64_t node_memory() const;
 
   [[nodiscard]] double deadline() const;
   /// Also starts a watchdog for this rank itself.
@@ -148,6 +152,7 @@ class Cluster final : public Mesh {
   [[nodiscard]] Communicators& communicators() { return *communicators_; }
 
  private:
+  void find_nodes(int ranks_per_node);
   void run_and_agree(const std::function<void()>& work);
   Bytes gather_bytes(std::span<const std::byte> mine);
   void gather_equal(std::span<const std::byte> mine, std::byte* all);
@@ -156,6 +161,7 @@ class Cluster final : public Mesh {
   int rank_ = 0;
   std::vector<std::string> hosts_;
   std::vector<int> nodes_;
+  int job_ranks_on_node_ = 1;
 };
 
 }  // namespace voxtrain

@@ -51,10 +51,12 @@ class RollCall {
   Stopwatch since_listening_;
 };
 
+struct Communicators;
+
 class MpiGroup final : public RankGroup {
  public:
   /// Collective. The ranks that give the same colour make a group, in the order of their keys.
-  MpiGroup(RollCall& roll_call, int colour, int key = 0);
+  MpiGroup(Communicators& of_cluster, int colour, int key = 0);
 
   [[nodiscard]] int rank() const override { return rank_; }
   [[nodiscard]] int size() const override { return size_; }
@@ -78,10 +80,12 @@ class MpiGroup final : public RankGroup {
 Communicator split_communicator(MPI_Comm whole, int colour, int key = 0);
 
 struct Communicators {
+  Communicator all;
   Communicator node;
   /// The first rank of each node; empty on the others.
   Communicator leaders;
-  RollCall roll_call;
+  /// The whole job's, so that its ranks answer each other whichever cluster they work in.
+  std::shared_ptr<RollCall> roll_call;
   std::array<std::unique_ptr<MpiGroup>, 3> groups;  ///< by `Mesh::Axis`
 
   /// Waits for the call that `start` begins with the request it is given.
@@ -89,7 +93,7 @@ struct Communicators {
   void complete(const Start& start) {
     MPI_Request request = MPI_REQUEST_NULL;
     start(&request);
-    roll_call.wait({&request, 1});
+    roll_call->wait({&request, 1});
   }
 
   void broadcast(std::span<std::byte> bytes, int root, MPI_Comm communicator);

@@ -19,13 +19,19 @@ struct PredictOptions {
   PredictorOptions predictor;
   std::optional<int> split;
   Reading reading;
-  bool is_strict = false;         ///< a scan with a warning is a bad case
-  std::vector<int> keep_largest;  ///< label values
-  std::vector<float> thresholds;  ///< of findings
+  bool is_strict = false;  ///< a scan with a warning is a bad case
   bool overwrite = false;
   std::vector<const MaskFormat*> formats{&label_volumes()};
   bool each_frame = false;  ///< a scan's channels are cases of their own
-  /// If given, the only cases to predict.
+};
+
+/// Models whose probabilities are averaged, and what their validation has chosen.
+struct Ensemble {
+  std::vector<Model> models;
+  AxisSet mirror{};
+  std::vector<int> keep_largest;  ///< label values
+  std::vector<float> thresholds;  ///< of findings
+  /// If given, the only cases that it predicts.
   std::optional<std::vector<std::string>> cases;
 };
 
@@ -36,8 +42,9 @@ struct PredictCounts {
   std::int64_t trained_on = 0;
 };
 
-/// A bad case does not stop the others; all are listed in one error at the end.
-PredictCounts predict_folder(Cluster& cluster, Device& device, std::span<const Model> models,
+/// The ensembles take turns, each with its own cases. A bad case does not stop the others; all are
+/// listed in one error at the end.
+PredictCounts predict_folder(Cluster& cluster, Device& device, std::span<const Ensemble> ensembles,
                              const PredictOptions& options);
 
 struct EvaluateOptions {

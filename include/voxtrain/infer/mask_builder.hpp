@@ -16,28 +16,44 @@ using ValueMask = Volume<std::uint16_t>;
 struct Segmented {
   ValueMask mask;
   std::vector<Volume<float>> probabilities;  ///< of each class or region, if they were asked for
+  /// Likewise, the probability that each voxel's label, or its least sure region, is wrong.
+  Volume<float> uncertainty;
+  /// The mean Dice that the mask would score if the probabilities were right.
+  double confidence = 0;
 };
 
 /// Takes probabilities back to a scan's own grid by trilinear interpolation, and keeps the most
 /// likely class, or the last region that is more likely than not. It holds two slices at a time.
 class MaskBuilder {
  public:
-  MaskBuilder(const CaseGeometry& geometry, const Labelling& labelling, bool keeps_probabilities);
+  MaskBuilder(const CaseGeometry& geometry, const Labelling& labelling, bool keeps_probabilities,
+              bool keeps_uncertainty = false);
 
   /// Each band but the first starts with the last row of the one before.
   void start(const Band& band);
   /// The band's next slice of the resampled case, as [class][y][x].
   void add_slice(std::span<const float> probabilities);
 
-  Segmented finish() && { return std::move(result_); }
+  Segmented finish() &&;
 
  private:
   struct Slice {
     std::vector<float> probabilities;
     std::vector<Label> winners;
+    std::vector<float> doubts;
+  };
+
+  /// Of one output, over the resampled case.
+  struct Belief {
+    double predicted = 0;  ///< voxels
+    double right = 0;      ///< of those, as expected
+    double expected = 0;
+    float peak = 0;
   };
 
   void find_winners(Slice& slice) const;
+  void find_doubts(Slice& slice) const;
+  void add_beliefs(const Slice& slice);
   [[nodiscard]] std::int64_t offset_in_slice(const Extent& at) const;
   [[nodiscard]] float probability_in(const Cell& cell, int output) const;
   [[nodiscard]] Label winner_in(const Cell& cell) const;
@@ -52,6 +68,7 @@ class MaskBuilder {
   std::array<Slice, 2> slices_;  ///< by the parity of z
   int added_ = 0;
   int written_ = 0;
+  std::vector<Belief> beliefs_;
   Segmented result_;
 };
 

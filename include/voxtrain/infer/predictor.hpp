@@ -16,6 +16,7 @@ struct PredictorOptions {
   /// For the sums of all models on the device. A case that needs more is taken in bands, which
   /// costs some windows twice and changes no result.
   std::optional<std::size_t> canvas_bytes;
+  bool keeps_uncertainty = false;
 };
 
 /// Collective. Divides the ranks into replicas of as many parts as were `chosen`, or else as the
@@ -49,6 +50,7 @@ class Predictor {
 
   const DataPlan& plan_;
   bool keeps_probabilities_;
+  bool keeps_uncertainty_;
   std::size_t canvas_bytes_;
   std::vector<Member> members_;
 };

@@ -57,7 +57,8 @@ struct DatasetOptions {
   Path path;         ///< a Decathlon or nnU-Net folder, or a manifest
   Path description;  ///< a dataset.json to use instead of the folder's, or for a manifest
   std::vector<std::string> channels;
-  bool is_unlabelled = false;  ///< then any folder of scans will do
+  bool is_unlabelled = false;      ///< then any folder of scans will do
+  const DataPlan* plan = nullptr;  ///< whose channels and labels it must have, if any
 };
 
 /// Collective. Only rank 0 lists folders.

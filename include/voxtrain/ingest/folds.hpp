@@ -11,7 +11,12 @@ namespace voxtrain {
 void assign_folds(StoreIndex& index, const Dataset& dataset,
                   const std::vector<const CaseFiles*>& cases);
 
-/// See `StoreIndex::groups`.
-std::vector<std::int32_t> group_numbers(const std::vector<const CaseFiles*>& cases);
+/// The same for `cases` that are the last of the index. The others' folds stay. A case goes where
+/// its group or its duplicate is, unless the user says otherwise, which is refused.
+void extend_folds(StoreIndex& index, const Dataset& dataset,
+                  const std::vector<const CaseFiles*>& cases);
+
+/// See `StoreIndex::groups`. Spelling makes no difference.
+std::uint64_t group_hash(const CaseFiles& files);
 
 }  // namespace voxtrain

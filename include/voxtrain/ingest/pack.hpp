@@ -20,4 +20,7 @@ struct PackOptions {
 /// last the index.
 StoreIndex pack(Cluster& cluster, const PackOptions& options);
 
+/// Collective. The dataset's cases that a finished store lacks, by name, join it under its plan.
+StoreIndex add_cases(Cluster& cluster, PackOptions options);
+
 }  // namespace voxtrain

@@ -34,4 +34,9 @@ std::vector<Path> list_runs(const std::string& text);
 /// Refuses models that do not prepare a scan alike, or do not predict the same things.
 std::vector<Model> read_ensemble(const std::vector<Path>& paths);
 
+/// The labels for which most of the models found it a help.
+std::vector<int> common_keep_largest(std::span<const Model> models);
+/// Of the models that were validated.
+std::vector<float> mean_thresholds(std::span<const Model> models);
+
 }  // namespace voxtrain

@@ -57,6 +57,10 @@ struct NetworkPlan {
   /// A plain U-Net with one convolution in its first stage, and one in each of its decoder's.
   bool is_lean = false;
   std::optional<Task> other_task;  ///< than the architecture's
+  /// As in nnU-Net's residual encoder, a pair's input is pooled and not sampled where it has a
+  /// stride, and has a norm only where its channels change. The pooling is held in a filter of
+  /// three taps.
+  bool pools_skips = false;
 
   [[nodiscard]] const ArchitectureTraits& traits() const { return traits_of(architecture); }
   [[nodiscard]] const Task& task() const { return other_task ? *other_task : traits().task; }

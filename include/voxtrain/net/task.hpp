@@ -1,5 +1,5 @@
 // What a network is trained to do. Reading a dataset chooses the task, and nothing asks after that:
-// each layer declares what it needs of one as an interface, and has a file for each in `tasks/`.
+// each layer declares what it needs of one as an interface, and implements it for each in `tasks/`.
 #pragma once
 
 #include <array>

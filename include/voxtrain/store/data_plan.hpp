@@ -33,6 +33,8 @@ struct DataPlan : Labelling {
   std::optional<Spacing> averaged_from;
   /// Whether the cases are 2-D, with no orientation in a patient.
   bool are_pictures = false;
+  /// In a 2-D model from nnU-Net: a scan is resampled only within its slices.
+  bool keeps_slices = false;
   std::vector<Scale> scales;  ///< by label, if those are numbers
   /// In a model of findings, the probability from which each counts as found.
   std::vector<float> thresholds;
@@ -41,8 +43,10 @@ struct DataPlan : Labelling {
   [[nodiscard]] Scale scale_of(std::size_t label) const {
     return scales.empty() ? Scale() : scales[label];
   }
-  /// Of a store or a model. A release that knows only the first two tasks must refuse the others.
-  [[nodiscard]] std::int64_t format_version() const { return network.other_task ? 2 : 1; }
+  /// Of a store or a model. A release that knows only version 1 would misread the others.
+  [[nodiscard]] std::int64_t format_version() const {
+    return network.other_task || network.pools_skips || keeps_slices ? 2 : 1;
+  }
   [[nodiscard]] DataShape shape() const {
     return {spacing, median_extent, network.input_channels, network.classes};
   }

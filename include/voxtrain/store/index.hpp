@@ -12,6 +12,13 @@
 
 namespace voxtrain {
 
+/// A store as it was before `pack --add`.
+struct Edition {
+  std::string identity;
+  std::size_t cases = 0;
+  std::size_t warnings = 0;
+};
+
 /// What `index.h5` says of a store. It is written last, so a store without one is unfinished.
 /// A shard says the same of its own cases.
 struct StoreIndex {
@@ -31,9 +38,14 @@ struct StoreIndex {
   Fingerprints fingerprints;
   /// In a store of findings or numbers, [case][label]; NaN where there is none.
   std::vector<float> answers;
-  /// A number for each case's group, and never its name. Empty if no two cases share one.
-  std::vector<std::int32_t> groups;
+  /// A hash of each case's group, and never its name; 0 for none. Empty if no case has one.
+  std::vector<std::uint64_t> groups;
+  std::vector<Edition> earlier;  ///< oldest first
 
+  /// That of the store when this case joined it, which its shard has.
+  [[nodiscard]] const std::string& identity_of(std::size_t index) const;
+  /// Leaves out the cases that came after an earlier identity. False if it is none.
+  bool go_back_to(const std::string& earlier_identity);
   /// What a lineage knows a case by: its place in this store, and its voxels if they were hashed.
   [[nodiscard]] std::vector<std::uint64_t> keys_of(std::size_t index) const;
   [[nodiscard]] int shard_count() const { return rows.back().shard + 1; }
@@ -50,6 +62,10 @@ struct StoreIndex {
   void write_to(h5::File& file) const;
   static StoreIndex read_from(const h5::File& file, const Path& folder);
 };
+
+/// The same small number for the same hash of a group, in the order of their first cases. Empty if
+/// no two cases share one.
+std::vector<std::int32_t> group_numbers(std::span<const std::uint64_t> groups);
 
 /// Any store as one to pre-train on. Its files are read as they are.
 StoreIndex without_labels(StoreIndex store);

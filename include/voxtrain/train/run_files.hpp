@@ -55,7 +55,7 @@ struct ValidationState {
   std::vector<Overlap> overlaps;
   /// The same with only each label's largest component, for the cases where that is different.
   std::vector<Overlap> cleaned;
-  std::vector<float> probabilities;  ///< of the tasks without masks, in the order of `done`
+  std::vector<float> probabilities;  ///< each case's outputs, or its confidence, in that order
 };
 
 /// The score of one fixed sample of the validation cases, as training goes on.
@@ -88,10 +88,11 @@ using Provenance = std::map<std::string, std::string>;
 /// What one validation found.
 struct Evaluation {
   Scores scores;
-  std::vector<Picture> pictures;  ///< of the best, the median and the worst case
+  std::vector<Picture> pictures;  ///< of the best, the median and the worst case, by channel
   std::vector<int> keep_largest;  ///< the labels whose scores are for their largest component
   double raw_score = no_score;    ///< the headline without that
   std::vector<float> thresholds;  ///< of findings
+  std::vector<std::string> channel_names;
 };
 
 struct Results {

@@ -44,6 +44,6 @@ struct TrainOutcome {
 };
 
 /// Collective. Starts or resumes a run, and takes it to its end or to a pause.
-TrainOutcome train(Cluster& cluster, Device& device, const TrainOptions& options);
+TrainOutcome train(Cluster& cluster, Device& device, const TrainOptions& options, StoreIndex store);
 
 }  // namespace voxtrain

@@ -3,10 +3,10 @@
 #include <limits>
 #include <span>
 
+#include <utility>
 #include "kernels.hpp"
 #include "parallel.hpp"
 #include "voxtrain/graph/answer_maths.hpp"
-#include <utility>
 
 namespace voxtrain::cpu {
 namespace {

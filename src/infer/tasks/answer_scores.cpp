@@ -63,12 +63,17 @@ Scorer scorer_of(const RestorationScores& scores, std::size_t label) {
   };
 }
 
-template <class Kind>
-AnswerTable::Summary summary_of(const Kind& scores) {
-  const std::size_t metrics = Kind::metrics.size();
+std::vector<Scorer> scorers_of(const auto& scores) {
   std::vector<Scorer> scorers;
   for (std::size_t label = 0; label < scores.labels.size(); ++label)
     scorers.push_back(scorer_of(scores, label));
+  return scorers;
+}
+
+template <class Kind>
+AnswerTable::Summary summary_of(const Kind& scores) {
+  const std::size_t metrics = Kind::metrics.size();
+  const std::vector<Scorer> scorers = scorers_of(scores);
   // By label and metric, and then the means.
   const std::vector<Estimate> estimates =
       scores.caveats.estimate(scores.cases.size(), [&](Times times) {
@@ -86,12 +91,15 @@ AnswerTable::Summary summary_of(const Kind& scores) {
   return summary;
 }
 
-double mean_of_first_metric(const auto& scores) {
-  const std::vector<int> times = scores.caveats.once_each(scores.cases.size());
-  Mean mean;
-  for (std::size_t label = 0; label < scores.labels.size(); ++label)
-    mean.add(scorer_of(scores, label)(times).front());
-  return mean.value();
+Headlines first_metric_of(const auto& scores) {
+  return {scores.labels, [scorers = scorers_of(scores)](Times times) {
+            std::vector<double> values;
+            Mean overall;
+            for (const Scorer& scorer : scorers)
+              overall.add(values.emplace_back(scorer(times).front()));
+            values.push_back(overall.value());
+            return values;
+          }};
 }
 
 /// Each group's means, over the cases that have a truth.
@@ -154,9 +162,9 @@ AnswerTable::Summary FindingScores::summary() const { return summary_of(*this); 
 AnswerTable::Summary ValueScores::summary() const { return summary_of(*this); }
 AnswerTable::Summary RestorationScores::summary() const { return summary_of(*this); }
 
-double headline_of(const FindingScores& scores) { return mean_of_first_metric(scores); }
-double headline_of(const ValueScores& scores) { return mean_of_first_metric(scores); }
-double headline_of(const RestorationScores& scores) { return mean_of_first_metric(scores); }
+Headlines headlines_of(const FindingScores& scores) { return first_metric_of(scores); }
+Headlines headlines_of(const ValueScores& scores) { return first_metric_of(scores); }
+Headlines headlines_of(const RestorationScores& scores) { return first_metric_of(scores); }
 
 // A patient has a finding if any of the cases does.
 FindingScores merged(const FindingScores& scores, const RowGroups& groups) {

@@ -77,11 +77,16 @@ ClassScores::Summary ClassScores::summary() const {
   return summary;
 }
 
-double headline_of(const ClassScores& scores) {
-  std::vector<double> by_class;
+Headlines headlines_of(const ClassScores& scores) {
+  std::vector<Ranking> rankings;
   for (int label = 0; label < std::ssize(scores.classes); ++label)
-    by_class.push_back(ranking_of(scores, label).auc(std::vector(scores.cases.size(), 1)));
-  return overall_of(by_class);
+    rankings.push_back(ranking_of(scores, label));
+  return {scores.classes, [rankings](Times times) {
+            std::vector<double> by_class;
+            for (const Ranking& ranking : rankings) by_class.push_back(ranking.auc(times));
+            by_class.push_back(overall_of(by_class));
+            return by_class;
+          }};
 }
 
 std::string table_of(const ClassScores& scores) {

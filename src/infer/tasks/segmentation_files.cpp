@@ -20,6 +20,9 @@ void write_to(h5::File& file, const std::string& group, const MaskScores& scores
              {.description = "The values that count as each label or region"});
   file.write(group + "/surface_tolerance", std::vector{scores.tolerance},
              {.description = "Of surface_dice", .units = "mm"});
+  if (!scores.confidence.empty())
+    file.write(group + "/confidence", scores.confidence,
+               {.description = "The mean Dice that the model expects of each case"});
   const MaskScores::Summary summary = scores.summary();
   for (std::size_t metric = 0; metric < MaskScores::metrics.size(); ++metric) {
     const auto& [key, title, units, decimals, is_error] = MaskScores::metrics[metric];
@@ -47,6 +50,7 @@ std::optional<MaskScores> read_mask_scores(const h5::File& file, const std::stri
   for (std::size_t i = 0; i < values.size(); ++i)
     scores.labels.push_back({has_all ? keys.at(i) : concat(values[i]), names.at(i), values[i]});
   if (has_all) scores.tolerance = file.read<double>(group + "/surface_tolerance").at(0);
+  if (file.has(group + "/confidence")) scores.confidence = file.read<float>(group + "/confidence");
   const std::size_t count = scores.cases.size() * values.size();
   for (std::size_t metric = 0; metric < MaskScores::metrics.size(); ++metric) {
     const std::string name = concat(group, '/', MaskScores::metrics[metric].key);

@@ -1,6 +1,7 @@
 #include <iomanip>
 #include <map>
 
+#include <numeric>
 #include "../score_parts.hpp"
 #include "voxtrain/base/vectors.hpp"
 
@@ -42,6 +43,16 @@ double MaskScores::case_dice(std::size_t row) const {
   Mean mean;
   for (std::size_t column = 0; column < labels.size(); ++column) mean.add(at(dice, row, column));
   return mean.value();
+}
+
+std::vector<std::int64_t> MaskScores::best_first() const {
+  std::vector<std::int64_t> all(cases.size());
+  std::iota(all.begin(), all.end(), 0);
+  std::vector<std::int64_t> order = all;
+  std::erase_if(
+      order, [&](std::int64_t row) { return std::isnan(case_dice(row)) || !caveats.counts(row); });
+  std::ranges::stable_sort(order, std::greater{}, [&](std::int64_t row) { return case_dice(row); });
+  return order.empty() ? all : order;
 }
 
 MaskScores::Counts MaskScores::counts(std::size_t column) const {
@@ -92,11 +103,22 @@ MaskScores::Summary MaskScores::summary() const {
   return summary;
 }
 
-double headline_of(const MaskScores& scores) {
-  Mean mean;
-  for (std::size_t column = 0; column < scores.labels.size(); ++column)
-    mean.add(scores.label_dice(column));
-  return mean.value();
+Headlines headlines_of(const MaskScores& scores) {
+  Headlines headlines{.score = [&scores](Times times) {
+    std::vector<double> means;
+    Mean overall;
+    for (std::size_t column = 0; column < scores.labels.size(); ++column) {
+      Mean mean;
+      for (std::size_t row = 0; row < times.size(); ++row)
+        mean.add(scores.at(MaskScores::dice, row, column), times[row]);
+      overall.add(means.emplace_back(mean.value()));
+    }
+    means.push_back(overall.value());
+    return means;
+  }};
+  for (const MaskScores::Label& label : scores.labels)
+    headlines.labels.push_back(label.name.empty() ? label.key : label.name);
+  return headlines;
 }
 
 std::string table_of(const MaskScores& scores) {
@@ -134,6 +156,9 @@ bool append_values(MaskScores& all, const MaskScores& more) {
   if (all.labels != more.labels || std::islessgreater(all.tolerance, more.tolerance)) return false;
   for (std::size_t metric = 0; metric < MaskScores::metrics.size(); ++metric)
     append(all.values[metric], more.values[metric]);
+  all.confidence.resize(all.cases.size(), std::nanf(""));
+  append(all.confidence, more.confidence);
+  all.confidence.resize(all.cases.size() + more.cases.size(), std::nanf(""));
   return true;
 }
 

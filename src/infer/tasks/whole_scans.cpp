@@ -9,31 +9,22 @@
 namespace voxtrain {
 namespace {
 
-/// A table may always grow, as it does once a bad scan is mended.
-void write_table(const Path& file, const Scores& table, bool overwrite) {
-  const std::string text = csv_of(table);
-  if (std::filesystem::exists(file) && !overwrite) {
-    const std::vector<std::string> lines = split(text, '\n');
-    const std::set now(lines.begin(), lines.end());
-    require(std::ranges::all_of(split(read_text(file), '\n'),
-                                [&](const std::string& line) { return now.contains(line); }),
-            file.string(),
-            ": exists, and has other predictions than these; choose another folder, or give "
-            "--overwrite");
-  }
-  write_atomically(file, text);
-}
-
 /// Makes a table without truths of some cases and their outputs.
-using Tabulate = Scores (*)(AnswerTable, const PredictOptions&);
+using Tabulate = Scores (*)(AnswerTable, const Ensemble&);
+/// The probability that all that is said of a case is right.
+using Confidence = float (*)(std::span<const float>);
 
 class PredictedRows final : public Predictions {
  public:
-  PredictedRows(FolderWork& work, Tabulate tabulate)
+  PredictedRows(FolderWork& work, Tabulate tabulate, Confidence confidence = nullptr)
       : work_(work),
         tabulate_(tabulate),
+        confidence_(confidence),
         folder_(work.options.output),
         journal_(folder_, work.cluster.rank()) {
+    require<UsageError>(
+        confidence != nullptr || !work.options.predictor.keeps_uncertainty,
+        "--uncertainty needs probabilities, and this model gives numbers; leave it out");
     earlier_ = Journal::parse(work.cluster.from_root([&] {
       // If this run is cut short, the old table must not pass for its result.
       if (work.options.overwrite) std::filesystem::remove(folder_ / class_table_name);
@@ -57,6 +48,8 @@ class PredictedRows final : public Predictions {
     }
     ++(is_known ? work_.counts.kept : work_.counts.written);
     table_.cases.push_back(files.name);
+    if (work_.options.predictor.keeps_uncertainty)
+      work_.confidences.add(files.name, std::array{confidence_(probabilities)});
     std::ranges::copy(probabilities, std::back_inserter(table_.predicted));
   }
 
@@ -64,24 +57,21 @@ class PredictedRows final : public Predictions {
     work_.predictor.classify(work_.view_of(prepared));
   }
 
-  void finish(bool is_whole) override {
+  std::optional<Scores> finish() override {
     journal_.close();
     Cluster& cluster = work_.cluster;
     std::vector<std::string> cases = cluster.gather(table_.cases);
     const auto all =
         AnswerTable::of(std::move(cases), work_.plan, cluster.gather(table_.predicted));
-    cluster.on_root([&] {
-      if (all.cases.empty()) return;
-      Journal::merge(folder_);
-      if (is_whole)
-        write_table(folder_ / class_table_name, tabulate_(all, work_.options),
-                    work_.options.overwrite);
-    });
+    if (all.cases.empty()) return std::nullopt;
+    cluster.on_root([&] { Journal::merge(folder_); });
+    return tabulate_(all, work_.ensemble);
   }
 
  private:
   FolderWork& work_;
   Tabulate tabulate_;
+  Confidence confidence_;
   Path folder_;
   Journal journal_;
   Journal::Entries earlier_;
@@ -101,10 +91,12 @@ class InferredClasses final : public InferTask {
 
   std::unique_ptr<Predictions> open_predictions(FolderWork& work) const override {
     return std::make_unique<PredictedRows>(
-        work, [](AnswerTable table, const PredictOptions& /*options*/) -> Scores {
+        work,
+        [](AnswerTable table, const Ensemble& /*ensemble*/) -> Scores {
           return ClassScores{
               std::move(table.cases), std::move(table.labels), {}, std::move(table.predicted)};
-        });
+        },
+        [](std::span<const float> classes) { return std::ranges::max(classes); });
   }
 
   Scores evaluate(Cluster& cluster, const Labelling& labelling,
@@ -125,10 +117,16 @@ class InferredFindings final : public InferTask {
 
   std::unique_ptr<Predictions> open_predictions(FolderWork& work) const override {
     return std::make_unique<PredictedRows>(
-        work, [](AnswerTable table, const PredictOptions& options) -> Scores {
+        work,
+        [](AnswerTable table, const Ensemble& ensemble) -> Scores {
           FindingScores scores{std::move(table)};
-          scores.apply(options.thresholds);
+          scores.apply(ensemble.thresholds);
           return scores;
+        },
+        [](std::span<const float> findings) {
+          float all = 1;
+          for (const float probability : findings) all *= std::max(probability, 1 - probability);
+          return all;
         });
   }
 
@@ -147,7 +145,7 @@ class InferredNumbers final : public InferTask {
 
   std::unique_ptr<Predictions> open_predictions(FolderWork& work) const override {
     return std::make_unique<PredictedRows>(
-        work, [](AnswerTable table, const PredictOptions& /*options*/) -> Scores {
+        work, [](AnswerTable table, const Ensemble& /*ensemble*/) -> Scores {
           return ValueScores{std::move(table)};
         });
   }

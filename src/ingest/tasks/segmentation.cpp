@@ -41,6 +41,25 @@ class IngestedMasks final : public IngestTask {
     if (dataset.labels.empty()) discover_labels(cluster, source, dataset, reading);
   }
 
+  void adopt_labels(const Path& source, const Labelling& stored, Dataset& dataset) const override {
+    // A store from a manifest alone has made up its labels' names.
+    const auto is_stored = [&](const LabelPlan& label) {
+      return std::ranges::any_of(stored.labels, [&](const LabelPlan& known) {
+        return known.value == label.value &&
+               (label.value == 0 || plain_name(known.name) == plain_name(label.name) ||
+                known.name == concat("label ", known.value));
+      });
+    };
+    require(
+        dataset.labels.empty() ||
+            (std::ranges::all_of(dataset.labels, is_stored) && dataset.regions == stored.regions),
+        source.string(),
+        ": has other labels or regions than the store, whose plan stays; pack all the cases anew");
+    dataset.labels = stored.labels;
+    dataset.regions = stored.regions;
+    dataset.ignored = stored.ignored;
+  }
+
   void load_targets(LoadedCase& loaded, const Path& image, const std::function<Mask()>& its_mask,
                     const Labelling& labelling, const Reading& reading) const override {
     Mask mask = its_mask();

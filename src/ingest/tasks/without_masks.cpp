@@ -57,6 +57,20 @@ class IngestedClasses final : public IngestedWholeScans {
     cluster.together([&] { list_classes(source, dataset); });
   }
 
+  void adopt_labels(const Path& /*source*/, const Labelling& stored,
+                    Dataset& dataset) const override {
+    for (CaseFiles& files : dataset.cases)
+      files.class_name = class_named_by(files.class_name, dataset);
+    std::erase_if(dataset.cases, [&](const CaseFiles& files) {
+      if (std::ranges::count(stored.labels, files.class_name, &LabelPlan::name) > 0) return false;
+      dataset.problems.push_back(concat(files.name, ": its class \"", abridged(files.class_name),
+                                        "\" is not one of the store's; spell it as `voxtrain "
+                                        "inspect` does, or pack all the cases anew"));
+      return true;
+    });
+    static_cast<Labelling&>(dataset) = stored;
+  }
+
   void index_targets(StoreIndex& index, const CaseFiles& files) const override {
     index.classes.push_back(
         std::ranges::find(index.plan.labels, files.class_name, &LabelPlan::name)->value);
@@ -67,6 +81,10 @@ class IngestedAnswers : public IngestedWholeScans {
   void settle_labels(Cluster& cluster, const Path& source, Dataset& dataset,
                      const Reading& /*reading*/) const override {
     cluster.together([&] { check_answers(source, dataset); });
+  }
+
+  void adopt_labels(const Path& source, const Labelling& stored, Dataset& dataset) const override {
+    reorder_answers(source, stored, dataset);
   }
 
   void index_targets(StoreIndex& index, const CaseFiles& files) const override {
@@ -82,6 +100,11 @@ class IngestedWithoutLabels final : public WithoutMasks {
   void settle_labels(Cluster& /*cluster*/, const Path& /*source*/, Dataset& dataset,
                      const Reading& /*reading*/) const override {
     static_cast<Labelling&>(dataset) = {labels_for_channels(dataset.channels.size())};
+  }
+
+  void adopt_labels(const Path& /*source*/, const Labelling& stored,
+                    Dataset& dataset) const override {
+    static_cast<Labelling&>(dataset) = stored;
   }
 
   bool keeps_usual_spacing() const override { return true; }

@@ -40,7 +40,7 @@ std::string scatter_of(const ValueScores& scores, std::size_t label) {
   return chart_figure({.title = "Predicted " + scores.labels[label],
                        .across = "reference",
                        .series = {diagonal, cases},
-                       .is_scatter = true});
+                       .kind = Chart::Kind::scatter});
 }
 
 }  // namespace
@@ -48,7 +48,7 @@ std::string scatter_of(const ValueScores& scores, std::size_t label) {
 std::string section_of(const FindingScores& scores, const Evaluation& /*evaluation*/) {
   Rows rows = rows_with("Finding", scores, scores.summary());
   rows[0].insert(rows[0].end(), {"Positive", "Threshold"});
-  Chart roc{"ROC", "false positive rate", {}, true};
+  Chart roc{"ROC", "false positive rate", {}, Chart::Kind::unit_square};
   for (std::size_t label = 0; label < scores.labels.size(); ++label) {
     rows[label + 1].insert(rows[label + 1].end(),
                            {concat(scores.positives(label)), show({scores.thresholds[label]}, 3)});
@@ -72,6 +72,68 @@ std::string section_of(const RestorationScores& scores, const Evaluation& /*eval
   return scores_section(
       html_table(rows_with("Channel", scores, scores.summary())),
       "Mean absolute errors of the hidden voxels in each case's middle patch, after normalising.");
+}
+
+Review review_of(const FindingScores& scores) {
+  Review review{{"Missed", "Found in error", "Least probability of a reference"},
+                "Least probability of a reference",
+                "gets a finding wrong, and gives its reference a probability of 0.05 or less"};
+  for (std::size_t row = 0; row < scores.cases.size(); ++row) {
+    Review::Line line{no_score};
+    std::array<std::vector<std::string>, 2> wrong;  // by whether it was found
+    for (std::size_t label = 0; label < scores.labels.size(); ++label) {
+      const std::size_t cell = scores.cell(row, label);
+      if (std::isnan(scores.truth[cell])) continue;
+      const double right =
+          scores.truth[cell] > 0 ? scores.predicted[cell] : 1 - scores.predicted[cell];
+      line.score = std::fmin(line.score, right);
+      if ((scores.truth[cell] > 0) == (scores.found[cell] > 0)) continue;
+      wrong[scores.found[cell] > 0 ? 1 : 0].push_back(scores.labels[label]);
+      line.is_wrong = true;
+      line.is_suspect = line.is_suspect || right <= 0.05;
+    }
+    line.cells = {escaped(some_of(wrong[0], 4)), escaped(some_of(wrong[1], 4)),
+                  show({line.score}, 3)};
+    review.lines.push_back(line);
+  }
+  return review;
+}
+
+Review review_of(const ValueScores& scores) {
+  constexpr std::size_t most_label_columns = 6;
+  const std::size_t columns = std::min(scores.labels.size(), most_label_columns);
+  Review review{{"Largest error<small>in mean absolute errors</small>"},
+                "Largest error, in mean absolute errors",
+                "is off by over five times its mean absolute error",
+                true};
+  for (std::size_t label = 0; label < columns; ++label)
+    review.titles.push_back(escaped(scores.labels[label]) + "<small>predicted / reference</small>");
+  const std::vector<Estimate> usual = scores.summary().by_label.front();
+  for (std::size_t row = 0; row < scores.cases.size(); ++row) {
+    Review::Line line{no_score, {""}};
+    for (std::size_t label = 0; label < scores.labels.size(); ++label) {
+      const float predicted = scores.predicted[scores.cell(row, label)];
+      const float truth = scores.truth[scores.cell(row, label)];
+      line.score = std::fmax(line.score, std::abs(predicted - truth) / usual[label].value);
+      if (label < columns)
+        line.cells.push_back(concat(predicted, " / ", std::isnan(truth) ? "none" : concat(truth)));
+    }
+    line.cells.front() = show({line.score}, 1);
+    line.is_suspect = line.score > 5;
+    review.lines.push_back(line);
+  }
+  return review;
+}
+
+Review review_of(const RestorationScores& scores) {
+  Review review{{"Error"}, "Restoration error", "", true};
+  for (std::size_t row = 0; row < scores.cases.size(); ++row) {
+    Mean error;
+    for (std::size_t label = 0; label < scores.labels.size(); ++label)
+      error.add(scores.predicted[scores.cell(row, label)]);
+    review.lines.push_back({error.value(), {show({error.value()}, 3)}});
+  }
+  return review;
 }
 
 }  // namespace voxtrain

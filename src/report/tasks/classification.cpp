@@ -8,7 +8,7 @@ std::string section_of(const ClassScores& scores, const Evaluation& /*evaluation
   const std::size_t classes = scores.classes.size();
   Rows rows{{"Class"}};
   Rows confusion{{"True \\ predicted"}};
-  Chart roc{"ROC", "false positive rate", {}, true};
+  Chart roc{"ROC", "false positive rate", {}, Chart::Kind::unit_square};
   for (const Metric& metric : ClassScores::metrics) rows[0].emplace_back(metric.title);
   for (std::size_t label = 0; label < classes; ++label) {
     auto& row = rows.emplace_back(1, legend_entry(label, scores.classes[label]));
@@ -28,6 +28,23 @@ std::string section_of(const ClassScores& scores, const Evaluation& /*evaluation
                 "<figure><figcaption>Confusion matrix</figcaption>", html_table(confusion),
                 "</figure></div><p class='note'>Each class against the rest, with 95% bootstrap "
                 "intervals.</p>\n");
+}
+
+Review review_of(const ClassScores& scores) {
+  Review review{{"Reference", "Predicted", "Probability of the reference"},
+                "Probability of the reference",
+                "gives another class a probability of 0.9 or more"};
+  for (std::size_t row = 0; row < scores.cases.size(); ++row) {
+    const float* own = &scores.probabilities[row * scores.classes.size()];
+    const int truth = scores.truth[row];
+    const int answer = scores.predicted(row);
+    review.lines.push_back(
+        {own[truth],
+         {escaped(scores.classes[truth]), escaped(scores.classes[answer]), fixed(own[truth], 3)},
+         answer != truth && own[answer] >= 0.9F,
+         answer != truth});
+  }
+  return review;
 }
 
 }  // namespace voxtrain

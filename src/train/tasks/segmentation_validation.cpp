@@ -4,6 +4,7 @@
 
 #include "segmentation.hpp"
 #include "voxtrain/base/log.hpp"
+#include "voxtrain/base/vectors.hpp"
 
 namespace voxtrain {
 namespace {
@@ -18,13 +19,20 @@ std::vector<int> values_of(const std::vector<RegionPlan>& regions) {
 
 class MaskValidation final : public Validation {
  public:
-  using Validation::Validation;
+  MaskValidation(const Scoring& with, ValidationSpec what) : Validation(with, std::move(what)) {
+    // An earlier release kept no confidence of the cases that it had scored.
+    spec.state.probabilities.resize(spec.state.done.size(), std::nanf(""));
+  }
 
   Evaluation conclude() override {
     const std::vector<int> keep_largest = labels_that_gain();
     const MaskScores scores = scores_of(overlaps_keeping_largest(keep_largest));
     if (const auto text = scores.never_predicted(); text && spec.is_final) warn(*text);
-    return {scores, pictures_of(scores, keep_largest), keep_largest, headline(raw_scores())};
+    Evaluation evaluation{scores, pictures_of(scores, keep_largest), keep_largest,
+                          headline(raw_scores())};
+    for (const ChannelPlan& channel : spec.model.plan.channels)
+      evaluation.channel_names.push_back(channel.name);
+    return evaluation;
   }
 
  private:
@@ -41,8 +49,9 @@ class MaskValidation final : public Validation {
                   [&] { scoring.cluster.progress(); }};
     ValidationState scored{
         {position}, measure(position, predicted->mask, reference, geometry.original_spacing, how)};
-    if (drawn_.size() < most_kept_pictures)
-      draw_picture(drawn_[position], geometry, scan, plan, predicted->mask, reference);
+    scored.probabilities = {static_cast<float>(predicted->confidence)};
+    if (drawn_.size() * plan.channels.size() < most_kept_pictures)
+      drawn_[position] = draw_pictures(position, geometry, scan, plan, predicted->mask, reference);
     if (spec.is_final && plan.regions.empty() &&
         keep_largest_components(predicted->mask, values_of(how.regions)))
       scored.cleaned =
@@ -56,6 +65,7 @@ class MaskValidation final : public Validation {
     MaskScores scores =
         MaskScores::of(names(), spec.model.plan.scored(), overlaps, scoring.surface_tolerance);
     scores.caveats = caveats();
+    scores.confidence = outputs();
     return scores;
   }
 
@@ -99,14 +109,7 @@ class MaskValidation final : public Validation {
   }
 
   std::vector<Picture> pictures_of(const MaskScores& scores, const std::vector<int>& keep_largest) {
-    std::vector<std::int64_t> order(spec.cases.size());
-    std::iota(order.begin(), order.end(), 0);
-    const auto dice_of = [&](std::int64_t position) { return scores.case_dice(position); };
-    if (!std::isnan(headline_of(scores)))
-      std::erase_if(order, [&](std::int64_t position) {
-        return std::isnan(dice_of(position)) || !scores.caveats.counts(position);
-      });
-    std::ranges::stable_sort(order, std::greater{}, dice_of);
+    const std::vector<std::int64_t> order = scores.best_first();
     // A picture from before the small components were dropped would not match its score.
     for (const Overlap& overlap : spec.state.cleaned) {
       if (!keep_largest.empty()) drawn_.erase(overlap.case_index);
@@ -129,15 +132,16 @@ class MaskValidation final : public Validation {
     const std::vector<Picture> all = gather_drawn(wanted);
     std::vector<Picture> pictures;
     for (const std::int64_t position : wanted)
-      pictures.push_back(*std::ranges::find(all, position, &Picture::case_index));
+      std::ranges::copy_if(all, std::back_inserter(pictures),
+                           [&](const Picture& picture) { return picture.case_index == position; });
     return pictures;
   }
 
   /// Collective. Those of the `positions` that some rank has drawn.
   std::vector<Picture> gather_drawn(const std::vector<std::int64_t>& positions) {
     std::vector<Picture> mine;
-    for (const std::int64_t position : positions) {
-      if (drawn_.contains(position)) mine.emplace_back(drawn_[position]).case_index = position;
+    for (const std::int64_t position : std::set(positions.begin(), positions.end())) {
+      if (drawn_.contains(position)) append(mine, drawn_[position]);
     }
     return scoring.cluster.gather(mine);
   }
@@ -149,12 +153,12 @@ class MaskValidation final : public Validation {
     std::optional<Segmented> predicted = predictor.segment(geometry, scan);
     if (!predicted) return;
     keep_largest_components(predicted->mask, keep_largest);
-    draw_picture(drawn_[position], geometry, scan, spec.model.plan, predicted->mask,
-                 reference_of(index));
+    drawn_[position] = draw_pictures(position, geometry, scan, spec.model.plan, predicted->mask,
+                                     reference_of(index));
   }
 
   /// Pictures of the first cases that this rank scored, which need no second prediction.
-  std::map<std::int64_t, Picture> drawn_;
+  std::map<std::int64_t, std::vector<Picture>> drawn_;
 };
 
 }  // namespace

@@ -77,14 +77,14 @@ struct ValueValidation final : WholeScanValidation {
 
 template <class ItsValidation>
 class TrainingOnWholeScans final : public TrainTask {
-  // Muon's gain was measured on masks only.
   void complete_fast_recipe(Recipe& recipe, const DataPlan& /*plan*/,
-                            double /*visits*/) const override {
-    recipe.optimiser = {.kind = Optimiser::Kind::adamw, .momentum = 0.9F, .weight_decay = 0.05F};
+                            double visits) const override {
+    recipe.optimiser = {.kind = Optimiser::Kind::muon, .momentum = 0.8F, .weight_decay = 0.2F};
+    if (visits >= 10) recipe.set_strength("strong");
   }
 
   Schedule fast_schedule(const StoreIndex& store, const Extent& /*patch*/) const override {
-    return {8, 1e-3, std::clamp<std::int64_t>(4 * std::ssize(store.rows), 500, 250'000)};
+    return {8, 3e-3, std::clamp<std::int64_t>(4 * std::ssize(store.rows), 500, 250'000)};
   }
 
   // A case takes one pass, and a steady score takes many cases.

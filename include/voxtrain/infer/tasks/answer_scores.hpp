@@ -75,8 +75,4 @@ struct RestorationScores : AnswerTable {
   [[nodiscard]] Summary summary() const;
 };
 
-double headline_of(const FindingScores& scores);
-double headline_of(const ValueScores& scores);
-double headline_of(const RestorationScores& scores);
-
 }  // namespace voxtrain

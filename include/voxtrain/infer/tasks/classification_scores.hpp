@@ -35,6 +35,4 @@ struct ClassScores {
   Caveats caveats;
 };
 
-double headline_of(const ClassScores& scores);
-
 }  // namespace voxtrain

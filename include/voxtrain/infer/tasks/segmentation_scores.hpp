@@ -46,6 +46,8 @@ struct MaskScores {
   }
   [[nodiscard]] double label_dice(std::size_t column) const;
   [[nodiscard]] double case_dice(std::size_t row) const;
+  /// The rows that count and have a Dice; or all, if none does.
+  [[nodiscard]] std::vector<std::int64_t> best_first() const;
   [[nodiscard]] Counts counts(std::size_t column) const;
   [[nodiscard]] Summary summary() const;
   /// A sentence that names the labels that some case has and no prediction does, if there are any.
@@ -56,8 +58,7 @@ struct MaskScores {
   std::array<std::vector<double>, metrics.size()> values;  ///< [case][label]; NaN for no score
   double tolerance = no_score;                             ///< of surface Dice, in millimetres
   Caveats caveats;
+  std::vector<float> confidence;  ///< by case, in a validation; see `Segmented`
 };
-
-double headline_of(const MaskScores& scores);
 
 }  // namespace voxtrain
