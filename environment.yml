@@ -21,6 +21,7 @@ dependencies:
   - libprotobuf
   - libpng
   - libjpeg-turbo
+  - libtiff
   - gtest
   - patchelf # for `make install`
   - xz # for `make package`

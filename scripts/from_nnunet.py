@@ -230,7 +230,10 @@ def convert(
             if tensor.ndim == 5:
                 tensor = np.flip(tensor.transpose(0, 1, *(2 + axis for axis in axes)), backwards)
             values = np.ascontiguousarray(tensor, np.float32)
-            file.create_dataset(f"parameters/{name}", data=values, fletcher32=True)
+            # voxtrain checks that each tensor is one whole chunk.
+            file.create_dataset(
+                f"parameters/{name}", data=values, chunks=values.shape, fletcher32=True
+            )
 
 
 def convert_file(checkpoint: Path, orientation: str, output: Path) -> None:

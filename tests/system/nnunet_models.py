@@ -85,7 +85,7 @@ def save(folder, kind, scan, folds):
     probabilities = []
     for fold in range(folds):
         network = get_network_from_plans(
-            planned.network_arch_class_name,
+            planned.network_arch_class_name.replace("residual_unet", "unet"),  # where it now is
             planned.network_arch_init_kwargs,
             planned.network_arch_init_kwargs_req_import,
             1,

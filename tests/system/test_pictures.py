@@ -57,7 +57,8 @@ def test_images_are_read_as_pillow_reads_them(tmp_path, ending):
         saved = Image.open(path)
         expected = np.asarray(saved if name in ("grey", "deep") else saved.convert("RGB"))
         expected = expected[..., 0] if name == "grey in colour" else expected
-        np.testing.assert_array_equal(as_read(path), expected, name)
+        scale = 256 if (name, ending) == ("palette", "tif") else 1  # its colours have 16 bits
+        np.testing.assert_array_equal(as_read(path) / scale, expected, name)
 
 
 @pytest.mark.parametrize("ending", ["png", "bmp", "tif"])
@@ -87,12 +88,19 @@ def test_masks_that_would_be_misread_are_refused(tmp_path):
         ("lossy.jpg", Image.fromarray(LABELS), "JPEG"),
         ("colours.png", with_palette(LABELS).convert("RGB"), "in colours"),
         ("overlay.png", Image.fromarray(drawn), "transparency"),
-        ("small.png", Image.fromarray(LABELS[:10]), "--resample"),
     ]:
         mask.save(tmp_path / name)
         said = refused("voxtrain", "convert", tmp_path / name, tmp_path / "o.nii", "--like", image)
         assert name in said
         assert cause in said
+
+
+def test_a_mask_of_another_size_is_stretched_only_if_asked(tmp_path):
+    Image.fromarray(COLOUR.repeat(2, 0)).save(image := tmp_path / "image.png")
+    Image.fromarray(LABELS).save(mask := tmp_path / "mask.png")
+    (tmp_path / "m.csv").write_text("image,mask\nimage.png,mask.png")
+    assert "--resample" in refused("voxtrain", "pack", tmp_path / "m.csv", tmp_path / "store")
+    np.testing.assert_array_equal(as_read(mask, "--like", image), LABELS.repeat(2, 0))
 
 
 @pytest.mark.parametrize("ending", ["png", "jpg", "bmp", "tif"])

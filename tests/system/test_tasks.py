@@ -218,6 +218,14 @@ def test_a_value_column_beside_a_class_is_still_only_a_note(bars, tmp_path):
     assert "classes:      a, b" in run("voxtrain", "pack", manifest, tmp_path / "store")
 
 
+def test_a_binary_image_keeps_its_shape(tmp_path):
+    np.save(tmp_path / "shapes.npy", np.pad([255 * np.eye(6)] * 2, ((0, 0), (4, 4), (4, 4))))
+    (tmp_path / "m.csv").write_text("image\nshapes.npy[*]")
+    run("voxtrain", "pack", tmp_path / "m.csv", tmp_path / "store", "--unlabelled")
+    with h5py.File(tmp_path / "store/shard-00000.h5") as shard:
+        np.testing.assert_array_equal(shard["cases/shapes_000000/image"][0, 0], np.eye(6))
+
+
 def losses_of(folder):
     with h5py.File(folder / "results.h5") as results:
         return results["train/loss"][:]
@@ -255,9 +263,7 @@ def test_pretraining_on_a_plain_folder_then_fine_tuning(phantoms, store, tmp_pat
     unlabelled, pretrained = tmp_path / "store", tmp_path / "pre"
     run("voxtrain", "pack", phantoms / "imagesTr", unlabelled, "--unlabelled")
     assert "--pretrain" in refused("voxtrain", "train", unlabelled, pretrained)
-    run("voxtrain", "train", unlabelled, pretrained, "--pretrain", "--steps", 150, *SMALL)
-    summary = read_json(pretrained / "summary.json")
-    assert summary["restoration_error"] < 0.9 * summary["blank_error"]
+    run("voxtrain", "train", unlabelled, pretrained, "--pretrain", "--steps", 4, *SMALL)
     said = refused("voxtrain", "predict", pretrained, phantoms / "imagesTr", tmp_path / "masks")
     assert "--init-from" in said
 
@@ -275,7 +281,9 @@ def test_pretraining_on_a_plain_folder_then_fine_tuning(phantoms, store, tmp_pat
 
 
 def test_a_classifier_is_pretrained_on_its_own_store(bars, tmp_path):
-    run("voxtrain", "train", bars / "findings", tmp_path / "pre", "--pretrain", "--steps", 4)
+    run("voxtrain", "train", bars / "findings", tmp_path / "pre", "--pretrain", "--steps", 300)
+    summary = read_json(tmp_path / "pre/summary.json")
+    assert summary["restoration_error"] < 0.9 * summary["blank_error"]
     tuning = ["--init-from", tmp_path / "pre", "--steps", 4]
     said = run("voxtrain", "train", bars / "findings", tmp_path / "run", *tuning, with_errors=True)
     assert "resnet" in said

@@ -1,13 +1,14 @@
-// NRRD, MetaImage, GIPL, TIFF and BMP, through ITK's readers.
-#include <itkBMPImageIO.h>
+// NRRD, MetaImage, GIPL and TIFF, through ITK's readers.
 #include <itkGiplImageIO.h>
 #include <itkMetaDataObject.h>
 #include <itkMetaImageIO.h>
 #include <itkNrrdImageIO.h>
 #include <itkTIFFImageIO.h>
+#include <tiffio.h>
 
 #include "raster.hpp"
 #include "voxtrain/base/error.hpp"
+#include "voxtrain/base/handle.hpp"
 #include "voxtrain/base/host.hpp"
 #include "voxtrain/image/voxel_types.hpp"
 
@@ -22,8 +23,6 @@ itk::ImageIOBase::Pointer reader_for(ItkFormat format) {
       return itk::MetaImageIO::New();
     case ItkFormat::gipl:
       return itk::GiplImageIO::New();
-    case ItkFormat::bmp:
-      return itk::BMPImageIO::New();
     default:
       return itk::TIFFImageIO::New();
   }
@@ -62,6 +61,15 @@ PageOrder page_order_of(itk::ImageIOBase& reader, const Path& file) {
   return page_order(description, static_cast<int>(reader.GetDimensions(2)), file);
 }
 
+/// ITK gives such a file as black and white, and does not say so.
+bool has_one_bit(const Path& file) {
+  TIFF* opened = TIFFOpen(file.c_str(), "r");
+  require(opened != nullptr, file.string(), ": cannot be opened as TIFF; copy it again");
+  const Handle<TIFF*, TIFFClose> tiff(opened);
+  std::uint16_t bits = 0;
+  return TIFFGetFieldDefaulted(tiff.get(), TIFFTAG_BITSPERSAMPLE, &bits) == 1 && bits == 1;
+}
+
 Scan read_itk_picture(itk::ImageIOBase& reader, const Path& file, ItkFormat format,
                       ScanOptions options) {
   if (options.as_mask) {
@@ -86,6 +94,10 @@ Scan read_itk_picture(itk::ImageIOBase& reader, const Path& file, ItkFormat form
   Bytes pixels(raster.bytes());
   reader.Read(pixels.data());
   raster.decode(pixels);
+  if (format == ItkFormat::tiff && has_one_bit(file)) {
+    raster.samples.resize(1);
+    for (float& value : raster.samples.front().values) value = value > 0 ? 1 : 0;
+  }
   // A last sample that varies may be a band of its own.
   const auto [least, most] = std::ranges::minmax(raster.samples.back().values);
   raster.ends_in_alpha =
@@ -159,10 +171,6 @@ Scan read_as(const Path& file, const ScanOptions& options) {
 }
 
 }  // namespace
-
-Scan read_bmp(const Path& file, const ScanOptions& options) {
-  return read_with_itk(file, ItkFormat::bmp, options);
-}
 
 VolumeFormat nrrd_format() { return {{".nrrd", ".nhdr"}, read_as<ItkFormat::nrrd>}; }
 VolumeFormat meta_format() { return {{".mha", ".mhd"}, read_as<ItkFormat::meta>}; }

@@ -28,6 +28,27 @@ void check_alpha_of_mask(const Raster& raster) {
           "label");
 }
 
+/// A palette of colours shows a mask's labels. One of greys was made to save room and holds them,
+/// unless it is only black and white.
+bool is_only_for_show(const decltype(Raster::palette)& palette) {
+  using Colour = std::array<std::uint8_t, 3>;
+  if (std::ranges::any_of(palette, [](const Colour& c) { return c[0] != c[1] || c[0] != c[2]; }))
+    return true;
+  return palette.size() >= 2 && palette[1] == Colour{255, 255, 255} &&
+         std::ranges::count(palette, Colour()) == std::ssize(palette) - 1;
+}
+
+void apply_palette(Raster& raster) {
+  const Volume<float> indices = raster.samples.front();
+  require(std::ranges::max(indices.values) < static_cast<float>(raster.palette.size()),
+          raster.file.string(), ": has pixels that its palette lacks; save it again");
+  raster.samples.resize(3, indices);
+  for (std::size_t colour = 0; colour < 3; ++colour) {
+    for (float& value : raster.samples[colour].values)
+      value = raster.palette[static_cast<std::size_t>(value)][colour];
+  }
+}
+
 /// Downloads are often named for another format than they are in.
 Scan read_by_signature(const Path& file, const ScanOptions& options) {
   constexpr std::size_t most_bytes = std::size_t{4} << 30U;
@@ -37,7 +58,7 @@ Scan read_by_signature(const Path& file, const ScanOptions& options) {
   require(bytes.starts_with("BM"), file.string(),
           bytes.empty() ? ": is empty" : ": is not PNG, JPEG or BMP",
           "; copy it again, or save it as PNG");
-  return read_bmp(file, options);
+  return read_bmp(bytes, file, options);
 }
 
 }  // namespace
@@ -59,6 +80,8 @@ void Raster::decode(std::span<const std::byte> bytes, bool swapped) {
 
 Scan picture_from(Raster raster, const ScanOptions& options) {
   std::vector<Volume<float>>& samples = raster.samples;
+  if (!raster.palette.empty() && !(options.as_mask && is_only_for_show(raster.palette)))
+    apply_palette(raster);
   if (raster.ends_in_alpha) {
     if (options.as_mask) check_alpha_of_mask(raster);
     samples.pop_back();

@@ -48,19 +48,6 @@ class Png {
   png_infop info_;
 };
 
-/// A palette of colours shows a mask's labels. One of greys was made to save room and holds them,
-/// unless it is only black and white.
-bool palette_is_for_show(const Png& png) {
-  png_colorp first = nullptr;
-  int count = 0;
-  png_get_PLTE(png.get(), png.info(), &first, &count);
-  const std::span palette(first, count);
-  const auto is_grey = [](const png_color& c) { return c.red == c.green && c.red == c.blue; };
-  if (!std::ranges::all_of(palette, is_grey)) return true;
-  return count >= 2 && palette[0].red == 0 && palette[1].red == 255 &&
-         std::ranges::count(palette.subspan(2), 0, &png_color::red) == count - 2;
-}
-
 std::vector<png_bytep> rows_in(Bytes& pixels, std::size_t rows) {
   std::vector<png_bytep> starts(rows);
   for (std::size_t row = 0; row < rows; ++row)
@@ -79,9 +66,6 @@ Scan read_png(const std::string& bytes, const Path& file, const ScanOptions& opt
     from.remove_prefix(from.copy(reinterpret_cast<char*>(to), count));
   });
   png_read_info(png.get(), png.info());
-  if (png_get_color_type(png.get(), png.info()) == PNG_COLOR_TYPE_PALETTE &&
-      !(options.as_mask && palette_is_for_show(png)))
-    png_set_palette_to_rgb(png.get());
   png_set_packing(png.get());  // a byte for each pixel of fewer bits, with the same value
   png_set_interlace_handling(png.get());
   png_read_update_info(png.get(), png.info());
@@ -96,6 +80,13 @@ Scan read_png(const std::string& bytes, const Path& file, const ScanOptions& opt
   png_read_image(png.get(), rows_in(pixels, rows).data());
   png_read_end(png.get(), png.info());
   raster.decode(pixels, std::endian::native != std::endian::big);
+
+  png_colorp colours = nullptr;
+  int entries = 0;
+  if (png_get_color_type(png.get(), png.info()) == PNG_COLOR_TYPE_PALETTE)
+    png_get_PLTE(png.get(), png.info(), &colours, &entries);
+  for (const auto& [red, green, blue] : std::span(colours, entries))
+    raster.palette.push_back({red, green, blue});
 
   png_textp texts = nullptr;
   const int count = png_get_text(png.get(), png.info(), &texts, nullptr);

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include <array>
 #include "readers.hpp"
 
 namespace voxtrain {
@@ -22,6 +23,7 @@ struct Raster {
   Path file;
   const VoxelType* type;
   std::vector<Volume<float>> samples;
+  std::vector<std::array<std::uint8_t, 3>> palette;  ///< if the one sample is an index into it
   bool ends_in_alpha = false;
   std::string description;
 };
@@ -31,6 +33,6 @@ Scan picture_from(Raster raster, const ScanOptions& options);
 
 Scan read_png(const std::string& bytes, const Path& file, const ScanOptions& options);
 Scan read_jpeg(const std::string& bytes, const Path& file, const ScanOptions& options);
-Scan read_bmp(const Path& file, const ScanOptions& options);
+Scan read_bmp(const std::string& bytes, const Path& file, const ScanOptions& options);
 
 }  // namespace voxtrain

@@ -7,7 +7,7 @@
 
 namespace voxtrain {
 
-enum class ItkFormat : std::uint8_t { nrrd, meta, gipl, tiff, bmp };
+enum class ItkFormat : std::uint8_t { nrrd, meta, gipl, tiff };
 
 /// How a TIFF file's pages divide into slices and channels.
 struct PageOrder {
