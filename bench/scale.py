@@ -2,6 +2,7 @@
 """Measure how voxtrain holds up as the data grows. Run it with the Python of build/tools.
 
 scale.py cases [COUNT...]   the time of `pack` and of starting to train, by the number of cases
+scale.py pictures [COUNT]   the time of `pack` for small PNG files, and the rate of feeding them
 scale.py memory             the memory of training on a store ten times the size of its cache
 scale.py latency            the wait for data from MinIO, with 30 ms added to every request
 scale.py large              the memory of predicting a 512x512x1000 scan with 100 labels
@@ -20,6 +21,7 @@ from pathlib import Path
 import h5py
 import nibabel
 import numpy as np
+from PIL import Image
 
 sys.path.append(str(Path(__file__).resolve().parents[1] / "tests/system"))
 
@@ -59,6 +61,23 @@ def cases(work: Path, counts: list[int]) -> None:
         print(f"  to the first checkpoint {starting:.1f} s, in {peak} MiB")
         for folder in work.iterdir():
             shutil.rmtree(folder)
+
+
+def pictures(work: Path, counts: list[int]) -> None:
+    count = counts[0] if counts else 100_000
+    random = np.random.default_rng(0)
+    for case in range(count):
+        Image.fromarray(random.integers(0, 256, (64, 64), np.uint8)).save(work / f"{case}.png")
+    rows = (f"{case}.png,{case % 2}\n" for case in range(count))
+    (work / "manifest.csv").write_text("image,finding_odd\n" + "".join(rows))
+    packing, _, _ = watch(*TWO_RANKS, "pack", work / "manifest.csv", work / "store")
+    starting, _, _ = watch(
+        *TWO_RANKS, "train", work / "store", work / "run", "--stop-after-steps", 1
+    )
+    print(f"pack {packing:.1f} s; to the first checkpoint {starting:.1f} s", flush=True)
+    feed = ["voxtrain", "bench", "feed", work / "store", "--threads", 1, "--samples", 20_000]
+    for load in ("resident", "streamed"):
+        subprocess.run([*map(str, feed), "--loader-threads", "1", "--load", load], check=True)
 
 
 def memory(work: Path, _counts: list[int]) -> None:
@@ -130,7 +149,7 @@ def large(work: Path, _: list[int]) -> None:
 
 
 def main() -> None:
-    benchmarks = {each.__name__: each for each in (cases, memory, latency, large)}
+    benchmarks = {each.__name__: each for each in (cases, pictures, memory, latency, large)}
     parser = argparse.ArgumentParser(usage=__doc__)
     parser.add_argument("what", choices=benchmarks)
     parser.add_argument("counts", type=int, nargs="*")

@@ -47,7 +47,7 @@ def layers_before_2_3(configuration: Json) -> Json:
 
 
 def layers_of(configuration: Json) -> Json:
-    """In the words of nnU-Net 2.3, with three sides to everything, and `blocks` for the encoder's."""
+    """In the words of nnU-Net 2.3, with three sides to everything, and the encoder's `blocks`."""
     if "previous_stage" in configuration:
         raise ValueError("it is the second half of a cascade; give a 3d_fullres or 3d_lowres one")
     if architecture := configuration.get("architecture"):

@@ -56,7 +56,7 @@ std::map<Path, std::string> bundle_files(std::span<const Model> models, const st
   return {{"models/model.onnx", onnx_bytes(models)},
           {"configs/metadata.json", json_text(metadata_of(plan, name))},
           {"configs/inference.json", bundle_texts::inference},
-          {"scripts/__init__.py", ""},
+          {"scripts/__init__.py", "from . import pipeline\n"},
           {"scripts/pipeline.py", bundle_texts::pipeline},
           {"docs/README.md", bundle_texts::readme}};
 }

@@ -18,7 +18,8 @@ Arguments parse(const std::vector<std::string>& words, const std::string& file =
 TEST(Arguments, AreReadWholeOrRefused) {
   EXPECT_EQ(parse({"--patch-size", "8 16  4"}).extent("patch-size"), (Extent{8, 16, 4}));
   EXPECT_EQ(parse({"--patch-size", "8 x 16 x 4"}).extent("patch-size"), (Extent{8, 16, 4}));
-  for (const char* text : {"1 6", "1,5x2", "1 6x8x8"})
+  EXPECT_EQ(parse({"--patch-size", "256,128"}).extent("patch-size"), (Extent{1, 256, 128}));
+  for (const char* text : {"1 6 8 8", "1,5x2", "1 6x8x8"})
     EXPECT_TRUE(
         fails_with([&] { return parse({"--patch-size", text}).extent("patch-size"); }, {text}));
   for (const char* line : {"backup-to = \"a#2\" # b", "backup-to=a#2", "backup-to = a#2 # b"})
@@ -54,7 +55,7 @@ TEST(Arguments, RefuseMistakesWithTheRemedy) {
   EXPECT_TRUE(fails_with([] { static_cast<void>(parse({}, "steps = 1,000").count("steps")); },
                          {"my.conf", "'1,000'", "whole number"}));
   EXPECT_TRUE(
-      fails_with([] { static_cast<void>(parse({"--patch-size", "4x4"}).extent("patch-size")); },
+      fails_with([] { static_cast<void>(parse({"--patch-size", "4x4x4x4"}).extent("patch-size")); },
                  {"40x56x40"}));
 }
 

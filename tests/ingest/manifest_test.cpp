@@ -66,6 +66,7 @@ TEST(Manifest, ListsBadRowsAndRefusesABadShape) {
 
 StoreIndex folds_of(const Dataset& dataset) {
   StoreIndex index{.rows = std::vector<CaseRow>(dataset.cases.size())};
+  index.plan.network.set_task(tasks::Classification());
   std::vector<const CaseFiles*> cases;
   for (const CaseFiles& files : dataset.cases) {
     cases.push_back(&files);

@@ -1,4 +1,4 @@
-"""Saves untrained models of each kind as nnU-Net would, with its outputs. It runs among the peers."""
+"""Saves an untrained model of each kind as nnU-Net would, with its outputs. Needs the peers."""
 
 import copy
 import sys

@@ -135,7 +135,7 @@ def test_the_tutorial(hippocampus, nnunet, tmp_path):
 
     page, here, said = (ROOT / "docs/tutorial.md").read_text(), tmp_path, ""
     for line in "".join(re.findall(r"```sh\n(.*?)```", page, re.DOTALL)).splitlines():
-        words = shlex.split(line.replace("--train-for 1m", "--steps 30 --channels 8,16"))
+        words = shlex.split(line.replace("--train-for 1m", "--steps 12 --channels 8,16"))
         if "--add" in words:
             copy_cases(source, tmp_path / "hippocampus", names[10:13])
         if words[0] == "cd":

@@ -46,3 +46,20 @@ def test_reading_a_store_writes_nothing_into_it(old):
     before = (old / "store").stat().st_mtime_ns
     run("mpirun", "-n", 2, "--oversubscribe", "voxtrain", "train", old / "store", old / "paused")
     assert (old / "store").stat().st_mtime_ns == before
+
+
+@pytest.mark.parametrize("task", ["findings", "values"])
+def test_another_task_on_a_store_with_added_cases(tmp_path, task):
+    old = shutil.copytree(ROOT / "tests/fixtures/other-tasks", tmp_path / "old") / task
+    run("voxtrain", "train", old / "store", old / "paused", *FP32)
+    expected = np.loadtxt(old / "predictions.csv", str, delimiter=",")
+    for name in ("finished", "paused"):
+        scans, out = old.with_suffix(".csv"), tmp_path / name
+        run("voxtrain", "predict", old / name, scans, out, "--held-out", *FP32)
+        found = np.loadtxt(out / "predictions.csv", str, delimiter=",")
+        assert (list(found[0]), list(found[:, 0])) == (list(expected[0]), list(expected[:, 0]))
+        np.testing.assert_allclose(
+            found[1:, 1].astype(float), expected[1:, 1].astype(float), atol=1e-3
+        )
+    run("voxtrain", "report", old / "finished")
+    assert expected[1, 0] in (old / "finished/report.html").read_text()

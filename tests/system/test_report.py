@@ -12,7 +12,8 @@ from conftest import run
 
 PROBE = """<iframe src="report.html" width="WIDTH" height="900" onload="
 const page = this.contentDocument, all = selector => [...page.querySelectorAll(selector)];
-const inside = (a, b) => a.left >= b.left && a.right <= b.right && a.top >= b.top && a.bottom <= b.bottom;
+const inside = (a, b) =>
+  a.left >= b.left && a.right <= b.right && a.top >= b.top && a.bottom <= b.bottom;
 document.body.textContent = JSON.stringify({
   overflow: page.documentElement.scrollWidth - page.documentElement.clientWidth,
   images: all('img').map(image => image.naturalWidth),

@@ -162,7 +162,7 @@ class Windows(Inferer):
 
 
 class Restore(Transform):
-    """From probabilities to the labels' values, on the scan's grid and in its file's orientation."""
+    """From probabilities to the labels' values, on the scan's grid as its file has it."""
 
     def __init__(self, plan: Json) -> None:
         self.plan = plan
