@@ -44,7 +44,7 @@ run_forwarding() {
 # progress_of FOLDER: prints something that changes with each checkpoint, shard or prediction.
 progress_of() {
   [[ ! -d $1 ]] || find "$(realpath -- "$1")" -maxdepth 2 \
-    \( -name checkpoint.h5 -o -name 'shard-*.h5' -o -name '[!.]*.nii.gz' -o -name '[!.]*.png' \) -printf '%P %T@\n' \
+    \( -name checkpoint.h5 -o -name 'shard-*.h5' -o -name '[!.]*.nii.gz' -o -name '[!.]*.png' -o -name '[!.]*.dcm' \) -printf '%P %T@\n' \
     -o -name '.predictions.stamps*' -printf '%f %s\n' | sort
 }
 

@@ -12,11 +12,14 @@ VOXTRAIN_JOBS=${VOXTRAIN_JOBS:-$(squeue -h -j "$SLURM_JOB_ID" -o %o | sed -n '1s
 . "$VOXTRAIN_JOBS/common.sh"
 
 need_words 2 "jobs/submit folds STORE RUNS [OPTION...]" "$@"
-run=$2/fold-$SLURM_ARRAY_TASK_ID
+fold=fold-$SLURM_ARRAY_TASK_ID
+run=$2/$fold
 options=() previous=''
 for word in "${@:3}"; do
   # Each fold needs a backup of its own.
-  [[ $previous != --backup-to && $word != --backup-to=* ]] || word=${word%/}/fold-$SLURM_ARRAY_TASK_ID
+  [[ $previous != --backup-to && $word != --backup-to=* ]] || word=${word%/}/$fold
+  # Another fold's weights would have been trained on this one's validation cases.
+  [[ $previous != --init-from && $word != --init-from=* || ! -e ${word#--init-from=}/$fold ]] || word=${word%/}/$fold
   options+=("$word")
   previous=$word
 done

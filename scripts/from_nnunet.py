@@ -266,12 +266,16 @@ def main() -> None:
     args = parser.parse_args()
     if not args.checkpoint.is_dir():
         return convert_file(args.checkpoint, args.orientation.upper(), args.output)
-    folds = sorted(args.checkpoint.glob("fold_*/"))
+    # nnU-Net's own ensemble leaves out fold_all.
+    folds = sorted(args.checkpoint.glob("fold_[0-9]*/"))
     if not folds:
-        sys.exit(f"{args.checkpoint}: it has no fold_0 or the like; give the folder that has them")
-    for fold in folds:
-        output = args.output / fold.name.replace("_", "-") / "model.h5"
-        convert_file(fold / "checkpoint_final.pth", args.orientation.upper(), output)
+        sys.exit(f"{args.checkpoint}: it has no fold_0 or the like; give their folder, or one .pth")
+    checkpoints = [fold / "checkpoint_final.pth" for fold in folds]
+    if unfinished := [path for path in checkpoints if not path.exists()]:
+        sys.exit(f"{unfinished[0]}: is missing; finish that fold, or convert each .pth on its own")
+    for checkpoint in checkpoints:
+        output = args.output / checkpoint.parent.name.replace("_", "-") / "model.h5"
+        convert_file(checkpoint, args.orientation.upper(), output)
 
 
 if __name__ == "__main__":

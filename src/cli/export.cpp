@@ -54,7 +54,7 @@ Command export_command() {
           "RUN OUTPUT",
           "Write a run, or an ensemble, as FILE.onnx or as a MONAI bundle",
           "voxtrain export results/hippocampus hippocampus.onnx",
-          {{"bundle", "", "make OUTPUT a MONAI bundle, which goes from scans to masks"},
+          {{"bundle", "", "make OUTPUT a MONAI bundle, which goes from volumes to masks"},
            overwrite_option},
           run_export};
 }

@@ -135,13 +135,13 @@ Command predict_command() {
       {"each-frame", "", "take each volume of a 4-D scan for a case of its own"},
       all_components_option,
       {"held-out", "", "only the cases that the run held out; with folds, each by its own"},
-      split_option,
+      {split_option.name, "N", "ranks that share each window, or auto: as memory needs (auto)"},
       resample_option,
       strict_option,
       overwrite_option};
   return {"predict",
           "RUN INPUT OUTPUT",
-          "Segment or classify a scan, a folder or a manifest; RUN may be an ensemble",
+          "Apply RUN, or an ensemble, to a scan, a folder or a manifest",
           "mpirun -n 4 voxtrain predict results/fold-0,results/fold-1 imagesTs masks",
           options + reading_options() + compute_options(),
           run_predict};

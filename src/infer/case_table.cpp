@@ -2,7 +2,9 @@
 
 #include <algorithm>
 #include <numeric>
+#include <set>
 
+#include "voxtrain/base/log.hpp"
 #include "voxtrain/base/table.hpp"
 #include "voxtrain/base/vectors.hpp"
 
@@ -11,12 +13,33 @@ namespace {
 
 constexpr const char* first_titles = "case,confidence";
 
+bool is_such_a_table(const Path& file) {
+  return std::filesystem::exists(file) && read_text(file).starts_with(first_titles);
+}
+
+void warn_of_other_cases(const Path& file, const std::vector<std::string>& cases) {
+  if (!is_such_a_table(file)) return;
+  const std::set kept(cases.begin(), cases.end());
+  const Table earlier = parse_table(
+      read_text(file), file, [](const std::string& title) { return title == "case"; }, "case");
+  const auto others = std::ranges::count_if(
+      earlier.rows, [&](const Row& row) { return !kept.contains(from_csv_text(row.front())); });
+  if (others > 0)
+    warn(file.string(), ": loses the rows of ", counted(others, "earlier case"),
+         "; to rank them together, predict all the scans in one command");
+}
+
 }  // namespace
+
+void CaseTable::remove_stale(const Path& folder) {
+  const Path file = folder / file_name;
+  if (is_such_a_table(file) && std::filesystem::remove(file))
+    warn(file.string(), ": is from another prediction; it is removed");
+}
 
 void CaseTable::check_place(const Path& folder, bool overwrite) {
   const Path file = folder / file_name;
-  if (std::filesystem::exists(file) && !read_text(file).starts_with(first_titles))
-    check_replaceable(file, overwrite);
+  if (!is_such_a_table(file)) check_replaceable(file, overwrite);
 }
 
 void CaseTable::add(const std::string& name, std::span<const float> numbers) {
@@ -43,6 +66,7 @@ void CaseTable::write(const Path& folder) const {
     for (const float cell : std::span(cells).subspan(row * columns, columns))
       csv += ',' + csv_number(cell);
   }
+  warn_of_other_cases(folder / file_name, cases);
   write_atomically(folder / file_name, csv + '\n');
 }
 

@@ -23,7 +23,10 @@ PairedScores pair_scores(const Scores& first, const Scores& second) {
     const auto found = rows_of_second.find(cases_of(first)[row]);
     if (found == rows_of_second.end()) continue;
     pairs.push_back({row, found->second});
-    if (!caveats_of(first).groups.empty()) shared.groups.push_back(caveats_of(first).groups[row]);
+    if (!caveats_of(first).groups.empty())
+      shared.groups.push_back(caveats_of(first).groups[row]);
+    else if (!caveats_of(second).groups.empty())
+      shared.groups.push_back(caveats_of(second).groups[found->second]);
   }
   require(!pairs.empty(), "they have no held-out case in common; compare runs on the same folds");
 

@@ -232,6 +232,8 @@ PredictCounts predict_folder(Cluster& cluster, Device& device, std::span<const E
   for (const Ensemble& ensemble : ensembles)
     predict_with(ensemble, cluster, device, cases, options, harvest);
   const auto [written, kept, left, trained_on] = harvest.counts;
+  if (options.overwrite && written > 0 && !options.predictor.keeps_uncertainty)
+    cluster.on_root([&] { CaseTable::remove_stale(options.output); });
   // A table of only some cases must not pass for the result.
   if (left == 0) {
     cluster.on_root([&] {

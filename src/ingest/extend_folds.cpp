@@ -98,12 +98,10 @@ std::map<std::string, Sides> sides_in(const std::vector<FoldSplit>& splits, int 
 }  // namespace
 
 void extend_folds(StoreIndex& index, const Dataset& dataset,
-                  const std::vector<const CaseFiles*>& cases) {
+                  const std::vector<const CaseFiles*>& cases, bool has_folds) {
   const std::size_t first = index.rows.size() - cases.size();
   FoldExtender extender(index, first);
   const std::map<std::string, Sides> listed = sides_in(dataset.splits, index.folds);
-  const bool has_folds = std::ranges::any_of(
-      dataset.cases, [](const CaseFiles& files) { return files.fold.has_value(); });
   for (std::size_t row = first; const CaseFiles* files : cases) {
     require(files->fold < index.folds, files->name, ": its fold is ", files->fold.value_or(0),
             ", and the store has folds 0 to ", index.folds - 1, "; give one of those");

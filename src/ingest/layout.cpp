@@ -34,11 +34,27 @@ bool is_one_series(const Path& input) {
          });
 }
 
-/// Whether a file alone may have all of a case's `channels`, as a picture has its colours.
-bool has_all_channels(const Path& file, std::size_t channels) {
+bool may_be_in_colour(const Path& file) {
+  return picture_stem(file) || lower_case(file.extension().string()).starts_with(".tif");
+}
+
+/// This reads it, so it is for a file or two of a folder.
+bool is_in_colour(const Path& file) try {
+  return may_be_in_colour(file) && read_scan(file).channels.size() == 3;
+} catch (const Error&) {
+  return false;  // its case will say what is wrong
+}
+
+bool has_second_channels(const std::map<std::string, Path>& files) {
+  return std::ranges::any_of(
+      files, [](const auto& entry) { return entry.first.ends_with(channel_suffix(1)); });
+}
+
+/// Whether a file alone may have all of a case's `channels`. A picture has its colours, unless
+/// other cases' channels `lie_apart`.
+bool has_all_channels(const Path& file, std::size_t channels, bool lie_apart) {
   return std::cmp_equal(peek_nifti(file).channels, channels) ||
-         (channels == 3 &&
-          (picture_stem(file) || lower_case(file.extension().string()).starts_with(".tif")));
+         (channels == 3 && !lie_apart && may_be_in_colour(file));
 }
 
 /// Whether `files` are named as nnU-Net names channels. One file of a folder may end in _0001
@@ -51,7 +67,11 @@ bool has_channel_suffixes(const std::map<std::string, Path>& files, int channels
     ++counts[*name];
   }
   const Path& first = files.begin()->second;
-  if (channels > 1 && !picture_stem(first)) return peek_nifti(first).channels <= 1;
+  if (channels > 1 && (channels != 3 || !may_be_in_colour(first)))
+    return peek_nifti(first).channels <= 1;
+  if (channels == 3 && files.size() <= 3 && counts.size() == 1 && !is_in_colour(first) &&
+      files.begin()->first.ends_with(channel_suffix(0)))
+    return true;
   const bool all_start_at_zero = std::ranges::all_of(
       counts, [&](const auto& entry) { return files.contains(entry.first + channel_suffix(0)); });
   return all_start_at_zero && (counts.size() > 1 || files.size() == 1);
@@ -256,6 +276,7 @@ void pair_files(const Path& folder, Dataset& dataset) {
   for (const std::string& problem : dataset.problems)
     ambiguous.insert(problem.substr(0, problem.find(": ")));
   const std::size_t channels = dataset.channels.size();
+  const bool lie_apart = has_second_channels(images);
   for (const auto& [name, mask] : masks) {
     std::vector<Path> files;
     if (auto whole = images.extract(name)) {
@@ -268,7 +289,7 @@ void pair_files(const Path& folder, Dataset& dataset) {
       }
     } else if (files = take_channels(images, name);
                files.size() != channels &&
-               !(files.size() == 1 && has_all_channels(files.front(), channels))) {
+               !(files.size() == 1 && has_all_channels(files.front(), channels, lie_apart))) {
       dataset.problems.push_back(
           files.size() < channels
               ? concat(name, ": ", (folder / "imagesTr" / name).string(),
@@ -338,12 +359,15 @@ std::vector<CaseFiles> find_scans(const Path& input, int channels, Warnings& war
     const std::string stem = case_stem(input).value_or(input.stem());
     files = {{stem, input}};
     // One channel's file stands for its case.
-    if (const auto name = without_channel(stem); name && channels > 1 &&
-                                                 peek_nifti(input).channels <= 1 &&
-                                                 !has_all_channels(input, channels)) {
+    if (const auto name = without_channel(stem);
+        name && channels > 1 && peek_nifti(input).channels <= 1 && !is_in_colour(input)) {
       Warnings of_other_cases;
       files = find_volumes(std::filesystem::absolute(input).parent_path(), of_other_cases);
       std::erase_if(files, [&](const auto& entry) { return without_channel(entry.first) != name; });
+      // Grey pictures that are merely numbered.
+      if (has_all_channels(input, channels, false) &&
+          (files.empty() || !has_channel_suffixes(files, channels)))
+        files = {{stem, input}};
     }
   }
 
@@ -352,6 +376,7 @@ std::vector<CaseFiles> find_scans(const Path& input, int channels, Warnings& war
     for (const auto& [stem, file] : files) cases.push_back({stem, {file}});
     return cases;
   }
+  const bool lie_apart = has_second_channels(files);
   while (!files.empty()) {
     const auto [stem, file] = *files.begin();
     const std::string name = without_channel(stem).value_or(stem);
@@ -360,7 +385,7 @@ std::vector<CaseFiles> find_scans(const Path& input, int channels, Warnings& war
     require(channels > 0 || !own.empty(), file.string(),
             ": follows a channel that is missing; add that");
     require(channels == 0 || std::ssize(own) == channels ||
-                (own.size() == 1 && has_all_channels(file, channels)),
+                (own.size() == 1 && has_all_channels(file, channels, lie_apart)),
             file.string(), ": the model needs ", counted(channels, "channel"), ", in files from ",
             name, channel_suffix(0), " to ", name, channel_suffix(channels - 1),
             "; add or remove files to match");

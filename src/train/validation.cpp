@@ -86,6 +86,11 @@ bool Validation::score_some() {
   return true;
 }
 
+Evaluation Validation::conclude() {
+  const Scores scores = raw_scores();
+  return {.scores = scores, .raw_score = headline(scores)};
+}
+
 double Validation::raw_score(const std::vector<std::size_t>& positions) const {
   Scores scores = raw_scores();
   // The other cases are left out as those that were trained on are.

@@ -40,7 +40,8 @@ class Validation {
 
   /// The headline of `raw_scores`, over the cases at `positions`.
   [[nodiscard]] double raw_score(const std::vector<std::size_t>& positions) const;
-  virtual Evaluation conclude() = 0;
+  /// Unless a task refines its predictions, this is `raw_scores`.
+  virtual Evaluation conclude();
 
  protected:
   /// Empty but on the team's leader, or if a signal came. A time limit waits for the case, so that

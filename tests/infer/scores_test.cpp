@@ -2,6 +2,7 @@
 
 #include "masks.hpp"
 #include "support/support.hpp"
+#include "voxtrain/infer/comparison.hpp"
 #include "voxtrain/infer/score_files.hpp"
 
 namespace voxtrain::testing {
@@ -49,6 +50,15 @@ TEST(Scores, OfARegionLeaveOutIgnoredVoxelsAndMeasureInMillimetres) {
             (std::array<std::int64_t, 3>{1, 2, 3}));
   EXPECT_DOUBLE_EQ(overlap.hd95, 3.8);  // of the distances 0, 2 and 4
   EXPECT_DOUBLE_EQ(overlap.surface_dice, 0.8);
+}
+
+TEST(Scores, ArePairedByTheGroupsThatEitherKnows) {
+  const ValueScores single{{{"a", "b", "c", "d"}, {"age"}, {1, 2, 3, 4}, {0, 0, 0, 0}}};
+  ValueScores grouped = single;
+  grouped.caveats.groups = {1, 1, 2, 2};
+  EXPECT_EQ(pair_scores(single, single).groups, 4);
+  EXPECT_EQ(pair_scores(single, grouped).groups, 2);
+  EXPECT_EQ(pair_scores(grouped, single).groups, 2);
 }
 
 TEST(Scores, KeepNamesAsTextInCsv) {

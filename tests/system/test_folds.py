@@ -160,6 +160,12 @@ def test_uncertainty_follows_from_the_probabilities(phantoms, folds, tmp_path):
     assert "kept 10" in run("voxtrain", *predict, "--all-components", *FP32)
     assert (tmp_path / "cases.csv").read_text() == table
 
+    one = ["voxtrain", "predict", folds, next((phantoms / "imagesTr").iterdir()), tmp_path]
+    said = run(*one, "--uncertainty", "--all-components", *FP32, with_errors=True)
+    assert "loses the rows of 9 earlier cases" in said
+    run(*one, "--overwrite", "--mirror-axes", "all")
+    assert not (tmp_path / "cases.csv").exists()
+
 
 def fold_by_case(store):
     return {
@@ -242,8 +248,8 @@ def test_an_add_that_is_cut_short_leaves_the_old_store(phantoms, small_store, tm
 
 
 def test_cases_that_do_not_fit_a_store_are_refused(phantoms, small_store, tmp_path):
-    def add(*options, **columns):
-        manifest = write_manifest(tmp_path / "new.csv", phantoms, [6], **columns)
+    def add(*options, rows=(6,), **columns):
+        manifest = write_manifest(tmp_path / "new.csv", phantoms, rows, **columns)
         return refused("voxtrain", "pack", manifest, small_store, "--add", *options)
 
     elsewhere = (fold_by_case(small_store)["c3"] + 1) % 5
@@ -251,7 +257,36 @@ def test_cases_that_do_not_fit_a_store_are_refused(phantoms, small_store, tmp_pa
     assert "folds 0 to 4" in add(fold=[5] * 10)
     assert "is for classification" in add(mask=None, **{"class": "a" * 10})
     assert "its channels are a, b" in add("--channel-names", "a,b")
+    assert "site_c3 is the scan that the store has as c3" in add(rows=[3], case=["site_c3"] * 10)
+    labels = json.loads((phantoms / "dataset.json").read_text())
+    last = max(labels["labels"], key=labels["labels"].get)
+    labels["labels"]["ignore"] = labels["labels"].pop(last)
+    (tmp_path / "ignoring.json").write_text(json.dumps(labels))
+    assert "other labels" in add("--dataset-json", tmp_path / "ignoring.json")
     assert read_json("inspect", small_store)["cases"] == 6
+
+
+def test_values_that_a_store_cannot_hold_are_not_added(phantoms, tmp_path):
+    store, names = tmp_path / "store", ["--channel-names", "noNorm"]
+    run("voxtrain", "pack", write_manifest(tmp_path / "m.csv", phantoms, range(6)), store, *names)
+    scan = nibabel.load(sorted((phantoms / "imagesTr").iterdir())[6])
+    nibabel.save(nibabel.Nifti1Image(scan.get_fdata() + 1e5, scan.affine), tmp_path / "big.nii")
+    write_manifest(tmp_path / "m.csv", phantoms, [6], image=[tmp_path / "big.nii"] * 10)
+    assert "no more than 65504" in refused("voxtrain", "pack", tmp_path / "m.csv", store, "--add")
+
+
+def test_a_store_learns_its_groups_and_keeps_cases_without_a_fold_in_training(phantoms, tmp_path):
+    def pack(rows, *options, **columns):
+        manifest = write_manifest(tmp_path / "m.csv", phantoms, rows, **columns)
+        return run("voxtrain", "pack", manifest, tmp_path / "store", *options, with_errors=True)
+
+    pack(range(6))
+    assert "has no group for 6 cases" in pack([9], "--add", group=GROUPS)
+    assert "no group" not in pack(range(7), "--add", group=GROUPS)
+    before = fold_by_case(tmp_path / "store")
+    assert before["c6"] == before["c3"]
+    pack(range(9), "--add", fold=[before.get(f"c{i}", "") for i in range(10)])
+    assert fold_by_case(tmp_path / "store") == before
 
 
 def test_cases_join_a_store_of_the_first_release(phantoms, tmp_path):

@@ -10,7 +10,7 @@ import h5py
 import nibabel
 import numpy as np
 import pytest
-from conftest import ROOT, peers_python, run, save_scan
+from conftest import ROOT, peers_python, refused, run, save_scan
 from PIL import Image
 
 FP32 = ["--precision", "fp32"]
@@ -90,7 +90,10 @@ def test_the_onnx_example_gives_our_mask(handed_on, tmp_path):
 
 def test_monai_runs_the_bundle_and_gives_our_mask(handed_on, tmp_path):
     run("voxtrain", "export", handed_on / "runs", tmp_path / "bundle", "--bundle")
-    folders = ["--dataset_dir", handed_on / "scans", "--output_dir", tmp_path]
+    (tmp_path / "scans").mkdir()
+    for name in ("scan_0000", "scan_0001"):  # cases, since the model has one channel
+        (tmp_path / f"scans/{name}.nii.gz").symlink_to(handed_on / "scans/case.nii.gz")
+    folders = ["--dataset_dir", tmp_path / "scans", "--output_dir", tmp_path]
     command = [
         peers_python(),
         "-m",
@@ -100,7 +103,7 @@ def test_monai_runs_the_bundle_and_gives_our_mask(handed_on, tmp_path):
         "configs/inference.json",
     ]
     run(*command, *folders, cwd=tmp_path / "bundle")
-    assert least_dice(handed_on / "ours/case.nii.gz", tmp_path / "case.nii.gz") >= 0.999
+    assert least_dice(handed_on / "ours/case.nii.gz", tmp_path / "scan_0001.nii.gz") >= 0.999
 
 
 @pytest.mark.parametrize(
@@ -123,6 +126,17 @@ def test_a_converted_model_gives_nnunets_output(nnunet, store, tmp_path, kind):
         re.search(r"took (\d+) of \1 tensors", said)
         or "all but head.0.weight, head.0.bias\n" in said
     )
+
+
+def test_only_finished_numbered_folds_are_converted(nnunet, tmp_path):
+    theirs = shutil.copytree(nnunet / "plain", tmp_path / "theirs")
+    convert = [peers_python(), ROOT / "scripts/from_nnunet.py", theirs, tmp_path / "ours"]
+    (theirs / "fold_7").mkdir()
+    assert "fold_7/checkpoint_final.pth: is missing" in refused(*convert)
+    assert not (tmp_path / "ours").exists()
+    (theirs / "fold_7").rename(theirs / "fold_all")
+    run(*convert)
+    assert not (tmp_path / "ours/fold-all").exists()
 
 
 def test_the_tutorial(hippocampus, nnunet, tmp_path):

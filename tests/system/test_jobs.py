@@ -187,6 +187,19 @@ def test_pack_folds_and_predict(slurm, phantoms):
     predict = slurm.submit("predict", "runs", scans, "masks", "--device", "cpu")
     assert slurm.finish(predict) == {"COMPLETED"}, slurm.log()
     assert len(list(slurm.folder.glob("masks/*"))) == 10
+    tuning = ["--device", "cpu", "--steps", 1, "--init-from", "runs"]
+    tuned = slurm.submit("--nodes=1", "--array=3", "folds", "store", "tuned", *tuning)
+    assert slurm.finish(tuned) == {"COMPLETED"}, slurm.log()
+    described = json.loads(slurm("voxtrain", "inspect", "tuned/fold-3", "--json"))
+    assert "/runs/fold-3/" in described["settings"]["init_from"]
+
+
+@pytest.mark.parametrize("ending", [".nii.gz", ".png", ".seg.dcm", ".rtstruct.dcm"])
+def test_each_kind_of_prediction_counts_as_progress(tmp_path, ending):
+    (tmp_path / f"case{ending}").touch()
+    script = 'VOXTRAIN_JOBS=$0; . "$0/common.sh"; progress_of "$1"'
+    found = subprocess.check_output(["bash", "-c", script, ROOT / "jobs", tmp_path], text=True)
+    assert found.startswith(f"case{ending} ")
 
 
 def test_the_scaling_sweep_prints_a_row_for_each_size(slurm):

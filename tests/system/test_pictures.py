@@ -81,6 +81,13 @@ def test_a_palette_of_greys_holds_the_labels(tmp_path):
     np.testing.assert_array_equal(as_read(mask, "--like", image), np.array([0, 7, 2])[LABELS])
 
 
+@pytest.mark.parametrize("ending", ["png", "bmp"])
+def test_white_is_one_whichever_comes_first_in_a_palette(tmp_path, ending):
+    Image.fromarray(GREY).save(image := tmp_path / "image.png")
+    with_palette(LABELS % 2, (255, 255, 255, 0, 0, 0)).save(mask := tmp_path / f"mask.{ending}")
+    np.testing.assert_array_equal(as_read(mask, "--like", image), 1 - LABELS % 2)
+
+
 def test_masks_that_would_be_misread_are_refused(tmp_path):
     Image.fromarray(GREY).save(image := tmp_path / "image.png")
     drawn = np.dstack([0 * LABELS, 255 * (LABELS > 0).astype(np.uint8)])
@@ -184,6 +191,32 @@ def test_grey_pictures_may_be_among_coloured_ones_but_volumes_may_not(discs, pha
     volume = next((phantoms / "imagesTr").iterdir())
     manifest.write_text(f"image,class\na.png,0\n{discs}/labelsTr/d1.png,1\n{volume},0")
     assert "a volume among 2-D images" in refused("voxtrain", "pack", manifest, tmp_path / "other")
+
+
+def test_numbered_pictures_are_told_from_channels(discs, tmp_path):
+    run("voxtrain", "pack", discs, tmp_path / "store")
+    run("voxtrain", "train", tmp_path / "store", tmp_path / "run", "--steps", 2, *TINY)
+
+    def predicted(folder, files, only=""):
+        (scans := tmp_path / folder).mkdir()
+        for name, values in files.items():
+            Image.fromarray(values).save(scans / name)
+        run("voxtrain", "predict", tmp_path / "run", scans / only, scans / "out", "--probabilities")
+        maps = sorted((scans / "out/probabilities").iterdir())
+        return {path.name.partition(".")[0]: nibabel.load(path).get_fdata() for path in maps}
+
+    coloured = predicted("tiffs", {f"c_000{i}.tif": COLOUR for i in range(3)})
+    assert list(coloured) == ["c_0000", "c_0001", "c_0002"]
+    apart = {f"c_000{i}.png": COLOUR[..., i].copy() for i in range(3)}
+    for together in (predicted("folder", apart), predicted("file", apart, "c_0000.png")):
+        np.testing.assert_array_equal(together["c"], coloured["c_0000"])
+    assert list(predicted("grey", {f"g_000{i}.png": GREY for i in range(5)}, "g_0003.png")) == [
+        "g_0003"
+    ]
+
+    Image.fromarray(GREY).save(tmp_path / "folder/d_0000.png")
+    said = refused("voxtrain", "predict", tmp_path / "run", tmp_path / "folder", tmp_path / "out")
+    assert "d_0000.png: the model needs 3 channels" in said
 
 
 def test_surfaces_of_2d_masks_are_their_outlines(tmp_path):

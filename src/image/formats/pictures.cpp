@@ -28,14 +28,17 @@ void check_alpha_of_mask(const Raster& raster) {
           "label");
 }
 
-/// A palette of colours shows a mask's labels. One of greys was made to save room and holds them,
-/// unless it is only black and white.
-bool is_only_for_show(const decltype(Raster::palette)& palette) {
+/// A palette of colours only shows a mask's labels. One of greys was made to save room and holds
+/// them; but if it is black and white, those are 0 and 1.
+void fit_palette_to_mask(decltype(Raster::palette)& palette) {
   using Colour = std::array<std::uint8_t, 3>;
+  constexpr Colour white{255, 255, 255};
   if (std::ranges::any_of(palette, [](const Colour& c) { return c[0] != c[1] || c[0] != c[2]; }))
-    return true;
-  return palette.size() >= 2 && palette[1] == Colour{255, 255, 255} &&
-         std::ranges::count(palette, Colour()) == std::ssize(palette) - 1;
+    return palette.clear();
+  if (std::ranges::any_of(palette, [&](const Colour& c) { return c != white && c != Colour(); }))
+    return;
+  if (palette.empty() || palette.front() != white) return palette.clear();
+  std::ranges::replace(palette, white, Colour{1, 1, 1});
 }
 
 void apply_palette(Raster& raster) {
@@ -80,8 +83,8 @@ void Raster::decode(std::span<const std::byte> bytes, bool swapped) {
 
 Scan picture_from(Raster raster, const ScanOptions& options) {
   std::vector<Volume<float>>& samples = raster.samples;
-  if (!raster.palette.empty() && !(options.as_mask && is_only_for_show(raster.palette)))
-    apply_palette(raster);
+  if (options.as_mask) fit_palette_to_mask(raster.palette);
+  if (!raster.palette.empty()) apply_palette(raster);
   if (raster.ends_in_alpha) {
     if (options.as_mask) check_alpha_of_mask(raster);
     samples.pop_back();

@@ -52,7 +52,8 @@ class IngestedMasks final : public IngestTask {
     };
     require(
         dataset.labels.empty() ||
-            (std::ranges::all_of(dataset.labels, is_stored) && dataset.regions == stored.regions),
+            (std::ranges::all_of(dataset.labels, is_stored) && dataset.regions == stored.regions &&
+             (!dataset.ignored || dataset.ignored == stored.ignored)),
         source.string(),
         ": has other labels or regions than the store, whose plan stays; pack all the cases anew");
     dataset.labels = stored.labels;

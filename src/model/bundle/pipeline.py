@@ -20,13 +20,14 @@ Array = np.ndarray[Any, Any]
 Json = dict[str, Any]
 
 
-def find_cases(folder: str) -> list[Json]:
+def find_cases(folder: str, plan: Json) -> list[Json]:
     files = sorted(Path(folder).glob("[!.]*.nii*"))
     if not files:
         raise FileNotFoundError(f"{folder}: has no NIfTI files; give --dataset_dir")
     stems = {file: file.name.partition(".nii")[0] for file in files}
     names = {file: re.sub(r"_00\d\d$", "", stem) for file, stem in stems.items()}
-    if any(f"{name}_0000" not in stems.values() for name in names.values()):
+    are_channels = len(plan["channels"]) > 1 or len(set(names.values())) == len(files)
+    if not are_channels or {f"{name}_0000" for name in names.values()} - set(stems.values()):
         names = stems
     cases: dict[str, list[str]] = {}
     for file, name in names.items():

@@ -9,11 +9,6 @@ class RestorationValidation final : public Validation {
  public:
   using Validation::Validation;
 
-  Evaluation conclude() override {
-    const Scores scores = raw_scores();
-    return {.scores = scores, .raw_score = headline(scores)};
-  }
-
  private:
   ValidationState score(std::int64_t position, Team& team) override {
     const std::size_t index = spec.cases[position];

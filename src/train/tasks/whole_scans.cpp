@@ -11,11 +11,6 @@ class WholeScanValidation : public Validation {
  public:
   using Validation::Validation;
 
-  Evaluation conclude() override {
-    const Scores scores = raw_scores();
-    return {.scores = scores, .raw_score = headline(scores)};
-  }
-
  protected:
   [[nodiscard]] AnswerTable table() const {
     AnswerTable table = AnswerTable::of(names(), spec.model.plan, outputs());

@@ -28,11 +28,12 @@ std::map<std::string, cuda::ConvProblem> convolutions_of_the_reference_networks(
   for (const auto& [data, batch] : {std::pair{DataShape{{1, 1, 1}, {36, 50, 35}, 1, 3}, 2},
                                     {{{1, 1, 1}, {36, 50, 35}, 1, 3}, 9},
                                     {{{3.27, 0.977, 0.977}, {52, 155, 150}, 1, 2}, 2},
-                                    {{{1, 1, 1}, {128, 128, 128}, 4, 4}, 2}}) {
+                                    {{{1, 1, 1}, {128, 128, 128}, 4, 4}, 2},
+                                    {{{1, 1, 1}, {1, 960, 999}, 3, 2}, 12}}) {
     add(plan_network(data), batch);
   }
   for (const NetworkPlan& network :
-       {plan_classifier({{1, 1, 1}, {128, 128, 128}}),
+       {plan_classifier({{1, 1, 1}, {128, 128, 128}}), plan_classifier({{1, 1, 1}, {1, 224, 224}}),
         with_overrides(plan_network({{1, 1, 1}, {128, 128, 128}}), {1, 1, 1},
                        {.architecture = Architecture::resunet})})
     add(network, 2);
