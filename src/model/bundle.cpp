@@ -2,6 +2,7 @@
 
 #include "bundle_texts.hpp"
 #include "voxtrain/model/onnx.hpp"
+#include "voxtrain/net/network_task.hpp"
 #include "voxtrain/store/json.hpp"
 
 namespace voxtrain {
@@ -51,7 +52,8 @@ Json metadata_of(const DataPlan& plan, const std::string& name) {
 
 std::map<Path, std::string> bundle_files(std::span<const Model> models, const std::string& name) {
   const DataPlan& plan = models.front().plan;
-  require(plan.network.task() == Task(tasks::Segmentation()) && !plan.are_pictures,
+  const auto& task = part_of<NetworkTask>(plan.network.task());
+  require(task.is_dense() && task.readout(plan.network) != Readout::none && !plan.are_pictures,
           "a bundle is for a model that segments volumes; export this one as FILE.onnx");
   return {{"models/model.onnx", onnx_bytes(models)},
           {"configs/metadata.json", json_text(metadata_of(plan, name))},

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "train_task.hpp"
 #include "voxtrain/base/log.hpp"
 #include "voxtrain/base/vectors.hpp"
 
@@ -19,8 +20,8 @@ void warn_if_unlike(const FinishedRun& run, const FinishedRun& first) {
          join(changes, "; "));
 }
 
-/// Of the cases that the runs drew, the best, the one nearest to the median, and the worst.
-std::vector<Picture> pooled_pictures(std::span<const FinishedRun> runs, const Scores& scores) {
+/// All that the runs drew, with their cases numbered as in the pooled scores.
+std::vector<Picture> pooled_pictures(std::span<const FinishedRun> runs) {
   std::vector<Picture> all;
   for (std::int64_t first = 0; const FinishedRun& run : runs) {
     for (Picture picture : run.results.evaluation.value_or(Evaluation()).pictures) {
@@ -32,22 +33,7 @@ std::vector<Picture> pooled_pictures(std::span<const FinishedRun> runs, const Sc
     }
     first += std::ssize(cases_of(run.scores));
   }
-  if (all.empty()) return {};
-  const auto& masks = std::get<MaskScores>(scores);
-  const std::vector<std::int64_t> order = masks.best_first();
-  const auto distance_from = [&](std::size_t place) {
-    return [&, place](const Picture& picture) {
-      return std::abs(std::ranges::find(order, picture.case_index) - order.begin() -
-                      static_cast<std::int64_t>(place));
-    };
-  };
-  std::vector<Picture> chosen;
-  for (const std::size_t place : {std::size_t{0}, order.size() / 2, order.size() - 1}) {
-    const std::int64_t row = std::ranges::min_element(all, {}, distance_from(place))->case_index;
-    std::ranges::copy_if(all, std::back_inserter(chosen),
-                         [&](const Picture& picture) { return picture.case_index == row; });
-  }
-  return chosen;
+  return all;
 }
 
 }  // namespace
@@ -102,7 +88,8 @@ Scores pooled_scores(std::span<const FinishedRun> runs) {
 Results pooled_results(std::span<const FinishedRun> runs) {
   Results all = runs.front().results;
   Evaluation evaluation{pooled_scores(runs)};
-  evaluation.pictures = pooled_pictures(runs, evaluation.scores);
+  evaluation.pictures = part_of<TrainTask>(all.settings.network.task())
+                            .choose_pictures(pooled_pictures(runs), evaluation.scores);
   std::set<int> keep_largest;
   for (const FinishedRun& run : runs) {
     if (!run.results.evaluation) continue;

@@ -26,6 +26,11 @@ class TrainTask {
   [[nodiscard]] virtual std::int64_t passes_over(const Extent& scan, const Extent& patch) const = 0;
   [[nodiscard]] virtual std::unique_ptr<Validation> validation(const Scoring& scoring,
                                                                ValidationSpec spec) const = 0;
+  /// Of those that several folds drew, the ones for their common report.
+  [[nodiscard]] virtual std::vector<Picture> choose_pictures(std::span<const Picture> /*all*/,
+                                                             const Scores& /*scores*/) const {
+    return {};
+  }
 
   /// The scores in summary.json, whose main keys are there even without any.
   [[nodiscard]] virtual Json summary(const std::optional<Evaluation>& evaluation) const = 0;

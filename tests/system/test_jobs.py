@@ -191,7 +191,7 @@ def test_pack_folds_and_predict(slurm, phantoms):
     tuned = slurm.submit("--nodes=1", "--array=3", "folds", "store", "tuned", *tuning)
     assert slurm.finish(tuned) == {"COMPLETED"}, slurm.log()
     described = json.loads(slurm("voxtrain", "inspect", "tuned/fold-3", "--json"))
-    assert "/runs/fold-3/" in described["settings"]["init_from"]
+    assert described["settings"]["init_from"].endswith("/runs/fold-3")
 
 
 @pytest.mark.parametrize("ending", [".nii.gz", ".png", ".seg.dcm", ".rtstruct.dcm"])

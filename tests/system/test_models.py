@@ -151,7 +151,8 @@ def test_the_report_stands_alone_and_names_stay_text(runs):
         )
     sources = [image["src"].split(",")[1] for image in Page(runs / "unet/report.html").all("img")]
     sizes = [Image.open(io.BytesIO(base64.b64decode(source))).size for source in sources]
-    assert sizes == [(192, 128), (192, 192), (128, 192)] * 3  # 24 mm by 16 by 24
+    # Each of the two held-out cases once, 24 mm by 16 by 24.
+    assert sizes == [(192, 128), (192, 192), (128, 192)] * 2
 
 
 def test_every_dataset_is_described(runs):

@@ -48,10 +48,14 @@ def test_only_the_tasks_own_files_name_a_task():
         and not path.name.endswith("task.hpp")
         and re.search(r"tasks::|(get|get_if|holds_alternative)<\w+Scores>", path.read_text())
     }
-    # These choose one: from a dataset, from a folder of predictions, and from a network's name.
+    # These choose one: from a dataset, from a folder of predictions, from a network's name, and
+    # for a store's view without labels.
     assert named == {
+        "src/ingest/answers.cpp",
+        "src/ingest/dataset.cpp",
         "src/ingest/description.cpp",
         "src/ingest/manifest.cpp",
         "src/infer/evaluate.cpp",
         "include/voxtrain/net/plan.hpp",
+        "src/store/index.cpp",
     }

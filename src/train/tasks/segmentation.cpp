@@ -1,5 +1,7 @@
-#include "segmentation.hpp"
+#include <algorithm>
+
 #include "../train_task.hpp"
+#include "segmentation.hpp"
 #include "voxtrain/infer/scores_json.hpp"
 
 namespace voxtrain {
@@ -36,6 +38,26 @@ class TrainingOnMasks final : public TrainTask {
   std::unique_ptr<Validation> validation(const Scoring& scoring,
                                          ValidationSpec spec) const override {
     return validate_masks(scoring, std::move(spec));
+  }
+
+  // The best case, the one nearest to the median, and the worst.
+  std::vector<Picture> choose_pictures(std::span<const Picture> all,
+                                       const Scores& scores) const override {
+    if (all.empty()) return {};
+    const std::vector<std::int64_t> order = std::get<MaskScores>(scores).best_first();
+    const auto distance_from = [&](std::size_t place) {
+      return [&, place](const Picture& picture) {
+        return std::abs(std::ranges::find(order, picture.case_index) - order.begin() -
+                        static_cast<std::int64_t>(place));
+      };
+    };
+    std::vector<Picture> chosen;
+    for (const std::size_t place : {std::size_t{0}, order.size() / 2, order.size() - 1}) {
+      const std::int64_t row = std::ranges::min_element(all, {}, distance_from(place))->case_index;
+      std::ranges::copy_if(all, std::back_inserter(chosen),
+                           [&](const Picture& picture) { return picture.case_index == row; });
+    }
+    return chosen;
   }
 
   Json summary(const std::optional<Evaluation>& evaluation) const override {
