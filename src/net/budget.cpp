@@ -56,6 +56,13 @@ Spacing context_for(std::span<const Structure> structures, double margin, const 
   return context;
 }
 
+/// A tree of vessels, or a scatter of spots, is crossed aslant by most lines, and its thin parts
+/// have the longest borders.
+double thickness_to_keep(const Structure& structure, int axis) {
+  const bool is_sparse = structure.span[axis] > 30 * structure.thickness[axis];
+  return structure.thickness[axis] / (is_sparse ? 1.5 : 1);
+}
+
 /// A label loses Dice as its thickness comes to few voxels, and a longer run has more to lose. The
 /// score is a mean over the labels, so their harmonic mean is what counts; but none may vanish.
 Spacing most_coarsening_for(std::span<const Structure> structures, const Spacing& spacing,
@@ -68,8 +75,9 @@ Spacing most_coarsening_for(std::span<const Structure> structures, const Spacing
     double thinness = 0;
     double side = most_coarsening * spacing[axis];
     for (const Structure& structure : structures) {
-      thinness += 1 / structure.thickness[axis] / static_cast<double>(structures.size());
-      side = std::min(side, structure.thickness[axis] / least_voxels);
+      const double thickness = thickness_to_keep(structure, axis);
+      thinness += 1 / thickness / static_cast<double>(structures.size());
+      side = std::min(side, thickness / least_voxels);
     }
     factors[axis] = std::max(std::min(side, 1 / thinness / usual_voxels) / spacing[axis], 1.0);
   }

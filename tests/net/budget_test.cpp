@@ -39,6 +39,18 @@ TEST(Budget, CoarsensLargeStructuresButNotSmallOrThinOnes) {
   EXPECT_EQ(fit_for(trunk, {liver}, 2e14, false).spacing, trunk.spacing);
 }
 
+TEST(Budget, KeepsMoreOfATreeThanOfALumpAsThick) {
+  constexpr DataShape photograph{{1, 1, 1}, {1, 900, 900}, 3, 2};
+  const Structure tree{{1, 10, 10}, {1, 900, 900}};
+  const Structure lump{tree.thickness, {1, 290, 290}};
+  const auto spacing_for = [&](const Structure& structure) {
+    return fit_to_budget(plan_network(photograph), photograph, {&structure, 1}, {1e9, true})
+        .spacing;
+  };
+  EXPECT_EQ(spacing_for(tree), (Spacing{1, 2, 2}));
+  EXPECT_EQ(spacing_for(lump), (Spacing{1, 3, 3}));
+}
+
 TEST(Budget, APatchReachesFromAStructureToItsTwin) {
   const Structure left{{20, 20, 20}, {30, 30, 30}, {0, 0, -70}};
   const Structure right{left.thickness, left.span, {0, 0, 70}};
