@@ -111,7 +111,8 @@ def confidence(bench: Bench) -> None:
     folds = []
     for path in sorted(run["folder"].glob("fold-*/results.h5")):
         with h5py.File(path) as results:
-            folds.append([results[f"validation/{name}"][:] for name in ("confidence", "dice")])
+            scores = results["validation"]
+            folds.append([scores["confidence"][:], np.nanmean(scores["dice"], axis=1)])
     values = np.concatenate(folds, axis=1)
     ranks = values.argsort().argsort()
     fifth = ranks.shape[1] // 5
