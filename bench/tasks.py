@@ -117,7 +117,7 @@ def confidence(bench: Bench) -> None:
     ranks = values.argsort().argsort()
     fifth = ranks.shape[1] // 5
     found = np.all(ranks < fifth, axis=0).sum()
-    print(f"{ranks.shape[1]} cases; rank correlation {np.corrcoef(ranks)[0, 1]:.2f}")
+    print(f"{ranks.shape[1]} cases; rank correlation {statistics.correlation(*ranks.tolist()):.2f}")
     print(f"the {fifth} least confident include {found} of the {fifth} worst")
     print(f"mean confidence {values[0].mean():.3f}, mean Dice {values[1].mean():.3f}")
 

@@ -122,7 +122,7 @@ class Prepare(Transform):
         image = np.array([normalised(c[box], how, inside[box]) for c, how in channels], np.float32)
 
         spacing = np.array(scan.pixdim)
-        stored = np.array(plan.get("averaged_from", plan["spacing"])[::-1])
+        stored = np.array((plan.get("averaged_from") or plan["spacing"])[::-1])
         seen = np.array(plan["spacing"][::-1])
         if plan.get("keeps_slices"):
             seen = stored = np.where(np.equal(plan["network"]["patch"][::-1], 1), spacing, stored)
@@ -186,7 +186,8 @@ class Restore(Transform):
                 mask[(parts > 0) & (parts != 1 + np.bincount(parts.flat)[1:].argmax())] = 0
 
         turned = MetaTensor(mask[None], scan.affine, {"filename_or_obj": f"{case['case']}.nii.gz"})
-        as_stored = "".join(aff2axcodes(np.asarray(scan.meta["original_affine"])))
+        original = np.asarray(scan.meta["original_affine"])
+        as_stored = "".join(aff2axcodes(original))  # type: ignore[no-untyped-call]
         return case | {"pred": Orientation(as_stored, labels=None)(turned)}
 
 
