@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "calls.hpp"
+#include "voxtrain/base/extent.hpp"
 
 namespace voxtrain::h5 {
 namespace {
@@ -20,7 +21,7 @@ Id cache_for_an_entry(const Id& dataset, const Id& layout) {
   checked(H5Pget_chunk(layout.get(), static_cast<int>(chunk.size()), chunk.data()));
   auto bytes = static_cast<double>(chunk[0] * H5Tget_size(owned(H5Dget_type(dataset.get())).get()));
   for (std::size_t axis = 1; axis < sizes.size(); ++axis)
-    bytes *= static_cast<double>((sizes[axis] + chunk[axis] - 1) / chunk[axis] * chunk[axis]);
+    bytes *= static_cast<double>(round_up(sizes[axis], chunk[axis]));
   constexpr std::size_t slots = 65'521;
   constexpr double most_bytes = 0x1p30;
   Id access = owned(H5Pcreate(H5P_DATASET_ACCESS));

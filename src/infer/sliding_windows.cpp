@@ -60,7 +60,7 @@ std::vector<int> window_starts(int length, int patch) {
 
 SlidingWindows::SlidingWindows(Device& device, const Model& model, DType precision,
                                const AxisSet& mirror, const Split& split)
-    : device_(device), model_(model), precision_(precision), split_(split), flips_{} {
+    : device_(device), model_(model), precision_(precision), split_(split) {
   for (int axis = 0; axis < 3; ++axis)
     flips_[axis] = mirror[axis] && network().patch[axis] > 1 ? 2 : 1;
 }

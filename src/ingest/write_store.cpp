@@ -137,8 +137,9 @@ void write_store(Cluster& cluster, const Dataset& dataset, const Survey& survey,
   std::ranges::copy_backward(rows, index.rows.end());
   std::ranges::move(losses, std::back_inserter(index.warnings));
   cluster.on_root([&] { write_index(index); });
+  const int first_shard = rows.front().shard;
   cluster.together([&] {
-    for (int shard = rows.front().shard + cluster.rank();
+    for (int shard = first_shard + cluster.rank();
          is_remote(index.folder) && shard < index.shard_count(); shard += cluster.size()) {
       try {
         index.storage->remove(shard_note_name(shard));

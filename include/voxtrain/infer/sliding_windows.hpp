@@ -67,7 +67,7 @@ class SlidingWindows {
   const Model& model_;
   DType precision_;
   Split split_;
-  Extent flips_;  ///< 1 or 2 along each axis
+  Extent flips_{};  ///< 1 or 2 along each axis
   std::unique_ptr<Session> session_;
   Band band_;
   std::array<std::vector<int>, 3> starts_;

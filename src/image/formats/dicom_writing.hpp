@@ -8,7 +8,7 @@
 namespace voxtrain::dicom {
 
 /// Attributes by their keywords in the standard, which GDCM's dictionary turns into tags and types.
-class Item {
+class Item {  // NOLINT(bugprone-exception-escape): GDCM asserts by throwing, also in a move
  public:
   Item& text(const char* keyword, std::string value);
   Item& numbers(const char* keyword, std::span<const double> values);
