@@ -54,7 +54,8 @@ Item& Item::bytes(const char* keyword, std::span<const std::byte> value) {
   require(value.size() < UINT32_MAX - 1, "a DICOM attribute cannot hold ", show_bytes(value.size()),
           "; give --format nifti");
   gdcm::DataElement element = element_named(keyword);
-  element.SetByteValue(reinterpret_cast<const char*>(value.data()),
+  // GDCM would copy an empty value to a null pointer.
+  element.SetByteValue(value.empty() ? nullptr : reinterpret_cast<const char*>(value.data()),
                        static_cast<std::uint32_t>(value.size()));
   tags.Replace(element);
   return *this;
