@@ -9,6 +9,8 @@ compare.py split [OPTION...]     one 128³ sample over two one-thread ranks agai
 compare.py feed --dali PYTHON    `bench feed` against nnU-Net's, MONAI's and DALI's loaders
 compare.py pack --data FOLDER    `pack` against nnU-Net's planning and preprocessing
 compare.py predict --data FOLDER `predict` against nnU-Net's, with one network and mirroring
+compare.py gzip --data FOLDER    `predict` of four large scans, made from those, with a small
+                                 network, against `gzip --test` of the same files
 compare.py all                   each of these but `busy`, `ranks` and `split`
 """
 
@@ -26,7 +28,9 @@ from functools import partial
 from pathlib import Path
 
 import h5py
+import nibabel
 import numpy as np
+from scipy import ndimage
 
 HERE = Path(__file__).resolve().parent
 PEERS = Path(sys.executable).parent
@@ -238,11 +242,57 @@ def predict(dataset: Path, work: Path, rounds: int, cases: int) -> None:
     )
 
 
+def write_large_scan(source: Path, target: Path, seed: int) -> None:
+    """512 by 512 by 400 voxels in a scanner's orientation, with a scanner's noise. The source is
+    repeated along the body, and lies in air."""
+    values = np.asarray(nibabel.Nifti1Image.from_filename(source).dataobj, dtype=np.float32)
+    body = ndimage.zoom(values, [400 / values.shape[0], 300 / values.shape[1], 1], order=1)
+    slices = np.pad(np.arange(body.shape[2]), (0, 400), "reflect")[:400]
+    scan = np.pad(body[:, :, slices], [(56, 56), (106, 106), (0, 0)], constant_values=-1000)
+    scan += 12 * np.random.default_rng(seed).standard_normal(scan.shape, dtype=np.float32)
+    affine = np.diag([-0.8, -0.8, 1.25, 1])
+    nibabel.Nifti1Image(np.maximum(scan, -1024).astype(np.int16), affine).to_filename(target)
+
+
+def against_gzip(dataset: Path, work: Path, rounds: int) -> None:
+    call("voxtrain", "pack", dataset, work / "store")
+    small = [
+        "--spacing",
+        "6x6x6",
+        "--channels",
+        "16,32,64",
+        "--patch-size",
+        "24",
+        "--device",
+        "cpu",
+    ]
+    call("voxtrain", "train", work / "store", work / "run", "--train-for", "8s", *small)
+    (work / "scans").mkdir()
+    for seed, source in enumerate(sorted((dataset / "imagesTr").iterdir())[:4]):
+        write_large_scan(source, work / "scans" / source.name, seed)
+    masks = work / "masks"
+    compare(
+        "Four large scans a minute",
+        timed(
+            "voxtrain",
+            "predict",
+            work / "run",
+            work / "scans",
+            masks,
+            "--device",
+            "cpu",
+            output=masks,
+        ),
+        {"gzip": timed("gzip", "--test", *(work / "scans").iterdir(), output=masks)},
+        rounds,
+    )
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(usage=__doc__, allow_abbrev=False)
     with_itself = {"busy": busy, "ranks": ranks, "split": split}
     parser.add_argument(
-        "against", choices=("torch", *with_itself, "feed", "pack", "predict", "all")
+        "against", choices=("torch", *with_itself, "feed", "pack", "predict", "gzip", "all")
     )
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--dali", type=Path, help="the Python of bench/dali.yml")
@@ -250,7 +300,7 @@ def main() -> None:
     parser.add_argument("--cases", type=int, default=1, help="of it, to predict")
     parser.add_argument("--every-way", action="store_true")
     args, options = parser.parse_known_args()
-    if args.against in ("pack", "predict") and not args.data:
+    if args.against in ("pack", "predict", "gzip") and not args.data:
         parser.error("give --data")
 
     if args.against == "all":
@@ -264,6 +314,7 @@ def main() -> None:
         ("feed", feed, args.dali),
         ("pack", pack, args.data),
         ("predict", partial(predict, cases=args.cases), args.data),
+        ("gzip", against_gzip, args.data),
     ):
         if args.against in (name, "all") and (given or name == "feed"):
             with tempfile.TemporaryDirectory() as work:

@@ -2,8 +2,8 @@
 """A model, not a measurement: the time to train the 128³ U-Net on many H100s. Nothing is timed.
 
 Each count of GPUs takes the batch and the split that `train` would, and the steps that its rule for
-large batches gives in place of --steps at a batch of 2. The work of a step is counted by
-`voxtrain bench floor`. No exchange is taken to overlap any work.
+large batches gives in place of --steps at a batch of 2. The work of a step, and the bytes that it
+sends, are counted by `voxtrain bench floor`. No exchange is taken to overlap any work.
 """
 
 import argparse
@@ -14,7 +14,6 @@ from dataclasses import dataclass
 from typing import Any
 
 GPUS_A_NODE = 8
-GRADIENT_BYTES = 4 * 31.2e6
 
 # As in src/train/resolve_settings.cpp and recipe.cpp.
 OWN_BATCH = 2
@@ -47,10 +46,10 @@ def steps_at(batch: int, own_steps: int) -> int:
     return max(1, round(own_steps / min(times, math.sqrt(8 * times))))
 
 
-def operations(samples: int, parts: int) -> list[dict[str, Any]]:
+def floor(samples: int, parts: int, gpus: int) -> dict[str, Any]:
     command = ["voxtrain", "bench", "floor", "--json", "--patch-size", "128", "--recipe", "fast"]
-    command += ["--batch-size", str(samples), "--split", str(parts)]
-    return list(json.loads(subprocess.check_output(command))["operations"])
+    command += ["--batch-size", str(samples), "--split", str(parts), "--ranks", str(gpus)]
+    return dict(json.loads(subprocess.check_output(command)))
 
 
 def work_seconds(costs: list[dict[str, Any]], slowdown: float, launch: float) -> float:
@@ -64,12 +63,15 @@ def halo_seconds(costs: list[dict[str, Any]], link: Link) -> float:
     return sum(link.seconds(cost["bytes"] / 2, cost["count"]) for cost in exchanges)
 
 
-def gradient_seconds(gpus: int, nvlink: Link, network: Link) -> float:
-    """An all-reduce passes over the gradients twice, and Muon's broadcasts once more."""
+def gradient_seconds(sent_bytes: float, gpus: int, nvlink: Link, network: Link) -> float:
+    """Gradients go to their owners, and weights come back. The norm's sum between them goes round
+    twice, with next to no bytes."""
     nodes = gpus // GPUS_A_NODE
-    within = nvlink.seconds((1 - 1 / GPUS_A_NODE) * GRADIENT_BYTES, GPUS_A_NODE - 1)
-    between = network.seconds((1 - 1 / nodes) * GRADIENT_BYTES, math.log2(nodes))
-    return 3 * (within + between)
+    passes = 4
+    whole = sent_bytes / (1 - 1 / gpus)
+    within = nvlink.seconds((1 - 1 / GPUS_A_NODE) * whole, passes * (GPUS_A_NODE - 1))
+    between = network.seconds((1 - 1 / nodes) * whole, passes * math.log2(nodes))
+    return within + between
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -110,10 +112,11 @@ def main() -> None:
     print("GPUs  batch  parts   steps  work ms  halos ms  sums ms  model s  MLPerf s (batch)")
     for gpus in args.gpus:
         batch, parts = layout(gpus)
-        costs = operations(batch * parts // gpus, parts)
+        counted = floor(batch * parts // gpus, parts, gpus)
+        costs = counted["operations"]
         work = work_seconds(costs, args.slowdown, 1e-6 * args.launch)
         halos = halo_seconds(costs, share_of_network if GPUS_A_NODE % parts else nvlink)
-        sums = gradient_seconds(gpus, nvlink, network)
+        sums = gradient_seconds(counted["sent_bytes"], gpus, nvlink, network)
         steps = steps_at(batch, args.steps)
         line = f"{gpus:4} {batch:6} {parts:6} {steps:7} {1e3 * work:8.1f} {1e3 * halos:9.1f}"
         line += f" {1e3 * sums:8.1f} {steps * (work + halos + sums):8.0f}"

@@ -11,6 +11,10 @@ set -euo pipefail
 
 readonly USAGE_STATUS=2 PAUSED_STATUS=75
 
+# srun does not inherit the job's cores in every release of Slurm. With --cpus-per-gpu the
+# variable is unset, and any --cpus-per-task would override that option.
+CORES=(${SLURM_CPUS_PER_TASK:+"--cpus-per-task=$SLURM_CPUS_PER_TASK"})
+
 say() { echo "job: $*" >&2; }
 
 # need_words COUNT USAGE WORD...: there must be COUNT operands before any option.
@@ -76,8 +80,7 @@ run_to_the_end() {
   load_environment
   count_idle_starts "$folder"
   result=$(mktemp)
-  # srun does not inherit this option in every release of Slurm.
-  run_forwarding "${SRUN[@]}" --kill-on-bad-exit=1 --cpus-per-task="${SLURM_CPUS_PER_TASK:-1}" "${VOXTRAIN[@]}" "$@" >"$result"
+  run_forwarding "${SRUN[@]}" --kill-on-bad-exit=1 "${CORES[@]}" "${VOXTRAIN[@]}" "$@" >"$result"
   # srun can exit with 0 when it failed to start the tasks, but a finished voxtrain prints its result.
   [[ $status != 0 || -s $result ]] || status=$PAUSED_STATUS
   cat "$result"

@@ -14,7 +14,7 @@ readonly ranks_per_node=$((${SLURM_NTASKS:-$all_nodes} / all_nodes))
 
 # Prints the samples a second, and the ranks that shared each.
 rate_on() {
-  "${SRUN[@]}" --nodes="$1" --ntasks=$(($1 * ranks_per_node)) --cpus-per-task="${SLURM_CPUS_PER_TASK:-1}" \
+  "${SRUN[@]}" --nodes="$1" --ntasks=$(($1 * ranks_per_node)) "${CORES[@]}" \
     "${VOXTRAIN[@]}" bench step --json --patch-size 128 --batch-size $((2 * all_nodes * ranks_per_node)) "${@:2}" |
     sed -nE 's/.*"(samples_per_second|split)": ([^,]*).*/\2/p' | paste -s
 }

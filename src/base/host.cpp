@@ -10,6 +10,7 @@
 #include <limits>
 #include <vector>
 
+#include "voxtrain/base/buffers.hpp"
 #include "voxtrain/base/error.hpp"
 #include "voxtrain/base/files.hpp"
 
@@ -95,7 +96,12 @@ std::int64_t available_addresses() {
 void check_memory(double bytes, const std::string& source, const std::string& work) {
   constexpr double worth_asking = 128 << 20;
   if (bytes < worth_asking) return;
-  const auto room = static_cast<double>(std::min(available_memory(), available_addresses()));
+  const auto free = [] {
+    return static_cast<double>(std::min(available_memory(), available_addresses()));
+  };
+  if (2 * bytes <= free()) return;
+  release_buffers();
+  const double room = free();
   require(bytes <= room, source, ": ", work, " needs ", show_bytes(bytes), " of memory, and ",
           show_bytes(room), " is free; check its spacing, crop it, or give the job more memory");
 }

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <concepts>
 
+#include "voxtrain/graph/muon.hpp"
+
 namespace voxtrain {
 namespace {
 
@@ -55,6 +57,20 @@ StepTiming gpu_floor(const StepSpec& spec, const PeakRates& peak) {
   }
   floor.seconds = floor.profiled_seconds();
   return floor;
+}
+
+double sent_bytes(const StepSpec& spec) {
+  const TrainingGraph step(spec, {.is_gpu = true, .channel_multiple = gpu_channel_multiple});
+  // A sum for everyone goes round twice: once to be added up, and once to be handed out.
+  std::size_t bytes = step.state.deals_filters() ? 2 * sizeof(float) : 0;  // the gradient's norm
+  for (const Op& op : step.graph.programs()[step.accumulate_last]) {
+    const auto* bucket = std::get_if<AllReduce>(&op);
+    for (const Share& share : bucket != nullptr ? bucket->shares() : std::vector<Share>())
+      bytes += (share.owner == Share::everyone ? 2 : 1) * sizeof(float) * share.count;
+  }
+  for (const Share& filter : muon::filter_shares(step.state))
+    bytes += filter.count * (step.state.masters.exists() ? sizeof(Bf16) : sizeof(float));
+  return static_cast<double>(bytes) * (1 - 1.0 / step.state.ranks);
 }
 
 }  // namespace voxtrain

@@ -31,7 +31,7 @@ void write_random_batch(Executable& executable, const TrainingGraph& step, int c
 StepTiming time_step(Device& device, const StepSpec& spec, int samples, int steps) {
   const TrainingGraph step(spec, device.traits());
   Executable executable(device, step.graph);
-  executable.write(step.state.parameters, step.parameters.initial_values(0));
+  step.write_parameters(executable, step.parameters.initial_values(0));
   executable.write(step.state.learning_rate, std::array{0.01F});
   step.write_constants(executable);
   write_random_batch(executable, step, spec.network.classes);

@@ -102,6 +102,7 @@ Outcome run_predict(const Arguments& arguments, Cluster& cluster) {
 
   const Compute compute = choose_compute(arguments, cluster);
   options.predictor.precision = compute.precision;
+  options.predictor.threads = compute.threads;
 
   const auto [written, kept, left, trained_on] =
       predict_folder(cluster, *compute.device, ensembles, options);

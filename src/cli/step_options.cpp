@@ -30,7 +30,7 @@ StepSpec step_spec(const Arguments& arguments, int ranks) {
           .optimiser = make_recipe(recipe, {.network = network}).optimiser,
           .global_batch = arguments.count("batch-size")
                               .value_or(std::max(2, ranks / split_from(arguments).value_or(1))),
-          .all_reduce = ranks > 1};
+          .ranks = ranks > 1 ? std::optional(ranks) : std::nullopt};
 }
 
 Json operations_of(const StepTiming& timing) {

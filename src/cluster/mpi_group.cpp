@@ -31,6 +31,13 @@ void MpiGroup::start_sum(std::span<float> values) {
                MPI_SUM, communicator_.get(), &started_.emplace_back());
 }
 
+void MpiGroup::start_sum_for(std::span<float> values, int owner) {
+  const bool is_owner = owner == rank_;
+  VOXTRAIN_MPI(MPI_Ireduce, is_owner ? MPI_IN_PLACE : values.data(),
+               is_owner ? values.data() : nullptr, mpi_count(values.size()), MPI_FLOAT, MPI_SUM,
+               owner, communicator_.get(), &started_.emplace_back());
+}
+
 void MpiGroup::start_broadcast(std::span<std::byte> bytes, int owner) {
   VOXTRAIN_MPI(MPI_Ibcast, bytes.data(), mpi_count(bytes.size()), MPI_BYTE, owner,
                communicator_.get(), &started_.emplace_back());

@@ -118,6 +118,17 @@ class Differentiator {
   Ops& backward_;
 };
 
+AllReduce bucket_of(const Tensor& flat, std::int64_t first, std::int64_t end,
+                    std::span<const Share> owned) {
+  AllReduce bucket{flat.slice(first, static_cast<int>(end - first))};
+  for (const Share& share : owned) {
+    const std::int64_t start = std::max(share.first, first);
+    if (const std::int64_t count = std::min(share.end(), end) - start; count > 0)
+      bucket.owned.push_back({start - first, count, share.owner});
+  }
+  return bucket;
+}
+
 }  // namespace
 
 Ops differentiate(Graph& graph, const Ops& forward, Gradients& gradients, const Tensor& input) {
@@ -127,7 +138,8 @@ Ops differentiate(Graph& graph, const Ops& forward, Gradients& gradients, const 
   return backward;
 }
 
-Ops with_all_reduces(const Ops& backward, const Tensor& flat, std::size_t bucket_bytes) {
+Ops with_all_reduces(const Ops& backward, const Tensor& flat, std::size_t bucket_bytes,
+                     std::span<const Share> owned) {
   // unfinished[i]: how much of `flat` the operations from i on can still write to.
   std::vector<std::size_t> unfinished(backward.size() + 1);
   for (std::size_t i = backward.size(); i-- > 0;) {
@@ -146,8 +158,8 @@ Ops with_all_reduces(const Ops& backward, const Tensor& flat, std::size_t bucket
     // The last bucket has nothing left to hide behind, so buckets shrink towards the end.
     const std::size_t enough = std::min(bucket_bytes, std::max(end / 2, bucket_bytes / 16));
     if (start < end && (start == 0 || end - start >= enough)) {
-      ops.emplace_back(AllReduce{flat.slice(static_cast<std::int64_t>(start / sizeof(float)),
-                                            static_cast<int>((end - start) / sizeof(float)))});
+      ops.emplace_back(bucket_of(flat, static_cast<std::int64_t>(start / sizeof(float)),
+                                 static_cast<std::int64_t>(end / sizeof(float)), owned));
       end = start;
     }
   }

@@ -11,6 +11,20 @@ std::vector<Tensor> existing(std::span<const Tensor> listed) {
 
 }  // namespace
 
+std::vector<Share> AllReduce::shares() const {
+  std::vector<Share> all;
+  const auto fill_to = [&](std::int64_t end) {
+    const std::int64_t done = all.empty() ? 0 : all.back().end();
+    if (end > done) all.push_back({done, end - done});
+  };
+  for (const Share& share : owned) {
+    fill_to(share.first);
+    all.push_back(share);
+  }
+  fill_to(values.elements());
+  return all;
+}
+
 std::string_view name_of(const Op& op) {
   return std::visit([](const auto& known) { return known.name; }, op);
 }

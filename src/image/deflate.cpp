@@ -11,9 +11,10 @@ namespace {
 /// time.
 constexpr int level = 1;
 
-Bytes compress(libdeflate_compressor* state, std::span<const std::byte> bytes, auto bound,
-               auto encode) {
-  Bytes encoded(bound(state, bytes.size()));
+template <class Encoded>
+Encoded compress(libdeflate_compressor* state, std::span<const std::byte> bytes, auto bound,
+                 auto encode) {
+  Encoded encoded(bound(state, bytes.size()));
   encoded.resize(encode(state, bytes.data(), bytes.size(), encoded.data(), encoded.size()));
   require(!encoded.empty(), "libdeflate could not compress ", bytes.size(), " bytes");
   return encoded;
@@ -25,12 +26,14 @@ Deflater::Deflater() : state_(libdeflate_alloc_compressor(level)) {
   if (state_.get() == nullptr) throw std::bad_alloc();
 }
 
-Bytes Deflater::gzip(std::span<const std::byte> bytes) {
-  return compress(state_.get(), bytes, libdeflate_gzip_compress_bound, libdeflate_gzip_compress);
+LargeVector<std::byte> Deflater::gzip(std::span<const std::byte> bytes) {
+  return compress<LargeVector<std::byte>>(state_.get(), bytes, libdeflate_gzip_compress_bound,
+                                          libdeflate_gzip_compress);
 }
 
 Bytes Deflater::zlib(std::span<const std::byte> bytes) {
-  return compress(state_.get(), bytes, libdeflate_zlib_compress_bound, libdeflate_zlib_compress);
+  return compress<Bytes>(state_.get(), bytes, libdeflate_zlib_compress_bound,
+                         libdeflate_zlib_compress);
 }
 
 Inflater::Inflater() : state_(libdeflate_alloc_decompressor()) {

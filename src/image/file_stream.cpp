@@ -23,25 +23,19 @@ FileStream::FileStream(const Path& file) : file_(file) {
 
 int FileStream::close(gzFile_s* stream) { return gzclose(stream); }
 
-void FileStream::extend(Bytes& bytes, std::size_t size) {
-  constexpr std::size_t block = std::size_t{4} << 20U;
-  while (bytes.size() < size) {
-    const std::size_t had = bytes.size();
-    bytes.resize(std::min(size, had + block));
-    const int count = gzread(stream_.get(), &bytes[had], static_cast<unsigned>(bytes.size() - had));
-    int status = Z_OK;
-    gzerror(stream_.get(), &status);
-    if (status == Z_ERRNO)
-      fail(file_.string(), ": cannot be read (", system_error_text(), "); check the path");
-    // zlib reads ahead, so it may meet the end of a cut stream long before the caller does.
-    is_cut_ = is_cut_ || status == Z_BUF_ERROR;
-    require(!is_cut_ || count > 0, file_.string(),
-            ": is truncated: its gzip stream ends early; copy it again");
-    require((status == Z_OK || status == Z_BUF_ERROR) && count >= 0, file_.string(),
-            ": is damaged: its gzip stream is invalid or fails its checksum; copy it again");
-    bytes.resize(had + count);
-    if (count == 0) return;
-  }
+std::size_t FileStream::read(std::span<std::byte> bytes) {
+  const int count = gzread(stream_.get(), bytes.data(), static_cast<unsigned>(bytes.size()));
+  int status = Z_OK;
+  gzerror(stream_.get(), &status);
+  if (status == Z_ERRNO)
+    fail(file_.string(), ": cannot be read (", system_error_text(), "); check the path");
+  // zlib reads ahead, so it may meet the end of a cut stream long before the caller does.
+  is_cut_ = is_cut_ || status == Z_BUF_ERROR;
+  require(!is_cut_ || count > 0, file_.string(),
+          ": is truncated: its gzip stream ends early; copy it again");
+  require((status == Z_OK || status == Z_BUF_ERROR) && count >= 0, file_.string(),
+          ": is damaged: its gzip stream is invalid or fails its checksum; copy it again");
+  return count;
 }
 
 void FileStream::seek(std::uint64_t offset) {

@@ -31,17 +31,29 @@ Volume<float> resample_axis(const Volume<float>& source, int axis, int count, bo
   // Seen along `axis`, the volume is lines of blocks; a block is everything on the faster axes.
   std::int64_t block = 1;
   for (int faster = axis + 1; faster < 3; ++faster) block *= extent[faster];
-  Volume<float> result(extent);
-  float* to = result.values.data();
-  for (std::size_t line = 0; line < source.values.size(); line += source.extent[axis] * block) {
-    for (const auto& [index, weight] : all_taps) {
-      const float* from = &source.values[line];
-      for (std::int64_t i = 0; i < block; ++i, ++from) {
-        *to++ = weight[0] * from[index[0] * block] + weight[1] * from[index[1] * block] +
-                weight[2] * from[index[2] * block] + weight[3] * from[index[3] * block];
+  auto result = Volume<float>::unfilled(extent);
+  const auto blend = [&](const Taps& taps, const float* from) {
+    const auto& [index, weight] = taps;
+    return weight[0] * from[index[0] * block] + weight[1] * from[index[1] * block] +
+           weight[2] * from[index[2] * block] + weight[3] * from[index[3] * block];
+  };
+  const auto line_at = [&](std::int64_t line) {
+    return &source.values[line * source.extent[axis] * block];
+  };
+  // A task is a line along x, and otherwise a block.
+  const std::int64_t length = block == 1 ? count : block;
+  share_voxels(voxels(extent) / length, length, [&](std::int64_t task, std::int64_t last) {
+    for (; task < last; ++task) {
+      float* to = &result.values[task * length];
+      const float* from = line_at(block == 1 ? task : task / count);
+      if (block == 1) {
+        for (const Taps& taps : all_taps) *to++ = blend(taps, from);
+        continue;
       }
+      const Taps taps = all_taps[task % count];
+      for (std::int64_t i = 0; i < length; ++i) to[i] = blend(taps, from + i);
     }
-  }
+  });
   return result;
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "case_table.hpp"
+#include "intake.hpp"
 #include "voxtrain/h5/file.hpp"
 #include "voxtrain/infer/folders.hpp"
 
@@ -19,12 +20,12 @@ struct FolderWork {
   const DataPlan& plan;
   const PredictOptions& options;
   const Ensemble& ensemble;
-  Reading reading;  ///< the options', with what the model asks for
-  Predictor predictor;
+  Predictor& predictor;
   Team* team = nullptr;  ///< of the case at hand
   PredictCounts counts;
   Warnings warnings;
-  CaseTable confidences;  ///< if they were asked for
+  std::vector<std::string> problems;  ///< that came to light only after their case's turn
+  CaseTable confidences;              ///< if they were asked for
 };
 
 /// Predicts cases into the output folder, but for those that are there with the same stamp.
@@ -32,7 +33,10 @@ class Predictions {
  public:
   virtual ~Predictions() = default;
 
-  virtual void add(const CaseFiles& files, Scan scan, std::string stamp) = 0;
+  /// Its files may still be on their way when this returns.
+  virtual void add(const CaseFiles& files, Incoming scan) = 0;
+  /// Waits for those.
+  virtual void settle() {}
   /// On the other ranks of the case's team.
   virtual void assist(const PackedCase& prepared) = 0;
   virtual void note_failure(const CaseFiles& /*files*/) {}

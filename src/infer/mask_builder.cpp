@@ -5,9 +5,20 @@
 
 namespace voxtrain {
 
+namespace {
+
+constexpr int mixed = -1;
+
+}  // namespace
+
 void check_finite(std::span<const float> probabilities) {
-  require(std::ranges::count_if(probabilities,
-                                [](float value) { return !(std::abs(value) < HUGE_VALF); }) == 0,
+  const auto count_bad = [&](std::int64_t first, std::int64_t last) {
+    int bad = 0;
+    for (const float value : probabilities.subspan(first, last - first))
+      bad += std::abs(value) < HUGE_VALF ? 0 : 1;
+    return bad;
+  };
+  require(sum_voxels(std::ssize(probabilities), count_bad) == 0,
           "the network's output is not finite; check the scan's intensities, and that training did "
           "not diverge");
 }
@@ -38,18 +49,27 @@ void MaskBuilder::start(const Band& band) {
 
 void MaskBuilder::find_winners(Slice& slice) const {
   const std::size_t area = slice.probabilities.size() / outputs_;
-  std::vector<float> to_beat(area, has_regions_ ? 0.5F : -1.0F);
+  const int width = geometry_.extent[2];
   slice.winners.assign(area, 0);
-  for (int output = 0; output < outputs_; ++output) {
-    const float* values = &slice.probabilities[output * area];
-    const auto winner = static_cast<Label>(has_regions_ ? output + 1 : output);
-    Label* winners = slice.winners.data();
-    float* best = to_beat.data();
-    for (std::size_t i = 0; i < area; ++i) winners[i] = values[i] > best[i] ? winner : winners[i];
-    if (!has_regions_)
-      std::transform(best, best + area, values, best,
-                     [](float a, float b) { return std::max(a, b); });
-  }
+  slice.is_background.resize(band_.rows);
+  share_voxels(band_.rows, std::int64_t{width} * outputs_,
+               [&](std::int64_t row, std::int64_t last) {
+                 for (std::vector<float> to_beat; row < last; ++row) {
+                   to_beat.assign(width, has_regions_ ? 0.5F : -1.0F);
+                   const std::span winners(&slice.winners[row * width], width);
+                   float* best = to_beat.data();
+                   for (int output = 0; output < outputs_; ++output) {
+                     const float* values = &slice.probabilities[output * area + row * width];
+                     const auto winner = static_cast<Label>(has_regions_ ? output + 1 : output);
+                     for (std::size_t x = 0; x < winners.size(); ++x)
+                       winners[x] = values[x] > best[x] ? winner : winners[x];
+                     if (!has_regions_)
+                       std::transform(best, best + width, values, best,
+                                      [](float a, float b) { return std::max(a, b); });
+                   }
+                   slice.is_background[row] = std::ranges::max(winners) == 0 ? 1 : 0;
+                 }
+               });
 }
 
 void MaskBuilder::find_doubts(Slice& slice) const {
@@ -68,7 +88,7 @@ void MaskBuilder::add_beliefs(const Slice& slice) {
   const std::size_t area = slice.winners.size();
   const std::size_t first =
       band_.first > 0 ? geometry_.extent[2] : 0;  // the band before had that row
-  for (int output = has_regions_ ? 0 : 1; output < outputs_; ++output) {
+  const auto add = [&](std::int64_t output) {
     Belief belief = beliefs_[output];
     for (std::size_t i = first; i < area; ++i) {
       const float probability = slice.probabilities[output * area + i];
@@ -81,7 +101,12 @@ void MaskBuilder::add_beliefs(const Slice& slice) {
       belief.peak = std::max(belief.peak, probability);
     }
     beliefs_[output] = belief;
-  }
+  };
+  share_voxels(outputs_, std::ssize(slice.winners), [&](std::int64_t output, std::int64_t last) {
+    for (; output < last; ++output) {
+      if (has_regions_ || output > 0) add(output);
+    }
+  });
 }
 
 Segmented MaskBuilder::finish() && {
@@ -105,16 +130,7 @@ float MaskBuilder::probability_in(const Cell& cell, int output) const {
 }
 
 Label MaskBuilder::winner_in(const Cell& cell) const {
-  const auto winner_at = [&](unsigned corner) {
-    const Extent at = corner_of(cell, corner);
-    return slices_[at[0] % 2].winners[offset_in_slice(at)];
-  };
-  // What wins at every corner wins between them, and that is nearly everywhere.
-  Label winner = winner_at(0);
-  unsigned agreeing = 1;
-  while (agreeing < 8 && winner_at(agreeing) == winner) ++agreeing;
-  if (agreeing == 8) return winner;
-  winner = 0;
+  Label winner = 0;
   float to_beat = has_regions_ ? 0.5F : -1.0F;
   for (int output = 0; output < outputs_; ++output) {
     const float probability = probability_in(cell, output);
@@ -125,13 +141,49 @@ Label MaskBuilder::winner_in(const Cell& cell) const {
   return winner;
 }
 
-void MaskBuilder::write_row(int z, int y) {
-  const auto& [start, extent] = geometry_.box;
-  const std::int64_t row =
-      offset_of({start[0] + z, start[1] + y, start[2]}, geometry_.original_extent);
-  for (int x = 0; x < extent[2]; ++x) {
+bool MaskBuilder::find_agreement(const Cell& rows, std::vector<int>& agreed) const {
+  std::array<const Label*, 4> corners{};
+  bool is_background = true;
+  for (unsigned i = 0; i < corners.size(); ++i) {
+    const Extent at = corner_of(rows, 2 * i);
+    const Slice& slice = slices_[at[0] % 2];
+    corners[i] = &slice.winners[offset_in_slice({0, at[1], 0})];
+    is_background = is_background && slice.is_background[at[1] - band_.first] != 0;
+  }
+  if (is_background) return true;
+  agreed.resize(geometry_.extent[2]);
+  const auto [a, b, c, d] = corners;
+  for (std::size_t x = 0; x < agreed.size(); ++x)
+    agreed[x] = ((a[x] ^ b[x]) | (a[x] ^ c[x]) | (a[x] ^ d[x])) == 0 ? a[x] : mixed;
+  return false;
+}
+
+std::int64_t MaskBuilder::offset_of_row(int z, int y) const {
+  const Extent& start = geometry_.box.start;
+  return offset_of({start[0] + z, start[1] + y, start[2]}, geometry_.original_extent);
+}
+
+// What wins at every corner wins between them, so labels are chosen only near borders.
+void MaskBuilder::write_labels(int z, int y, std::vector<int>& agreed) {
+  Cell cell = map_.cell_at({z, y, 0});
+  if (find_agreement(cell, agreed)) return;
+  std::uint16_t* row = &result_.mask.values[offset_of_row(z, y)];
+  for (int x = 0, width = geometry_.box.extent[2]; x < width; ++x) {
+    const Neighbours& columns = map_.along(2)[x];
+    int winner = agreed[columns.low];
+    if (winner == mixed || winner != agreed[columns.high]) {
+      cell[2] = columns;
+      winner = winner_in(cell);
+    }
+    row[x] = values_[winner];
+  }
+}
+
+void MaskBuilder::write_maps(int z, int y) {
+  if (result_.uncertainty.values.empty() && result_.probabilities.empty()) return;
+  const std::int64_t row = offset_of_row(z, y);
+  for (int x = 0; x < geometry_.box.extent[2]; ++x) {
     const Cell cell = map_.cell_at({z, y, x});
-    result_.mask.values[row + x] = values_[winner_in(cell)];
     if (!result_.uncertainty.values.empty())
       result_.uncertainty.values[row + x] = interpolate(
           cell, [&](const Extent& at) { return slices_[at[0] % 2].doubts[offset_in_slice(at)]; });
@@ -148,12 +200,19 @@ void MaskBuilder::add_slice(std::span<const float> probabilities) {
   add_beliefs(slice);
   if (!result_.uncertainty.values.empty()) find_doubts(slice);
   const Extent& extent = geometry_.box.extent;
-  for (; written_ < extent[0] && map_.cell_at({written_, 0, 0})[0].high < added_; ++written_) {
-    for (int y = 0; y < extent[1]; ++y) {
-      const Neighbours rows = map_.cell_at({0, y, 0})[1];
-      if (rows.low >= band_.first && rows.high < band_.first + band_.rows) write_row(written_, y);
+  const int first = written_;
+  while (written_ < extent[0] && map_.along(0)[written_].high < added_) ++written_;
+  const std::int64_t count = voxels({written_ - first, extent[1], 1});
+  share_voxels(count, extent[2], [&](std::int64_t row, std::int64_t last) {
+    for (std::vector<int> agreed; row < last; ++row) {
+      const auto z = static_cast<int>(first + row / extent[1]);
+      const auto y = static_cast<int>(row % extent[1]);
+      const Neighbours& rows = map_.along(1)[y];
+      if (rows.low < band_.first || rows.high >= band_.first + band_.rows) continue;
+      write_labels(z, y, agreed);
+      write_maps(z, y);
     }
-  }
+  });
 }
 
 }  // namespace voxtrain

@@ -12,14 +12,23 @@ std::vector<Half> averaged_to(const Extent& extent, const PreparedCase& stored,
   const Coarsening coarsening(stored.extent, extent);
   std::vector<Half> all(voxels(extent) * channels);
   std::vector<Half> fine;
-  std::vector<Half> coarse;
   for (int z = 0; z < extent[0] && stored.keep_going(); z += slab) {
     const Box box{{z, 0, 0}, {std::min(slab, extent[0] - z), extent[1], extent[2]}};
-    fine.resize(voxels(coarsening.under(box).extent) * channels);
-    coarse.resize(voxels(box.extent) * channels);
-    stored.read(coarsening.under(box), fine.data());
-    coarsening.average(fine.data(), channels, box, coarse.data());
-    copy_channels(coarse, box.extent, {.extent = box.extent}, all.data(), extent, box.start);
+    const Box source = coarsening.under(box);
+    fine.resize(voxels(source.extent) * channels);
+    stored.read(source, fine.data());
+    share_out(box.extent[0] * static_cast<std::int64_t>(channels),
+              [&](std::int64_t task, std::int64_t last) {
+                for (; task < last; ++task) {
+                  const std::int64_t channel = task / box.extent[0];
+                  const Box slice{{z + static_cast<int>(task % box.extent[0]), 0, 0},
+                                  {1, extent[1], extent[2]}};
+                  const Extent first = coarsening.under(slice).start_in(source);
+                  coarsening.average(
+                      &fine[channel * voxels(source.extent) + offset_of(first, source.extent)], 1,
+                      slice, &all[channel * voxels(extent) + offset_of(slice.start, extent)]);
+                }
+              });
   }
   return all;
 }
@@ -68,11 +77,16 @@ bool Member::add_next_slice(float share, std::span<float> sums) {
     slice.assign(voxels(own), 0);
     if (!windows.add_next_slice(scan_, share, slice)) return false;
   }
-  auto sum = sums.begin();
-  for_each_position({own[0], band_.rows, grid_[2]}, [&](const Extent& at) {
-    *sum++ += interpolate(map_->cell_at({z, band_.first + at[1], at[2]}), [&](const Extent& from) {
-      return slices_[from[0] % 2][offset_of({at[0], from[1] - own_band_.first, from[2]}, own)];
-    });
+  const Extent size{own[0], band_.rows, grid_[2]};
+  share_voxels(voxels(size), 1, [&](std::int64_t i, std::int64_t last) {
+    for (; i < last; ++i) {
+      const Extent at = position_of(i, size);
+      sums[i] +=
+          interpolate(map_->cell_at({z, band_.first + at[1], at[2]}), [&](const Extent& from) {
+            return slices_[from[0] % 2]
+                          [offset_of({at[0], from[1] - own_band_.first, from[2]}, own)];
+          });
+    }
   });
   return true;
 }

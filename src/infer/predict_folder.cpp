@@ -3,12 +3,12 @@
 
 #include "infer_task.hpp"
 #include "stamps.hpp"
+#include "voxtrain/base/host.hpp"
 #include "voxtrain/base/log.hpp"
 #include "voxtrain/base/vectors.hpp"
 #include "voxtrain/cluster/folder_lock.hpp"
 #include "voxtrain/cluster/launcher.hpp"
 #include "voxtrain/infer/score_files.hpp"
-#include "voxtrain/ingest/audit.hpp"
 
 namespace voxtrain {
 namespace {
@@ -43,38 +43,10 @@ std::vector<CaseFiles> cases_to_predict(const PredictOptions& options,
   return cases;
 }
 
-std::string stamp_for(const Scan& scan, std::span<const Model> models,
-                      std::uint32_t models_checksum, const PredictorOptions& options) {
-  std::uint32_t content = checksum(scan.grid.steps, checksum(scan.grid.origin));
-  for (const Volume<float>& channel : scan.channels) content = checksum(channel.values, content);
-  const bool was_trained_on = std::ranges::any_of(
-      models, [hash = hash_of(scan)](const Model& model) { return model.lineage.has(hash); });
-  return concat(prediction_stamp, std::hex, models_checksum, " scan ", content, " mirror ",
-                show_axes(options.mirror), options.precision == DType::bf16 ? " bf16" : " fp32",
-                was_trained_on ? trained_mark : "");
-}
-
-Reading reading_for(const DataPlan& plan, Reading reading) {
-  reading.resamples = reading.resamples || plan.resamples_channels;
-  for (const ChannelPlan& channel : plan.channels)
-    reading.as_suv.push_back(is_suv(channel.name) &&
-                             channel.normalisation == Normalisation::clipped);
-  return reading;
-}
-
-void audit_case(const CaseFiles& files, Scan& scan, const Model& model, FolderWork& work) {
-  Warnings doubts = std::exchange(scan.warnings, {});
-  for (const std::string& doubt : audit_scan(scan, work.plan, model.norms))
-    doubts.push_back(concat(files.name, ": ", doubt));
-  require(doubts.empty() || !work.options.is_strict, join(doubts, "; and "),
-          "; correct it, or leave out --strict");
-  std::ranges::move(doubts, std::back_inserter(work.warnings));
-}
-
 /// On every rank of the case's team.
-void for_each_frame(const CaseFiles& files, FolderWork& work,
-                    const std::function<void(const CaseFiles&, Scan)>& visit) {
-  Scan all = read_images(files, 0, work.reading);
+void for_each_frame(const CaseFiles& files, FolderWork& work, Intake& intake,
+                    const std::function<void(const CaseFiles&, Incoming)>& visit) {
+  Scan all = intake.read_frames(files);
   std::vector<Volume<float>> frames = std::exchange(all.channels, {});
   for (std::size_t i = 0; i < frames.size() && work.team->agree() > 0; ++i) {
     CaseFiles own = files;
@@ -83,13 +55,15 @@ void for_each_frame(const CaseFiles& files, FolderWork& work,
     all.warnings.clear();
     frame.channels.push_back(std::move(frames[i]));
     if (i < all.series.size()) frame.series = {all.series[i]};
-    work.team->share([&] { visit(own, std::move(frame)); });
+    work.team->share([&] { visit(own, intake.take(own, std::move(frame))); });
   }
 }
 
 /// Each replica has a run of the cases to itself. Those that do not go round are shared by teams.
-std::vector<std::string> visit_in_teams(FolderWork& work, const std::vector<CaseFiles>& cases,
-                                        const std::function<void(const CaseFiles&)>& visit) {
+/// `visit` is also given this rank's next case, if there is one.
+std::vector<std::string> visit_in_teams(
+    FolderWork& work, const std::vector<CaseFiles>& cases,
+    const std::function<void(const CaseFiles&, const CaseFiles*)>& visit) {
   Cluster& cluster = work.cluster;
   const std::size_t each = cases.size() / cluster.replicas();
   const std::size_t unshared = each * cluster.replicas();
@@ -105,7 +79,11 @@ std::vector<std::string> visit_in_teams(FolderWork& work, const std::vector<Case
   };
   return visit_own_cases(
       cluster, "predicting", cases, mine,
-      [&](std::size_t index) { team_of(index)->share([&] { visit(cases[index]); }); },
+      [&](std::size_t index) {
+        const auto next = std::ranges::upper_bound(mine, index);
+        team_of(index)->share(
+            [&] { visit(cases[index], next != mine.end() ? &cases[*next] : nullptr); });
+      },
       [&](std::size_t index) { team_of(index)->share([] {}); });
 }
 
@@ -143,40 +121,43 @@ void predict_with(const Ensemble& ensemble, Cluster& cluster, Device& device,
   const DataPlan& plan = models.front().plan;
   PredictorOptions how = options.predictor;
   how.mirror = ensemble.mirror;
-  std::uint32_t models_checksum = 0;
-  for (const Model& model : models) models_checksum += model.checksum();
-  models_checksum = checksum(ensemble.keep_largest, models_checksum);
 
   divide_for_prediction(cluster, device, models, how.precision, options.split);
-  FolderWork work{
-      cluster, plan, options, ensemble, reading_for(plan, options.reading), cluster.together([&] {
-        return Predictor(device, cluster, models, how);
-      })};
+  const auto predictor =
+      cluster.together([&] { return std::make_unique<Predictor>(device, cluster, models, how); });
+  FolderWork work{cluster, plan, options, ensemble, *predictor};
   const auto predictions = part_of<InferTask>(plan.network.task()).open_predictions(work);
   PredictCounts& counts = work.counts;
-  const auto predict = [&](const CaseFiles& files, Scan scan) {
-    if (!work.team->leads())
-      return predictions->assist(prepare_image(std::move(scan), files.images.front(), plan));
-    audit_case(files, scan, models.front(), work);
-    const std::string stamp = stamp_for(scan, models, models_checksum, how);
-    predictions->add(files, std::move(scan), stamp);
-    counts.trained_on += says_trained(stamp) ? 1 : 0;
+  Intake intake(ensemble, options);
+  const auto predict = [&](const CaseFiles& files, Incoming scan, const CaseFiles* next = nullptr) {
+    const bool overlaps = has_room_to_overlap(scan.prepared.geometry, plan, cluster.node_size());
+    if (overlaps && next != nullptr) intake.read_ahead(*next);
+    if (!work.team->leads()) return predictions->assist(scan.prepared);
+    append(work.warnings, scan.warnings);
+    const bool was_trained_on = says_trained(scan.stamp);
+    predictions->add(files, std::move(scan));
+    counts.trained_on += was_trained_on ? 1 : 0;
+    if (!overlaps) predictions->settle();
   };
   const std::vector<std::string> problems =
-      visit_in_teams(work, cases, [&](const CaseFiles& files) {
+      visit_in_teams(work, cases, [&](const CaseFiles& files, const CaseFiles* next) {
         try {
           if (!work.keep_going()) {
             counts.left += work.team->leads() ? 1 : 0;
           } else if (options.each_frame) {
-            for_each_frame(files, work, predict);
+            for_each_frame(files, work, intake, predict);
+          } else if (std::optional<Incoming> scan = intake.take_if_ready(files)) {
+            predict(files, std::move(*scan), next);
           } else {
-            predict(files, read_images(files, plan.network.input_channels, work.reading));
+            predictions->settle();
+            predict(files, intake.take(files), next);
           }
         } catch (const std::exception&) {
           if (work.team->leads()) predictions->note_failure(files);
           throw;
         }
       });
+  cluster.together([&] { predictions->settle(); });
   Warnings warnings = cluster.gather(work.warnings);
   warnings.erase(std::ranges::unique(warnings).begin(), warnings.end());
   warn_of_each(warnings);
@@ -184,6 +165,7 @@ void predict_with(const Ensemble& ensemble, Cluster& cluster, Device& device,
   cluster.sum(totals);
   std::ranges::transform(harvest.counts, totals, harvest.counts.begin(), std::plus{});
   append(harvest.problems, problems);
+  append(harvest.problems, cluster.gather(work.problems));
   harvest.confidences.gather(cluster, work.confidences);
   if (std::optional<Scores> rows = predictions->finish(); rows && harvest.table) {
     pool(*harvest.table, *rows);
@@ -228,6 +210,7 @@ PredictCounts predict_folder(Cluster& cluster, Device& device, std::span<const E
   });
   cases = gather_cases(cluster, cases);
 
+  const BufferReuse reuse(available_memory() / cluster.node_size() / 8);
   Harvest harvest;
   for (const Ensemble& ensemble : ensembles)
     predict_with(ensemble, cluster, device, cases, options, harvest);

@@ -1,5 +1,6 @@
 #include "voxtrain/infer/predictor.hpp"
 
+#include "mask_stage.hpp"
 #include "voxtrain/base/host.hpp"
 #include "voxtrain/graph/executable.hpp"
 #include "voxtrain/net/prediction_graph.hpp"
@@ -51,12 +52,23 @@ void divide_for_prediction(Cluster& cluster, Device& device, std::span<const Mod
   });
 }
 
+bool has_room_to_overlap(const CaseGeometry& geometry, const DataPlan& plan, int node_ranks) {
+  // A scan as it is read, resampled and masked, with a margin for the next being larger.
+  const std::int64_t bytes = 32 * std::ssize(plan.channels) *
+                             std::max(voxels(geometry.original_extent), voxels(geometry.extent));
+  constexpr std::int64_t worth_asking = 128 << 20;
+  return bytes < worth_asking ||
+         bytes <= std::min(available_memory() / node_ranks, available_addresses());
+}
+
 Predictor::Predictor(Device& device, Mesh& ranks, std::span<const Model> models,
                      const PredictorOptions& options)
     : plan_(models.front().plan),
       keeps_probabilities_(options.keeps_probabilities),
       keeps_uncertainty_(options.keeps_uncertainty),
-      canvas_bytes_(options.canvas_bytes.value_or(default_canvas_bytes(device))) {
+      canvas_bytes_(options.canvas_bytes.value_or(default_canvas_bytes(device))),
+      threads_(options.threads),
+      builder_(options.threads) {
   for (const Model& model : models)
     members_.emplace_back(device, model, options.precision, options.mirror,
                           split_of(model.plan.network, ranks.parts(), ranks.part()));
@@ -72,19 +84,19 @@ int Predictor::rows_for(const Extent& extent) const {
       std::clamp<std::size_t>(canvas_bytes_ / row_bytes, patch, std::max(patch, extent[1])));
 }
 
-bool Predictor::add_band(Team& team, const Extent& grid, const Band& band,
-                         std::optional<MaskBuilder>& builder) {
+bool Predictor::add_band(Team& team, const Extent& grid, const Band& band, MaskStage* stage) {
   // Replicas meet only after many slices, so that each has had about as many windows.
   constexpr std::int64_t most_floats = std::int64_t{1} << 26U;
   const std::int64_t floats = voxels({plan_.network.classes, band.rows, grid[2]});
   const bool is_shared = team.replicas() > 1;
   const auto stretch =
       static_cast<int>(is_shared ? std::max<std::int64_t>(most_floats / floats, 1) : 1);
-  if (builder) builder->start(band);
+  if (stage != nullptr) stage->start(band);
   for (Member& member : members_) member.start(band);
-  std::vector<float> slices;
+  MaskStage::Slices slices;
   for (int z = 0; z < grid[0]; z += stretch) {
     const int count = std::min(stretch, grid[0] - z);
+    if (stage != nullptr) slices = stage->spare();
     slices.assign(count * floats, 0);
     const auto slice = [&](int i) { return std::span(slices).subspan(i * floats, floats); };
     for (int i = 0; i < count; ++i) {
@@ -96,20 +108,28 @@ bool Predictor::add_band(Team& team, const Extent& grid, const Band& band,
       if (team.agree() == 0) return false;
       team.sum(slices);
     }
-    for (int i = 0; builder && i < count; ++i) builder->add_slice(slice(i));
+    if (stage != nullptr) stage->add_slices(std::exchange(slices, {}), count);
   }
   return true;
 }
 
-std::optional<Segmented> Predictor::segment(const CaseGeometry& geometry,
-                                            const PreparedCase& scan) {
+std::optional<std::future<Segmented>> Predictor::segment(const CaseGeometry& geometry,
+                                                         const PreparedCase& scan) {
   if (keeps_probabilities_ && scan.team->leads()) {
     // And as much again to write them.
     const std::int64_t needed =
         2 * sizeof(float) * plan_.network.classes * voxels(geometry.original_extent);
+    release_buffers();
     require(needed <= available_memory(), "its probabilities need ", show_bytes(needed),
             " of memory; give the job more, or leave out --probabilities");
   }
+  std::optional<std::future<Segmented>> result;
+  threads_.run([&] { result = slide(geometry, scan); });
+  return result;
+}
+
+std::optional<std::future<Segmented>> Predictor::slide(const CaseGeometry& geometry,
+                                                       const PreparedCase& scan) {
   // The members meet on the finest of their grids.
   CaseGeometry common = geometry;
   Extent& grid = common.extent = {};
@@ -121,21 +141,24 @@ std::optional<Segmented> Predictor::segment(const CaseGeometry& geometry,
   for (std::size_t i = 0; i < members_.size(); ++i)
     members_[i].open(scan, grid, std::span(members_).first(i));
 
-  std::optional<MaskBuilder> builder;
-  if (team.leads()) builder.emplace(common, plan_, keeps_probabilities_, keeps_uncertainty_);
+  std::optional<MaskStage> stage;
+  if (team.leads())
+    stage.emplace(builder_, [this, common] {
+      return MaskBuilder(common, plan_, keeps_probabilities_, keeps_uncertainty_);
+    });
   const std::vector<Band> bands = bands_of(grid[1], plan_.network.patch[1], rows);
   for (const Band& band : bands) {
-    if (!add_band(team, grid, band, builder)) return std::nullopt;
+    if (!add_band(team, grid, band, stage ? &*stage : nullptr)) return std::nullopt;
   }
   // After a large case, its mask and the next scan need the room more than the time that this
   // saves.
   const bool is_large =
-      bands.size() > 1 || voxels(geometry.original_extent) > voxels({512, 512, 256});
+      bands.size() > 1 || voxels(geometry.original_extent) > voxels({512, 512, 512});
   for (Member& member : members_) {
     member.close();
     if (is_large) member.windows.release();
   }
-  return builder ? std::optional(std::move(*builder).finish()) : std::nullopt;
+  return stage ? std::optional(std::move(*stage).finish()) : std::nullopt;
 }
 
 std::optional<std::vector<float>> Predictor::classify(const PreparedCase& scan) {

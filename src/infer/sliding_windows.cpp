@@ -6,6 +6,7 @@
 #include "voxtrain/graph/executable.hpp"
 #include "voxtrain/graph/patch_maths.hpp"
 #include "voxtrain/net/prediction_graph.hpp"
+#include "voxtrain/threads/threads.hpp"
 
 namespace voxtrain {
 namespace {
@@ -174,12 +175,14 @@ bool SlidingWindows::add_next_slice(const PreparedCase& scan, float share, std::
     }
   }
   take_slice(z, sums.size());
-  for (std::size_t row = 0; row < sums.size() / volume[2]; ++row) {
-    const float weight =
-        share * inverse_weights_[0][z] * inverse_weights_[1][band_.first + row % band_.rows];
-    for (std::size_t x = 0, i = row * volume[2]; x < inverse_weights_[2].size(); ++x, ++i)
-      sums[i] += slice_[i] * weight * inverse_weights_[2][x];
-  }
+  share_voxels(std::ssize(sums) / volume[2], volume[2], [&](std::int64_t row, std::int64_t last) {
+    for (; row < last; ++row) {
+      const float weight =
+          share * inverse_weights_[0][z] * inverse_weights_[1][band_.first + row % band_.rows];
+      for (std::size_t x = 0, i = row * volume[2]; x < inverse_weights_[2].size(); ++x, ++i)
+        sums[i] += slice_[i] * weight * inverse_weights_[2][x];
+    }
+  });
   session_->is_clear = slices_done_ == volume[0];
   return true;
 }

@@ -9,7 +9,7 @@ namespace voxtrain {
 namespace {
 
 /// From a sample, without the least value, which is often padding.
-std::array<float, Measures::per_channel> intensities_of(const std::vector<float>& values) {
+std::array<float, Measures::per_channel> intensities_of(std::span<const float> values) {
   std::vector<float> sample(1024);
   Random random(0);
   for (float& value : sample) value = values[random.below(std::ssize(values))];

@@ -9,29 +9,39 @@
 namespace voxtrain {
 namespace {
 
-using Flags = std::vector<std::uint8_t>;
+using Flags = LargeVector<std::uint8_t>;
 
 Flags nonzero_in_any(const std::vector<Volume<float>>& channels) {
   Flags flags(channels.front().values.size());
-  for (const Volume<float>& channel : channels) {
-    for (std::size_t i = 0; i < flags.size(); ++i) flags[i] = channel.values[i] != 0 ? 1 : flags[i];
-  }
+  share_voxels(std::ssize(flags), 1, [&](std::int64_t first, std::int64_t last) {
+    std::uint8_t* own = flags.data();
+    std::fill(own + first, own + last, 0);
+    for (const Volume<float>& channel : channels) {
+      const float* values = channel.values.data();
+      for (std::int64_t i = first; i < last; ++i) own[i] = values[i] != 0 ? 1 : own[i];
+    }
+  });
   return flags;
 }
 
-void clip_and_scale(std::vector<float>& values, const ChannelPlan& plan) {
-  for (float& value : values)
-    value = static_cast<float>((std::clamp<double>(value, plan.low, plan.high) - plan.mean) /
-                               plan.deviation);
+void clip_and_scale(std::span<float> values, const ChannelPlan& plan) {
+  transform_voxels(
+      values, values.data(),
+      [low = plan.low, high = plan.high, mean = plan.mean,
+       deviation = plan.deviation](double value) {
+        return static_cast<float>((std::min(std::max(value, low), high) - mean) / deviation);
+      });
 }
 
 /// Over the voxels that are `counted`, or all if that is empty; the others become zero.
-void z_score(std::vector<float>& values, const Flags& counted) {
+void z_score(std::span<float> values, const Flags& counted) {
   const auto sum_of = [&](const auto& term) {
-    double sum = 0;
-    for (std::size_t i = 0; i < values.size(); ++i)
-      sum += counted.empty() || counted[i] != 0 ? term(values[i]) : 0;
-    return sum;
+    return sum_voxels(std::ssize(values), [&](std::int64_t first, std::int64_t last) {
+      double sum = 0;
+      for (std::int64_t i = first; i < last; ++i)
+        sum += counted.empty() || counted[i] != 0 ? term(values[i]) : 0;
+      return sum;
+    });
   };
   const double count = std::max(sum_of([](double) { return 1.0; }), 1.0);
   const double mean = sum_of([](double value) { return value; }) / count;
@@ -40,14 +50,16 @@ void z_score(std::vector<float>& values, const Flags& counted) {
   const double scale = variance > 0 ? 1 / std::sqrt(variance) : 0;
   // A binary image has nothing but its shape, which must not vanish.
   const double centre = variance == 0 && mean != 0 && !counted.empty() ? 1 : 0;
-  for (std::size_t i = 0; i < values.size(); ++i) {
-    values[i] = counted.empty() || counted[i] != 0
-                    ? static_cast<float>(centre + (values[i] - mean) * scale)
-                    : 0;
-  }
+  share_voxels(std::ssize(values), 1, [&](std::int64_t first, std::int64_t last) {
+    for (std::int64_t i = first; i < last; ++i) {
+      values[i] = counted.empty() || counted[i] != 0
+                      ? static_cast<float>(centre + (values[i] - mean) * scale)
+                      : 0;
+    }
+  });
 }
 
-void normalise(std::vector<float>& values, const ChannelPlan& plan, const Flags& nonzero) {
+void normalise(std::span<float> values, const ChannelPlan& plan, const Flags& nonzero) {
   switch (plan.normalisation) {
     case Normalisation::clipped:
       return clip_and_scale(values, plan);
@@ -160,14 +172,12 @@ PackedCase prepare_image(Scan scan, const Path& file, const DataPlan& plan) {
   const Flags counted = masks_zeros ? nonzero_in_any(scan.channels) : Flags();
 
   packed.image.resize(voxels(packed.geometry.extent) * scan.channels.size());
-  auto next = packed.image.begin();
   for (std::size_t i = 0; i < scan.channels.size(); ++i) {
     normalise(scan.channels[i].values, plan.channels[i], counted);
     const Volume<float> resampled =
         resample_image(std::move(scan.channels[i]), packed.geometry.extent, coarse_axes(spacing));
-    next = std::ranges::transform(resampled.values, next, [](float value) {
-             return narrow<Half>(value);
-           }).out;
+    transform_voxels(resampled.values, &packed.image[i * resampled.values.size()],
+                     [](float value) { return narrow<Half>(value); });
   }
   return packed;
 }

@@ -16,7 +16,13 @@ namespace {
 void fill_non_finite(Scan& scan, const Path& file) {
   for (Volume<float>& channel : scan.channels) {
     const auto is_bad = [](float value) { return !std::isfinite(value); };
-    const auto count = std::ranges::count_if(channel.values, is_bad);
+    const auto count = static_cast<std::int64_t>(
+        sum_voxels(std::ssize(channel.values), [&](std::int64_t first, std::int64_t last) {
+          int bad = 0;
+          for (const float value : std::span(channel.values).subspan(first, last - first))
+            bad += is_bad(value) ? 1 : 0;
+          return bad;
+        }));
     if (count == 0) continue;
     require(count < std::ssize(channel.values), file.string(),
             ": has no finite voxel; export it again");
@@ -41,7 +47,7 @@ void check_channels(const Scan& scan, int channels, const Path& file) {
 void match_colours(Scan& scan, int channels, const Path& file) {
   if (scan.channels.size() == 1 && channels == 3) scan.channels.resize(3, Volume(scan.channels[0]));
   if (scan.channels.size() != 3 || channels != 1) return;
-  std::vector<float>& grey = scan.channels[0].values;
+  auto& grey = scan.channels[0].values;
   for (std::size_t i = 0; i < grey.size(); ++i)  // ITU-R BT.601
     grey[i] = 0.299F * grey[i] + 0.587F * scan.channels[1].values[i] +
               0.114F * scan.channels[2].values[i];

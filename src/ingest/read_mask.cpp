@@ -19,7 +19,7 @@ Volume<Label> label_indices(const Mask& mask, const Labelling& labelling) {
   for (std::size_t index = 0; index < labelling.labels.size(); ++index)
     index_of[labelling.labels[index].value] = static_cast<std::int16_t>(index);
   if (labelling.ignored) index_of[*labelling.ignored] = ignored_label;
-  const std::vector<std::uint16_t>& values = mask.values.values;
+  const auto& values = mask.values.values;
   Volume<Label> indices(mask.values.extent);
   std::ranges::transform(values, indices.values.begin(), [&](std::uint16_t value) {
     if (index_of[value] == undeclared) {

@@ -5,9 +5,7 @@
 #include "voxtrain/ingest/dataset.hpp"
 
 namespace voxtrain {
-namespace {
 
-/// What `work` finds wrong with a case. An error that is not the case's fault is thrown.
 std::optional<std::string> problem_in(const CaseFiles& files,
                                       const std::function<void()>& work) try {
   work();
@@ -22,8 +20,6 @@ std::optional<std::string> problem_in(const CaseFiles& files,
 } catch (const std::bad_alloc&) {
   return too_large_for_memory(files);
 }
-
-}  // namespace
 
 std::vector<CaseFiles> gather_cases(Cluster& cluster, const std::vector<CaseFiles>& mine) {
   struct Numbers {

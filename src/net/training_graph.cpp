@@ -5,6 +5,7 @@
 
 #include "voxtrain/graph/backward.hpp"
 #include "voxtrain/graph/fusion.hpp"
+#include "voxtrain/graph/muon.hpp"
 #include "voxtrain/graph/samples.hpp"
 #include "voxtrain/net/network.hpp"
 #include "voxtrain/net/network_task.hpp"
@@ -119,9 +120,12 @@ TrainingGraph::TrainingGraph(const StepSpec& spec, const DeviceTraits& device)
            .loss = reduced.slice(0, 1),
            .learning_rate = floats(1),
            .report = floats(sizeof(StepReport) / sizeof(float)),
-           .precision = spec.precision};
+           .precision = spec.precision,
+           .ranks = spec.ranks.value_or(1)};
   if (spec.optimiser.kind == Optimiser::Kind::muon)
     state.filters = hidden_filters(forward, input, logits);
+  if (spec.ranks && !state.filters.empty() && spec.precision == DType::bf16)
+    state.masters = floats(count);
   append_losses(layers, *this, spec);
   forward = with_heads_in_losses(std::move(forward));
 
@@ -137,9 +141,11 @@ TrainingGraph::TrainingGraph(const StepSpec& spec, const DeviceTraits& device)
     return graph.add_program(with_split(graph, ops, spec.split));
   };
   accumulate = add_program(backward);
-  accumulate_last = spec.all_reduce
-                        ? add_program(with_all_reduces(backward, reduced, device.bucket_bytes))
-                        : accumulate;
+  std::vector<Share> owned = muon::filter_shares(state);
+  for (Share& filter : owned) filter.first += loss_room;
+  accumulate_last =
+      spec.ranks ? add_program(with_all_reduces(backward, reduced, device.bucket_bytes, owned))
+                 : accumulate;
   update = graph.add_program({state});
   input = spec.split.own(input);
   labels = spec.split.own(labels);
@@ -147,6 +153,17 @@ TrainingGraph::TrainingGraph(const StepSpec& spec, const DeviceTraits& device)
 
 void TrainingGraph::write_constants(Executable& executable) const {
   if (members.exists()) executable.write(members, member_table);
+}
+
+void TrainingGraph::write_parameters(Executable& executable, std::vector<float> values) const {
+  if (state.masters.exists()) {
+    executable.write(state.masters, values);
+    for (const Share& filter : muon::filter_shares(state)) {
+      for (float& value : std::span(values).subspan(filter.first, filter.count))
+        value = widen(narrow<Bf16>(value));
+    }
+  }
+  executable.write(state.parameters, values);
 }
 
 std::size_t step_memory(const StepSpec& spec, Device& device, std::size_t limit) {

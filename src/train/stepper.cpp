@@ -4,6 +4,7 @@
 #include <limits>
 
 #include "voxtrain/base/stopwatch.hpp"
+#include "voxtrain/graph/muon.hpp"
 #include "voxtrain/image/deflate.hpp"
 
 namespace voxtrain {
@@ -22,7 +23,7 @@ Stepper::Stepper(Device& device, const StepSpec& spec, const LearntState& learnt
     if (std::ranges::count(fresh_, parameter.name) > 0)
       Parameters::initialise(parameter, seed, flat);
   }
-  executable_.write(state.parameters, flat);
+  graph_.write_parameters(executable_, flat);
   for (const auto& [tensor, weights] :
        {std::pair{state.velocity, &learnt.velocity}, {state.squares, &learnt.squares}}) {
     if (tensor.elements() == 0) continue;
@@ -99,13 +100,25 @@ StepTiming Stepper::profile() {
   return timing;
 }
 
-LearntState Stepper::learnt() {
+LearntState Stepper::learnt(RankGroup& ranks) {
   const Update& state = graph_.state;
-  const auto weights_in = [&](const Tensor& tensor) {
-    return tensor.elements() > 0 ? to_weights(graph_.parameters, executable_.read<float>(tensor))
-                                 : Weights();
+  const auto gathered = [&](const Tensor& tensor, const Tensor& of_owners) {
+    std::vector<float> flat = executable_.read<float>(tensor);
+    for (const auto& [first, count, owner] : muon::filter_shares(state)) {
+      const std::span values = std::span(flat).subspan(first, count);
+      if (owner == ranks.rank() && of_owners.buffer != tensor.buffer)
+        std::ranges::copy(executable_.read<float>(of_owners.slice(first, static_cast<int>(count))),
+                          values.begin());
+      if (state.deals_filters()) ranks.start_broadcast(std::as_writable_bytes(values), owner);
+    }
+    ranks.wait();
+    return to_weights(graph_.parameters, flat);
   };
-  return {weights_in(state.parameters), weights_in(state.velocity), weights_in(state.squares),
+  return {gathered(state.parameters, state.exact_filters()),
+          gathered(state.velocity, state.velocity),
+          state.squares.elements() > 0
+              ? to_weights(graph_.parameters, executable_.read<float>(state.squares))
+              : Weights(),
           static_cast<std::int64_t>(executable_.read<StepReport>(state.report).front().updates)};
 }
 

@@ -99,7 +99,7 @@ struct Loop {
 
   void checkpoint(bool is_last, bool validates) {
     check_replicas(cluster, stepper->parameters_checksum(), std::ssize(run.state.history));
-    if (is_last || validates || cluster.is_root()) run.state.learnt = stepper->learnt();
+    run.state.learnt = stepper->learnt(cluster.group(Mesh::Axis::all));
     if (options.profiles && run.is_trained())
       note("a step of rank 0:\n", profile_table(stepper->profile()));
     if (!validates) {
@@ -181,9 +181,10 @@ TrainOutcome train(Cluster& cluster, Device& device, const TrainOptions& options
 
   announce(run);
   const Workload work(cluster, device, options, run);
-  Validator validator({cluster, device, store, *work.source, options.precision,
-                       options.surface_tolerance, options.keeps_all_components, options.split},
-                      options.validate_every, run, writer, votes);
+  Validator validator(
+      {cluster, device, store, *work.source, options.precision, options.surface_tolerance,
+       options.keeps_all_components, options.split, options.cores},
+      options.validate_every, run, writer, votes);
   writer.begin(run);
 
   Stop stop = Stop::no;

@@ -10,7 +10,10 @@ namespace {
 
 Predictor predictor_for(const Scoring& with, const Model& model) {
   divide_for_prediction(with.cluster, with.device, {&model, 1}, with.precision, with.split);
-  return {with.device, with.cluster, {&model, 1}, {with.precision}};
+  return {with.device,
+          with.cluster,
+          {&model, 1},
+          {.precision = with.precision, .threads = with.threads}};
 }
 
 }  // namespace
@@ -76,14 +79,41 @@ bool Validation::score_some() {
   Cluster& cluster = scoring.cluster;
   const std::size_t count = std::min<std::size_t>(left_.size(), cluster.replicas());
   const std::vector next(left_.rbegin(), left_.rbegin() + static_cast<std::ptrdiff_t>(count));
-  ValidationState scored;
-  in_teams(next, [&](std::int64_t position, Team& team) { scored = score(position, team); });
+  std::future<ValidationState> started;
+  std::int64_t own = 0;
+  in_teams(next, [&](std::int64_t position, Team& team) { started = score(own = position, team); });
   left_.resize(left_.size() - count);
+  settle();
+  pending_ = std::move(started);
+  pending_position_ = own;
+  const bool is_short = !has_room_to_overlap(scoring.store.rows[spec.cases[own]].geometry,
+                                             spec.model.plan, cluster.node_size());
+  if (left_.empty() || std::ranges::max(cluster.gather_one(is_short ? 1 : 0)) > 0) settle();
+  return true;
+}
+
+std::future<ValidationState> Validation::at_once(ValidationState scored) {
+  std::promise<ValidationState> promise;
+  promise.set_value(std::move(scored));
+  return promise.get_future();
+}
+
+void Validation::settle() {
+  Cluster& cluster = scoring.cluster;
+  const ValidationState scored = cluster.together([&] {
+    if (!pending_.valid()) return ValidationState();
+    while (pending_.wait_for(std::chrono::milliseconds(20)) == std::future_status::timeout)
+      cluster.progress();
+    try {
+      return pending_.get();
+    } catch (const Error& error) {
+      fail("validating ", scoring.store.names[spec.cases[pending_position_]], ": ", error.what());
+    }
+  });
   append(spec.state.done, cluster.gather(scored.done));
   append(spec.state.overlaps, cluster.gather(scored.overlaps));
   append(spec.state.cleaned, cluster.gather(scored.cleaned));
   append(spec.state.probabilities, cluster.gather(scored.probabilities));
-  return true;
 }
 
 Evaluation Validation::conclude() {

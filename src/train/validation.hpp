@@ -17,6 +17,7 @@ struct Scoring {
   double surface_tolerance;
   bool keeps_all_components;
   std::optional<int> split;
+  int threads = 1;
 };
 
 /// One validation.
@@ -34,8 +35,11 @@ class Validation {
   Validation(const Scoring& with, ValidationSpec what);
   virtual ~Validation() = default;
 
-  /// Scores a case in each team. False if none was left.
+  /// Predicts a case in each team. False if none was left. Their scores may be worked out while
+  /// the next are predicted, and reach the state only then.
   bool score_some();
+  /// Waits for those.
+  void settle();
   [[nodiscard]] bool is_complete() const { return spec.state.done.size() == spec.cases.size(); }
 
   /// The headline of `raw_scores`, over the cases at `positions`.
@@ -46,10 +50,11 @@ class Validation {
  protected:
   /// Empty but on the team's leader, or if a signal came. A time limit waits for the case, so that
   /// every invocation gets somewhere.
-  virtual ValidationState score(std::int64_t position, Team& team) = 0;
+  virtual std::future<ValidationState> score(std::int64_t position, Team& team) = 0;
   /// Of the predictions as the network made them.
   [[nodiscard]] virtual Scores raw_scores() const = 0;
 
+  static std::future<ValidationState> at_once(ValidationState scored);
   [[nodiscard]] PreparedCase view_of(std::size_t index, Team& team, bool heeds_signals) const;
   /// Collective. A team does `work(position, team)` for each of at most as many `positions` as
   /// there are replicas.
@@ -66,6 +71,8 @@ class Validation {
 
  private:
   std::vector<std::int64_t> left_;  ///< positions, the next last
+  std::future<ValidationState> pending_;
+  std::int64_t pending_position_ = 0;
 };
 
 }  // namespace voxtrain

@@ -68,6 +68,7 @@ Stop Validator::validate_all() {
   Progress progress("validating", "cases");
   while (validation->score_some() && !validation->is_complete()) {
     const Vote vote = votes_.take();
+    if (vote.stop != Stop::no) validation->settle();
     if (state.done.size() > saved && (vote.disk.checkpoint_due || vote.stop != Stop::no)) {
       writer_.save_checkpoint(run_);
       saved = state.done.size();

@@ -28,7 +28,7 @@ StepSpec step_for(const Cluster& cluster, const TrainOptions& options, const Set
           .precision = options.precision,
           .global_batch = settings.batch_size,
           .largest_crop = sampler.largest_crop(),
-          .all_reduce = cluster.size() > 1,
+          .ranks = cluster.size() > 1 ? std::optional(cluster.size()) : std::nullopt,
           .objective = settings.recipe.objective,
           .split = split};
 }

@@ -1,5 +1,5 @@
 # gpu_check, which a bare GPU machine can build, and which an installation carries.
-add_library(device_checks STATIC full_size.cpp report.cpp whole_steps.cpp)
+add_library(device_checks STATIC full_size.cpp report.cpp views.cpp whole_steps.cpp)
 target_link_libraries(device_checks PUBLIC operator_table)
 
 # The CUDA device is added by whoever links it.

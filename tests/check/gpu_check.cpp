@@ -4,6 +4,7 @@
 #include "full_size.hpp"
 #include "operators/table.hpp"
 #include "report.hpp"
+#include "views.hpp"
 #include "voxtrain/device/cpu/cpu_device.hpp"
 #include "voxtrain/device/cuda/cuda_device.hpp"
 #include "whole_steps.hpp"
@@ -53,7 +54,8 @@ class Check {
   Check(const Request& request, const std::optional<Gpu>& gpu)
       : request_(request),
         gpu_(gpu),
-        device_(make_device({})),
+        device_(make_device(
+            {.on_trial = [this](const TrialRecord& trial) { report_.add_trial(trial); }})),
         report_(request.file, gpu ? gpu->name : device_->traits().description) {}
 
   bool run() {
@@ -66,6 +68,12 @@ class Check {
       operators(type);
       whole_steps(type, Optimiser::Kind::nesterov);
       whole_steps(type, Optimiser::Kind::muon);
+    }
+
+    if (gpu_) {
+      report_.attempt("views of convolutions", [&] {
+        check_views([this](const CudaOptions& options) { return make_device(options); });
+      });
     }
 
     const NetworkPlan hippocampus = plan_network({.median_extent = {36, 50, 35}, .classes = 3});

@@ -6,7 +6,6 @@
 #include <iostream>
 
 #include "voxtrain/base/log.hpp"
-#include "voxtrain/device/cuda/cuda_device.hpp"
 
 namespace voxtrain::testing {
 namespace {
@@ -71,6 +70,14 @@ void Report::add_timing(const std::string& name, const StepSpec& spec, const Ste
             << std::flush;
 }
 
+void Report::add_trial(const TrialRecord& trial) {
+  Fields seconds;
+  for (const auto& [engine, time] : trial.seconds) seconds.emplace_back(engine, json_number(time));
+  trials_.push_back(json_object({{"convolution", json_string(trial.convolution)},
+                                 {"chosen", json_string(trial.chosen)},
+                                 {"seconds", json_object(seconds)}}));
+}
+
 void Report::write(const std::string& running) const {
   Fields versions;
   for (const auto& [name, version] : cuda_versions())
@@ -82,7 +89,8 @@ void Report::write(const std::string& running) const {
                                 {"versions", json_object(versions)},
                                 {"cudnn_device_properties", cudnn_properties},
                                 {"checks", json_list(checks_)},
-                                {"timings", json_list(timings_)}}) +
+                                {"timings", json_list(timings_)},
+                                {"trials", json_list(trials_)}}) +
                        '\n');
 }
 

@@ -4,6 +4,7 @@
 
 #include "voxtrain/base/files.hpp"
 #include "voxtrain/benchmark/step.hpp"
+#include "voxtrain/device/cuda/cuda_device.hpp"
 
 namespace voxtrain::testing {
 
@@ -15,6 +16,7 @@ class Report {
   /// Records whether `work` throws.
   void attempt(const std::string& name, const std::function<void()>& work);
   void add_timing(const std::string& name, const StepSpec& spec, const StepTiming& timing);
+  void add_trial(const TrialRecord& trial);
 
   /// Only now can the file say that all passed, which is also what this returns.
   bool finish();
@@ -29,6 +31,7 @@ class Report {
   int failed_ = 0;
   std::vector<std::string> checks_;
   std::vector<std::string> timings_;
+  std::vector<std::string> trials_;
 };
 
 }  // namespace voxtrain::testing

@@ -6,6 +6,7 @@
 #include "operators/reference.hpp"
 #include "voxtrain/base/random.hpp"
 #include "voxtrain/graph/executable.hpp"
+#include "voxtrain/graph/muon.hpp"
 #include "voxtrain/graph/samples.hpp"
 #include "voxtrain/net/training_graph.hpp"
 
@@ -30,7 +31,7 @@ TrainingGraph small_step(DeviceTraits traits, DType precision, Optimiser::Kind o
        .global_batch = samples,
        .micro_batch = samples,
        .largest_crop = patch,
-       .all_reduce = true},
+       .ranks = 1},
       traits};
   if (precision == DType::f32) return step;
   // Rounding puts some values on the other side of the activation's kink, which in so small a
@@ -63,7 +64,12 @@ struct Batch {
   std::array<Label, std::size_t{samples} * patch[0] * patch[1] * patch[2]> labels{};
 };
 
-std::vector<float> changes_in(std::vector<float> parameters, const TrainingGraph& step) {
+std::vector<float> changes_in(const std::function<std::vector<float>(const Tensor&)>& read,
+                              const TrainingGraph& step) {
+  std::vector<float> parameters = read(step.state.parameters);
+  const std::vector<float> exact = read(step.state.exact_filters());
+  for (const Share& filter : muon::filter_shares(step.state))
+    std::copy_n(&exact[filter.first], filter.count, &parameters[filter.first]);
   std::ranges::transform(parameters, step.parameters.initial_values(0), parameters.begin(),
                          std::minus{});
   return parameters;
@@ -74,7 +80,7 @@ std::vector<float> changes_in(std::vector<float> parameters, const TrainingGraph
 WholeSteps steps_on_device(Device& device, DType precision, Optimiser::Kind optimiser) {
   const TrainingGraph step = small_step(device.traits(), precision, optimiser);
   Executable executable(device, step.graph);
-  executable.write(step.state.parameters, step.parameters.initial_values(0));
+  step.write_parameters(executable, step.parameters.initial_values(0));
   const auto staging = [&](const auto& value) {
     auto made = device.make_staging(sizeof value);
     std::memcpy(made->host().data(), &value, sizeof value);
@@ -105,7 +111,8 @@ WholeSteps steps_on_device(Device& device, DType precision, Optimiser::Kind opti
     report->wait();
     std::memcpy(&result.losses.emplace_back(), report->host().data(), sizeof(float));
   }
-  result.parameters = changes_in(executable.read<float>(step.state.parameters), step);
+  result.parameters =
+      changes_in([&](const Tensor& tensor) { return executable.read<float>(tensor); }, step);
   return result;
 }
 
@@ -113,9 +120,13 @@ WholeSteps steps_in_reference(const DeviceTraits& traits, DType precision,
                               Optimiser::Kind optimiser) {
   const TrainingGraph step = small_step(traits, precision, optimiser);
   Reference memory;
-  for (const Tensor& tensor : step.state.reads()) std::ranges::fill(memory.buffer_of(tensor), 0);
-  std::ranges::copy(step.parameters.initial_values(0),
-                    memory.buffer_of(step.state.parameters).begin());
+  for (const Tensor& tensor : reads_of(step.state)) std::ranges::fill(memory.buffer_of(tensor), 0);
+  for (const Tensor& tensor : {step.state.parameters, step.state.exact_filters()})
+    std::ranges::copy(step.parameters.initial_values(0), memory.buffer_of(tensor).begin());
+  for (const Tensor& filter : step.state.filters) {
+    for (std::int64_t i = 0; i < filter.elements() && step.state.masters.exists(); ++i)
+      memory.at(filter, i) = Reference::rounded(memory.at(filter, i), DType::bf16);
+  }
   const auto put_records = [&](const Tensor& tensor, const auto& records) {
     const auto bytes = std::as_bytes(std::span(records));
     memory.records[tensor.buffer].assign(bytes.begin(), bytes.end());
@@ -134,8 +145,12 @@ WholeSteps steps_in_reference(const DeviceTraits& traits, DType precision,
     memory.run(step.graph.programs()[step.update]);
     result.losses.push_back(static_cast<float>(memory.at(step.state.report, 0)));
   }
-  const std::vector<double>& parameters = memory.buffer_of(step.state.parameters);
-  result.parameters = changes_in({parameters.begin(), parameters.end()}, step);
+  result.parameters = changes_in(
+      [&](const Tensor& tensor) {
+        const std::vector<double>& values = memory.buffer_of(tensor);
+        return std::vector<float>(values.begin(), values.end());
+      },
+      step);
   return result;
 }
 

@@ -36,6 +36,8 @@ TEST(ThreeRanks, AsPartsOfOneReplicaExchangeInEveryWay) {
   int received = -1;
   int given = own;
   parts.start_sum(summed);
+  std::array owned{1.0F + static_cast<float>(own)};
+  parts.start_sum_for(owned, 1);
   mesh.group(Mesh::Axis::replicas).start_sum(lone);
   parts.start_all_gather(std::as_writable_bytes(std::span(gathered)));
   parts.start_broadcast(std::as_writable_bytes(std::span(&given, 1)), 2);
@@ -44,6 +46,7 @@ TEST(ThreeRanks, AsPartsOfOneReplicaExchangeInEveryWay) {
   parts.wait();
   mesh.group(Mesh::Axis::replicas).wait();
   EXPECT_EQ(summed[0], 3);
+  EXPECT_EQ(owned[0], own == 1 ? 6 : 1 + own);
   EXPECT_EQ(lone[0], 1 + own);
   EXPECT_EQ(gathered, (std::array{0, 10, 20}));
   EXPECT_EQ(given, 2);

@@ -19,15 +19,21 @@ TEST(Muon, StepsEveryFilterButTheFirstAndTheHeads) {
 }
 
 TEST(Muon, DealsEachFilterOnceAndEvenly) {
-  const TrainingGraph step(
-      {.network = plan_network({{1, 1, 1}, {128, 128, 128}}), .optimiser = {Optimiser::Kind::muon}},
-      {});
+  const TrainingGraph step({.network = plan_network({{1, 1, 1}, {128, 128, 128}}),
+                            .optimiser = {Optimiser::Kind::muon},
+                            .ranks = 4},
+                           {});
   std::vector<double> products(4);
   std::set<std::int64_t> dealt;
-  for (const muon::Segment& filter : muon::dealt_filters(step.state, 4)) {
-    EXPECT_TRUE(dealt.insert(filter.first).second);
-    products.at(filter.owner) += 1.0 * filter.rows * filter.count;
+  std::int64_t counted = 0;
+  for (int rank = 0; rank < 4; ++rank) {
+    for (const muon::Segment& filter : muon::own_filters(step.state, rank)) {
+      EXPECT_TRUE(dealt.insert(filter.first).second);
+      products[rank] += 1.0 * filter.rows * filter.count;
+    }
+    for (const Share& run : muon::counted_runs(step.state, rank)) counted += run.count;
   }
+  EXPECT_EQ(counted, step.state.parameters.elements());
   EXPECT_EQ(dealt.size(), step.state.filters.size());
   EXPECT_LT(std::ranges::max(products), 1.25 * std::ranges::min(products));
 }

@@ -57,16 +57,16 @@ TEST(Nifti, EveryOrientationReadsAsTheSameVolume) {
 }
 
 TEST(Nifti, AppliesScalingUnitsAndTheQform) {
-  EXPECT_EQ(TinyFile().read().channels[0].values, (std::vector<float>{7, -3}));
+  EXPECT_EQ(TinyFile().read().channels[0].values, (LargeVector<float>{7, -3}));
   EXPECT_EQ(TinyFile().put(112, std::array{2.0F, 1.0F}).read().channels[0].values,
-            (std::vector<float>{15, -5}));
+            (LargeVector<float>{15, -5}));
   EXPECT_EQ(TinyFile().put(112, std::array{std::nanf(""), 1.0F}).read().channels[0].values,
-            (std::vector<float>{7, -3}));
+            (LargeVector<float>{7, -3}));
   EXPECT_EQ(TinyFile().put(123, std::uint8_t{1}).read().grid.spacing(),
             (Spacing{3000, 2000, 1000}));
   const Scan half_turn = TinyFile().put(252, std::int16_t{1}).put(264, 1.0F).read();
   EXPECT_EQ(orientation_code(half_turn.space.grid()), "LPS");
-  EXPECT_EQ(half_turn.channels[0].values, (std::vector<float>{-3, 7}));
+  EXPECT_EQ(half_turn.channels[0].values, (LargeVector<float>{-3, 7}));
 }
 
 TEST(Nifti, RefusesBrokenHeadersBeforeAllocating) {
@@ -98,7 +98,7 @@ TEST(Nifti, MutatedHeadersAreReadOrRefused) {
 TEST(Nifti, RefusesEveryTruncationAndABadChecksum) {
   const Scratch scratch;
   const Path file = scratch / "a.nii.gz";
-  const Bytes whole = Deflater().gzip(TinyFile().bytes);
+  const auto whole = Deflater().gzip(TinyFile().bytes);
   for (std::size_t length = 0; length < whole.size(); ++length) {
     write_atomically(file, std::span(whole).first(length));
     EXPECT_TRUE(fails_with([&] { read_nifti(file); }, {"a.nii.gz", "again"})) << length;

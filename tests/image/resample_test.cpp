@@ -16,7 +16,7 @@ TEST(Resample, KeepsALinearRampInPlace) {
 TEST(Resample, MovesNoLabelBorder) {
   Volume<Label> labels({1, 1, 4});
   labels.values = {0, 0, 4, 4};
-  EXPECT_EQ(resample_labels(labels, {1, 1, 6}).values, (std::vector<Label>{0, 0, 0, 4, 4, 4}));
+  EXPECT_EQ(resample_labels(labels, {1, 1, 6}).values, (LargeVector<Label>{0, 0, 0, 4, 4, 4}));
 }
 
 }  // namespace

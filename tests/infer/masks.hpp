@@ -6,7 +6,7 @@ namespace voxtrain::testing {
 
 inline const Labelling two_labels{{{"background", 0}, {"bright", 7}}};
 
-using Values = std::vector<std::uint16_t>;
+using Values = LargeVector<std::uint16_t>;
 
 inline ValueMask mask_of(const Extent& extent, Values values) {
   ValueMask mask(extent);

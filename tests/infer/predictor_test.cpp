@@ -41,16 +41,19 @@ class Predicting : public ::testing::Test {
 
   Segmented segment(const std::vector<Model>& models, const PredictorOptions& options,
                     const Extent& original, const PreparedCase& scan) {
-    return Predictor(*device, alone, models, options)
-        .segment({original, {.extent = original}, scan.extent}, scan)
-        .value_or(Segmented());
+    Predictor predictor(*device, alone, models, options);
+    return awaited(predictor.segment({original, {.extent = original}, scan.extent}, scan));
+  }
+
+  static Segmented awaited(std::optional<std::future<Segmented>> result) {
+    return result ? result->get() : Segmented();
   }
 
   Alone alone;
   Team team{alone};
   std::unique_ptr<Device> device = make_cpu_device({}, alone);
   Model model = threshold_model();
-  std::vector<std::uint16_t> bright;
+  Values bright;
   std::vector<Half> image;
 };
 
@@ -64,8 +67,7 @@ TEST_F(Predicting, PutsEveryVoxelBackWhereItCameFrom) {
           geometry,
           {extent, scan.read, [&, windows = 0]() mutable { return ++windows < 2 && extent[0] > 8; },
            &team}));
-      EXPECT_EQ(predictor.segment(geometry, scan).value_or(Segmented()).mask.values, bright)
-          << show(extent);
+      EXPECT_EQ(awaited(predictor.segment(geometry, scan)).mask.values, bright) << show(extent);
     }
   }
 }
@@ -79,6 +81,33 @@ TEST_F(Predicting, InBandsChangesNoResult) {
     EXPECT_EQ(banded.mask.values, whole.mask.values);
     EXPECT_EQ(banded.probabilities.at(1).values, whole.probabilities.at(1).values);
   }
+}
+
+TEST_F(Predicting, OnManyThreadsChangesNoResult) {
+  const PreparedCase scan = speckled({9, 30, 21});
+  const Extent original{20, 300, 250};
+  const Segmented one = segment({model}, {.keeps_uncertainty = true}, original, scan);
+  const Segmented many =
+      segment({model}, {.keeps_uncertainty = true, .threads = 3}, original, scan);
+  EXPECT_EQ(many.mask.values, one.mask.values);
+  EXPECT_EQ(many.uncertainty.values, one.uncertainty.values);
+  EXPECT_EQ(many.confidence, one.confidence);
+}
+
+TEST_F(Predicting, TheMaskIsTheLikeliestOfTheInterpolatedProbabilities) {
+  const PreparedCase scan = speckled({9, 14, 11});
+  std::fill_n(image.begin(), 3 * 14 * 11, Half{});  // rows of background alone
+  const auto [mask, maps, doubts, confidence] =
+      segment({model}, {.keeps_probabilities = true}, {20, 31, 40}, scan);
+  EXPECT_GT(std::ranges::count(mask.values, 7), 1000);
+  for (std::size_t i = 0; i < mask.values.size(); ++i)
+    ASSERT_EQ(mask.values[i], maps[1].values[i] > maps[0].values[i] ? 7 : 0) << i;
+}
+
+TEST_F(Predicting, AnOutputThatIsNotFiniteIsRefused) {
+  model.weights.at("head.0.bias").values[0] = std::nanf("");
+  EXPECT_TRUE(
+      fails_with([&] { segment({model}, {}, {9, 9, 9}, speckled({9, 9, 9})); }, {"not finite"}));
 }
 
 TEST_F(Predicting, AnEnsembleIsTheMeanOfItsMembers) {

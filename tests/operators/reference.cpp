@@ -270,7 +270,8 @@ void step_filter(Reference& memory, const Update& op, const Tensor& filter) {
   }
   const double rate = memory.at(op.learning_rate, 0);
   for (std::int64_t i = 0; i < filter.elements(); ++i)
-    memory.at(filter, i) -= rate * Optimiser::filter_rate * x[i / columns][i % columns];
+    memory.at(op.exact_filters(), first + i) -=
+        rate * Optimiser::filter_rate * x[i / columns][i % columns];
 }
 
 void apply(Reference& memory, const Update& op) {
@@ -290,7 +291,7 @@ void apply(Reference& memory, const Update& op) {
     double gradient = std::exchange(memory.at(op.gradients, i), 0) *
                       std::min(1.0, optimiser.clip_norm / (norm + 1e-6));
     if (!std::isfinite(norm)) continue;
-    double& value = memory.at(op.parameters, i);
+    double& value = memory.at(in_filter[i] ? op.exact_filters() : op.parameters, i);
     double& velocity = memory.at(op.velocity, i);
     if (optimiser.kind == Optimiser::Kind::nesterov) {
       gradient += optimiser.weight_decay * value;
@@ -308,8 +309,12 @@ void apply(Reference& memory, const Update& op) {
                (std::sqrt(square / (1 - std::pow(optimiser.square_momentum, step))) + 1e-8);
     }
   }
-  if (!std::isfinite(norm)) return;
-  for (const Tensor& filter : op.filters) step_filter(memory, op, filter);
+  for (const Tensor& filter : op.filters) {
+    if (std::isfinite(norm)) step_filter(memory, op, filter);
+    const auto first = static_cast<std::int64_t>(filter.offset / sizeof(float));
+    for (std::int64_t i = 0; i < filter.elements() && op.masters.exists(); ++i)
+      memory.at(filter, i) = Reference::rounded(memory.at(op.masters, first + i), DType::bf16);
+  }
 }
 
 }  // namespace

@@ -46,6 +46,13 @@ void add_convolutions(Table& table) {
   add("conv_strided_tiles", 1, {23, 31, 32}, 16, 48, {3, 3, 3}, {2, 2, 2});
   add("conv_tiles_strided_in_plane", 1, {8, 31, 32}, 16, 32, {3, 3, 3}, {1, 2, 2});
 
+  // For a GPU's views, which need rows that can be folded.
+  add("viewed_narrow", 2, {3, 3, 8}, 13, 19, {3, 3, 3}, {1, 1, 1});
+  add("viewed_first_layer", 2, {2, 3, 16}, 1, 12, {3, 3, 3}, {1, 1, 1});
+  add("viewed_first_layer_of_two", 1, {2, 3, 16}, 2, 8, {3, 3, 3}, {2, 2, 2});
+  add("viewed_colour_picture", 2, {1, 5, 12}, 3, 16, {1, 3, 3}, {1, 1, 1});
+  add("viewed_stride_2", 2, {5, 4, 8}, 12, 17, {3, 3, 3}, {2, 2, 2});
+
   const auto add_with_skip = [&](const char* name, Extent extent, int first, int second,
                                  int outputs) {
     table.push_back({name, [=](Trial& t) {
@@ -56,6 +63,7 @@ void add_convolutions(Table& table) {
   };
   add_with_skip("conv_with_skip_odd", {3, 5, 7}, 3, 8, 5);
   add_with_skip("conv_with_skip_of_whole_packs", {3, 5, 4}, 8, 24, 7);
+  add_with_skip("viewed_with_skip", {2, 3, 4}, 5, 16, 8);
   add_with_skip("conv_with_skip_few_tiles", {4, 7, 7}, 16, 32, 16);
   add_with_skip("conv_with_skip_many_tiles", {8, 15, 16}, 16, 16, 16);
 
@@ -271,6 +279,7 @@ void add_updates(Table& table) {
                optimiser,          noise(0, 1),         noise(0, 0.1),        noise(0, 0.01),
                noise(0.01, 0.001), t.constant(1, 0.75), t.constant(1, 0.125), t.constant(3, 4)};
            update.precision = t.format.type;
+           if (t.format.type == DType::bf16 && !filters.empty()) update.masters = noise(0, 1);
            t.start.at(update.gradients, count - 1) = one_gradient;
            // After gaps of none, four and eight floats in turn.
            for (std::int64_t first = 0; const auto& [rows, columns] : filters) {
@@ -283,8 +292,9 @@ void add_updates(Table& table) {
   };
   table.push_back({"all_reduce_of_a_fresh_gradient", [](Trial& t) {
                      t.differentiate({t.layers.add_bias("b", t.variable(2, {3, 4, 5}, 7))});
-                     t.backward = with_all_reduces(t.backward,
-                                                   t.gradients.at(t.parameters.flat().buffer), 64);
+                     t.backward =
+                         with_all_reduces(t.backward, t.gradients.at(t.parameters.flat().buffer),
+                                          64, std::array{Share{2, 3, 0}});
                    }});
   using Kind = Optimiser::Kind;
   add("nesterov", {Kind::nesterov, 0.99F, 0, 0.01F, 12}, 1001, 0.5);

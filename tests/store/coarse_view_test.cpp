@@ -35,7 +35,7 @@ TEST_F(Pack, ACoarseViewGivesAnyBoxOfTheWholeCaseAveraged) {
       }
       std::vector<Half> image(2 * voxels(box.extent));
       std::vector<Half> expected = image;
-      std::vector<Label> mask(voxels(box.extent));
+      LargeVector<Label> mask(voxels(box.extent));
       coarse->read({1, box}, image.data(), mask.data());
       copy_channels(whole, all.extent, box, expected.data());
       ASSERT_EQ(checksum(image), checksum(expected));

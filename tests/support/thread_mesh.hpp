@@ -28,6 +28,7 @@ class ThreadMesh final : public Mesh, private RankGroup {
 
  private:
   void start_sum(std::span<float> /*values*/) override { fail("parts only send messages"); }
+  void start_sum_for(std::span<float> values, int /*owner*/) override { start_sum(values); }
   void start_broadcast(std::span<std::byte> /*bytes*/, int /*owner*/) override {
     fail("parts only send messages");
   }

@@ -202,6 +202,43 @@ def test_each_kind_of_prediction_counts_as_progress(tmp_path, ending):
     assert found.startswith(f"case{ending} ")
 
 
+def with_echoing(tool, folder):
+    (folder / tool).write_text('#!/bin/sh\necho "$@"\n')
+    (folder / tool).chmod(0o755)
+    kept = {name: value for name, value in os.environ.items() if not name.startswith("SLURM_")}
+    return kept | {"PATH": f"{folder}:{os.environ['PATH']}"}
+
+
+@pytest.mark.parametrize(
+    ("options", "ranks"),
+    [
+        ([], "--ntasks-per-node=8"),
+        (["--gpus-per-node=4"], "--ntasks-per-node=4"),
+        (["--gpus-per-node=a100:2,h100:1"], "--ntasks-per-node=3"),
+        (["--gres=tmp:100,gpu:h100:2"], "--ntasks-per-node=2"),
+        (["--gres=gpu"], "--ntasks-per-node=1"),
+        (["--gpus=6"], "--ntasks=6"),
+        (["-G6"], "--ntasks=6"),
+        (["--gpus-per-node=4", "--ntasks-per-node=2"], "--ntasks-per-node=2"),
+    ],
+)
+def test_submit_asks_for_a_rank_a_gpu(tmp_path, options, ranks):
+    env = with_echoing("sbatch", tmp_path)
+    words = run(ROOT / "jobs/submit", *options, "train-gpu", "store", "run", env=env).split()
+    assert [word for word in words if word.startswith("--ntasks")] == [ranks]
+
+
+@pytest.mark.parametrize(
+    ("variable", "cores"),
+    [("SLURM_CPUS_PER_GPU", []), ("SLURM_CPUS_PER_TASK", ["--cpus-per-task=12"])],
+)
+def test_srun_keeps_the_cores_that_the_job_asked_for(tmp_path, variable, cores):
+    env = with_echoing("srun", tmp_path) | {variable: "12", "VOXTRAIN_JOBS": str(ROOT / "jobs")}
+    words = run("bash", ROOT / "jobs/train-gpu.sbatch", "store", tmp_path / "run", env=env).split()
+    assert "train" in words
+    assert [word for word in words if word.startswith("--cpus")] == cores
+
+
 def test_the_scaling_sweep_prints_a_row_for_each_size(slurm):
     job = slurm.submit("scaling", "--device", "cpu", "--patch-size", 16, *TINY)
     assert slurm.finish(job) == {"COMPLETED"}, slurm.log()

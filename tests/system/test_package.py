@@ -95,7 +95,7 @@ def test_the_main_job_and_a_job_script_run_from_it(prefix, phantoms, tmp_path):
 def test_acceptance_on_the_cpu_says_what_it_did_not_run(prefix, tmp_path):
     results = accept(prefix, tmp_path / "out", "--device", "cpu")
     assert with_status(results, "not run") == {"GPU", "NCCL", "PyTorch, eager", "PyTorch, compiled"}
-    assert len(with_status(results, "passed")) == len(results) - 4 == 12
+    assert len(with_status(results, "passed")) == len(results) - 4 == 15
 
 
 def test_acceptance_goes_on_after_a_failure_and_without_a_loopback(prefix, tmp_path):
@@ -129,6 +129,14 @@ def test_acceptance_under_the_harness_shares_one_gpu_between_two_ranks(harnessed
     results = accept(prefix, tmp_path / "out", env=env | {"HARNESS_GPUS": "1"})
     assert with_status(results, "not run") == {"PyTorch, eager", "PyTorch, compiled"}
     assert results["NCCL training, uncaptured"] == "passed"
+    trials = json.loads((tmp_path / "out/gpu-check.json").read_text())["trials"]
+    assert all(trial["chosen"] in trial["seconds"] for trial in trials)
+    assert any(
+        "folded" in name and time > 0
+        for one in trials
+        for name, time in one["seconds"].items()
+        if time
+    )
 
 
 def test_nvidias_libraries_are_found_in_pythons_wheels(harnessed, tmp_path):

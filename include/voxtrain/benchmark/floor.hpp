@@ -17,4 +17,7 @@ double gpu_traffic(const Op& op);
 /// bytes are that traffic.
 StepTiming gpu_floor(const StepSpec& spec, const PeakRates& peak);
 
+/// What a rank sends of gradients and weights in a step, on average, if the ranks form a ring.
+double sent_bytes(const StepSpec& spec);
+
 }  // namespace voxtrain

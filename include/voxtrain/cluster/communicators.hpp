@@ -61,6 +61,7 @@ class MpiGroup final : public RankGroup {
   [[nodiscard]] int rank() const override { return rank_; }
   [[nodiscard]] int size() const override { return size_; }
   void start_sum(std::span<float> values) override;
+  void start_sum_for(std::span<float> values, int owner) override;
   void start_broadcast(std::span<std::byte> bytes, int owner) override;
   void start_all_gather(std::span<std::byte> all) override;
   void start_send(std::span<const std::byte> bytes, int to) override;

@@ -15,7 +15,8 @@ using Gradients = std::map<int, Tensor>;
 Ops differentiate(Graph& graph, const Ops& forward, Gradients& gradients, const Tensor& input = {});
 
 /// `backward`, with an all-reduce after each operation that completes `bucket_bytes` at the end of
-/// `flat`, and one last for the rest.
-Ops with_all_reduces(const Ops& backward, const Tensor& flat, std::size_t bucket_bytes);
+/// `flat`, and one last for the rest. The `owned` runs of `flat` are summed only for their owners.
+Ops with_all_reduces(const Ops& backward, const Tensor& flat, std::size_t bucket_bytes,
+                     std::span<const Share> owned = {});
 
 }  // namespace voxtrain

@@ -10,6 +10,17 @@
 
 namespace voxtrain {
 
+/// A run of a flat array, and the rank that is in charge of it.
+struct Share {
+  static constexpr int everyone = -1;
+  std::int64_t first = 0;
+  std::int64_t count = 0;
+  int owner = everyone;
+
+  [[nodiscard]] std::int64_t end() const { return first + count; }
+  [[nodiscard]] bool concerns(int rank) const { return owner == everyone || owner == rank; }
+};
+
 /// Ranks that exchange the host's memory. All make the same calls in the same order, but for sends
 /// and receives, which go in pairs. What is started keeps its memory until `wait`.
 class RankGroup {
@@ -21,6 +32,8 @@ class RankGroup {
 
   /// In place.
   virtual void start_sum(std::span<float> values) = 0;
+  /// The other ranks' values stay as they are.
+  virtual void start_sum_for(std::span<float> values, int owner) = 0;
   virtual void start_broadcast(std::span<std::byte> bytes, int owner) = 0;
   /// `all` has an equal share for each rank, of which this rank's own is filled in.
   virtual void start_all_gather(std::span<std::byte> all) = 0;
@@ -63,6 +76,7 @@ class Alone final : public Mesh, private RankGroup {
 
  private:
   void start_sum(std::span<float> /*values*/) override {}
+  void start_sum_for(std::span<float> /*values*/, int /*owner*/) override {}
   void start_broadcast(std::span<std::byte> /*bytes*/, int /*owner*/) override {}
   void start_all_gather(std::span<std::byte> /*all*/) override {}
   void start_send(std::span<const std::byte> bytes, int /*to*/) override { sent_.push_back(bytes); }

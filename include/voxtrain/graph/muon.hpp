@@ -65,19 +65,21 @@ VOXTRAIN_PORTABLE Blend blend(const Optimiser& optimiser, float learning_rate, f
 }
 
 /// A run of the flat parameters that one rule steps.
-struct Segment {
-  std::int64_t first;
-  std::int64_t count;
+struct Segment : Share {
   Optimiser::Kind rule;
   int rows = 0;  ///< of a filter that Muon steps
   int columns = 0;
-  int owner = 0;  ///< the rank that steps that filter
 };
 
-/// They cover the parameters in order, and each starts on a multiple of four floats.
+/// They cover the parameters in order, and each starts on a multiple of four floats. The filters
+/// are dealt so that the ranks have about equal work, and the rest is everyone's.
 std::vector<Segment> segments_of(const Update& op);
-
-/// The segments that are filters, dearest first, and dealt so that the ranks have about equal work.
-std::vector<Segment> dealt_filters(const Update& op, int ranks);
+/// Of the filters among those.
+std::vector<Share> filter_shares(const Update& op);
+/// Dearest first.
+std::vector<Segment> own_filters(const Update& op, int rank);
+/// The gradients whose squares a rank adds to their norm. If the filters are dealt, each is
+/// counted by one rank.
+std::vector<Share> counted_runs(const Update& op, int rank);
 
 }  // namespace voxtrain::muon

@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <span>
 
+#include "voxtrain/base/buffers.hpp"
 #include "voxtrain/base/files.hpp"
 #include "voxtrain/base/handle.hpp"
 
@@ -14,7 +15,7 @@ namespace voxtrain {
 class Deflater {
  public:
   Deflater();
-  Bytes gzip(std::span<const std::byte> bytes);
+  LargeVector<std::byte> gzip(std::span<const std::byte> bytes);
   Bytes zlib(std::span<const std::byte> bytes);
 
  private:

@@ -20,13 +20,24 @@ class FileStream {
   [[nodiscard]] const Path& file() const { return file_; }
   /// Lengthens `bytes` to `size`, or as far as the file goes. It grows as data arrives, so a header
   /// that promises more than the file holds costs nothing.
-  void extend(Bytes& bytes, std::size_t size);
+  template <class Vector>
+  void extend(Vector& bytes, std::size_t size) {
+    constexpr std::size_t block = std::size_t{4} << 20U;
+    for (std::size_t count = 1; count > 0 && bytes.size() < size;) {
+      const std::size_t had = bytes.size();
+      bytes.resize(std::min(size, had + block));
+      count = read(std::span(bytes).subspan(had));
+      bytes.resize(had + count);
+    }
+  }
   /// Going back in a gzip stream means reading it again from the start.
   void seek(std::uint64_t offset);
   /// Reads to the end, where gzip's checksum is, and returns how many bytes that took.
   std::uint64_t verify();
 
  private:
+  /// Returns how many it could.
+  std::size_t read(std::span<std::byte> bytes);
   static int close(gzFile_s* stream);
 
   Path file_;

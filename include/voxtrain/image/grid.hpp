@@ -64,7 +64,10 @@ struct Reorientation {
 
   template <class Voxel>
   [[nodiscard]] Volume<Voxel> apply(Volume<Voxel> source) const {
-    if (source_axis == Reorientation{}.source_axis && reversed == AxisSet{}) return source;
+    if (source_axis == Reorientation{}.source_axis) {
+      if (reversed != AxisSet{}) reverse(source);
+      return source;
+    }
     const std::array<std::int64_t, 3> source_steps{offset_of({1, 0, 0}, source.extent),
                                                    source.extent[2], 1};
     Extent extent{};
@@ -75,12 +78,37 @@ struct Reorientation {
       steps[axis] = source_steps[source_axis[axis]] * (reversed[axis] ? -1 : 1);
       if (reversed[axis]) first -= steps[axis] * (extent[axis] - 1);
     }
-    Volume<Voxel> result(extent);
-    Voxel* next = result.values.data();
-    for_each_position(extent, [&](const Extent& at) {
-      *next++ = source.values[first + at[0] * steps[0] + at[1] * steps[1] + at[2] * steps[2]];
+    auto result = Volume<Voxel>::unfilled(extent);
+    share_voxels(voxels(extent) / extent[2], extent[2], [&](std::int64_t row, std::int64_t last) {
+      for (; row < last; ++row) {
+        const Voxel* from =
+            &source.values[first + row / extent[1] * steps[0] + row % extent[1] * steps[1]];
+        Voxel* to = &result.values[row * extent[2]];
+        for (int x = 0, width = extent[2]; x < width; ++x) to[x] = from[x * steps[2]];
+      }
     });
     return result;
+  }
+
+ private:
+  /// In place: each row changes places with its mirror image.
+  template <class Voxel>
+  void reverse(Volume<Voxel>& volume) const {
+    const Extent& extent = volume.extent;
+    share_voxels(voxels(extent) / extent[2], extent[2], [&](std::int64_t row, std::int64_t last) {
+      for (; row < last; ++row) {
+        Extent at = position_of(row * extent[2], extent);
+        for (const int axis : {0, 1}) {
+          if (reversed[axis]) at[axis] = extent[axis] - 1 - at[axis];
+        }
+        const std::span own(&volume.values[row * extent[2]], extent[2]);
+        const std::span other(&volume.at(at), extent[2]);
+        if (other.data() == own.data() && reversed[2]) std::ranges::reverse(own);
+        if (other.data() <= own.data()) continue;
+        reversed[2] ? std::swap_ranges(other.rbegin(), other.rend(), own.begin())
+                    : std::swap_ranges(other.begin(), other.end(), own.begin());
+      }
+    });
   }
 };
 

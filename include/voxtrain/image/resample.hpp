@@ -12,6 +12,7 @@ class GridMap {
  public:
   GridMap(const Extent& extent, const Extent& other);
 
+  [[nodiscard]] const std::vector<Neighbours>& along(int axis) const { return along_[axis]; }
   [[nodiscard]] Cell cell_at(const Extent& at) const {
     return {along_[0][at[0]], along_[1][at[1]], along_[2][at[2]]};
   }

@@ -40,6 +40,7 @@ class MaskBuilder {
   struct Slice {
     std::vector<float> probabilities;
     std::vector<Label> winners;
+    std::vector<std::uint8_t> is_background;  ///< each row, throughout
     std::vector<float> doubts;
   };
 
@@ -57,7 +58,12 @@ class MaskBuilder {
   [[nodiscard]] std::int64_t offset_in_slice(const Extent& at) const;
   [[nodiscard]] float probability_in(const Cell& cell, int output) const;
   [[nodiscard]] Label winner_in(const Cell& cell) const;
-  void write_row(int z, int y);
+  /// For each column between two slices and two rows, the winner at all four corners, or `mixed`.
+  /// Returns whether all are the background.
+  bool find_agreement(const Cell& rows, std::vector<int>& agreed) const;
+  void write_labels(int z, int y, std::vector<int>& agreed);
+  void write_maps(int z, int y);
+  [[nodiscard]] std::int64_t offset_of_row(int z, int y) const;
 
   CaseGeometry geometry_;
   bool has_regions_;

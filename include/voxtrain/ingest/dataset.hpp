@@ -113,6 +113,9 @@ std::vector<std::string> visit_own_cases(Cluster& cluster, const std::string& ta
                                          const std::function<void(std::size_t)>& visit,
                                          const std::function<void(std::size_t)>& skip);
 
+/// What `work` finds wrong with a case. An error that is not the case's fault is thrown.
+std::optional<std::string> problem_in(const CaseFiles& files, const std::function<void()>& work);
+
 std::string too_large_for_memory(const CaseFiles& files);
 
 /// "2 bad cases:", and a line for each.

@@ -17,7 +17,8 @@ struct StepSpec {
   int micro_batch = 1;
   /// With none, there is no augmentation, and the host writes `input` and `labels` itself.
   std::optional<Extent> largest_crop;
-  bool all_reduce = false;
+  /// If given, the gradients are summed over so many.
+  std::optional<int> ranks;
   /// This rank has no sample, and only takes part in the sums.
   bool stands_by = false;
   Objective objective;
@@ -31,6 +32,7 @@ struct TrainingGraph {
 
   /// Writes what stays the same in every step.
   void write_constants(Executable& executable) const;
+  void write_parameters(Executable& executable, std::vector<float> values) const;
 
   Graph graph;
   Parameters parameters;

@@ -31,7 +31,8 @@ class Stepper {
   /// Collective. Takes the last batch again, an operation at a time. That changes the weights.
   StepTiming profile();
 
-  [[nodiscard]] LearntState learnt();
+  /// Collective, since only a filter's owner has its exact values and its velocity.
+  [[nodiscard]] LearntState learnt(RankGroup& ranks);
   [[nodiscard]] std::uint32_t parameters_checksum();
   [[nodiscard]] std::size_t planned_bytes() const { return executable_.bytes(); }
   /// Parameters that did not come from `learnt`.

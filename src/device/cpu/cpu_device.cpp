@@ -85,7 +85,7 @@ class CpuProgram final : public Program {
 class CpuDevice final : public Device {
  public:
   CpuDevice(const CpuOptions& options, Mesh& ranks)
-      : options_(options), peers_{ranks}, threads_(options.threads) {}
+      : options_(options), peers_{ranks}, threads_(options.threads, Threads::Denormals::flushed) {}
 
   [[nodiscard]] DeviceTraits traits() const override {
     constexpr std::array vector_names{"baseline vectors", "AVX2", "AVX-512"};

@@ -26,9 +26,12 @@ void copy_slices(const CopySlices& op, const Memory& memory) {
 }  // namespace
 
 Kernel make_kernel(const AllReduce& op, Peers& peers) {
-  return {.run = [&peers, op](const Memory& memory) {
-    peers.mesh.group(Mesh::Axis::all)
-        .start_sum(std::span(memory.at<float>(op.values), op.values.elements()));
+  return {.run = [&peers, op, shares = op.shares()](const Memory& memory) {
+    RankGroup& ranks = peers.mesh.group(Mesh::Axis::all);
+    for (const auto& [first, count, owner] : shares) {
+      const std::span values(memory.at<float>(op.values) + first, count);
+      owner == Share::everyone ? ranks.start_sum(values) : ranks.start_sum_for(values, owner);
+    }
   }};
 }
 

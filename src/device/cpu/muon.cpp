@@ -3,7 +3,7 @@
 #include "muon.hpp"
 
 #include "onednn.hpp"
-#include "threads.hpp"
+#include "voxtrain/threads/threads.hpp"
 
 namespace voxtrain::cpu {
 namespace {

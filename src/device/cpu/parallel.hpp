@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <cstdint>
 
-#include "threads.hpp"
 #include "voxtrain/graph/tensor.hpp"
+#include "voxtrain/threads/threads.hpp"
 
 /// Promises that the next loop's iterations do not depend on each other.
 #ifdef __clang__

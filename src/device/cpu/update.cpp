@@ -4,20 +4,29 @@
 #include "kernels.hpp"
 #include "muon.hpp"
 #include "parallel.hpp"
+#include "voxtrain/base/stopwatch.hpp"
 #include "voxtrain/graph/layer_maths.hpp"
 
 namespace voxtrain::cpu {
 namespace {
 
-float norm_of(const float* values, std::int64_t count, double* block_sums) {
+double squares_of(const float* values, std::int64_t count, double* block_sums) {
   parallel_blocks(count, block_elements, [=](std::int64_t first, std::int64_t last) {
     double squares = 0;
 #pragma omp simd reduction(+ : squares)
     for (std::int64_t i = first; i < last; ++i) squares += double{values[i]} * values[i];
     block_sums[first / block_elements] = squares;
   });
-  return static_cast<float>(
-      std::sqrt(std::accumulate(block_sums, block_sums + divide_up(count, block_elements), 0.0)));
+  return std::accumulate(block_sums, block_sums + divide_up(count, block_elements), 0.0);
+}
+
+template <class From, class To>
+void convert(const From* from, To* to, const Share& run) {
+  parallel_blocks(run.count, block_elements, [&](std::int64_t first, std::int64_t last) {
+    VOXTRAIN_INDEPENDENT
+    for (std::int64_t i = run.first + first; i < run.first + last; ++i)
+      to[i] = narrow<To>(widen(from[i]));
+  });
 }
 
 /// Of a filter that Muon steps, only the velocity changes here.
@@ -53,15 +62,17 @@ void step_segment(const Update& op, const Memory& memory, const muon::Segment& s
 
 class Updater {
  public:
-  Updater(const Update& op, RankGroup& ranks)
+  Updater(const Update& op, Peers& peers)
       : op_(op),
-        ranks_(&ranks),
+        peers_(&peers),
+        rank_(op.ranks > 1 ? peers.mesh.rank() : 0),
         segments_(muon::segments_of(op)),
-        filters_(muon::dealt_filters(op, ranks.size())),
+        filters_(muon::filter_shares(op)),
+        counted_(muon::counted_runs(op, rank_)),
         block_sums_(
-            workspace_.reserve<double>(divide_up(op.parameters.elements(), block_elements))) {
-    for (const muon::Segment& filter : filters_) {
-      if (filter.owner != ranks.rank()) continue;
+            workspace_.reserve<double>(divide_up(op.parameters.elements(), block_elements))),
+        rounded_(workspace_.reserve<Bf16>(op.masters.exists() ? op.masters.elements() : 0)) {
+    for (const muon::Segment& filter : muon::own_filters(op, rank_)) {
       own_.emplace_back(filter,
                         workspace_.reserve<float>(muon::square_count * filter.rows * filter.rows));
     }
@@ -70,53 +81,94 @@ class Updater {
   [[nodiscard]] std::size_t workspace_bytes() const { return workspace_.bytes(); }
 
   void operator()(const Memory& memory) const {
-    const std::int64_t count = op_.parameters.elements();
-    auto* gradients = memory.at<float>(op_.gradients);
     StepReport& report = *memory.at<StepReport>(op_.report);
     report.loss = std::exchange(*memory.at<float>(op_.loss), 0.0F);
-    report.gradient_norm = norm_of(gradients, count, block_sums_.in(memory));
+    report.gradient_norm = gradient_norm(memory);
     if (is_skipped(report)) {
-      std::fill_n(gradients, count, 0.0F);
+      std::fill_n(memory.at<float>(op_.gradients), op_.parameters.elements(), 0.0F);
     } else {
       report.updates += 1;
       step(memory, step_factors(op_.optimiser, report, *memory.at<float>(op_.learning_rate)));
     }
     // After a skipped step too, so that no rank could be left waiting for one that disagreed.
-    for (const muon::Segment& filter : filters_) {
-      ranks_->start_broadcast(std::as_writable_bytes(std::span(
-                                  memory.at<float>(op_.parameters) + filter.first, filter.count)),
-                              filter.owner);
-    }
+    hand_out_filters(memory);
   }
 
  private:
+  [[nodiscard]] RankGroup& ranks() const { return peers_->mesh.group(Mesh::Axis::all); }
+
+  void wait() const {
+    const Stopwatch watch;
+    ranks().wait();
+    peers_->waited_seconds += watch.seconds();
+  }
+
+  [[nodiscard]] float gradient_norm(const Memory& memory) const {
+    std::vector<double> squares(op_.ranks);
+    for (const Share& run : counted_) {
+      squares[rank_] += squares_of(memory.at<float>(op_.gradients) + run.first, run.count,
+                                   block_sums_.in(memory));
+    }
+    if (op_.deals_filters()) {
+      ranks().start_all_gather(std::as_writable_bytes(std::span(squares)));
+      wait();
+    }
+    return static_cast<float>(std::sqrt(std::accumulate(squares.begin(), squares.end(), 0.0)));
+  }
+
   void step(const Memory& memory, const StepFactors& factors) const {
     share_out(std::ssize(segments_), [&](std::int64_t first, std::int64_t last) {
-      for (std::int64_t i = first; i < last; ++i) step_segment(op_, memory, segments_[i], factors);
+      for (const muon::Segment& segment : std::span(segments_).subspan(first, last - first)) {
+        if (segment.concerns(rank_)) {
+          step_segment(op_, memory, segment, factors);
+        } else {
+          std::fill_n(memory.at<float>(op_.gradients) + segment.first, segment.count, 0.0F);
+        }
+      }
     });
     share_out(std::ssize(own_), [&](std::int64_t first, std::int64_t last) {
       for (const auto& [filter, scratch] : std::span(own_).subspan(first, last - first)) {
         step_filter(op_.optimiser, factors.learning_rate, filter,
                     memory.at<float>(op_.velocity) + filter.first,
-                    memory.at<float>(op_.parameters) + filter.first, scratch.in(memory));
+                    memory.at<float>(op_.exact_filters()) + filter.first, scratch.in(memory));
       }
     });
   }
 
+  template <class Value>
+  void broadcast(Value* values) const {
+    if (!op_.deals_filters()) return;
+    for (const auto& [first, count, owner] : filters_)
+      ranks().start_broadcast(std::as_writable_bytes(std::span(values + first, count)), owner);
+    wait();
+  }
+
+  void hand_out_filters(const Memory& memory) const {
+    auto* parameters = memory.at<float>(op_.parameters);
+    if (!op_.masters.exists()) return broadcast(parameters);
+    for (const auto& [filter, scratch] : own_)
+      convert(memory.at<float>(op_.masters), rounded_.in(memory), filter);
+    broadcast(rounded_.in(memory));
+    for (const Share& filter : filters_) convert(rounded_.in(memory), parameters, filter);
+  }
+
   Update op_;
-  RankGroup* ranks_;
+  Peers* peers_;
+  int rank_;
   std::vector<muon::Segment> segments_;
-  std::vector<muon::Segment> filters_;
+  std::vector<Share> filters_;
+  std::vector<Share> counted_;
   WorkspaceLayout workspace_;
   WorkspaceLayout::Part<double> block_sums_;
+  WorkspaceLayout::Part<Bf16> rounded_;
   std::vector<std::pair<muon::Segment, WorkspaceLayout::Part<float>>> own_;
 };
 
 }  // namespace
 
 Kernel make_kernel(const Update& op, Peers& peers) {
-  const Updater updater(op, peers.mesh.group(Mesh::Axis::all));
-  return in_turn({{updater.workspace_bytes(), updater}, make_kernel(Wait(), peers)});
+  const Updater updater(op, peers);
+  return {updater.workspace_bytes(), updater};
 }
 
 }  // namespace voxtrain::cpu

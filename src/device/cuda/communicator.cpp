@@ -87,16 +87,29 @@ void Communicator::finish(ncclResult_t status, const char* call) {
   poll(ranks_, deadline_seconds_, call, [this] { return is_idle(); });
 }
 
-void Communicator::sum(float* values, std::size_t count, cudaStream_t stream) {
-  finish(nccl().ncclAllReduce(values, values, count, ncclFloat, ncclSum, handle_, stream),
-         "ncclAllReduce");
+void Communicator::sum(float* values, std::span<const Share> shares, cudaStream_t stream) {
+  check_nccl(nccl().ncclGroupStart(), "ncclGroupStart");
+  for (const auto& [first, count, owner] : shares) {
+    float* own = values + first;
+    if (owner == Share::everyone) {
+      check_nccl(nccl().ncclAllReduce(own, own, count, ncclFloat, ncclSum, handle_, stream),
+                 "ncclAllReduce");
+    } else {
+      check_nccl(nccl().ncclReduce(own, own, count, ncclFloat, ncclSum, owner, handle_, stream),
+                 "ncclReduce");
+    }
+  }
+  finish(nccl().ncclGroupEnd(), "ncclGroupEnd");
 }
 
-void Communicator::broadcast(std::span<const OwnedValues> arrays, cudaStream_t stream) {
+void Communicator::broadcast(std::byte* values, std::size_t value_bytes,
+                             std::span<const Share> shares, cudaStream_t stream) {
   check_nccl(nccl().ncclGroupStart(), "ncclGroupStart");
-  for (const auto& [values, count, owner] : arrays) {
-    check_nccl(nccl().ncclBroadcast(values, values, count, ncclFloat, owner, handle_, stream),
-               "ncclBroadcast");
+  for (const auto& [first, count, owner] : shares) {
+    std::byte* own = values + first * value_bytes;
+    check_nccl(
+        nccl().ncclBroadcast(own, own, count * value_bytes, ncclUint8, owner, handle_, stream),
+        "ncclBroadcast");
   }
   finish(nccl().ncclGroupEnd(), "ncclGroupEnd");
 }

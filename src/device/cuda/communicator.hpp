@@ -12,13 +12,6 @@ namespace voxtrain::cuda {
 void poll(Mesh& ranks, double deadline_seconds, const char* what,
           const std::function<bool()>& is_done);
 
-/// On the device. The other ranks are to have those of rank `owner`.
-struct OwnedValues {
-  float* values;
-  std::size_t count;
-  int owner;
-};
-
 /// Bytes on the device, that go to or come from rank `peer` of a group.
 struct Parcel {
   std::span<std::byte> bytes;
@@ -35,8 +28,9 @@ class Communicator {
   Communicator& operator=(const Communicator&) = delete;
   ~Communicator();
 
-  void sum(float* values, std::size_t count, cudaStream_t stream);
-  void broadcast(std::span<const OwnedValues> arrays, cudaStream_t stream);
+  void sum(float* values, std::span<const Share> shares, cudaStream_t stream);
+  void broadcast(std::byte* values, std::size_t value_bytes, std::span<const Share> shares,
+                 cudaStream_t stream);
   void exchange(std::span<const Parcel> sends, std::span<const Parcel> receives,
                 cudaStream_t stream);
 

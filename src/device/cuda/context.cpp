@@ -57,7 +57,7 @@ Communicator& Context::communicator(Mesh::Axis axis) {
   return communicators_.at({axis, ranks_.group(axis).size()});
 }
 
-void Context::expect(Mesh::Axis axis, std::size_t count, int given, int expected,
+void Context::expect(Mesh::Axis axis, std::int64_t count, int given, int expected,
                      const std::function<void(float*)>& start) {
   const std::size_t bytes = count * sizeof(float);
   const PinnedMemory on_host = allocate_pinned(bytes);
@@ -81,14 +81,18 @@ void Context::expect(Mesh::Axis axis, std::size_t count, int given, int expected
 // NCCL picks an algorithm by size, and connects each at its first use, which may take hundreds of
 // MiB. That must be over before free memory is measured.
 void Context::warm_up_sums() {
-  constexpr std::size_t most = bucket_bytes / sizeof(float);
+  constexpr std::int64_t most = bucket_bytes / sizeof(float);
   const int own = ranks_.rank() % 64 + 1;
   int total = 0;
   for (int rank = 0; rank < ranks_.size(); ++rank) total += rank % 64 + 1;
-  for (const std::size_t count : {most, most / 4, most / 16, most / 256, std::size_t{1}})
+  const int last = ranks_.size() - 1;
+  for (const std::int64_t count : {most, most / 4, most / 16, most / 256, std::int64_t{1}})
     expect(Mesh::Axis::all, count, own, total, [&](float* values) { start_sum(values, count); });
-  expect(Mesh::Axis::all, most, own, 1,
-         [&](float* values) { start_broadcasts(std::array{OwnedValues{values, most, 0}}); });
+  expect(Mesh::Axis::all, most, own, total, [&](float* values) {
+    const std::array all{Share{0, most, last}};
+    start_sums(values, all);
+    start_broadcasts(reinterpret_cast<std::byte*>(values), sizeof(float), all);
+  });
 }
 
 // Two ranks connect at their first message, which waits for the other's host. Amid a step, with
@@ -110,19 +114,27 @@ void Context::warm_up_exchanges() {
   }
 }
 
-void Context::start_sum(float* values, std::size_t count) {
-  follow(sums_.get(), compute(), handed_over_);
-  communicator(Mesh::Axis::all).sum(values, count, sums_.get());
+// Two communicators that run in no common order can deadlock. Where NCCL does not keep the host's
+// order, one stream does.
+cudaStream_t Context::stream_of(Mesh::Axis axis) const {
+  return (axis == Mesh::Axis::parts && nccl_orders_launches() ? halos_ : sums_).get();
 }
 
-void Context::start_broadcasts(std::span<const OwnedValues> arrays) {
+void Context::start_sums(float* values, std::span<const Share> shares) {
   follow(sums_.get(), compute(), handed_over_);
-  communicator(Mesh::Axis::all).broadcast(arrays, sums_.get());
+  communicator(Mesh::Axis::all).sum(values, shares, sums_.get());
+}
+
+void Context::start_broadcasts(std::byte* values, std::size_t value_bytes,
+                               std::span<const Share> shares) {
+  follow(sums_.get(), compute(), handed_over_);
+  communicator(Mesh::Axis::all).broadcast(values, value_bytes, shares, sums_.get());
 }
 
 void Context::start_exchange(std::span<const Parcel> sends, std::span<const Parcel> receives) {
-  follow(halos_.get(), compute(), handed_over_);
-  communicator(Mesh::Axis::parts).exchange(sends, receives, halos_.get());
+  cudaStream_t stream = stream_of(Mesh::Axis::parts);
+  follow(stream, compute(), handed_over_);
+  communicator(Mesh::Axis::parts).exchange(sends, receives, stream);
 }
 
 void Context::join(Mesh::Axis axis) {

@@ -31,8 +31,11 @@ class Context {
   /// Collective among those ranks. Connects them by NCCL, if they are not yet, and checks it.
   void connect(Mesh::Axis axis = Mesh::Axis::all);
   /// Each starts after the work queued so far, and runs beside what follows.
-  void start_sum(float* values, std::size_t count);
-  void start_broadcasts(std::span<const OwnedValues> arrays);
+  void start_sums(float* values, std::span<const Share> shares);
+  void start_sum(float* values, std::int64_t count) {
+    start_sums(values, std::array{Share{0, count}});
+  }
+  void start_broadcasts(std::byte* values, std::size_t value_bytes, std::span<const Share> shares);
   void start_exchange(std::span<const Parcel> sends, std::span<const Parcel> receives);
   /// Later work waits for the exchanges, or for the sums and the broadcasts.
   void join(Mesh::Axis axis = Mesh::Axis::all);
@@ -49,12 +52,10 @@ class Context {
   void warm_up_exchanges();
   /// Throws unless `start`, on a stream of `axis`, leaves `expected` in all of `count` floats that
   /// held `given`.
-  void expect(Mesh::Axis axis, std::size_t count, int given, int expected,
+  void expect(Mesh::Axis axis, std::int64_t count, int given, int expected,
               const std::function<void(float*)>& start);
   Communicator& communicator(Mesh::Axis axis);
-  [[nodiscard]] cudaStream_t stream_of(Mesh::Axis axis) const {
-    return (axis == Mesh::Axis::parts ? halos_ : sums_).get();
-  }
+  [[nodiscard]] cudaStream_t stream_of(Mesh::Axis axis) const;
 
   CudaOptions options_;
   Mesh& ranks_;

@@ -3,6 +3,8 @@
 #include <map>
 
 #include "context.hpp"
+#include "descriptor.hpp"
+#include "engine.hpp"
 #include "engine_cache.hpp"
 
 namespace voxtrain::cuda {
@@ -15,12 +17,12 @@ class Convolutions {
   Kernel make_kernel(const ConvProblem& problem);
 
  private:
-  class Bound;
-
   struct Candidates {
-    std::vector<Engine> engines;
+    Engines engines;
     const Engine* chosen = nullptr;
   };
+
+  Candidates& candidates_for(const ConvProblem& problem);
 
   Context& context_;
   CudnnHandle handle_;

@@ -157,7 +157,7 @@ class CudaDevice final : public Device {
   Kernel sum_kernel(const AllReduce& op) {
     return {.run =
                 [this, op](const Memory& memory) {
-                  context_.start_sum(memory.at<float>(op.values), op.values.elements());
+                  context_.start_sums(memory.at<float>(op.values), op.shares());
                 },
             .prepare = [this](const Memory& /*memory*/) { context_.connect(); }};
   }
@@ -179,23 +179,41 @@ class CudaDevice final : public Device {
   }
 
   Kernel update_kernel(const Update& op) {
-    Kernel first = update_but_for_filters(op, context_.launcher());
+    const int rank = op.ranks > 1 ? context_.ranks().rank() : 0;
+    Kernel first = update_but_for_filters(op, rank, context_.launcher(), [this](float* value) {
+      context_.start_sum(value, 1);
+      context_.join();
+    });
     if (op.filters.empty()) return first;
     if (!blas_) blas_.emplace(context_.compute());
-    const Mesh& ranks = context_.ranks();
-    const std::vector<muon::Segment> filters = muon::dealt_filters(op, ranks.size());
-    std::vector<muon::Segment> own = filters;
-    std::erase_if(own, [&](const muon::Segment& filter) { return filter.owner != ranks.rank(); });
-    const auto exchange = [this, filters, parameters = op.parameters](const Memory& memory) {
-      if (context_.ranks().size() == 1) return;
-      std::vector<OwnedValues> arrays;
-      for (const muon::Segment& filter : filters)
-        arrays.push_back({memory.at<float>(parameters) + filter.first,
-                          static_cast<std::size_t>(filter.count), filter.owner});
-      context_.start_broadcasts(arrays);
+    return in_turn({first,
+                    filter_steps(op, muon::own_filters(op, rank), context_.launcher(), *blas_),
+                    hand_out_kernel(op, rank)});
+  }
+
+  /// Each filter's new values go from its owner to every rank's parameters.
+  Kernel hand_out_kernel(const Update& op, int rank) {
+    const std::vector<Share> filters = muon::filter_shares(op);
+    const auto broadcast = [=, this](void* values, std::size_t value_bytes) {
+      if (!op.deals_filters()) return;
+      context_.start_broadcasts(static_cast<std::byte*>(values), value_bytes, filters);
       context_.join();
     };
-    return in_turn({first, filter_steps(op, own, context_.launcher(), *blas_), {.run = exchange}});
+    if (!op.masters.exists())
+      return {
+          .run = [=](const Memory& memory) { broadcast(memory.at(op.parameters), sizeof(float)); }};
+    WorkspaceLayout workspace;
+    const auto rounded = workspace.reserve<Bf16>(op.parameters.elements());
+    return {workspace.bytes(), [=, launcher = context_.launcher()](const Memory& memory) {
+              Bf16* sent = rounded.in(memory);
+              for (const auto& [first, count, owner] : filters) {
+                if (owner == rank)
+                  convert(launcher, memory.at<float>(op.masters) + first, sent + first, count);
+              }
+              broadcast(sent, sizeof(Bf16));
+              for (const auto& [first, count, owner] : filters)
+                convert(launcher, sent + first, memory.at<float>(op.parameters) + first, count);
+            }};
   }
 
   Context context_;

@@ -2,7 +2,6 @@
 
 #include <map>
 
-#include "engines.hpp"
 #include "voxtrain/base/files.hpp"
 
 namespace voxtrain::cuda {
@@ -14,9 +13,10 @@ class EngineCache {
   /// Only choices for the same `machine` count. With no `file`, nothing is kept.
   EngineCache(Path file, std::string machine);
 
-  [[nodiscard]] std::optional<EngineName> find(const std::string& problem) const;
+  /// The engine's name, or nothing.
+  [[nodiscard]] std::string find(const std::string& problem) const;
   /// A file that cannot be written costs one warning.
-  void add(const std::string& problem, const EngineName& name);
+  void add(const std::string& problem, const std::string& name);
 
  private:
   [[nodiscard]] std::string key_of(const std::string& problem) const;
@@ -24,7 +24,7 @@ class EngineCache {
 
   Path file_;
   std::string machine_;
-  std::map<std::string, EngineName> names_;
+  std::map<std::string, std::string> names_;
 };
 
 }  // namespace voxtrain::cuda

@@ -45,7 +45,7 @@ struct ConvertFilter {
 };
 
 template <class T, bool adds>
-void convert(const Launcher& launcher, const FilterCopies& filter) {
+void convert_filter(const Launcher& launcher, const FilterCopies& filter) {
   const Tensor& master = filter.master_form;
   const Tensor& packed = filter.packed_form;
   launch(launcher, blocks_for(launcher, packed.elements() / pack_channels), 1,
@@ -57,13 +57,13 @@ void convert(const Launcher& launcher, const FilterCopies& filter) {
 }  // namespace
 
 void pack_filter(const Launcher& launcher, const FilterCopies& filter) {
-  filter.packed_form.type == DType::bf16 ? convert<Bf16, false>(launcher, filter)
-                                         : convert<float, false>(launcher, filter);
+  filter.packed_form.type == DType::bf16 ? convert_filter<Bf16, false>(launcher, filter)
+                                         : convert_filter<float, false>(launcher, filter);
 }
 
 void add_packed_filter(const Launcher& launcher, const FilterCopies& filter) {
-  filter.packed_form.type == DType::bf16 ? convert<Bf16, true>(launcher, filter)
-                                         : convert<float, true>(launcher, filter);
+  filter.packed_form.type == DType::bf16 ? convert_filter<Bf16, true>(launcher, filter)
+                                         : convert_filter<float, true>(launcher, filter);
 }
 
 }  // namespace voxtrain::cuda

@@ -4,6 +4,7 @@
 #include <functional>
 #include <span>
 
+#include "conv_problem.hpp"
 #include "runtime.hpp"
 #include "voxtrain/graph/memory.hpp"
 #include "voxtrain/graph/muon.hpp"
@@ -79,8 +80,14 @@ Kernel head_region_loss(const HeadLoss& op, const Launcher& launcher);
 
 class Blas;
 
-/// All of an `Update` but Muon's steps.
-Kernel update_but_for_filters(const Update& op, const Launcher& launcher);
+/// Starts the sum of one float on the device over the ranks, and makes later work wait for it.
+using SumOverRanks = std::function<void(float*)>;
+
+/// All of rank `rank`'s part in an `Update` but Muon's steps.
+Kernel update_but_for_filters(const Update& op, int rank, const Launcher& launcher,
+                              const SumOverRanks& sum);
+void convert(const Launcher& launcher, const float* from, Bf16* to, std::int64_t count);
+void convert(const Launcher& launcher, const Bf16* from, float* to, std::int64_t count);
 /// Muon's steps of some filters, by their new velocities.
 Kernel filter_steps(const Update& op, std::span<const muon::Segment> filters,
                     const Launcher& launcher, Blas& blas);
@@ -98,18 +105,59 @@ struct FilterCopies {
 void pack_filter(const Launcher& launcher, const FilterCopies& filter);
 void add_packed_filter(const Launcher& launcher, const FilterCopies& filter);
 
-enum class Direction : std::uint8_t { forward, data_gradient, weight_gradient };
+/// Where the weights lie in the filter of a `View`, whose type is bf16.
+struct FilterView {
+  /// Along x: tap t between the i-th voxel of a folded input and the j-th of a folded output is the
+  /// unfolded tap `inputs t + i - stride j + shift`.
+  struct Fold {
+    int inputs = 1;
+    int outputs = 1;
+    int stride = 1;
+    int shift = 0;
+  };
 
-/// One call to cuDNN, on random operands. Their padding counts as channels.
+  // Before folding.
+  Extent kernel{};
+  int outputs = 0;
+  int inputs = 0;
+
+  Fold fold;
+  /// If so, its inputs are the true outputs, and its outputs the true inputs for each of `phases`.
+  /// Its tap t is then the true one `first_tap + phase - phases t`.
+  bool is_turned = false;
+  Extent phases{1, 1, 1};
+  Extent first_tap{};
+};
+
+void pack_filter(const Launcher& launcher, const FilterCopies& filter, const FilterView& view);
+void add_packed_filter(const Launcher& launcher, const FilterCopies& filter,
+                       const FilterView& view);
+
+struct Placed {
+  std::byte* data;
+  Tensor form;
+
+  [[nodiscard]] std::byte* sample(int index) const {
+    return data + form.bytes() / form.batch * index;
+  }
+};
+
+/// Keeps the first `pitch` channels of each voxel's one pack.
+void unpad(const Launcher& launcher, const Placed& from, const Placed& to, int pitch);
+/// Each voxel of `from` after its `margin` has a block of `phases` voxels of `to` as its channels.
+void shuffle(const Launcher& launcher, const Placed& from, const Extent& phases,
+             const Extent& margin, const Placed& to, bool accumulate);
+
+/// A convolution of random operands.
 struct Probe {
   struct Operand {
     std::byte* data;
-    int batch;
-    Extent extent;
-    int channels;
+    Tensor form;
+    /// Of a voxel, that are its own: an activation's padding is, but a filter may be part of one.
+    int lanes;
 
     [[nodiscard]] VOXTRAIN_PORTABLE std::int64_t elements() const {
-      return batch * voxels(extent) * channels;
+      return form.batch * voxels(form.extent) * lanes;
     }
   };
 
@@ -123,7 +171,6 @@ struct Probe {
   Operand output;
   Extent stride;
   Extent padding;
-  DType type;
   Direction direction;
   bool accumulate;
 };
@@ -131,7 +178,7 @@ struct Probe {
 /// The same values every time, for the result too.
 void fill_random(const Launcher& launcher, const Probe& probe, bool only_result);
 
-/// One element of a probe's result: what cuDNN left there, and a part of its sum in float64.
+/// One element of a probe's result: what an engine left there, and a part of its sum in float64.
 struct Spot {
   double found;
   double expected;

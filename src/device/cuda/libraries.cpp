@@ -5,6 +5,7 @@
 
 #include <array>
 #include <cstdio>
+#include <cstdlib>
 
 #include "voxtrain/base/error.hpp"
 #include "voxtrain/base/handle.hpp"
@@ -91,6 +92,11 @@ const CudnnLibrary& cudnn() {
 
 const NcclLibrary& nccl() {
   static const NcclLibrary library = [] {
+    // Unless the user has chosen. Before NCCL 2.32, a replayed graph's registered buffers can hang
+    // across nodes (NCCL's issue 2389), and our in-place sums gain nothing by them.
+    require(setenv("NCCL_LAUNCH_ORDER_IMPLICIT", "1", 0) == 0 &&
+                setenv("NCCL_GRAPH_REGISTER", "0", 0) == 0,
+            "setenv failed");
     const NcclLibrary found("NCCL", "libnccl.so.2", VOXTRAIN_NCCL_FOLDER);
     require(version_code(found) >= 21800, "NCCL ", show_version(version_code(found)),
             " is too old; name the folder of 2.18 or later in VOXTRAIN_CUDA_LIBRARIES");
@@ -104,5 +110,11 @@ std::string cudnn_version() { return show_version(cudnn().cudnnGetVersion()); }
 std::string nccl_version() { return show_version(nccl_version_code()); }
 
 int nccl_version_code() { return version_code(nccl()); }
+
+bool nccl_orders_launches() {
+  static const bool orders =
+      nccl_version_code() >= 22600 && environment("NCCL_LAUNCH_ORDER_IMPLICIT") == "1";
+  return orders;
+}
 
 }  // namespace voxtrain::cuda

@@ -58,6 +58,7 @@ struct NcclLibrary : SharedLibrary {
   VOXTRAIN_IMPORT(ncclCommDestroy);
   VOXTRAIN_IMPORT(ncclCommAbort);
   VOXTRAIN_IMPORT(ncclAllReduce);
+  VOXTRAIN_IMPORT(ncclReduce);
   VOXTRAIN_IMPORT(ncclBroadcast);
   VOXTRAIN_IMPORT(ncclSend);
   VOXTRAIN_IMPORT(ncclRecv);
@@ -73,5 +74,7 @@ std::string cudnn_version();
 std::string nccl_version();
 /// As major × 10000 + minor × 100 + patch.
 int nccl_version_code();
+/// Whether NCCL starts different communicators' work in the order in which the host gave it.
+bool nccl_orders_launches();
 
 }  // namespace voxtrain::cuda

@@ -81,7 +81,7 @@ void step_group(const Update& op, const Group& group, const Memory& memory,
                   next.is_polynomial() ? 1.0F : 0.0F);
   }
   for (int i = 0; i < count; ++i) {
-    blas.multiply({square(muon::total, i), part(op.velocity, i), part(op.parameters, i), side,
+    blas.multiply({square(muon::total, i), part(op.velocity, i), part(op.exact_filters(), i), side,
                    group.filters[i].columns, side, false, 1, rounds},
                   &blends[i].of_product, &blends[i].of_values);
   }

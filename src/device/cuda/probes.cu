@@ -9,11 +9,20 @@ namespace {
 
 constexpr std::uint64_t result_seed = 3;
 
+/// Both types hold it exactly where the activations are bf16.
+__device__ float random_value(std::uint64_t seed, std::int64_t element, DType activations) {
+  const float value = Random(seed).fork(element).uniform(-1, 1);
+  return activations == DType::bf16 ? widen(narrow<Bf16>(value)) : value;
+}
+
 struct FillRandom {
   __device__ void operator()() const {
-    for_each_item(operand.elements(), [&](std::int64_t i) {
-      const float value = Random(seed).fork(i).uniform(-1, 1);
-      if (type == DType::bf16) {
+    for_each_item(operand.elements(), [&](std::int64_t element) {
+      const std::int64_t lane = element % operand.lanes;
+      const std::int64_t i = element / operand.lanes * operand.form.pitch + lane;
+      const float value =
+          lane < operand.form.channels ? random_value(seed, element, activations) : 0;
+      if (operand.form.type == DType::bf16) {
         reinterpret_cast<Bf16*>(operand.data)[i] = narrow<Bf16>(value);
       } else {
         reinterpret_cast<float*>(operand.data)[i] = value;
@@ -22,11 +31,12 @@ struct FillRandom {
   }
 
   Probe::Operand operand;
-  DType type;
+  DType activations;
   std::uint64_t seed;
 };
 
-/// A thread for each part of each spot. It goes by the definition, and shares nothing with cuDNN.
+/// A thread for each part of each spot. It goes by the definition, and shares nothing with any
+/// engine.
 struct WorkOutSpots {
   __device__ void operator()() const {
     for_each_item(counts.spots * counts.parts, [&](std::int64_t item) {
@@ -35,17 +45,17 @@ struct WorkOutSpots {
       const Probe::Operand result = probe.result();
       std::int64_t element = Random(spot).below(result.elements());
       if (spot < 2) element = spot * (result.elements() - 1);
-      const auto channel = static_cast<int>(element % result.channels);
-      const std::int64_t voxel = element / result.channels;
-      const std::int64_t entry = voxel / voxels(result.extent);
-      const Extent at = position_of(voxel % voxels(result.extent), result.extent);
+      const auto channel = static_cast<int>(element % result.lanes);
+      const std::int64_t voxel = element / result.lanes;
+      const std::int64_t entry = voxel / voxels(result.form.extent);
+      const Extent at = position_of(voxel % voxels(result.form.extent), result.form.extent);
 
-      double sum = probe.direction == Direction::weight_gradient
-                       ? over_voxels(entry, at, channel, part)
-                       : over_taps(entry, at, channel);
-      if (probe.accumulate) {
-        const float before = Random(result_seed).fork(element).uniform(-1, 1);
-        sum += probe.type == DType::bf16 ? widen(narrow<Bf16>(before)) : before;
+      double sum = 0;
+      if (channel < result.form.channels) {
+        sum = probe.direction == Direction::weight_gradient ? over_voxels(entry, at, channel, part)
+                                                            : over_taps(entry, at, channel);
+        if (probe.accumulate && part == 0)
+          sum += random_value(result_seed, element, probe.input.form.type);
       }
       table[item] = {value(result, entry, at, channel), sum};
     });
@@ -53,11 +63,11 @@ struct WorkOutSpots {
 
   __device__ double value(const Probe::Operand& operand, std::int64_t entry, const Extent& at,
                           int channel) const {
+    const Tensor& form = operand.form;
     const std::int64_t i =
-        (entry * voxels(operand.extent) + offset_of(at, operand.extent)) * operand.channels +
-        channel;
-    return probe.type == DType::bf16 ? widen(reinterpret_cast<const Bf16*>(operand.data)[i])
-                                     : reinterpret_cast<const float*>(operand.data)[i];
+        (entry * voxels(form.extent) + offset_of(at, form.extent)) * form.pitch + channel;
+    return form.type == DType::bf16 ? widen(reinterpret_cast<const Bf16*>(operand.data)[i])
+                                    : reinterpret_cast<const float*>(operand.data)[i];
   }
 
   __device__ Extent input_under(const Extent& at, const Extent& tap) const {
@@ -70,11 +80,12 @@ struct WorkOutSpots {
 
   __device__ double over_taps(std::int64_t sample, const Extent& at, int channel) const {
     double sum = 0;
-    for (int index = 0; index < voxels(probe.filter.extent); ++index) {
-      const Extent tap = position_of(index, probe.filter.extent);
+    for (int index = 0; index < voxels(probe.filter.form.extent); ++index) {
+      const Extent tap = position_of(index, probe.filter.form.extent);
       if (probe.direction == Direction::forward) {
         const Extent source = input_under(at, tap);
-        for (int i = 0; i < probe.input.channels && contains(probe.input.extent, source); ++i)
+        for (int i = 0; i < probe.input.form.channels && contains(probe.input.form.extent, source);
+             ++i)
           sum += value(probe.input, sample, source, i) * value(probe.filter, channel, tap, i);
         continue;
       }
@@ -86,7 +97,8 @@ struct WorkOutSpots {
         target[axis] = distance / probe.stride[axis];
         is_met = is_met && distance % probe.stride[axis] == 0;
       }
-      for (int i = 0; i < probe.output.channels && is_met && contains(probe.output.extent, target);
+      for (int i = 0;
+           i < probe.output.form.channels && is_met && contains(probe.output.form.extent, target);
            ++i)
         sum += value(probe.output, sample, target, i) * value(probe.filter, i, tap, channel);
     }
@@ -94,12 +106,13 @@ struct WorkOutSpots {
   }
 
   __device__ double over_voxels(std::int64_t output, const Extent& tap, int input, int part) const {
-    const std::int64_t in_sample = voxels(probe.output.extent);
+    const std::int64_t in_sample = voxels(probe.output.form.extent);
     double sum = 0;
-    for (std::int64_t voxel = part; voxel < probe.output.batch * in_sample; voxel += counts.parts) {
-      const Extent at = position_of(voxel % in_sample, probe.output.extent);
+    for (std::int64_t voxel = part; voxel < probe.output.form.batch * in_sample;
+         voxel += counts.parts) {
+      const Extent at = position_of(voxel % in_sample, probe.output.form.extent);
       const Extent source = input_under(at, tap);
-      if (!contains(probe.input.extent, source)) continue;
+      if (!contains(probe.input.form.extent, source)) continue;
       sum += value(probe.input, voxel / in_sample, source, input) *
              value(probe.output, voxel / in_sample, at, static_cast<int>(output));
     }
@@ -134,7 +147,7 @@ void fill_random(const Launcher& launcher, const Probe& probe, bool only_result)
     const bool is_result = operand == &probe.result();
     if (!is_result && only_result) continue;
     launch(launcher, blocks_for(launcher, operand->elements()), 1,
-           FillRandom{*operand, probe.type, is_result ? result_seed : seed++});
+           FillRandom{*operand, probe.input.form.type, is_result ? result_seed : seed++});
   }
 }
 
@@ -143,7 +156,7 @@ SpotCounts work_out_spots(const Launcher& launcher, const Probe& probe, Spot* ta
   const bool is_long = probe.direction == Direction::weight_gradient;
   const auto spots = static_cast<int>(
       std::clamp<std::int64_t>(probe.result().elements() / 128, 32, is_long ? 256 : 8192));
-  const std::int64_t terms = is_long ? probe.output.elements() / probe.output.channels : 1;
+  const std::int64_t terms = is_long ? probe.output.elements() / probe.output.lanes : 1;
   const SpotCounts counts{spots, static_cast<int>(std::min<std::int64_t>(divide_up(terms, 1024),
                                                                          most_spot_parts / spots))};
   launch(launcher, divide_up(counts.spots * counts.parts, block_threads), 1,

@@ -49,20 +49,41 @@ struct SumSquares {
 };
 
 /// One block.
-struct WriteReport {
+struct AddSquares {
   __device__ void operator()() const {
-    const double squares = block_total(blocks, [&](int i) { return block_sums[i]; });
-    if (thread_index() != 0) return;
-    report->loss = *loss;
-    *loss = 0;
-    report->gradient_norm = static_cast<float>(std::sqrt(squares));
-    if (!is_skipped(*report)) report->updates += 1;
+    const double total = block_total(blocks, [&](int i) { return block_sums[i]; });
+    if (thread_index() == 0) *squares = static_cast<float>(total);
   }
 
   const double* block_sums;
   int blocks;
+  float* squares;
+};
+
+/// One block.
+struct WriteReport {
+  __device__ void operator()() const {
+    if (thread_index() != 0) return;
+    report->loss = *loss;
+    *loss = 0;
+    report->gradient_norm = std::sqrt(*squares);
+    if (!is_skipped(*report)) report->updates += 1;
+  }
+
+  const float* squares;
   float* loss;
   StepReport* report;
+};
+
+template <class From, class To>
+struct Convert {
+  __device__ void operator()() const {
+    for_each_item(count, [&](std::int64_t i) { to[i] = narrow<To>(widen(from[i])); });
+  }
+
+  const From* from;
+  To* to;
+  std::int64_t count;
 };
 
 /// Of a filter that Muon steps, only the velocity changes here.
@@ -107,32 +128,59 @@ struct Step {
   const StepReport* report;
 };
 
-}  // namespace
-
-Kernel update_but_for_filters(const Update& op, const Launcher& launcher) {
-  const std::int64_t count = op.parameters.elements();
+Kernel report_step(const Update& op, int rank, const Launcher& launcher, const SumOverRanks& sum) {
   // The norm's order of summation follows the blocks, and must be the same on unlike cards.
-  const int blocks =
-      blocks_for({.multiprocessors = 128}, divide_up(count, quad_floats), 1, 4 * block_threads);
+  const auto blocks_of = [](const Share& run) {
+    return blocks_for({.multiprocessors = 128}, divide_up(run.count, quad_floats), 1,
+                      4 * block_threads);
+  };
+  const std::vector<Share> runs = muon::counted_runs(op, rank);
+  int blocks = 0;
+  for (const Share& run : runs) blocks += blocks_of(run);
   WorkspaceLayout workspace;
   const auto block_sums = workspace.reserve<double>(blocks);
-  const std::vector<muon::Segment> segments = muon::segments_of(op);
+  const auto squares = workspace.reserve<float>(1);
   return {workspace.bytes(), [=](const Memory& memory) {
-            auto* gradients = memory.at<float>(op.gradients);
-            auto* report = memory.at<StepReport>(op.report);
-            launch(launcher, blocks, 1, SumSquares{gradients, count, block_sums.in(memory)});
-            launch(launcher, 1, 1,
-                   WriteReport{block_sums.in(memory), blocks, memory.at<float>(op.loss), report});
-            for (const muon::Segment& segment : segments) {
-              const auto part = [&](const Tensor& all) {
-                return memory.at<float>(all) + segment.first;
-              };
-              launch(launcher, blocks_for(launcher, divide_up(segment.count, quad_floats)), 1,
-                     Step{op.optimiser, segment.rule, segment.count, part(op.parameters),
-                          part(op.gradients), part(op.velocity), part(op.squares),
-                          memory.at<float>(op.learning_rate), report});
+            for (double* sums = block_sums.in(memory); const Share& run : runs) {
+              launch(launcher, blocks_of(run), 1,
+                     SumSquares{memory.at<float>(op.gradients) + run.first, run.count, sums});
+              sums += blocks_of(run);
             }
+            launch(launcher, 1, 1, AddSquares{block_sums.in(memory), blocks, squares.in(memory)});
+            if (op.deals_filters()) sum(squares.in(memory));
+            launch(launcher, 1, 1,
+                   WriteReport{squares.in(memory), memory.at<float>(op.loss),
+                               memory.at<StepReport>(op.report)});
           }};
+}
+
+}  // namespace
+
+Kernel update_but_for_filters(const Update& op, int rank, const Launcher& launcher,
+                              const SumOverRanks& sum) {
+  const auto step = [=, segments = muon::segments_of(op)](const Memory& memory) {
+    for (const muon::Segment& segment : segments) {
+      const auto part = [&](const Tensor& all) { return memory.at<float>(all) + segment.first; };
+      if (!segment.concerns(rank)) {
+        VOXTRAIN_CUDA(cudaMemsetAsync, part(op.gradients), 0, segment.count * sizeof(float),
+                      launcher.stream);
+        continue;
+      }
+      launch(launcher, blocks_for(launcher, divide_up(segment.count, quad_floats)), 1,
+             Step{op.optimiser, segment.rule, segment.count, part(op.parameters),
+                  part(op.gradients), part(op.velocity), part(op.squares),
+                  memory.at<float>(op.learning_rate), memory.at<StepReport>(op.report)});
+    }
+  };
+  return in_turn({report_step(op, rank, launcher, sum), {.run = step}});
+}
+
+void convert(const Launcher& launcher, const float* from, Bf16* to, std::int64_t count) {
+  launch(launcher, blocks_for(launcher, count), 1, Convert<float, Bf16>{from, to, count});
+}
+
+void convert(const Launcher& launcher, const Bf16* from, float* to, std::int64_t count) {
+  launch(launcher, blocks_for(launcher, count), 1, Convert<Bf16, float>{from, to, count});
 }
 
 }  // namespace voxtrain::cuda

@@ -36,26 +36,30 @@ constexpr std::size_t best_ratio = 1032;  ///< of deflate
 
 /// The usual file is one gzip member whose last four bytes agree with the header on its size, and
 /// libdeflate takes a third of zlib's time over it. Empty for any other, sound or not.
-Bytes inflate_at_once(const Path& file, std::size_t promised) {
+LargeVector<std::byte> inflate_at_once(const Path& file, std::size_t promised) {
   std::ifstream stream(file, std::ios::binary);
   std::uint32_t size = 0;
   stream.seekg(-4, std::ios::end).read(reinterpret_cast<char*>(&size), sizeof size);
   if (!stream || size != promised ||
       promised / best_ratio > static_cast<std::size_t>(stream.tellg()))
     return {};
-  const std::string encoded = read_text(file);
-  Bytes bytes(promised);
-  return Inflater().gzip(std::as_bytes(std::span(encoded)), bytes) ? bytes : Bytes();
+  LargeVector<std::byte> encoded(stream.tellg());
+  LargeVector<std::byte> bytes(promised);
+  if (!stream.seekg(0).read(reinterpret_cast<char*>(encoded.data()), std::ssize(encoded)) ||
+      !Inflater().gzip(encoded, bytes))
+    return {};
+  return bytes;
 }
 
 /// Notes in `scan` if there are more voxels than that.
-Bytes read_promised(const Path& file, std::size_t promised, std::size_t slice_bytes, Scan& scan) {
+LargeVector<std::byte> read_promised(const Path& file, std::size_t promised,
+                                     std::size_t slice_bytes, Scan& scan) {
   FileStream stream(file);
   // A file too short for its voxels is refused for that instead.
   if (promised / best_ratio <= std::filesystem::file_size(file))
     check_memory(static_cast<double>(promised) * reading_factor(scan.voxel_type), file.string(),
                  "reading it");
-  Bytes bytes = inflate_at_once(file, promised);
+  LargeVector<std::byte> bytes = inflate_at_once(file, promised);
   if (!bytes.empty()) return bytes;
   stream.extend(bytes, promised);
   require(bytes.size() >= promised, file.string(), ": is truncated: its header promises ", promised,
@@ -83,14 +87,18 @@ Scan read_nifti(const Path& file) {
   scan.description = header.description;
   scan.warnings = header.space.doubts(file.string());
   const std::size_t channel_bytes = voxels(header.space.extent) * type->bytes;
-  Bytes bytes = read_promised(header.is_paired ? partner_of(file, ".img") : file,
-                              header.data_offset + header.channels * channel_bytes,
-                              channel_bytes / header.space.extent[0], scan);
+  auto bytes = read_promised(header.is_paired ? partner_of(file, ".img") : file,
+                             header.data_offset + header.channels * channel_bytes,
+                             channel_bytes / header.space.extent[0], scan);
   for (int channel = 0; channel < header.channels; ++channel) {
-    Volume<float> volume(header.space.extent);
-    type->decode(&bytes[header.data_offset + channel * channel_bytes], header.coding,
-                 volume.values);
-    if (channel + 1 == header.channels) bytes = Bytes();  // turning it needs the room
+    auto volume = Volume<float>::unfilled(header.space.extent);
+    const std::byte* stored = &bytes[header.data_offset + channel * channel_bytes];
+    share_voxels(std::ssize(volume.values), 1, [&](std::int64_t first, std::int64_t last) {
+      type->decode(stored + first * type->bytes, header.coding,
+                   std::span(volume.values).subspan(first, last - first));
+    });
+    if (channel + 1 == header.channels)
+      bytes = LargeVector<std::byte>();  // turning it needs the room
     scan.add(std::move(volume));
   }
   return scan;
@@ -108,18 +116,19 @@ void write_nifti(const Path& file, std::vector<Volume<Voxel>> channels, const Ni
                  const std::string& description) {
   const VoxelType* type =
       voxel_type_named(concat(std::is_integral_v<Voxel> ? "uint" : "float", 8 * sizeof(Voxel)));
-  Bytes bytes = encode_nifti_header({.space = space,
-                                     .channels = static_cast<int>(channels.size()),
-                                     .datatype = type->nifti_code,
-                                     .description = description},
-                                    8 * sizeof(Voxel));
-  bytes.reserve(bytes.size() + channels.size() * voxels(space.extent) * sizeof(Voxel));
+  const Bytes header = encode_nifti_header({.space = space,
+                                            .channels = static_cast<int>(channels.size()),
+                                            .datatype = type->nifti_code,
+                                            .description = description},
+                                           8 * sizeof(Voxel));
+  LargeVector<std::byte> bytes(header.size() +
+                               channels.size() * voxels(space.extent) * sizeof(Voxel));
+  std::byte* next = std::ranges::copy(header, bytes.data()).out;
   for (Volume<Voxel>& channel : channels) {
     const Volume<Voxel> turned = to_standard(space.grid()).inverse().apply(std::move(channel));
     require(turned.extent == space.extent, file.string(), ": a volume of ", show(turned.extent),
             " does not fit a grid of ", show(space.extent));
-    const auto values = std::as_bytes(std::span(turned.values));
-    bytes.insert(bytes.end(), values.begin(), values.end());
+    next = std::ranges::copy(std::as_bytes(std::span(turned.values)), next).out;
   }
   if (lower_case(file.extension().string()) != ".nii") bytes = Deflater().gzip(bytes);
   write_atomically(file, bytes);

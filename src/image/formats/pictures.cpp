@@ -17,10 +17,10 @@ bool has_a_pictures_ending(const Path& file) {
 
 /// Transparency may show a mask's background, but must not be all that does.
 void check_alpha_of_mask(const Raster& raster) {
-  const std::vector<float>& alpha = raster.samples.back().values;
+  const auto& alpha = raster.samples.back().values;
   const auto [clearest, most_opaque] = std::ranges::minmax(alpha);
   if (clearest == most_opaque) return;
-  const std::vector<float>& values = raster.samples.front().values;
+  const auto& values = raster.samples.front().values;
   const bool agrees = std::ranges::equal(
       alpha, values, [](float opacity, float value) { return opacity > 0 || value == 0; });
   require(agrees && std::ranges::max(values) > 0, raster.file.string(),

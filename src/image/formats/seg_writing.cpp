@@ -79,7 +79,7 @@ void write_seg(const Path& file, const Volume<std::uint16_t>& mask,
   std::vector<Item> frames;
   std::vector<std::uint8_t> bits;
   const auto add_frame = [&](std::size_t slice, std::size_t which,
-                             const std::vector<std::uint8_t>& pixels) {
+                             std::span<const std::uint8_t> pixels) {
     const std::size_t first = frames.size() * pixels.size();
     bits.resize(round_up(first + pixels.size(), 16) / 8);
     for (std::size_t i = 0; i < pixels.size(); ++i)
@@ -89,7 +89,7 @@ void write_seg(const Path& file, const Volume<std::uint16_t>& mask,
   for (std::size_t slice = 0; slice < series.images.size(); ++slice) {
     const auto values = regrid_values(mask, scan.grid, series.grid_of(series.images[slice]));
     for (std::size_t which = 0; which < structures.size(); ++which) {
-      const std::vector<std::uint8_t> pixels = dicom::pixels_of(structures[which], values).values;
+      const auto pixels = dicom::pixels_of(structures[which], values).values;
       if (std::ranges::count(pixels, 1) > 0) add_frame(slice, which, pixels);
     }
   }

@@ -2,6 +2,7 @@
 #include "../infer_task.hpp"
 #include "../score_parts.hpp"
 #include "../stamps.hpp"
+#include "voxtrain/base/vectors.hpp"
 #include "voxtrain/image/nifti.hpp"
 
 namespace voxtrain {
@@ -22,7 +23,9 @@ bool passes_its_checksum(const Path& file) try {
 class PredictedMasks final : public Predictions {
  public:
   explicit PredictedMasks(FolderWork& work)
-      : work_(work), journal_(work.options.output, work.cluster.rank()) {
+      : work_(work),
+        journal_(work.options.output, work.cluster.rank()),
+        writer_(work.options.predictor.threads) {
     if (!work.options.predictor.keeps_uncertainty) return;
     for (const RegionPlan& region : work.plan.scored())
       work.confidences.titles.push_back(concat("volume_", region.name, "_ml"));
@@ -30,18 +33,19 @@ class PredictedMasks final : public Predictions {
         Journal::parse(work.cluster.from_root([&] { return Journal::merge(work.options.output); }));
   }
 
-  void add(const CaseFiles& files, Scan scan, std::string stamp) override {
+  void add(const CaseFiles& files, Incoming scan) override {
+    const std::string& stamp = scan.stamp;
     const PredictorOptions& wanted = work_.options.predictor;
     const Path maps_file = map_of("probabilities", files);
     const Path doubts_file = map_of("uncertainty", files);
     const bool has_maps = !wanted.keeps_probabilities || is_done(maps_file, label_volumes(), stamp);
-    std::vector<float>& numbers = earlier_[stamp + case_mark(files.name)];
+    const std::vector<float>& numbers = earlier_[stamp + case_mark(files.name)];
     const bool has_doubts =
         !wanted.keeps_uncertainty || (is_done(doubts_file, label_volumes(), stamp) &&
                                       numbers.size() == 1 + work_.confidences.titles.size());
     std::vector<const MaskFormat*> missing;
     for (const MaskFormat* format : work_.options.formats) {
-      format->check_writable(scan, files.images.front());
+      format->check_writable(scan.place, files.images.front());
       if (!is_done(output_of(work_.options, files, *format), *format, stamp))
         missing.push_back(format);
     }
@@ -50,32 +54,31 @@ class PredictedMasks final : public Predictions {
       ++work_.counts.kept;
       return;
     }
-    const ScanPlace place = static_cast<const ScanPlace&>(scan);
-    const PackedCase prepared = prepare_image(std::move(scan), files.images.front(), work_.plan);
-    std::optional<Segmented> result =
-        work_.predictor.segment(prepared.geometry, work_.view_of(prepared));
+    if (wanted.keeps_probabilities) settle();  // two cases' would be too much
+    auto result = work_.predictor.segment(scan.prepared.geometry, work_.view_of(scan.prepared));
     if (!result) {
       ++work_.counts.left;
       return;
     }
-    if (!has_maps) {
-      make_folder(maps_file.parent_path());
-      write_nifti(maps_file, std::move(result->probabilities), place.space, stamp);
-    }
-    keep_largest_components(result->mask, work_.ensemble.keep_largest);
-    if (wanted.keeps_uncertainty) {
-      make_folder(doubts_file.parent_path());
-      write_nifti(doubts_file, std::move(result->uncertainty), place.space, stamp);
-      numbers = numbers_of(*result, place.grid.spacing());
-      journal_.add(stamp + case_mark(files.name), numbers);
-      work_.confidences.add(files.name, numbers);
-    }
-    for (const Path& file : {maps_file, doubts_file}) drop_if_stale(file, stamp);
-    for (const MaskFormat* format : missing)
-      format->write(output_of(work_.options, files, *format),
-                    format == missing.back() ? std::exchange(result->mask, {}) : result->mask,
-                    work_.plan, place, stamp);
-    ++work_.counts.written;
+    settle();
+    Order order{files, std::move(scan.place), stamp, missing, !has_maps};
+    pending_files_ = files;
+    pending_ = writer_.add([this, own = std::move(order), mask = std::move(*result)]() mutable {
+      return write(own, mask.get());
+    });
+  }
+
+  void settle() override {
+    if (!pending_.valid()) return;
+    const auto problem = problem_in(pending_files_, [&] {
+      const Written written = pending_.get();
+      append(work_.warnings, written.warnings);
+      if (!written.numbers.empty()) work_.confidences.add(pending_files_.name, written.numbers);
+      ++work_.counts.written;
+    });
+    if (!problem) return;
+    work_.problems.push_back(concat(pending_files_.name, ": ", *problem));
+    note_failure(pending_files_);
   }
 
   void assist(const PackedCase& prepared) override {
@@ -97,6 +100,44 @@ class PredictedMasks final : public Predictions {
   }
 
  private:
+  struct Order {
+    CaseFiles files;
+    ScanPlace place;
+    std::string stamp;
+    std::vector<const MaskFormat*> formats;
+    bool lacks_probabilities;
+  };
+
+  struct Written {
+    std::vector<float> numbers;  ///< if they were asked for
+    Warnings warnings;
+  };
+
+  /// On the writer's thread.
+  Written write(const Order& order, Segmented result) {
+    const auto& [files, place, stamp, formats, lacks_probabilities] = order;
+    const Path maps_file = map_of("probabilities", files);
+    const Path doubts_file = map_of("uncertainty", files);
+    Written written;
+    if (lacks_probabilities) {
+      make_folder(maps_file.parent_path());
+      write_nifti(maps_file, std::move(result.probabilities), place.space, stamp);
+    }
+    keep_largest_components(result.mask, work_.ensemble.keep_largest);
+    if (work_.options.predictor.keeps_uncertainty) {
+      make_folder(doubts_file.parent_path());
+      write_nifti(doubts_file, std::move(result.uncertainty), place.space, stamp);
+      written.numbers = numbers_of(result, place.grid.spacing());
+      journal_.add(stamp + case_mark(files.name), written.numbers);
+    }
+    for (const Path& file : {maps_file, doubts_file}) drop_if_stale(file, stamp, written.warnings);
+    for (const MaskFormat* format : formats)
+      format->write(output_of(work_.options, files, *format),
+                    format == formats.back() ? std::exchange(result.mask, {}) : result.mask,
+                    work_.plan, place, stamp);
+    return written;
+  }
+
   [[nodiscard]] Path map_of(const char* folder, const CaseFiles& files) const {
     return work_.options.output / folder / (files.name + label_volumes().ending());
   }
@@ -115,12 +156,12 @@ class PredictedMasks final : public Predictions {
     return numbers;
   }
 
-  void drop_if_stale(const Path& map, const std::string& stamp) {
+  void drop_if_stale(const Path& map, const std::string& stamp, Warnings& warnings) const {
     const std::string other = peek_nifti(map).description;
     if (other == stamp || !other.starts_with(prediction_stamp)) return;
     const bool is_gone = work_.options.overwrite && std::filesystem::remove(map);
-    work_.warnings.push_back(concat(map.string(), ": is from another prediction; ",
-                                    is_gone ? "it is removed" : "remove it"));
+    warnings.push_back(concat(map.string(), ": is from another prediction; ",
+                              is_gone ? "it is removed" : "remove it"));
   }
 
   bool is_done(const Path& file, const MaskFormat& format, const std::string& stamp) {
@@ -138,6 +179,9 @@ class PredictedMasks final : public Predictions {
   FolderWork& work_;
   Journal journal_;
   Journal::Entries earlier_;
+  CaseFiles pending_files_;
+  std::future<Written> pending_;
+  Worker writer_;
 };
 
 class InferredMasks final : public InferTask {

@@ -105,7 +105,7 @@ MaskScores evaluate_masks(Cluster& cluster, const Labelling& labelling,
   auto problems = visit_cases(cluster, "scoring", cases, [&](std::size_t index) {
     const auto [predicted, reference] = read_pair(cases[index], labelling, options.reading);
     stamps.push_back(predicted.description);
-    if (const std::vector<std::uint16_t>& values = reference.values.values; labelling.ignored)
+    if (const auto& values = reference.values.values; labelling.ignored)
       ignored_shares.push_back(static_cast<double>(std::ranges::count(values, *labelling.ignored)) /
                                static_cast<double>(values.size()));
     for (const Mask* mask : {&predicted, &reference}) {

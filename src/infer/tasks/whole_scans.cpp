@@ -32,13 +32,12 @@ class PredictedRows final : public Predictions {
     }));
   }
 
-  void add(const CaseFiles& files, Scan scan, std::string stamp) override {
-    stamp += case_mark(files.name);
+  void add(const CaseFiles& files, Incoming scan) override {
+    const std::string stamp = scan.stamp + case_mark(files.name);
     std::vector<float>& probabilities = earlier_[stamp];
     const bool is_known = std::ssize(probabilities) == work_.plan.network.classes;
     if (!is_known) {
-      const auto found = work_.predictor.classify(
-          work_.view_of(prepare_image(std::move(scan), files.images.front(), work_.plan)));
+      const auto found = work_.predictor.classify(work_.view_of(scan.prepared));
       if (!found) {
         ++work_.counts.left;
         return;

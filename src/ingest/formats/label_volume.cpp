@@ -108,8 +108,9 @@ class LabelVolumes : public MaskFormat {
              const std::string& stamp) const override {
     if (labelling.labels.back().value > 255)
       return write_nifti(file, std::move(values), scan.space, stamp);
-    Volume<std::uint8_t> narrow(values.extent);
-    std::ranges::copy(std::exchange(values.values, {}), narrow.values.begin());
+    auto narrow = Volume<std::uint8_t>::unfilled(values.extent);
+    transform_voxels(std::exchange(values.values, {}), narrow.values.data(),
+                     [](std::uint16_t value) { return static_cast<std::uint8_t>(value); });
     write_nifti(file, std::move(narrow), scan.space, stamp);
   }
 

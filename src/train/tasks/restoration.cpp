@@ -10,11 +10,11 @@ class RestorationValidation final : public Validation {
   using Validation::Validation;
 
  private:
-  ValidationState score(std::int64_t position, Team& team) override {
+  std::future<ValidationState> score(std::int64_t position, Team& team) override {
     const std::size_t index = spec.cases[position];
     const auto errors = predictor.restoration_errors(view_of(index, team, true), index);
     if (!errors) return {};
-    return {.done = {position}, .probabilities = *errors};
+    return at_once({.done = {position}, .probabilities = *errors});
   }
 
   Scores raw_scores() const override {

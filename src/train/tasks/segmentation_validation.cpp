@@ -11,7 +11,7 @@ namespace {
 
 constexpr std::size_t most_kept_pictures = 64;
 
-std::vector<int> values_of(const std::vector<RegionPlan>& regions) {
+std::vector<int> painted_values(const std::vector<RegionPlan>& regions) {
   std::vector<int> values(regions.size());
   std::ranges::transform(regions, values.begin(), &RegionPlan::painted);
   return values;
@@ -19,7 +19,8 @@ std::vector<int> values_of(const std::vector<RegionPlan>& regions) {
 
 class MaskValidation final : public Validation {
  public:
-  MaskValidation(const Scoring& with, ValidationSpec what) : Validation(with, std::move(what)) {
+  MaskValidation(const Scoring& with, ValidationSpec what)
+      : Validation(with, std::move(what)), scorer_(with.threads) {
     // An earlier release kept no confidence of the cases that it had scored.
     spec.state.probabilities.resize(spec.state.done.size(), std::nanf(""));
   }
@@ -36,26 +37,32 @@ class MaskValidation final : public Validation {
   }
 
  private:
-  ValidationState score(std::int64_t position, Team& team) override {
+  std::future<ValidationState> score(std::int64_t position, Team& team) override {
     const std::size_t index = spec.cases[position];
     const PreparedCase scan = view_of(index, team, true);
-    const CaseGeometry& geometry = scoring.store.rows[index].geometry;
-    std::optional<Segmented> predicted = predictor.segment(geometry, scan);
+    auto predicted = predictor.segment(scoring.store.rows[index].geometry, scan);
     if (!predicted) return {};
-    const ValueMask reference = reference_of(index);
+    return scorer_.add([=, this, mask = std::move(*predicted),
+                        truth = scoring.source.original_mask(index)]() mutable {
+      return score(position, scan, mask.get(), values_of(std::exchange(truth, {})));
+    });
+  }
+
+  /// On the scorer's thread.
+  ValidationState score(std::int64_t position, const PreparedCase& scan, Segmented predicted,
+                        const ValueMask& reference) {
+    const CaseGeometry& geometry = scoring.store.rows[spec.cases[position]].geometry;
     const DataPlan& plan = spec.model.plan;
-    Measuring how{plan.scored(), plan.ignored,
-                  spec.is_final ? std::optional(scoring.surface_tolerance) : std::nullopt,
-                  [&] { scoring.cluster.progress(); }};
+    const Measuring how{plan.scored(), plan.ignored,
+                        spec.is_final ? std::optional(scoring.surface_tolerance) : std::nullopt};
     ValidationState scored{
-        {position}, measure(position, predicted->mask, reference, geometry.original_spacing, how)};
-    scored.probabilities = {static_cast<float>(predicted->confidence)};
+        {position}, measure(position, predicted.mask, reference, geometry.original_spacing, how)};
+    scored.probabilities = {static_cast<float>(predicted.confidence)};
     if (drawn_.size() * plan.channels.size() < most_kept_pictures)
-      drawn_[position] = draw_pictures(position, geometry, scan, plan, predicted->mask, reference);
+      drawn_[position] = draw_pictures(position, geometry, scan, plan, predicted.mask, reference);
     if (spec.is_final && plan.regions.empty() &&
-        keep_largest_components(predicted->mask, values_of(how.regions)))
-      scored.cleaned =
-          measure(position, predicted->mask, reference, geometry.original_spacing, how);
+        keep_largest_components(predicted.mask, painted_values(how.regions)))
+      scored.cleaned = measure(position, predicted.mask, reference, geometry.original_spacing, how);
     return scored;
   }
 
@@ -69,14 +76,13 @@ class MaskValidation final : public Validation {
     return scores;
   }
 
-  ValueMask reference_of(std::size_t index) const {
+  ValueMask values_of(const Volume<Label>& indices) const {
     std::array<std::uint16_t, 256> values{};
     std::ranges::transform(spec.model.plan.labels, values.begin(), &LabelPlan::value);
     values[ignored_label] = spec.model.plan.ignored.value_or(0);
-    const Volume<Label> indices = scoring.source.original_mask(index);
-    ValueMask mask(indices.extent);
-    std::ranges::transform(indices.values, mask.values.begin(),
-                           [&](Label label) { return values[label]; });
+    auto mask = ValueMask::unfilled(indices.extent);
+    transform_voxels(indices.values, mask.values.data(),
+                     [&](Label label) { return values[label]; });
     return mask;
   }
 
@@ -97,7 +103,7 @@ class MaskValidation final : public Validation {
     // A smaller gain is as likely to be chance, and a second lesion that is dropped costs a patient
     // more.
     constexpr double least_gain = 0.001;
-    const std::vector<int> values = values_of(spec.model.plan.scored());
+    const std::vector<int> values = painted_values(spec.model.plan.scored());
     const MaskScores raw = scores_of(spec.state.overlaps);
     const MaskScores cleaned = scores_of(overlaps_keeping_largest(values));
     std::vector<int> gaining;
@@ -150,15 +156,17 @@ class MaskValidation final : public Validation {
     const std::size_t index = spec.cases[position];
     const CaseGeometry& geometry = scoring.store.rows[index].geometry;
     const PreparedCase scan = view_of(index, team, false);
-    std::optional<Segmented> predicted = predictor.segment(geometry, scan);
+    auto predicted = predictor.segment(geometry, scan);
     if (!predicted) return;
-    keep_largest_components(predicted->mask, keep_largest);
-    drawn_[position] = draw_pictures(position, geometry, scan, spec.model.plan, predicted->mask,
-                                     reference_of(index));
+    ValueMask mask = predicted->get().mask;
+    keep_largest_components(mask, keep_largest);
+    drawn_[position] = draw_pictures(position, geometry, scan, spec.model.plan, mask,
+                                     values_of(scoring.source.original_mask(index)));
   }
 
   /// Pictures of the first cases that this rank scored, which need no second prediction.
   std::map<std::int64_t, std::vector<Picture>> drawn_;
+  Worker scorer_;
 };
 
 }  // namespace

@@ -23,10 +23,10 @@ class WholeScanValidation : public Validation {
   }
 
  private:
-  ValidationState score(std::int64_t position, Team& team) override {
+  std::future<ValidationState> score(std::int64_t position, Team& team) override {
     const auto probabilities = predictor.classify(view_of(spec.cases[position], team, true));
     if (!probabilities) return {};
-    return {.done = {position}, .probabilities = *probabilities};
+    return at_once({.done = {position}, .probabilities = *probabilities});
   }
 };
 

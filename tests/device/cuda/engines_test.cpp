@@ -1,8 +1,8 @@
 // Choosing among cuDNN's engines, and remembering the choice.
-#include "engines.hpp"
-
 #include "check/full_size.hpp"
+#include "check/views.hpp"
 #include "fixture.hpp"
+#include "plans.hpp"
 
 namespace voxtrain::testing {
 namespace {
@@ -13,7 +13,7 @@ class Engines : public UnderHarness {
     Trial trial({DType::bf16, 8});
     one_convolution.build(trial);
     op = std::get<ConvForward>(trial.forward.at(0));
-    engines = cuda::find_engines(nullptr, cuda::problem_of(op), {.workspace_cap = 1U << 30U});
+    engines = cuda::find_plans(nullptr, cuda::problem_of(op), {.workspace_cap = 1U << 30U});
   }
 
   /// How many times cuDNN is called to set up the convolution and run it once.
@@ -29,15 +29,41 @@ class Engines : public UnderHarness {
                                  trial.backward.clear();
                                }};
   ConvForward op;
-  std::vector<cuda::Engine> engines;
+  std::vector<cuda::Plan> engines;
   Scratch scratch;
   Path cache = scratch / "new folder" / "engines.txt";
 };
 
 TEST_F(Engines, AreAllTimed) {
-  const auto timed = std::ranges::count(engines, false, &cuda::Engine::is_spare);
+  const auto timed = std::ranges::count(engines, false, &cuda::Plan::is_spare);
   EXPECT_GT(timed, 8);
   EXPECT_GE(calls_with({}), 2 * timed);
+}
+
+TEST_F(Engines, EveryViewGivesTheOperatorTablesResults) {
+  const auto met = check_views([this](const CudaOptions& options) { return make_device(options); });
+  std::set<std::string> all{"data turned", "data shuffled", "data folded-2-1"};
+  for (const std::string fold : {"1-2", "2-2", "1-4", "4-4"})
+    all.insert({"forward folded-" + fold, "weight folded-" + fold, "data turned-folded-" + fold});
+  for (const std::string view :
+       {"folded-2-1", "unpadded-folded-8-8", "unpadded-folded-4-4", "unpadded-folded-2-2"})
+    all.insert({"forward " + view, "weight " + view});
+  EXPECT_EQ(met, all);
+}
+
+TEST_F(Engines, AViewThatIsFastestIsChosenAndRemembered) {
+  harness::settings().wide_engines_are_quick = true;
+  std::vector<TrialRecord> trials;
+  const CudaOptions options{.engine_cache = cache,
+                            .on_trial = [&](const TrialRecord& trial) { trials.push_back(trial); }};
+  calls_with(options);
+  ASSERT_EQ(trials.size(), 1U);
+  EXPECT_TRUE(trials[0].chosen.starts_with("folded-")) << trials[0].chosen;
+  EXPECT_TRUE(read_text(cache).starts_with(trials[0].chosen + ' '));
+  const auto plain = std::ranges::count(engines, false, &cuda::Plan::is_spare);
+  EXPECT_GT(std::ssize(trials[0].seconds), plain);
+  EXPECT_LE(std::ssize(trials[0].seconds), plain + 12);
+  EXPECT_EQ(calls_with(options), 1);
 }
 
 TEST_F(Engines, OneThatIsWrongIsPassedOverWhetherChosenByTimeOrByRule) {
@@ -80,8 +106,9 @@ TEST_F(Engines, ADamagedOrUnwritableCacheOnlyCostsTheTiming) {
   calls_with({.engine_cache = cache});
   const std::string line = read_text(cache);
   const std::string rest = line.substr(line.find(' '));
-  for (const std::string& damaged : {line.substr(0, line.size() - 2) + '\n', "9999" + rest,
-                                     "-1" + rest, std::string("\xff\n\n7\n")}) {
+  for (const std::string& damaged :
+       {line.substr(0, line.size() - 2) + '\n', "plain:9999:0" + rest, "plain:-1:0" + rest,
+        "unknown:0:0" + rest, std::string("\xff\n\n7\n")}) {
     write_atomically(cache, damaged);
     EXPECT_GT(calls_with({.engine_cache = cache}), 8) << damaged;
     EXPECT_EQ(calls_with({.engine_cache = cache}), 1) << damaged;

@@ -128,6 +128,25 @@ TEST_F(Harness, FreezesACapturedValueAndBarsAllocationDuringCapture) {
   VOXTRAIN_CUDA(cudaGraphDestroy, graph);
 }
 
+TEST_F(Harness, CatchesTwoCommunicatorsAtWorkInNoOrder) {
+  cuda::Communicator first(alone, Mesh::Axis::all, 10);
+  cuda::Communicator second(alone, Mesh::Axis::parts, 10);
+  const cuda::Stream other = cuda::make_stream();
+  const cuda::Event event = cuda::make_event();
+  const auto sum_on_both = [&](bool are_chained) {
+    first.sum(values, std::array{Share{0, 1}}, context.compute());
+    if (are_chained) cuda::follow(other.get(), context.compute(), event);
+    second.sum(values, std::array{Share{1, 1}}, other.get());
+    harness::drain_streams();
+  };
+  EXPECT_NO_THROW(sum_on_both(false));
+  ASSERT_EQ(setenv("NCCL_LAUNCH_ORDER_IMPLICIT", "0", 1), 0);
+  EXPECT_NO_THROW(sum_on_both(true));
+  EXPECT_TRUE(fails_with([&] { sum_on_both(false); }, {"two communicators at work in no order"}));
+  EXPECT_EQ(cuda::nccl().ncclGroupEnd(), ncclSuccess);
+  ASSERT_EQ(setenv("NCCL_LAUNCH_ORDER_IMPLICIT", "1", 1), 0);
+}
+
 TEST_F(Harness, CatchesAStreamThatACaptureLeftUnjoined) {
   context.connect();
   VOXTRAIN_CUDA(cudaStreamBeginCapture, context.compute(), cudaStreamCaptureModeThreadLocal);

@@ -1,8 +1,9 @@
 // The real cuDNN, planning for cards that are not here.
 #include <set>
 
-#include "engines.hpp"
 #include "fixture.hpp"
+#include "plans.hpp"
+#include "views.hpp"
 #include "voxtrain/net/training_graph.hpp"
 
 namespace voxtrain::testing {
@@ -50,26 +51,38 @@ TEST_P(Planning, EveryBf16ConvolutionGetsTensorCores) {
   const auto problems = convolutions_of_the_reference_networks(DType::bf16);
   EXPECT_GT(problems.size(), 200U);
   for (const auto& [name, problem] : problems) {
-    const auto engines = cuda::find_engines(nullptr, problem, {.workspace_cap = cap});
+    const auto engines = cuda::find_plans(nullptr, problem, {.workspace_cap = cap});
     EXPECT_TRUE(engines.front().uses_tensor_cores) << name;
-    EXPECT_LE(std::ranges::max(engines, {}, &cuda::Engine::workspace_bytes).workspace_bytes, cap)
+    EXPECT_LE(std::ranges::max(engines, {}, &cuda::Plan::workspace_bytes).workspace_bytes, cap)
         << name;
-    EXPECT_TRUE(std::ranges::any_of(engines,
-                                    [&](const cuda::Engine& other) {
-                                      return other.name.number != engines.front().name.number;
-                                    }))
+    EXPECT_TRUE(std::ranges::any_of(
+        engines,
+        [&](const cuda::Plan& other) { return other.name.number != engines.front().name.number; }))
         << name << " has no second engine to fall back on";
-    const cuda::Engine repeatable =
-        cuda::find_engines(nullptr, problem, {.deterministic = true, .workspace_cap = cap}).front();
+    const cuda::Plan repeatable =
+        cuda::find_plans(nullptr, problem, {.deterministic = true, .workspace_cap = cap}).front();
     EXPECT_TRUE(repeatable.is_deterministic && repeatable.uses_tensor_cores) << name;
   }
+}
+
+TEST_P(Planning, EveryViewGetsTensorCores) {
+  int count = 0;
+  for (const auto& [name, problem] : convolutions_of_the_reference_networks(DType::bf16)) {
+    for (const cuda::View& view : cuda::views_of(problem)) {
+      if (!view.filter) continue;
+      ++count;
+      const auto plans = cuda::find_plans(
+          nullptr, view.seen, {.workspace_cap = cap, .most = 1, .needs_tensor_cores = true});
+      EXPECT_TRUE(!plans.empty() && plans.front().uses_tensor_cores) << name << ' ' << view.name;
+    }
+  }
+  EXPECT_GT(count, 200);
 }
 
 TEST_P(Planning, EveryFp32ConvolutionGetsTrueFp32) {
   for (const auto& [name, problem] : convolutions_of_the_reference_networks(DType::f32)) {
     for (const bool deterministic : {false, true}) {
-      const cuda::Engine engine =
-          cuda::find_engines(nullptr, problem, {deterministic, cap}).front();
+      const cuda::Plan engine = cuda::find_plans(nullptr, problem, {deterministic, cap}).front();
       EXPECT_FALSE(engine.uses_tensor_cores) << name;
       EXPECT_LE(engine.workspace_bytes, cap) << name;
     }

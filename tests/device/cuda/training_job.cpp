@@ -1,4 +1,5 @@
 // The whole program on the CUDA device, under the harness.
+#include <regex>
 #include "support/process.hpp"
 
 namespace voxtrain::testing {
@@ -56,6 +57,56 @@ TEST_F(CudaJob, SplitSamplesMatchWholeOnesOnTheCpuCapturedOrNot) {
       0));
   EXPECT_NEAR(read_results(folder("fast4").results()).final_score().value_or(-1),
               read_results(folder("fast").results()).final_score().value_or(1), 1e-3);
+}
+
+TEST_F(CudaJob, SumsAndHalosKeepOneOrderWhereNcclDoesNot) {
+  const Words split{"--recipe", "fast", "--steps", "3", "--batch-size", "1", "--split", "2"};
+  ASSERT_TRUE(ends(run(train_on_gpus(2, "new", split)), 0));
+  for (const std::string setting : {"HARNESS_NCCL_VERSION=22005", "NCCL_LAUNCH_ORDER_IMPLICIT=0"}) {
+    ASSERT_TRUE(ends(run(Words{"env", setting} + train_on_gpus(2, setting, split)), 0));
+    EXPECT_TRUE(are_identical("new", setting));
+  }
+}
+
+TEST_F(CudaJob, ABf16MuonRunResumesExactlyAndOnOtherRanks) {
+  const Words muon{"--recipe", "fast", "--precision", "bf16", "--steps", "4"};
+  const Words pause = muon + Words{"--stop-after-steps", "2"};
+  ASSERT_TRUE(ends(run(train_on_gpus(2, "whole", muon)), 0));
+  for (const std::string name : {"same", "other"})
+    ASSERT_TRUE(ends(run(train_on_gpus(2, name, pause)), 75));
+  ASSERT_TRUE(ends(run(train_on_gpus(2, "same", muon)), 0));
+  ASSERT_TRUE(ends(run(train_on_gpus(3, "other", muon)), 0));
+  EXPECT_TRUE(are_identical("whole", "same"));
+  EXPECT_TRUE(have_close_losses("whole", "other", 1e-3));
+}
+
+TEST_F(CudaJob, ABf16MuonStepSendsSixBytesAWeightAsTheModelCounts) {
+  const Words network{"--recipe",   "fast",  "--patch-size", "8",
+                      "--channels", "16,32", "--batch-size", "3"};
+  const auto total_in = [](const std::string& text, const char* pattern) {
+    const std::regex number(pattern);
+    double total = 0;
+    for (std::sregex_iterator found(text.begin(), text.end(), number), end; found != end; ++found)
+      total += std::stod((*found)[1]);
+    return total;
+  };
+  const auto sent_in = [&](const char* steps) {
+    const Words bench{"bench", "step", "--precision", "bf16", "--deterministic", "--steps", steps};
+    return total_in(
+        run(Words{"env", "HARNESS_COUNTS_BYTES=1"} + launched(3, bench + network, VOXTRAIN_HARNESS))
+            .errors,
+        "harness sent ([0-9]+) bytes");
+  };
+  const auto modelled = [&](const Words& options) {
+    return total_in(
+        run(launched(0, Words{"bench", "floor", "--json", "--ranks", "3"} + network + options))
+            .output,
+        "sent_bytes\": ([0-9.]+)");
+  };
+  const double counted = (sent_in("2") - sent_in("1")) / 3;
+  EXPECT_NEAR(counted, modelled({}), 2);
+  // SGD's all-reduce sends eight.
+  EXPECT_NEAR(counted / modelled({"--recipe", "nnunet"}), 6.0 / 8, 0.01);
 }
 
 TEST_F(CudaJob, ACheckpointMovesBetweenTheDevices) {

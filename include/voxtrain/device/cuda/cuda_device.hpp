@@ -33,6 +33,14 @@ struct GpuSearch {
 /// GPUs or only its own. Also checks that cuDNN loads, and NCCL if it is needed.
 GpuSearch find_gpu(int node_rank, bool needs_nccl);
 
+/// How the engine of one convolution was chosen.
+struct TrialRecord {
+  std::string convolution;
+  std::string chosen;
+  /// Of each candidate, the fastest first. It is infinite if the candidate was not timed.
+  std::vector<std::pair<std::string, double>> seconds;
+};
+
 struct CudaOptions {
   int ordinal = 0;
   /// Engines are chosen by rule, among those that repeat bit for bit, instead of by timing.
@@ -45,6 +53,9 @@ struct CudaOptions {
   Path engine_cache;
   /// The ranks are on one GPU, which NCCL allows only if it takes them for separate machines.
   bool shares_gpu = false;
+  /// For checks: a convolution that has so many views takes the one in this place, untimed.
+  std::optional<std::size_t> view;
+  std::function<void(const TrialRecord&)> on_trial;
 };
 
 /// Collective: with several ranks, it starts NCCL and checks its sums.

@@ -14,7 +14,11 @@ namespace voxtrain {
 struct AllReduce {
   static constexpr std::string_view name = "all-reduce";
   Tensor values;
+  /// Runs of them, in order, whose sums only their owners get. The other ranks keep their terms.
+  std::vector<Share> owned;
 
+  /// Those, and the runs between them that are everyone's.
+  [[nodiscard]] std::vector<Share> shares() const;
   [[nodiscard]] auto reads() const { return std::array{values}; }
   [[nodiscard]] auto writes() const { return std::array{values}; }
 };

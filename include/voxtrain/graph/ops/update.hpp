@@ -31,7 +31,8 @@ struct StepReport {
 };
 
 /// Clips, steps unless a gradient is not finite, reports, and clears the gradients and the loss.
-/// Collective if there are `filters`: each is stepped by one rank, which sends it to the others.
+/// It is collective if it `deals_filters`. Each then has an owner, which alone needs its summed
+/// gradient, keeps its velocity and steps it, and which sends the new values to the others.
 struct Update {
   static constexpr std::string_view name = "update";
   Optimiser optimiser;
@@ -45,12 +46,22 @@ struct Update {
   std::vector<Tensor> filters;  ///< the parts of `parameters` that Muon steps, in order
   /// The activations'. With bf16, Muon's products may round their operands too.
   DType precision = DType::f32;
+  int ranks = 1;
+  /// If this exists, the owners step their filters here, and send them as bf16. Every rank's
+  /// `parameters` then have the same rounded ones.
+  Tensor masters;
+
+  [[nodiscard]] bool deals_filters() const { return ranks > 1 && !filters.empty(); }
+  [[nodiscard]] const Tensor& exact_filters() const {
+    return masters.exists() ? masters : parameters;
+  }
 
   [[nodiscard]] auto reads() const {
-    return std::array{parameters, gradients, velocity, squares, loss, learning_rate, report};
+    return std::array{parameters, gradients,     velocity, squares,
+                      loss,       learning_rate, report,   masters};
   }
   [[nodiscard]] auto writes() const {
-    return std::array{parameters, gradients, velocity, squares, loss, report};
+    return std::array{parameters, gradients, velocity, squares, loss, report, masters};
   }
 };
 

@@ -184,7 +184,8 @@ cudnnStatus_t execute(cudnnHandle_t handle, Raw plan_descriptor, Raw pack_descri
     std::fill_n(static_cast<char*>(pack.workspace), plan.workspace_bytes, '\xff');
     counts().traffic = traffic;
     plan.convolution.run();
-    advance_clock(is_broken ? 1e-4 : 1e-3);
+    const auto outputs = static_cast<double>(plan.convolution.tensors[2].dims[1]);
+    advance_clock(is_broken ? 1e-4 : 1e-3 / (settings().wide_engines_are_quick ? outputs : 1));
   });
   return status == cudaSuccess ? CUDNN_STATUS_SUCCESS : CUDNN_STATUS_EXECUTION_FAILED;
 }

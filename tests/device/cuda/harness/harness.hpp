@@ -7,12 +7,14 @@
 
 #include <cstdint>
 #include <functional>
+#include <memory>
 #include <string>
 
 namespace voxtrain::harness {
 
 /// The machine, and faults that tests put into it. A program under the harness takes `visible_gpus`
-/// from HARNESS_GPUS and `nccl_fault` from HARNESS_NCCL_FAULT.
+/// from HARNESS_GPUS and `nccl_fault` from HARNESS_NCCL_FAULT. With HARNESS_COUNTS_BYTES, each
+/// communicator says at its end what its collectives sent.
 struct Settings {
   std::string profile = "h100";  ///< of tests/device/cuda/profiles, for cuDNN to plan with
   int visible_gpus = 8;
@@ -27,6 +29,8 @@ struct Settings {
   bool engines_stop_short = false;
   /// Convolutions cut their operands to TF32.
   bool engines_use_tf32 = false;
+  /// The more outputs a convolution has, the less time it takes.
+  bool wide_engines_are_quick = false;
   bool counts_traffic = false;
   /// "error" or "hang", from the twentieth sum on.
   std::string nccl_fault;
@@ -57,6 +61,11 @@ bool is_violated();
 cudaError_t enqueue(cudaStream_t stream, std::function<void()> work);
 /// Runs all that is queued, on every stream.
 void drain_streams();
+/// The work that was last queued on a stream.
+struct Task;
+std::shared_ptr<Task> last_task_of(cudaStream_t stream);
+/// Whether new work on `stream` could run at the same time as `task`.
+bool may_overlap(cudaStream_t stream, const std::shared_ptr<Task>& task);
 bool is_capturing();
 void advance_clock(double seconds);
 /// Makes all later work look unfinished for ever.

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 #include <cstring>
+#include <iostream>
 #include <map>
 #include <utility>
 #include <vector>
@@ -18,6 +19,7 @@ struct ncclComm {  // NOLINT(readability-identifier-naming)
   int rank = 0;
   MPI_Comm ranks = MPI_COMM_NULL;
   std::int64_t sums = 0;
+  double sent_bytes = 0;  ///< by collectives, round a ring
   bool blocks = false;
   int polls_until_ready = 0;
   ncclResult_t error = ncclSuccess;
@@ -110,11 +112,54 @@ ncclResult_t get_async_error(ncclComm_t communicator, ncclResult_t* state) {
   return ncclSuccess;
 }
 
-/// Whether it was captured, its count, and the rank that sends, or `all_add`.
-using Call = std::array<std::int64_t, 3>;
-constexpr int all_add = -1;
+std::map<ncclComm_t, std::shared_ptr<Task>> last_launches;
 
-void run_call(ncclComm_t communicator, const Call& call, float* values) {
+/// Queues one of NCCL's kernels, unless it could hang on real GPUs.
+ncclResult_t launch(ncclComm_t communicator, cudaStream_t stream, std::function<void()> work) {
+  if (is_capturing() && environment("NCCL_GRAPH_REGISTER") != "0")
+    return refuse("a captured call with registered buffers, which can hang across nodes");
+  const bool keeps_order = version() >= 22600 && environment("NCCL_LAUNCH_ORDER_IMPLICIT") == "1";
+  for (const auto& [other, task] : last_launches) {
+    if (other != communicator && !keeps_order && may_overlap(stream, task))
+      return refuse("two communicators at work in no order, which can deadlock");
+  }
+  ++counts().kernels;
+  if (enqueue(stream, std::move(work)) != cudaSuccess) return ncclUnhandledCudaError;
+  last_launches[communicator] = last_task_of(stream);
+  return ncclSuccess;
+}
+
+struct Call {
+  enum class Kind : std::uint8_t { all_reduce, reduce, broadcast };
+  Kind kind;
+  /// Ranks that capture while others do not would deadlock on real GPUs.
+  bool was_captured;
+  int count;
+  int root;
+
+  bool operator==(const Call&) const = default;
+};
+
+int run_over_mpi(ncclComm_t communicator, const Call& call, void* values) {
+  const auto [kind, was_captured, count, root] = call;
+  const int size = communicator->size;
+  const double floats = 1.0 * sizeof(float) * count;
+  MPI_Comm ranks = communicator->ranks;
+  if (kind == Call::Kind::all_reduce) {
+    communicator->sent_bytes += 2 * floats * (size - 1) / size;
+    return MPI_Allreduce(MPI_IN_PLACE, values, count, MPI_FLOAT, MPI_SUM, ranks);
+  }
+  if (kind == Call::Kind::reduce) {
+    const bool is_root = communicator->rank == root;
+    communicator->sent_bytes += is_root ? 0 : floats;
+    return MPI_Reduce(is_root ? MPI_IN_PLACE : values, is_root ? values : nullptr, count, MPI_FLOAT,
+                      MPI_SUM, root, ranks);
+  }
+  communicator->sent_bytes += (communicator->rank + 1) % size == root ? 0 : count;
+  return MPI_Bcast(values, count, MPI_BYTE, root, ranks);
+}
+
+void run_call(ncclComm_t communicator, const Call& call, void* values) {
   if (communicator->size == 1 || communicator->error != ncclSuccess) return;
   if (++communicator->sums >= 20 && !settings().nccl_fault.empty()) {
     last_error = "a link that the harness cut";
@@ -130,26 +175,22 @@ void run_call(ncclComm_t communicator, const Call& call, float* values) {
     communicator->error = refuse("the ranks' collectives do not match");
     return;
   }
-  const auto count = static_cast<int>(call[1]);
-  require((call[2] == all_add
-               ? MPI_Allreduce(MPI_IN_PLACE, values, count, MPI_FLOAT, MPI_SUM, communicator->ranks)
-               : MPI_Bcast(values, count, MPI_FLOAT, static_cast<int>(call[2]),
-                           communicator->ranks)) == MPI_SUCCESS,
-          "an MPI collective failed");
+  require(run_over_mpi(communicator, call, values) == MPI_SUCCESS, "an MPI collective failed");
 }
 
-ncclResult_t start(const void* from, void* to, std::size_t count, ncclDataType_t type, int sender,
-                   ncclComm_t communicator, cudaStream_t stream) {
+ncclResult_t start(Call::Kind kind, const void* from, void* to, std::size_t count,
+                   ncclDataType_t type, int root, ncclComm_t communicator, cudaStream_t stream) {
   if (communicator->polls_until_ready > 0) return refuse("a call before the last one was over");
-  if (from != to || type != ncclFloat)
+  const bool adds = kind != Call::Kind::broadcast;
+  if (from != to || type != (adds ? ncclFloat : ncclUint8))
     return refuse("a collective that the harness does not model");
-  if (!is_device_memory(to, count * sizeof(float))) return refuse("a buffer outside device memory");
-  // Ranks that capture while others do not would deadlock on real GPUs.
-  const Call call{is_capturing() ? 1 : 0, static_cast<std::int64_t>(count), sender};
-  ++counts().kernels;
-  if (enqueue(stream, [=] { run_call(communicator, call, static_cast<float*>(to)); }) !=
-      cudaSuccess)
-    return ncclUnhandledCudaError;
+  if (root < 0 || root >= communicator->size) return refuse("a root that is no rank");
+  if (!is_device_memory(to, count * (adds ? sizeof(float) : 1)))
+    return refuse("a buffer outside device memory");
+  const Call call{kind, is_capturing(), static_cast<int>(count), root};
+  if (const auto status = launch(communicator, stream, [=] { run_call(communicator, call, to); });
+      status != ncclSuccess)
+    return status;
   if (!is_in_group) return in_progress(communicator);
   grouped = communicator;
   return ncclSuccess;
@@ -159,7 +200,18 @@ ncclResult_t all_reduce(const void* from, void* to, std::size_t count, ncclDataT
                         ncclRedOp_t operation, ncclComm_t communicator, cudaStream_t stream) {
   if (operation != ncclSum) return refuse("a reduction that the harness does not model");
   counts().largest_sum = std::max(counts().largest_sum, count);
-  return start(from, to, count, type, all_add, communicator, stream);
+  return start(Call::Kind::all_reduce, from, to, count, type, 0, communicator, stream);
+}
+
+ncclResult_t reduce(const void* from, void* to, std::size_t count, ncclDataType_t type,
+                    ncclRedOp_t operation, int root, ncclComm_t communicator, cudaStream_t stream) {
+  if (operation != ncclSum) return refuse("a reduction that the harness does not model");
+  return start(Call::Kind::reduce, from, to, count, type, root, communicator, stream);
+}
+
+ncclResult_t broadcast(const void* from, void* to, std::size_t count, ncclDataType_t type, int root,
+                       ncclComm_t communicator, cudaStream_t stream) {
+  return start(Call::Kind::broadcast, from, to, count, type, root, communicator, stream);
 }
 
 void run_messages(ncclComm_t communicator, const std::vector<Message>& all, bool was_captured) {
@@ -228,12 +280,12 @@ ncclResult_t start_group() {
 ncclResult_t end_group() {
   if (!std::exchange(is_in_group, false)) return refuse("the end of no group");
   if (!messages.empty()) {
-    ++counts().kernels;
     const auto run = [communicator = grouped, all = std::exchange(messages, {}),
                       was_captured = is_capturing()] {
       run_messages(communicator, all, was_captured);
     };
-    if (enqueue(message_stream, run) != cudaSuccess) return ncclUnhandledCudaError;
+    if (const auto status = launch(grouped, message_stream, run); status != ncclSuccess)
+      return status;
   }
   return grouped != nullptr ? in_progress(std::exchange(grouped, nullptr)) : ncclSuccess;
 }
@@ -244,6 +296,9 @@ ncclResult_t finalize(ncclComm_t communicator) {
 }
 
 ncclResult_t destroy(ncclComm_t communicator) {
+  if (environment("HARNESS_COUNTS_BYTES"))
+    std::cerr << concat("the harness sent ", fixed(communicator->sent_bytes, 0), " bytes\n");
+  last_launches.erase(communicator);
   const bool is_freed =
       communicator->size == 1 || MPI_Comm_free(&communicator->ranks) == MPI_SUCCESS;
   delete communicator;
@@ -264,7 +319,8 @@ void* nccl_symbol(const std::string& name, void* real) {
                                           STAND_IN(ncclCommInitRankConfig, init_rank),
                                           STAND_IN(ncclCommGetAsyncError, get_async_error),
                                           STAND_IN(ncclAllReduce, all_reduce),
-                                          STAND_IN(ncclBroadcast, start),
+                                          STAND_IN(ncclReduce, reduce),
+                                          STAND_IN(ncclBroadcast, broadcast),
                                           STAND_IN(ncclSend, send_message),
                                           STAND_IN(ncclRecv, receive_message),
                                           STAND_IN(ncclGroupStart, start_group),

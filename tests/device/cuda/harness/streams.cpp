@@ -10,7 +10,6 @@
 
 namespace voxtrain::harness {
 
-struct Task;
 using TaskPointer = std::shared_ptr<Task>;
 
 struct Task {
@@ -99,6 +98,25 @@ cudaError_t voxtrain::harness::enqueue(cudaStream_t stream, std::function<void()
 
 void voxtrain::harness::drain_streams() {
   for (cudaStream_t stream : streams) complete(stream->tail);
+}
+
+TaskPointer voxtrain::harness::last_task_of(cudaStream_t stream) {
+  return stream->capture != nullptr ? stream->captured_tail : stream->tail;
+}
+
+bool voxtrain::harness::may_overlap(cudaStream_t stream, const TaskPointer& task) {
+  // A graph joins its streams, so its work is over before whatever follows its launch.
+  const bool is_comparable = stream->capture != nullptr
+                                 ? std::ranges::count(stream->capture->tasks, task) > 0
+                                 : !task->is_captured && !task->is_done;
+  std::set<TaskPointer> before;
+  for (std::vector<TaskPointer> open{last_task_of(stream)}; is_comparable && !open.empty();) {
+    const TaskPointer next = open.back();
+    open.pop_back();
+    if (next && before.insert(next).second)
+      open.insert(open.end(), next->after.begin(), next->after.end());
+  }
+  return is_comparable && !before.contains(task);
 }
 
 bool voxtrain::harness::is_capturing() {

@@ -1,8 +1,7 @@
-#include "engines.hpp"
+#include "plans.hpp"
 
 #include <algorithm>
 #include <array>
-#include <limits>
 #include <optional>
 #include <set>
 #include <tuple>
@@ -19,23 +18,22 @@ constexpr std::int64_t alignment = 16;
 
 /// Each direction has its own names for the same six attributes.
 struct OperationNames {
-  const char* text;
   cudnnBackendDescriptorType_t kind;
   Descriptor::Name input, filter, output, convolution, alpha, beta;
 };
 
 constexpr std::array<OperationNames, 3> operation_names{{
-    {"forward", CUDNN_BACKEND_OPERATION_CONVOLUTION_FORWARD_DESCRIPTOR,
+    {CUDNN_BACKEND_OPERATION_CONVOLUTION_FORWARD_DESCRIPTOR,
      CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_X, CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_W,
      CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_Y, CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_CONV_DESC,
      CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_ALPHA, CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_BETA},
-    {"data gradient", CUDNN_BACKEND_OPERATION_CONVOLUTION_BACKWARD_DATA_DESCRIPTOR,
+    {CUDNN_BACKEND_OPERATION_CONVOLUTION_BACKWARD_DATA_DESCRIPTOR,
      CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_DATA_DX, CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_DATA_W,
      CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_DATA_DY,
      CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_DATA_CONV_DESC,
      CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_DATA_ALPHA,
      CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_DATA_BETA},
-    {"weight gradient", CUDNN_BACKEND_OPERATION_CONVOLUTION_BACKWARD_FILTER_DESCRIPTOR,
+    {CUDNN_BACKEND_OPERATION_CONVOLUTION_BACKWARD_FILTER_DESCRIPTOR,
      CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_FILTER_X, CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_FILTER_DW,
      CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_FILTER_DY,
      CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_FILTER_CONV_DESC,
@@ -74,6 +72,7 @@ Descriptor describe(cudnnHandle_t handle, const ConvProblem& problem) {
           .set(CUDNN_ATTR_CONVOLUTION_FILTER_STRIDES, list_of(problem.stride))
           .finalize();
   const OperationNames& names = operation_names[static_cast<int>(problem.direction)];
+  const bool adds = problem.accumulate && problem.direction != Direction::weight_gradient;
   const Descriptor operation =
       Descriptor(names.kind)
           .set(names.input, describe(problem.input, problem.samples_per_call(), input_id))
@@ -81,7 +80,7 @@ Descriptor describe(cudnnHandle_t handle, const ConvProblem& problem) {
           .set(names.output, describe(problem.output, problem.samples_per_call(), output_id))
           .set(names.convolution, convolution)
           .set(names.alpha, CUDNN_TYPE_FLOAT, 1.0F)
-          .set(names.beta, CUDNN_TYPE_FLOAT, problem.accumulate ? 1.0F : 0.0F)
+          .set(names.beta, CUDNN_TYPE_FLOAT, adds ? 1.0F : 0.0F)
           .finalize();
   return Descriptor(CUDNN_BACKEND_OPERATIONGRAPH_DESCRIPTOR)
       .set(CUDNN_ATTR_OPERATIONGRAPH_OPS, operation)
@@ -147,78 +146,51 @@ std::vector<Suggestion> suggestions(const Descriptor& graph, DType type, bool de
 }
 
 /// Nothing if cuDNN declines the engine after all.
-std::optional<Engine> plan_for(cudnnHandle_t handle, const Suggestion& suggestion, int place) {
+std::optional<Plan> plan_for(cudnnHandle_t handle, const Suggestion& suggestion, int place) {
   Descriptor plan(CUDNN_BACKEND_EXECUTION_PLAN_DESCRIPTOR);
   plan.set(CUDNN_ATTR_EXECUTION_PLAN_HANDLE, CUDNN_TYPE_HANDLE, handle)
       .set(CUDNN_ATTR_EXECUTION_PLAN_ENGINE_CONFIG, suggestion.configuration);
   if (!plan.try_finalize()) return std::nullopt;
-  return Engine{plan,
-                {place, suggestion.number},
-                static_cast<std::size_t>(plan.integer(CUDNN_ATTR_EXECUTION_PLAN_WORKSPACE_SIZE)),
-                suggestion.uses_tensor_cores,
-                suggestion.is_deterministic};
+  return Plan{plan,
+              {place, suggestion.number},
+              static_cast<std::size_t>(plan.integer(CUDNN_ATTR_EXECUTION_PLAN_WORKSPACE_SIZE)),
+              suggestion.uses_tensor_cores,
+              suggestion.is_deterministic};
 }
 
 }  // namespace
 
-Tensor ConvProblem::packed_filter() const {
-  return {.type = input.type,
-          .batch = output.pitch,
-          .extent = weights.extent,
-          .channels = input.pitch,
-          .pitch = input.pitch};
-}
-
-int ConvProblem::samples_per_call() const {
-  const std::int64_t per_sample = std::max(input.elements(), output.elements()) / input.batch;
-  int samples = input.batch;
-  while (samples > 1 && (input.batch % samples != 0 ||
-                         samples * per_sample > std::numeric_limits<std::int32_t>::max()))
-    --samples;
-  return samples;
-}
-
-std::string ConvProblem::description() const {
-  return concat(input.type == DType::bf16 ? "bf16 " : "fp32 ",
-                operation_names[static_cast<int>(direction)].text, " of ", samples_per_call(),
-                " x ", show(input.extent), ", ", input.pitch, " to ", output.pitch,
-                " channels, kernel ", show(weights.extent), ", stride ", show(stride), ", padding ",
-                show(padding), accumulate ? ", accumulating" : "");
-}
-
-std::vector<Engine> find_engines(cudnnHandle_t handle, const ConvProblem& problem,
-                                 const EngineRules& rules) {
+std::vector<Plan> find_plans(cudnnHandle_t handle, const ConvProblem& problem,
+                             const PlanRules& rules) {
   const std::vector<Suggestion> all =
       suggestions(describe(handle, problem), problem.input.type, rules.deterministic);
   if (const auto& name = rules.remembered; name && name->place >= 0 &&
                                            name->place < std::ssize(all) &&
                                            all[name->place].number == name->number) {
-    const auto engine = plan_for(handle, all[name->place], name->place);
-    if (engine && engine->workspace_bytes <= rules.workspace_cap) return {*engine};
+    const auto plan = plan_for(handle, all[name->place], name->place);
+    if (plan && plan->workspace_bytes <= rules.workspace_cap) return {*plan};
   }
 
-  std::vector<Engine> engines;
+  std::vector<Plan> plans;
   std::set<std::int64_t> numbers;
-  std::optional<Engine> leanest;
-  for (int place = 0; place < std::ssize(all); ++place) {
+  std::optional<Plan> leanest;
+  for (int place = 0; place < std::ssize(all) && plans.size() < rules.most; ++place) {
     const Suggestion& suggestion = all[place];
-    if (!engines.empty() && suggestion.needs_compiling) break;
+    if (rules.needs_tensor_cores && !suggestion.uses_tensor_cores) continue;
+    if (!plans.empty() && suggestion.needs_compiling) break;
     // Suggestions are often one engine with many settings, which would share a fault.
-    const bool is_spare = !engines.empty() && (rules.deterministic || suggestion.is_fallback);
+    const bool is_spare = !plans.empty() && (rules.deterministic || suggestion.is_fallback);
     if (is_spare && (numbers.size() >= 3 || numbers.contains(suggestion.number))) continue;
-    auto engine = plan_for(handle, suggestion, place);
-    if (!engine) continue;
-    if (!leanest || engine->workspace_bytes < leanest->workspace_bytes) leanest = engine;
-    if (engine->workspace_bytes > rules.workspace_cap) continue;
-    engine->is_spare = is_spare;
-    engines.push_back(*engine);
+    auto plan = plan_for(handle, suggestion, place);
+    if (!plan) continue;
+    if (!leanest || plan->workspace_bytes < leanest->workspace_bytes) leanest = plan;
+    if (plan->workspace_bytes > rules.workspace_cap) continue;
+    plan->is_spare = is_spare;
+    plans.push_back(*plan);
     numbers.insert(suggestion.number);
   }
-  if (!engines.empty()) return engines;
-  if (!leanest)
-    fail("cuDNN ", cudnn_version(), " has no ", rules.deterministic ? "deterministic " : "",
-         "engine for the ", problem.description(), "; try another --precision or --patch-size");
-  return {*leanest};
+  if (plans.empty() && leanest) plans.push_back(*leanest);
+  return plans;
 }
 
 Descriptor bind_operands(void* input, void* filter, void* output, void* workspace) {
