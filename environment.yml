@@ -15,6 +15,7 @@ dependencies:
   - libdeflate
   - zlib
   - libzip
+  - openssl
   - nlohmann_json
   - aws-sdk-cpp
   - libitk-devel=5.4.*

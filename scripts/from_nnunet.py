@@ -164,7 +164,11 @@ def labelling_of(dataset: Json) -> Json:
 
 
 def convert(
-    weights: Arrays, arguments: Json, orientation: str, output: Path, mirrored: tuple[int, ...] = ()
+    weights: Arrays,
+    arguments: Json,
+    orientation: str | None,
+    output: Path,
+    mirrored: tuple[int, ...] = (),
 ) -> None:
     """Along the network's axes that training `mirrored`, either direction will do."""
     plans, dataset = arguments["plans"], arguments["dataset_json"]
@@ -173,6 +177,11 @@ def convert(
     reader = plans.get("image_reader_writer", "")
     if reader.endswith(("WithReorient", "NaturalImage2DIO")):
         orientation = "RAS"  # nnU-Net turned each scan so, or its axes are a picture's as ours are
+    if not orientation:
+        raise ValueError(
+            "nnU-Net read its scans as their files lay, and does not record how that was; give the "
+            "--orientation that `voxtrain inspect` shows for them, such as RAS or LPS"
+        )
     # For each of our z, y and x: the files' axis that runs that way, and then the network's.
     in_files = [max(map(orientation[::-1].find, ends)) for ends in ("SI", "AP", "RL")]
     if len(orientation) != 3 or sorted(in_files) != [0, 1, 2]:
@@ -236,7 +245,7 @@ def convert(
             )
 
 
-def convert_file(checkpoint: Path, orientation: str, output: Path) -> None:
+def convert_file(checkpoint: Path, orientation: str | None, output: Path) -> None:
     try:
         saved = importlib.import_module("torch").load(checkpoint, "cpu", weights_only=False)
         weights = {name: value.float().numpy() for name, value in saved["network_weights"].items()}
@@ -260,12 +269,12 @@ def main() -> None:
     )
     parser.add_argument(
         "--orientation",
-        default="RAS",
-        help="of the scans that it was trained on, as `voxtrain inspect` gives it (RAS)",
+        type=str.upper,
+        help="of the scans that it was trained on, as `voxtrain inspect` gives it",
     )
     args = parser.parse_args()
     if not args.checkpoint.is_dir():
-        return convert_file(args.checkpoint, args.orientation.upper(), args.output)
+        return convert_file(args.checkpoint, args.orientation, args.output)
     # nnU-Net's own ensemble leaves out fold_all.
     folds = sorted(args.checkpoint.glob("fold_[0-9]*/"))
     if not folds:
@@ -275,7 +284,7 @@ def main() -> None:
         sys.exit(f"{unfinished[0]}: is missing; finish that fold, or convert each .pth on its own")
     for checkpoint in checkpoints:
         output = args.output / checkpoint.parent.name.replace("_", "-") / "model.h5"
-        convert_file(checkpoint, args.orientation.upper(), output)
+        convert_file(checkpoint, args.orientation, output)
 
 
 if __name__ == "__main__":

@@ -41,10 +41,6 @@ void log_line(const std::string& line) {
   std::cerr << terminal.prefix + line + '\n';
 }
 
-void warn_of_each(const Warnings& warnings) {
-  for (const std::string& warning : warnings) warn(warning);
-}
-
 Progress::Progress(std::string task, std::string unit, double fraction)
     : task_(std::move(task)), unit_(std::move(unit)), first_fraction_(fraction) {}
 

@@ -3,6 +3,7 @@
 #include <map>
 #include <string>
 
+#include "voxtrain/base/doubts.hpp"
 #include "voxtrain/cli/arguments.hpp"
 #include "voxtrain/cluster/cluster.hpp"
 
@@ -21,6 +22,7 @@ struct Command {
   Options options;
   /// Collective. Every rank has the same arguments, so all may throw a UsageError alike.
   Outcome (*run)(const Arguments&, Cluster&);
+  std::size_t optional_operands = 0;  ///< which it checks itself
 };
 
 Command pack_command();
@@ -47,9 +49,15 @@ inline constexpr Option resample_option{
 inline constexpr Option trust_indices_option{
     "trust-indices", "", "take a mask that has its image's shape to lie on its grid"};
 inline constexpr Option strict_option{"strict", "", "make any warning about a case an error"};
+inline constexpr Option allow_option{"allow", "KINDS",
+                                     "go on despite doubts of these kinds, with commas between"};
+inline constexpr Option best_option{"best", "", "use each run's best.h5 instead of its last model"};
 inline constexpr Option tolerance_option{"surface-tolerance", "MM", "of surface Dice (1)"};
 inline constexpr Option all_components_option{"all-components", "",
-                                              "never keep only a label's largest component"};
+                                              "drop no specks of a label that is always one piece"};
+
+/// From `allow_option`, and `strict_option` if the command has it.
+Scrutiny scrutiny_from(const Arguments& arguments, bool has_strict = true);
 
 /// Of the program and its libraries, by name.
 std::map<std::string, std::string> versions();

@@ -1,6 +1,7 @@
 #include <iomanip>
 
 #include "command.hpp"
+#include "folds_folder.hpp"
 #include "voxtrain/base/log.hpp"
 #include "voxtrain/infer/comparison.hpp"
 #include "voxtrain/model/model.hpp"
@@ -11,8 +12,8 @@ namespace voxtrain {
 namespace {
 
 struct Contender {
-  explicit Contender(const std::string& text)
-      : name(text), runs(read_folds(list_runs(text))), scores(pooled_scores(runs)) {}
+  Contender(const std::string& text, const Scrutiny& scrutiny)
+      : name(text), runs(read_folds(runs_named(text, scrutiny))), scores(pooled_scores(runs)) {}
 
   [[nodiscard]] std::vector<std::pair<std::string, std::string>> settings() const {
     const Results& results = runs.front().results;
@@ -36,6 +37,21 @@ std::string winner_by(const Estimate& difference, const Metric& metric) {
   return (difference.low > 0) != metric.is_error ? "second" : "first";
 }
 
+/// Why no interval can show a winner.
+std::vector<std::string> obstacles_in(const PairedScores& paired) {
+  // With fewer, a bootstrap's interval is far too narrow.
+  constexpr int enough = 10;
+  std::vector<std::string> obstacles;
+  if (paired.groups < enough)
+    obstacles.push_back(concat("it takes ", enough,
+                               paired.groups < paired.cases ? " groups" : " cases",
+                               " to name a winner; compare more folds"));
+  if (!paired.unlike.empty())
+    obstacles.push_back(concat("they were scored on other scans or references for ",
+                               some_of(paired.unlike), "; `evaluate` both against the same ones"));
+  return obstacles;
+}
+
 Json json_of_line(const PairedScores::Line& line) {
   return {{"first", line.first},
           {"second", line.second},
@@ -55,19 +71,24 @@ std::string compare(const Contender& first, const Contender& second, bool as_jso
   } catch (const Error& error) {
     fail(first.name, " and ", second.name, ": ", error.what());
   }
+  const std::vector<std::string> obstacles = obstacles_in(paired);
+  std::vector<std::string> caveats = obstacles;
   for (const Contender* side : {&first, &second}) {
     if (const std::int64_t others = counted_cases(side->scores) - paired.cases; others > 0)
       note("leaving out ", counted(others, "case"), " that only ", side->name, " was scored on");
-    for (const std::string& line : caveats_of(side->scores).lines()) note(side->name, ": ", line);
+    for (const std::string& line : caveats_of(side->scores).lines())
+      caveats.push_back(concat(side->name, ": ", line));
   }
+  for (const std::string& line : caveats) note(line);
   const Metric metric = headline_metric(first.runs.front().results.settings.network.task());
-  const std::string winner = winner_by(paired.overall.difference, metric);
+  const std::string winner = obstacles.empty() ? winner_by(paired.overall.difference, metric) : "";
 
   Json json = json_of_line(paired.overall);
   json.update({{"metric", metric.key},
                {"better", winner.empty() ? Json() : Json(winner)},
                {"cases", paired.cases},
                {"groups", paired.groups},
+               {"caveats", caveats},
                {"runs", {first.name, second.name}},
                {"labels", Json::object()},
                {"settings", Json::object()}});
@@ -96,8 +117,10 @@ std::string compare(const Contender& first, const Contender& second, bool as_jso
 
 Outcome run_compare(const Arguments& arguments, Cluster& cluster) {
   const bool as_json = arguments.flag("json");
+  const Scrutiny scrutiny = scrutiny_from(arguments, false);
   return {cluster.from_root([&] {
-    return compare(Contender(arguments.operands()[0]), Contender(arguments.operands()[1]), as_json);
+    return compare(Contender(arguments.operands()[0], scrutiny),
+                   Contender(arguments.operands()[1], scrutiny), as_json);
   })};
 }
 
@@ -108,7 +131,7 @@ Command compare_command() {
           "RUN RUN",
           "Say whether one run, or folder of folds, scores better than another, case by case",
           "voxtrain compare results/plain results/residual",
-          {json_option},
+          {json_option, allow_option},
           run_compare};
 }
 

@@ -13,17 +13,17 @@ struct Conversion {
   std::optional<std::string> like;
   std::optional<std::string> description;
   Reading reading;
-  bool is_strict = false;
+  Scrutiny scrutiny;
 
-  void prepare_output(const Warnings& warnings) const {
-    heed(warnings, is_strict, input);
+  void prepare_output(const Doubts& doubts) const {
+    heed(doubts, scrutiny, input);
     if (output.has_parent_path()) make_folder(output.parent_path());
   }
 };
 
 Grid convert_scan(const Conversion& job) {
   Scan scan = read_images({.images = {job.input}}, 0, job.reading);
-  job.prepare_output(scan.warnings);
+  job.prepare_output(scan.doubts);
   write_nifti(job.output, std::move(scan.channels), NiftiSpace::of(scan.grid));
   return scan.grid;
 }
@@ -59,7 +59,7 @@ Grid convert_mask(const Conversion& job) {
     for (const RegionPlan& label : numbered_structures(*contours))
       note("label ", label.painted, " is \"", label.name, '"');
   }
-  job.prepare_output(mask.warnings);
+  job.prepare_output(mask.doubts);
   const int highest = std::ranges::max(mask.values.values);
   label_volumes().write(job.output, std::move(mask.values), {{{"", highest}}}, place, "");
   return place.grid;
@@ -68,7 +68,8 @@ Grid convert_mask(const Conversion& job) {
 Outcome run_convert(const Arguments& arguments, Cluster& cluster) {
   Conversion job{arguments.operands()[0],       arguments.operands()[1],
                  arguments.text("like"),        arguments.text("dataset-json"),
-                 reading_from(arguments, true), arguments.flag("strict")};
+                 reading_from(arguments, true), scrutiny_from(arguments)};
+  job.scrutiny.only_looks = true;
   job.reading.as_suv = {arguments.flag("suv")};
   const bool overwrite = arguments.flag("overwrite");
   const std::string name = lower_case(job.output.filename().string());
@@ -93,7 +94,8 @@ Command convert_command() {
       {"like", "SCAN", "INPUT is a mask or contours, to be put on this scan's grid"},
       {"dataset-json", "FILE", "which structures become which labels"},
       overwrite_option,
-      strict_option};
+      strict_option,
+      allow_option};
   return {"convert",
           "INPUT OUTPUT",
           "Write any readable scan, mask or contours as NIfTI, as `pack` sees it",

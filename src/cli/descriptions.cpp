@@ -4,7 +4,7 @@
 
 #include "voxtrain/base/table.hpp"
 #include "voxtrain/image/contours.hpp"
-#include "voxtrain/ingest/export_manifest.hpp"
+#include "voxtrain/ingest/exports.hpp"
 
 namespace voxtrain {
 namespace {
@@ -83,8 +83,8 @@ Description describe_scan(const Path& file, const Reading& reading) {
        {"min", low},
        {"max", high},
        {"not_finite", not_finite},
-       {"warnings", scan.warnings}},
-      scan.warnings};
+       {"warnings", lines_of(scan.doubts)}},
+      scan.doubts};
 }
 
 Description describe_contours(const Path& file) {
@@ -127,10 +127,10 @@ Description describe_arrays(const Path& file, ArrayReader& arrays) {
 
 Description describe_export(const std::vector<ExportedSeries>& all,
                             const std::vector<std::string>& channels, const Path& output,
-                            Warnings warnings) {
+                            Doubts doubts) {
   const std::string manifest = manifest_for(
       all, channels, output.empty() ? Path() : std::filesystem::absolute(output).parent_path(),
-      warnings);
+      GroupKey::of_user(), doubts);
   const int patients = std::ranges::max(all, {}, &ExportedSeries::patient).patient;
   Json series = Json::array();
   for (const ExportedSeries& one : all)
@@ -144,8 +144,11 @@ Description describe_export(const std::vector<ExportedSeries>& all,
                          : concat("wrote ", output.string(), ": ",
                                   counted(std::ranges::count(manifest, '\n') - 1, "case"), " from ",
                                   all.size(), " series of ", counted(patients, "patient"), '\n'),
-          {{"kind", "export"}, {"series", series}, {"manifest", manifest}, {"warnings", warnings}},
-          warnings};
+          {{"kind", "export"},
+           {"series", series},
+           {"manifest", manifest},
+           {"warnings", lines_of(doubts)}},
+          doubts};
 }
 
 }  // namespace voxtrain

@@ -11,7 +11,7 @@ namespace voxtrain {
 struct Description {
   std::string text;
   Json json;
-  Warnings warnings;
+  Doubts doubts;
 };
 
 Description describe_scan(const Path& file, const Reading& reading);
@@ -21,6 +21,6 @@ Description describe_arrays(const Path& file, ArrayReader& arrays);
 /// Its text is the manifest, unless that is meant for the file `output`.
 Description describe_export(const std::vector<ExportedSeries>& all,
                             const std::vector<std::string>& channels, const Path& output,
-                            Warnings warnings);
+                            Doubts doubts);
 
 }  // namespace voxtrain

@@ -3,6 +3,7 @@
 
 #include "command.hpp"
 #include "folds.hpp"
+#include "folds_folder.hpp"
 #include "reading_options.hpp"
 #include "voxtrain/base/log.hpp"
 #include "voxtrain/infer/folders.hpp"
@@ -59,20 +60,21 @@ Outcome run_evaluate(const Arguments& arguments, Cluster& cluster) {
        arguments.positive("surface-tolerance").value_or(default_surface_tolerance),
        arguments.flag("skip-missing"),
        reading_from(arguments, arguments.flag("resample"), arguments.flag("trust-indices")),
-       arguments.flag("strict")});
+       scrutiny_from(arguments)});
   return {cluster.from_root([&] { return outputs.of(scores); })};
 }
 
 std::string summarise(const std::vector<Path>& folders, const Outputs& outputs) {
   const std::vector<FinishedRun> runs = read_folds(folders);
   const Description folds = describe_folds(runs);
-  return outputs.of(pooled_scores(runs), {{"runs", folds.json}}, folds.text + '\n');
+  return outputs.of(pooled_scores(runs), pooled_entries(runs), folds.text + '\n');
 }
 
 Outcome run_summary(const Arguments& arguments, Cluster& cluster) {
   const Outputs outputs(arguments);
-  return {
-      cluster.from_root([&] { return summarise(list_runs(arguments.operands()[0]), outputs); })};
+  const Scrutiny scrutiny = scrutiny_from(arguments, false);
+  return {cluster.from_root(
+      [&] { return summarise(runs_named(arguments.operands()[0], scrutiny), outputs); })};
 }
 
 }  // namespace
@@ -84,6 +86,7 @@ Command evaluate_command() {
       {"resample", "", "bring a reference that is on another grid onto its prediction's"},
       trust_indices_option,
       strict_option,
+      allow_option,
       tolerance_option};
   return {"evaluate",
           "PREDICTIONS REFERENCES",
@@ -98,7 +101,7 @@ Command summary_command() {
           "RUNS",
           "Pool the validation scores of several folds' runs",
           "voxtrain summary results/fold-0,results/fold-1 --output scores",
-          Outputs::options(),
+          Outputs::options() + Options{allow_option},
           run_summary};
 }
 

@@ -1,4 +1,5 @@
 #include "command.hpp"
+#include "folds_folder.hpp"
 #include "voxtrain/base/log.hpp"
 #include "voxtrain/model/bundle.hpp"
 #include "voxtrain/model/onnx.hpp"
@@ -13,10 +14,15 @@ Outcome run_export(const Arguments& arguments, Cluster& cluster) {
   require<UsageError>(is_bundle != (lower_case(output.extension().string()) == ".onnx"),
                       output.string(),
                       ": give a name that ends in .onnx, or a folder and --bundle");
+  const Scrutiny scrutiny = scrutiny_from(arguments, false);
+  const bool best = arguments.flag("best");
   return {cluster.from_root([&] {
-    const std::vector<Path> runs = list_runs(arguments.operands()[0]);
-    const std::vector<Model> models = read_ensemble(runs);
+    const std::vector<Path> runs = runs_named(arguments.operands()[0], scrutiny);
+    const std::vector<Model> models = read_ensemble(best ? best_of(runs) : runs);
     if (runs.size() > 1) note("an ensemble of ", join(runs, ", "));
+    if (const std::vector<SpeckRule> specks = common_specks(models); is_bundle && !specks.empty())
+      note("the bundle drops the specks of label ", join(values_of(specks), ", "),
+           ", as `predict` does");
     std::map<Path, std::string> files;
     if (is_bundle) {
       const std::string name =
@@ -55,6 +61,8 @@ Command export_command() {
           "Write a run, or an ensemble, as FILE.onnx or as a MONAI bundle",
           "voxtrain export results/hippocampus hippocampus.onnx",
           {{"bundle", "", "make OUTPUT a MONAI bundle, which goes from volumes to masks"},
+           best_option,
+           allow_option,
            overwrite_option},
           run_export};
 }

@@ -1,5 +1,6 @@
 #include "folds.hpp"
 
+#include "folds_folder.hpp"
 #include "voxtrain/base/log.hpp"
 #include "voxtrain/infer/score_files.hpp"
 #include "voxtrain/infer/scores_json.hpp"
@@ -8,29 +9,46 @@
 namespace voxtrain {
 namespace {
 
-std::string fold_name(int fold) { return concat("fold-", fold); }
-
-TrainOptions options_of_fold(TrainOptions options, int fold, double seconds_so_far) {
+/// Collective.
+TrainOptions options_of_fold(Cluster& crew, TrainOptions options, const std::vector<int>& folds,
+                             int fold, double seconds_so_far) {
+  const FoldsFolder folder{options.run};
+  const std::string sibling = crew.from_root([&] {
+    const std::optional<Settings> begun = folder.settings(folds);
+    return begun ? to_json_text(*begun) : "";
+  });
+  if (!sibling.empty()) options.sibling = parse_settings(sibling, folder.path.string());
   options.choices.fold = fold;
-  options.run /= fold_name(fold);
-  if (!options.backup.empty()) options.backup /= fold_name(fold);
-  // Another fold's weights would have been trained on this one's validation cases.
-  if (!options.init_from.empty() && std::filesystem::exists(options.init_from / fold_name(fold)))
-    options.init_from /= fold_name(fold);
+  options.run = folder.run_of(fold).path;
+  if (!options.backup.empty()) options.backup /= options.run.filename();
   if (options.stop_after_seconds) *options.stop_after_seconds -= seconds_so_far;
   return options;
 }
 
+/// Returns the model to start from: the one that was given, or else the one that it began with.
+std::string open_folder(const FoldsFolder& folder, const std::vector<int>& folds,
+                        const Path& init_from) {
+  const RunFolder place{folder.path};
+  require(!std::filesystem::exists(place.results()) && !std::filesystem::exists(place.checkpoint()),
+          place.path.string(), ": is one fold's run; choose another folder for --fold each");
+  make_folder(folder.path);
+  const std::string given = init_from.empty() ? Path() : std::filesystem::absolute(init_from);
+  if (const auto record = folder.record(); record && folder.settings(folds))
+    return given.empty() ? record->init_from : init_from.string();
+  folder.write({folds, given});
+  return init_from;
+}
+
 std::string pool_folds(const Path& folder, const std::vector<int>& folds) {
   std::vector<Path> folders;
-  for (const int fold : folds) folders.push_back(folder / fold_name(fold));
+  for (const int fold : folds) folders.push_back(FoldsFolder{folder}.run_of(fold).path);
   const std::vector<FinishedRun> runs = read_folds(folders);
   const Scores scores = pooled_scores(runs);
   const Description listed = describe_folds(runs);
   write_score_files(folder, scores, true);
   const Path report = write_pooled_report(folder, runs);
   Json summary = json_of(scores);
-  summary["runs"] = listed.json;
+  summary.update(pooled_entries(runs));
   write_atomically(RunFolder{folder}.summary(), json_text(summary));
   return concat(listed.text, '\n', describe(scores), "report: ", report.string(), '\n');
 }
@@ -52,6 +70,13 @@ Description describe_folds(std::span<const FinishedRun> runs) {
   return listed;
 }
 
+Json pooled_entries(std::span<const FinishedRun> runs) {
+  Json json{{"runs", describe_folds(runs).json}};
+  if (const auto all = pooled_results(runs).evaluation; all && !all->raw_dice.empty())
+    json.update({{"keep_largest", all->keep_largest}, {"raw_mean_dice", all->raw_score}});
+  return json;
+}
+
 Path write_pooled_report(const Path& folder, std::span<const FinishedRun> runs) {
   const RunFolder place{folder};
   write_atomically(place.report(), report_page(place.name(), pooled_results(runs), runs));
@@ -61,13 +86,10 @@ Path write_pooled_report(const Path& folder, std::span<const FinishedRun> runs) 
 TrainOutcome train_each_fold(Cluster& cluster, Cluster& crew, int crews,
                              const std::vector<int>& folds, const TrainOptions& options,
                              const TrainFold& train_fold) {
-  const RunFolder place{options.run};
-  cluster.on_root([&] {
-    require(
-        !std::filesystem::exists(place.results()) && !std::filesystem::exists(place.checkpoint()),
-        place.path.string(), ": is one fold's run; choose another folder for --fold each");
-    make_folder(place.path);
-  });
+  const FoldsFolder folder{options.run};
+  TrainOptions common = options;
+  common.init_from =
+      cluster.from_root([&] { return open_folder(folder, folds, options.init_from); });
   note(counted(std::ssize(folds), "fold"), ", ", crews, " at a time, on ",
        counted(crew.size(), "rank"), " each");
 
@@ -79,7 +101,7 @@ TrainOutcome train_each_fold(Cluster& cluster, Cluster& crew, int crews,
     const LogScope scope(crew.is_root(), concat("fold ", folds[turn], ": "));
     try {
       const TrainOutcome outcome =
-          train_fold(options_of_fold(options, folds[turn], clock.seconds()));
+          train_fold(options_of_fold(crew, common, folds, folds[turn], clock.seconds()));
       status = outcome.status;
       note(status == ExitStatus::done ? "finished" : trimmed(outcome.report));
     } catch (const SharedError& error) {
@@ -93,14 +115,20 @@ TrainOutcome train_each_fold(Cluster& cluster, Cluster& crew, int crews,
   failures = cluster.gather(failures);
   const std::vector<ExitStatus> statuses = cluster.gather_one(status);
   const auto any_is = [&](ExitStatus wanted) { return std::ranges::count(statuses, wanted) > 0; };
-  if (!failures.empty() || any_is(ExitStatus::paused))
-    cluster.on_root([&] { std::filesystem::remove(place.summary()); });  // which marks the end
+  cluster.on_root([&] {
+    std::error_code absent;
+    const auto has_ended = [&](int fold) {
+      return std::filesystem::exists(folder.run_of(fold).summary(), absent);
+    };
+    if (!std::ranges::all_of(folds, has_ended))
+      std::filesystem::remove(RunFolder{folder.path}.summary());  // which marks the end
+  });
   if (!failures.empty())
     throw SharedError(failures.front(),
                       any_is(ExitStatus::usage) ? ExitStatus::usage : ExitStatus::failed);
   if (any_is(ExitStatus::paused))
     return {ExitStatus::paused, "paused; run the same command again to go on\n"};
-  return {.report = cluster.from_root([&] { return pool_folds(place.path, folds); })};
+  return {.report = cluster.from_root([&] { return pool_folds(folder.path, folds); })};
 }
 
 }  // namespace voxtrain

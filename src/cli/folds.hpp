@@ -10,6 +10,9 @@ namespace voxtrain {
 /// A line, and an entry of a list, for each.
 Description describe_folds(std::span<const FinishedRun> runs);
 
+/// What the JSON of their pooled scores has besides.
+Json pooled_entries(std::span<const FinishedRun> runs);
+
 /// Writes one report of them all into `folder`.
 Path write_pooled_report(const Path& folder, std::span<const FinishedRun> runs);
 

@@ -4,6 +4,7 @@
 
 #include "command.hpp"
 #include "descriptions.hpp"
+#include "folds_folder.hpp"
 #include "reading_options.hpp"
 #include "voxtrain/h5/arrays.hpp"
 #include "voxtrain/ingest/cases.hpp"
@@ -18,10 +19,10 @@ namespace {
 Description describe_store(const StoreIndex& store) {
   std::uintmax_t bytes = 0;
   const auto sizes = store.storage->list();
-  for (int shard = 0; shard < store.shard_count(); ++shard) {
+  for (const int shard : store.shards()) {
     const auto found = sizes.find(shard_name(shard));
     require(found != sizes.end(), (store.folder / shard_name(shard)).string(),
-            ": is missing; copy the store again, or remove index.h5 and run `voxtrain pack` again");
+            ": is missing; copy the store again, or run `voxtrain pack DATASET STORE --add`");
     bytes += found->second;
   }
   Json folds = Json::array();
@@ -35,17 +36,22 @@ Description describe_store(const StoreIndex& store) {
     folds.push_back({{"train", training}, {"val", validation}});
   }
   std::string text = concat(describe(store), "on disk:      ", show_bytes(bytes), '\n');
-  for (const std::string& warning : store.warnings) text += concat("warning:      ", warning, '\n');
+  Json doubts = Json::array();
+  for (const Doubt& doubt : store.doubts) {
+    text += concat("warning:      ", doubt.line(), '\n');
+    doubts.push_back({{"kind", doubt.name()}, {"cases", doubt.cases}, {"text", doubt.text}});
+  }
   return {text,
           {{"kind", "store"},
            {"cases", store.rows.size()},
-           {"shards", store.shard_count()},
+           {"shards", store.shards().size()},
            {"bytes", bytes},
            {"identity", store.identity},
            {"plan", json_of(store.plan)},
            {"folds", folds},
            {"skipped", store.skipped},
-           {"warnings", store.warnings}}};
+           {"warnings", lines_of(store.doubts)},
+           {"doubts", doubts}}};
 }
 
 Description describe_run(const RunFolder& folder) {
@@ -95,6 +101,26 @@ Description describe_model(const Path& file) {
       {{"kind", "model"}, {"parameters", count}, {"plan", json_of(model.plan)}}};
 }
 
+Description describe_folder_of_runs(const Path& folder) {
+  const std::vector<int> missing = FoldsFolder{folder}.missing_folds();
+  Description all{
+      concat("folds:        ", folder.string(), missing.empty() ? "" : ", incomplete without fold ",
+             join(missing, ", "), '\n'),
+      {{"kind", "folds"},
+       {"finished", missing.empty()},
+       {"missing", missing},
+       {"runs", Json::object()}}};
+  for (const Path& run : list_runs(folder.string())) {
+    const RunFolder own{run};
+    const Description one =
+        std::filesystem::exists(own.results()) ? describe_run(own) : describe_model(own.model());
+    all.text += '\n' + one.text;
+    all.json["runs"][run.filename().string()] = one.json;
+    if (!one.json.value("finished", true)) all.json["finished"] = false;
+  }
+  return all;
+}
+
 Description describe_file(const Path& path, const Reading& reading) {
   const auto array = ArrayName::of(path);
   if (!array) return contours_at(path) ? describe_contours(path) : describe_scan(path, reading);
@@ -109,10 +135,10 @@ Description describe_dicom(const Path& folder, const Arguments& arguments, const
   const std::vector<std::string> channels = channel_names_from(arguments);
   const bool wants_manifest = !output.empty() || !channels.empty();
   if (!wants_manifest && !reading.series.empty()) return describe_scan(folder, reading);
-  Warnings warnings;
-  const std::vector<ExportedSeries> all = list_export(folder, warnings);
+  Doubts doubts;
+  const std::vector<ExportedSeries> all = list_export(folder, prediction_stamp, doubts);
   if (all.size() < (wants_manifest ? 1 : 2)) return describe_scan(folder, reading);
-  Description description = describe_export(all, channels, output, warnings);
+  Description description = describe_export(all, channels, output, doubts);
   if (!output.empty()) {
     check_replaceable(output, arguments.flag("overwrite"));
     write_atomically(output, description.json["manifest"].get<std::string>());
@@ -125,13 +151,14 @@ Outcome run_inspect(const Arguments& arguments, Cluster& cluster) {
   const bool as_json = arguments.flag("json");
   Description description;
   const bool verifies = arguments.flag("verify");
-  const bool is_strict = arguments.flag("strict");
+  Scrutiny scrutiny = scrutiny_from(arguments);
+  scrutiny.only_looks = true;
   const Reading reading = reading_from(arguments);
   bool is_store = is_remote(path);
   cluster.on_root([&] {
     if (is_store) return;
-    require(std::filesystem::exists(path) || ArrayName::of(path), path.string(),
-            ": there is no such file or folder; check the path");
+    require(std::filesystem::exists(path) || ArrayName::of(path) || names_a_series(path),
+            path.string(), ": there is no such file or folder; check the path");
     if (!std::filesystem::is_directory(path)) {
       description = describe_file(path, reading);
     } else if (const auto contours = contours_at(path)) {
@@ -139,6 +166,8 @@ Outcome run_inspect(const Arguments& arguments, Cluster& cluster) {
     } else if (const RunFolder folder{path}; std::filesystem::exists(folder.results()) ||
                                              std::filesystem::exists(folder.checkpoint())) {
       description = describe_run(folder);
+    } else if (!std::filesystem::exists(path / index_name) && is_folder_of_runs(path)) {
+      description = describe_folder_of_runs(path);
     } else if (!std::filesystem::exists(path / index_name) &&
                !std::filesystem::exists(path / "dataset.json") && holds_dicom(path)) {
       description = describe_dicom(path, arguments, reading);
@@ -146,10 +175,10 @@ Outcome run_inspect(const Arguments& arguments, Cluster& cluster) {
       is_store = true;
     }
   });
-  cluster.on_root([&] { heed(description.warnings, is_strict, path); });
+  cluster.on_root([&] { heed(description.doubts, scrutiny, path); });
   if (cluster.gather_one(static_cast<int>(is_store)).front() != 0) {
     const StoreIndex store = read_index(cluster, path);
-    if (is_strict) heed(store.warnings, true, path);
+    if (scrutiny.is_strict) heed(store.doubts, scrutiny, path);
     cluster.on_root([&] { description = describe_store(store); });
     if (verifies) {
       verify_store(cluster, store);
@@ -174,6 +203,7 @@ Command inspect_command() {
               {"channel-names", "NAMES", "such as CT,SUV: an export's series that make one case"},
               overwrite_option,
               strict_option,
+              allow_option,
               json_option} +
           reading_options(),
       run_inspect};

@@ -2,50 +2,74 @@
 
 #include "command.hpp"
 #include "reading_options.hpp"
+#include "voxtrain/model/model.hpp"
 
 namespace voxtrain {
 namespace {
 
+void plan_from(const std::string& run, PackOptions& options) {
+  const DataPlan plan = read_model(list_runs(run).front()).plan;
+  options.spacing = options.spacing.value_or(plan.spacing);
+  options.channels = plan.channels;
+  options.reading = as_planned(options.reading, plan);
+  if (!options.dataset.channels.empty()) return;
+  for (const ChannelPlan& channel : plan.channels) options.dataset.channels.push_back(channel.name);
+}
+
 Outcome run_pack(const Arguments& arguments, Cluster& cluster) {
-  const DatasetOptions dataset{arguments.operands()[0], arguments.text("dataset-json").value_or(""),
+  const std::vector<std::string>& operands = arguments.operands();
+  const DatasetOptions dataset{operands.front(), arguments.text("dataset-json").value_or(""),
                                channel_names_from(arguments), arguments.flag("unlabelled")};
-  const PackOptions options{.dataset = dataset,
-                            .store = arguments.operands()[1],
-                            .skip_bad = arguments.flag("skip-bad"),
-                            .is_strict = arguments.flag("strict"),
-                            .reading = reading_from(arguments, arguments.flag("resample"),
-                                                    arguments.flag("trust-indices")),
-                            .shard_bytes = arguments.bytes("shard-size"),
-                            .spacing = arguments.spacing("spacing")};
+  PackOptions options{.dataset = dataset,
+                      .store = operands.back(),
+                      .skip_bad = arguments.flag("skip-bad"),
+                      .scrutiny = scrutiny_from(arguments),
+                      .reading = reading_from(arguments, arguments.flag("resample"),
+                                              arguments.flag("trust-indices")),
+                      .shard_bytes = arguments.bytes("shard-size"),
+                      .spacing = arguments.spacing("spacing")};
   const bool adds = arguments.flag("add");
-  require<UsageError>(!adds || !options.spacing,
-                      "--add keeps the store's spacing; leave out --spacing");
+  const auto removed = arguments.text("remove");
+  const auto parent = arguments.text("plan-from");
+  require<UsageError>(removed || operands.size() == 2,
+                      "usage: voxtrain pack DATASET STORE [OPTIONS]");
+  require<UsageError>(!adds || !removed, "give --add or --remove, one after the other");
+  require<UsageError>(!(adds || removed) || !(options.spacing || parent),
+                      adds ? "--add" : "--remove", " keeps the store's spacing; leave out ",
+                      parent ? "--plan-from" : "--spacing");
+  if (removed) return {describe(remove_cases(cluster, options, *removed))};
+  if (parent) cluster.together([&] { plan_from(*parent, options); });
   return {describe(adds ? add_cases(cluster, options) : pack(cluster, options))};
 }
 
 }  // namespace
 
 Command pack_command() {
-  return {
-      "pack",
-      "DATASET STORE",
-      "Check, plan, resample and shard a Decathlon or nnU-Net folder, or a manifest",
-      "mpirun -n 8 voxtrain pack Task04_Hippocampus data/hippocampus",
-      Options{
-          {"add", "", "add the dataset's new cases to a finished store, whose plan and folds stay"},
-          {"skip-bad", "", "leave out bad cases, and record them in the store"},
-          {"unlabelled", "",
-           "take only the images, for train --pretrain; any folder of scans will do"},
-          strict_option,
-          resample_option,
-          trust_indices_option,
-          {"channel-names", "NAMES", "such as CT,PET; a name chooses its normalisation"},
-          {"dataset-json", "FILE",
-           "the names of a manifest's channels, labels, regions and structures"},
-          {"shard-size", "SIZE", "before compression, such as 512M (about 32 shards, of 4M to 1G)"},
-          {"spacing", "ZxYxX", "in millimetres, instead of the planned spacing"}} +
-          reading_options(),
-      run_pack};
+  return {"pack",
+          "DATASET STORE",
+          "Check, plan, resample and shard a Decathlon or nnU-Net folder, or a manifest",
+          "mpirun -n 8 voxtrain pack Task04_Hippocampus data/hippocampus",
+          Options{{"add", "",
+                   "take new and corrected cases into a finished store, whose plan and folds stay"},
+                  {"remove", "CASES",
+                   "take these out of a store, with commas between; DATASET is not needed"},
+                  {"plan-from", "RUN", "take a model's spacing and intensities, to fine-tune it"},
+                  {"skip-bad", "", "leave out bad cases, and record them in the store"},
+                  {"unlabelled", "",
+                   "take only the images, for train --pretrain; any folder of scans will do"},
+                  strict_option,
+                  allow_option,
+                  resample_option,
+                  trust_indices_option,
+                  {"channel-names", "NAMES", "such as CT,PET; a name chooses its normalisation"},
+                  {"dataset-json", "FILE",
+                   "the names of a manifest's channels, labels, regions and structures"},
+                  {"shard-size", "SIZE",
+                   "before compression, such as 512M (about 32 shards, of 4M to 1G)"},
+                  {"spacing", "ZxYxX", "in millimetres, instead of the planned spacing"}} +
+              reading_options(),
+          run_pack,
+          1};
 }
 
 }  // namespace voxtrain

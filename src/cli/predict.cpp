@@ -1,4 +1,5 @@
 #include "compute.hpp"
+#include "folds_folder.hpp"
 #include "reading_options.hpp"
 #include "voxtrain/base/log.hpp"
 #include "voxtrain/cluster/launcher.hpp"
@@ -21,16 +22,19 @@ AxisSet common_mirror_axes(const std::vector<Model>& models) {
   return axes;
 }
 
-std::vector<std::string> held_out_by(const RunFolder& folder) {
+std::vector<CaseIdentity> held_out_by(const RunFolder& folder) {
   const Results results = read_results(folder.results());
-  if (!results.is_final || !results.evaluation) return results.validation_cases;
-  std::vector<std::string> names;
-  for (const std::size_t row :
-       caveats_of(results.evaluation->scores).counted_rows(results.validation_cases.size()))
-    names.push_back(results.validation_cases[row]);
-  require(!names.empty(), folder.path.string(),
+  std::vector<CaseIdentity> cases;
+  if (!results.is_final || !results.evaluation) {
+    for (const std::string& name : results.validation_cases) cases.push_back({name});
+    return cases;
+  }
+  const Scores& scores = results.evaluation->scores;
+  for (const std::size_t row : caveats_of(scores).counted_rows(results.validation_cases.size()))
+    cases.push_back(identity_of(scores, row));
+  require(!cases.empty(), folder.path.string(),
           ": was trained on all of its validation cases; leave out --held-out");
-  return names;
+  return cases;
 }
 
 std::vector<const MaskFormat*> formats_from(const Arguments& arguments) {
@@ -52,10 +56,10 @@ Ensemble ensemble_of(std::vector<Model> models, const Arguments& arguments) {
   Ensemble ensemble{.thresholds = mean_thresholds(models)};
   const auto axes = arguments.axes("mirror-axes");
   if (axes || arguments.flag("mirror")) ensemble.mirror = axes ? *axes : common_mirror_axes(models);
-  if (!arguments.flag("all-components")) ensemble.keep_largest = common_keep_largest(models);
-  if (!ensemble.keep_largest.empty())
-    note("keeping only the largest component of label ", join(ensemble.keep_largest, ", "),
-         "; --all-components keeps the rest");
+  if (!arguments.flag("all-components")) ensemble.specks = common_specks(models);
+  if (!ensemble.specks.empty())
+    note("dropping the specks of label ", join(values_of(ensemble.specks), ", "),
+         "; --all-components keeps them");
   ensemble.models = std::move(models);
   return ensemble;
 }
@@ -68,23 +72,18 @@ Outcome run_predict(const Arguments& arguments, Cluster& cluster) {
                                        .keeps_uncertainty = arguments.flag("uncertainty")},
                          .split = split_from(arguments),
                          .reading = reading_from(arguments, arguments.flag("resample")),
-                         .is_strict = arguments.flag("strict"),
+                         .scrutiny = scrutiny_from(arguments),
                          .overwrite = arguments.flag("overwrite"),
                          .formats = formats_from(arguments),
                          .each_frame = arguments.flag("each-frame")};
   const bool best = arguments.flag("best");
+  require<UsageError>(!scan_stem(options.output) || std::filesystem::is_directory(options.output),
+                      options.output.string(),
+                      ": is named as a file, and masks are written into a folder; give one");
   const std::vector<Path> runs =
-      cluster.together([&] { return list_runs(arguments.operands()[0]); });
-  std::vector<Model> models = cluster.together([&] {
-    std::vector<Path> files = runs;
-    for (Path& file : files) {
-      if (!best || !std::filesystem::is_directory(file)) continue;
-      require(std::filesystem::exists(RunFolder{file}.best()), file.string(),
-              ": has no best.h5, since it has not been validated as it now is; leave out --best");
-      file = RunFolder{file}.best();
-    }
-    return read_ensemble(files);
-  });
+      cluster.together([&] { return runs_named(arguments.operands()[0], options.scrutiny); });
+  std::vector<Model> models =
+      cluster.together([&] { return read_ensemble(best ? best_of(runs) : runs); });
   require<UsageError>(
       !arguments.text("format") || models.front().plan.network.has_decoder(),
       "--format is for masks, and this model gives classes or numbers; leave it out");
@@ -129,7 +128,7 @@ Command predict_command() {
   const Options options{
       {"mirror", "", "average over flips along the axes that training mirrored"},
       {"mirror-axes", "AXES", "or along these: some of lr,ap,si, or all, or none"},
-      {"best", "", "use each run's best.h5 instead of its last model"},
+      best_option,
       {"probabilities", "", "also write each label's, in OUTPUT/probabilities"},
       {"uncertainty", "", "also write maps in OUTPUT/uncertainty, and confidences in cases.csv"},
       {"format", "NAMES", "of masks: some of nifti,png,seg,rtstruct (nifti, or png for 2-D)"},
@@ -139,10 +138,11 @@ Command predict_command() {
       {split_option.name, "N", "ranks that share each window, or auto: as memory needs (auto)"},
       resample_option,
       strict_option,
+      allow_option,
       overwrite_option};
   return {"predict",
           "RUN INPUT OUTPUT",
-          "Apply RUN, or an ensemble, to a scan, a folder or a manifest",
+          "Apply RUN, or an ensemble, to a scan, a folder, a DICOM export or a manifest",
           "mpirun -n 4 voxtrain predict results/fold-0,results/fold-1 imagesTs masks",
           options + reading_options() + compute_options(),
           run_predict};

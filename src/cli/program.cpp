@@ -103,9 +103,10 @@ Outcome dispatch(Words words, Cluster& cluster) {
   Arguments arguments(words, command.options);
   if (arguments.flag("help")) return {help_for(command)};
   const std::size_t operands = *command.operands == '\0' ? 0 : split(command.operands, ' ').size();
-  require<UsageError>(
-      arguments.operands().size() == operands && std::ranges::count(arguments.operands(), "") == 0,
-      "usage: ", usage_of(command));
+  require<UsageError>(arguments.operands().size() <= operands &&
+                          arguments.operands().size() + command.optional_operands >= operands &&
+                          std::ranges::count(arguments.operands(), "") == 0,
+                      "usage: ", usage_of(command));
   apply_common_options(arguments, cluster);
   check_launch(cluster);
   return command.run(arguments, cluster);

@@ -1,5 +1,6 @@
 #include "command.hpp"
 #include "folds.hpp"
+#include "folds_folder.hpp"
 #include "voxtrain/model/model.hpp"
 #include "voxtrain/report/page.hpp"
 
@@ -8,10 +9,10 @@ namespace {
 
 Outcome run_report(const Arguments& arguments, Cluster& cluster) {
   const RunFolder folder{arguments.operands()[0]};
+  const Scrutiny scrutiny = scrutiny_from(arguments, false);
   cluster.on_root([&] {
-    if (const std::vector<Path> runs = list_runs(folder.path.string());
-        std::filesystem::is_directory(folder.path) && runs.front() != folder.path) {
-      write_pooled_report(folder.path, read_folds(runs));
+    if (is_folder_of_runs(folder.path)) {
+      write_pooled_report(folder.path, read_folds(runs_named(folder.path.string(), scrutiny)));
       return;
     }
     require(std::filesystem::exists(folder.results()), folder.path.string(),
@@ -28,7 +29,7 @@ Command report_command() {
           "RUN",
           "Write RUN/report.html, also while the run goes on; or one for a folder of folds",
           "voxtrain report results/hippocampus",
-          {},
+          {allow_option},
           run_report};
 }
 

@@ -93,7 +93,9 @@ TrainOptions options_from(const Arguments& arguments) {
       .keeps_all_components = arguments.flag("all-components"),
       .stop_after_steps = arguments.integer("stop-after-steps", 1, most_steps),
       .stop_after_seconds = arguments.seconds("stop-after"),
-      .profiles = arguments.flag("profile")};
+      .profiles = arguments.flag("profile"),
+      .draws_pictures = !arguments.flag("no-pictures"),
+      .scrutiny = scrutiny_from(arguments, false)};
 }
 
 TrainOutcome train_and_report(Cluster& cluster, const Compute& compute, TrainOptions options,
@@ -165,7 +167,8 @@ Command train_command() {
        "plan the largest patch, with a residual encoder, for this, such as 40G"},
       {"mirror-axes", "AXES", "that may be flipped: some of lr,ap,si, or all, or none"},
       {"fold", "K", "to hold out; all for none; each for all, into RUN/fold-K (the first)"},
-      {"init-from", "RUN", "start from the tensors of a run or a model file that fit"},
+      {"init-from", "RUN",
+       "start from a run, a folder of folds or a model: its spacing, patch and weights"},
       {"pretrain", "", "learn from the images alone, by restoring hidden blocks; for --init-from"},
       {"seed", "N", "of the weights and the samples (0)"}};
   const Options invocation{
@@ -176,6 +179,8 @@ Command train_command() {
       {"validate-every", "WHEN", "a number of steps, a time, or never (a fifth of the schedule)"},
       tolerance_option,
       all_components_option,
+      {"no-pictures", "", "keep patients' slices out of results.h5 and the report"},
+      allow_option,
       {"accept-changes", "", "resume although the store, network or schedule changed"},
       {"profile", "", "after the last step, print each operation's share of one"},
       split_option,

@@ -17,9 +17,13 @@ class FeedTask {
   static const FeedTask& of(tasks::Restoration task);
   virtual ~FeedTask() = default;
 
-  /// Each case's pool. Pools take turns, each with epochs of its own.
-  [[nodiscard]] virtual std::vector<std::uint8_t> pools(const StoreIndex& store) const {
-    return std::vector<std::uint8_t>(store.rows.size());
+  [[nodiscard]] virtual std::vector<CasePool> pools(const StoreIndex& /*store*/,
+                                                    const SamplerSpec& spec) const {
+    return {{spec.cases}};
+  }
+  [[nodiscard]] virtual std::vector<float> prior_shifts(
+      const StoreIndex& /*store*/, const std::vector<std::size_t>& /*cases*/) const {
+    return {};
   }
   /// The voxel that a patch is to lie around, if any. `is_centred` is the recipe's wish. Labels are
   /// favoured by their rarity if their `frequencies` are given.

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <map>
 
 #include "feed_task.hpp"
 #include "voxtrain/store/structures.hpp"
@@ -88,15 +87,16 @@ Sampler::Sampler(const StoreIndex& index, SamplerSpec spec)
       spec_(std::move(spec)),
       part_(spec_.part.value_or(Box{.extent = spec_.patch})) {
   if (spec_.augmentation.favours_rare_labels) label_frequencies_ = label_frequencies(index);
-  std::map<int, std::vector<std::size_t>> pools;
-  const std::vector<std::uint8_t> pool_of = part_of<FeedTask>(index.task()).pools(index);
-  for (const std::size_t which : spec_.cases) pools[pool_of[which]].push_back(which);
-  for (auto& [pool, cases] : pools) pools_.push_back(std::move(cases));
+  pools_ = part_of<FeedTask>(index.task()).pools(index, spec_);
+}
+
+std::vector<float> prior_shifts(const StoreIndex& store, const std::vector<std::size_t>& cases) {
+  return part_of<FeedTask>(store.task()).prior_shifts(store, cases);
 }
 
 std::size_t Sampler::case_at(std::int64_t step, int slot) const {
   const auto [serial, turn] = std::div(step * spec_.batch + slot, std::ssize(pools_));
-  const std::vector<std::size_t>& pool = pools_[turn];
+  const std::vector<std::size_t>& pool = pools_[turn].cases;
   const std::int64_t count = std::ssize(pool);
   return pool[Random(spec_.seed)
                   .fork("epoch")
@@ -107,7 +107,9 @@ std::size_t Sampler::case_at(std::int64_t step, int slot) const {
 Sample Sampler::draw(const CaseSource& source, std::int64_t step, int slot,
                      std::span<IntensityChange> intensities) const {
   const Random random = Random(spec_.seed).fork("sample").fork(step).fork(slot);
-  Sample sample{.crop = {case_at(step, slot)}, .key = random.fork("key").bits()};
+  Sample sample{.crop = {case_at(step, slot)},
+                .key = random.fork("key").bits(),
+                .only_label = pools_[(step * spec_.batch + slot) % std::ssize(pools_)].only_label};
   const Extent& extent = index_.rows[sample.crop.case_index].geometry.extent;
   Random placing = random.fork("start");
   const auto& task = part_of<FeedTask>(index_.task());

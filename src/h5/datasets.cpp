@@ -91,8 +91,12 @@ void File::read_values(const std::string& name, const Id& type, void* values) co
     checked(H5Dget_chunk_info_by_coord(dataset.get(), origin.data(), &skipped_filters, &address,
                                        &bytes),
             context_);
+    // That call walks the tree. This one searches it by its keys, as the reading does.
+    hsize_t found = 0;
+    checked(H5Dget_chunk_storage_size(dataset.get(), origin.data(), &found), context_);
     constexpr std::size_t checksum_bytes = 4;
-    if (skipped_filters != 0 || bytes != count * H5Tget_size(stored_type.get()) + checksum_bytes)
+    if (skipped_filters != 0 || found != bytes ||
+        bytes != count * H5Tget_size(stored_type.get()) + checksum_bytes)
       fail_as_damaged(name + " has lost its data");
   }
   checked(H5Dread(dataset.get(), type.get(), H5S_ALL, H5S_ALL, H5P_DEFAULT, values), context_);

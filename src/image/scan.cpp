@@ -4,6 +4,7 @@
 
 #include "volume_format.hpp"
 #include "voxtrain/base/error.hpp"
+#include "voxtrain/image/archive.hpp"
 
 namespace voxtrain {
 namespace {
@@ -60,9 +61,9 @@ double reading_factor(std::string_view voxel_type) {
   return (sizeof(float) + stored) / stored;
 }
 
-std::string surplus_warning(const Path& file, std::uint64_t surplus) {
-  return concat(
-      file.string(), ": holds ", surplus,
+Doubt surplus_doubt(const Path& file, std::uint64_t surplus) {
+  return doubt_about(
+      file, Doubt::header, "holds ", surplus,
       " bytes more than its header promises, which are not read; check its shape and type");
 }
 
@@ -77,6 +78,7 @@ std::optional<std::string> scan_stem(const Path& file) {
 
 Scan read_scan(const Path& path, const ScanOptions& options) {
   std::error_code error;
+  if (names_a_series(path)) return dicom_format().read(path, options);
   static_cast<void>(std::filesystem::status(path, error));
   require(!error, path.string(), ": cannot be read (", error.message(), "); check the path");
 

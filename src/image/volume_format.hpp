@@ -23,6 +23,6 @@ VolumeFormat picture_format();
 
 /// The memory that reading takes, for each byte of voxels in the file.
 double reading_factor(std::string_view voxel_type);
-std::string surplus_warning(const Path& file, std::uint64_t surplus);
+Doubt surplus_doubt(const Path& file, std::uint64_t surplus);
 
 }  // namespace voxtrain

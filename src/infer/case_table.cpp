@@ -1,8 +1,7 @@
 #include "case_table.hpp"
 
 #include <algorithm>
-#include <numeric>
-#include <set>
+#include <map>
 
 #include "voxtrain/base/log.hpp"
 #include "voxtrain/base/table.hpp"
@@ -17,16 +16,28 @@ bool is_such_a_table(const Path& file) {
   return std::filesystem::exists(file) && read_text(file).starts_with(first_titles);
 }
 
-void warn_of_other_cases(const Path& file, const std::vector<std::string>& cases) {
-  if (!is_such_a_table(file)) return;
-  const std::set kept(cases.begin(), cases.end());
-  const Table earlier = parse_table(
+/// By title.
+using Cells = std::map<std::string, std::string>;
+
+/// By case. Titles that are new are added to `titles`.
+std::map<std::string, Cells> read_rows(const Path& file, std::vector<std::string>& titles) {
+  if (!is_such_a_table(file)) return {};
+  const Table table = parse_table(
       read_text(file), file, [](const std::string& title) { return title == "case"; }, "case");
-  const auto others = std::ranges::count_if(
-      earlier.rows, [&](const Row& row) { return !kept.contains(from_csv_text(row.front())); });
-  if (others > 0)
-    warn(file.string(), ": loses the rows of ", counted(others, "earlier case"),
-         "; to rank them together, predict all the scans in one command");
+  std::vector<std::string> own;
+  for (const std::string& cell : table.titles) {
+    std::string title = from_csv_text(cell);
+    if (std::ranges::count(own, title) > 0) title += concat(' ', own.size() + 1);
+    if (std::ranges::count(titles, title) == 0) titles.push_back(title);
+    own.push_back(title);
+  }
+  std::map<std::string, Cells> rows;
+  for (const Row& row : table.rows) {
+    for (std::size_t i = 1; i < own.size(); ++i)
+      rows[from_csv_text(row.front())][own[i]] =
+          parse_number(row[i]) ? row[i] : csv_text(from_csv_text(row[i]));
+  }
+  return rows;
 }
 
 }  // namespace
@@ -53,21 +64,29 @@ void CaseTable::gather(Cluster& cluster, const CaseTable& own) {
   append(cells, cluster.gather(own.cells));
 }
 
-void CaseTable::write(const Path& folder) const {
-  const std::size_t columns = 1 + titles.size();
-  std::vector<std::size_t> order(cases.size());
-  std::iota(order.begin(), order.end(), 0);
-  std::ranges::sort(order, {},
-                    [&](std::size_t row) { return std::tie(cells[row * columns], cases[row]); });
-  std::string csv = first_titles;
-  for (const std::string& title : titles) csv += ',' + csv_text(title);
-  for (const std::size_t row : order) {
-    csv += '\n' + csv_text(cases[row]);
-    for (const float cell : std::span(cells).subspan(row * columns, columns))
-      csv += ',' + csv_number(cell);
+void CaseTable::write(const Path& folder, bool keeps_other_cases) const {
+  std::vector<std::string> all = split(first_titles, ',');
+  for (const std::string& title : titles) all.push_back(name_as_utf8(title));
+  const std::size_t columns = all.size() - 1;
+  std::map<std::string, Cells> earlier = read_rows(folder / file_name, all);
+  std::map<std::string, Cells> rows = keeps_other_cases ? earlier : std::map<std::string, Cells>();
+  for (std::size_t row = 0; row < cases.size(); ++row) {
+    const std::string name = name_as_utf8(cases[row]);
+    Cells& own = rows[name] = earlier[name];
+    for (std::size_t i = 0; i < columns; ++i)
+      own[all[i + 1]] = csv_number(cells[row * columns + i]);
   }
-  warn_of_other_cases(folder / file_name, cases);
-  write_atomically(folder / file_name, csv + '\n');
+
+  std::multimap<double, std::string> lines;
+  for (auto& [name, own] : rows) {
+    std::string line = csv_text(name);
+    for (const std::string& title : std::span(all).subspan(1)) line += ',' + own[title];
+    lines.emplace(parse_number(own[all[1]]).value_or(-1), line);
+  }
+  std::ranges::transform(all, all.begin(), csv_text);
+  std::string csv = join(all, ",") + '\n';
+  for (const auto& [confidence, line] : lines) csv += line + '\n';
+  write_atomically(folder / file_name, csv);
 }
 
 }  // namespace voxtrain

@@ -19,8 +19,9 @@ struct CaseTable {
   void add(const std::string& name, std::span<const float> numbers);
   /// Collective. Adds every rank's cases of `own`.
   void gather(Cluster& cluster, const CaseTable& own);
-  /// The least confident first.
-  void write(const Path& folder) const;
+  /// The least confident first. It keeps the columns that someone has added to the file, and if
+  /// `keeps_other_cases`, their rows.
+  void write(const Path& folder, bool keeps_other_cases) const;
 
   std::vector<std::string> titles;  ///< of the further numbers
   std::vector<std::string> cases;

@@ -17,10 +17,10 @@ CasesByName find_references(const EvaluateOptions& options) {
     for (const CaseFiles& files : listed.cases) cases[name_as_utf8(files.name)] = files;
     return cases;
   }
-  Warnings passed_over;
+  Doubts passed_over;
   for (const auto& [name, file] : find_masks(options.references, passed_over))
     cases[name_as_utf8(name)] = {.name = name, .mask = file};
-  heed(passed_over, options.is_strict, options.references);
+  heed(passed_over, options.scrutiny, options.references);
   return cases;
 }
 
@@ -70,7 +70,16 @@ Scores evaluate(Cluster& cluster, const EvaluateOptions& options) {
     const Task listed = read_manifest(options.references, ManifestUse::scoring).task;
     return has_voxel_outputs(listed) ? tasks::Classification() : listed;
   });
-  return part_of<InferTask>(task).evaluate(cluster, labelling, options);
+  Scores scores = part_of<InferTask>(task).evaluate(cluster, labelling, options);
+  // Where all were trained on, that is what was asked for, and a note says so.
+  const bool leaves_out = !options.scrutiny.allowed.contains(Doubt::trained_on) &&
+                          caveats_of(scores).trained_count() < std::ssize(cases_of(scores));
+  std::visit(
+      [&](auto& known) {
+        known.caveats.leaves_out = leaves_out && known.caveats.trained_count() > 0;
+      },
+      scores);
+  return scores;
 }
 
 }  // namespace voxtrain

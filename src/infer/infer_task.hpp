@@ -23,8 +23,9 @@ struct FolderWork {
   Predictor& predictor;
   Team* team = nullptr;  ///< of the case at hand
   PredictCounts counts;
-  Warnings warnings;
+  Doubts doubts;
   std::vector<std::string> problems;  ///< that came to light only after their case's turn
+  std::vector<std::string> dropped;   ///< a line for each case that lost specks
   CaseTable confidences;              ///< if they were asked for
 };
 

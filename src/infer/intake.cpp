@@ -1,25 +1,31 @@
 #include "intake.hpp"
 
 #include "stamps.hpp"
+#include "voxtrain/base/vectors.hpp"
 #include "voxtrain/image/deflate.hpp"
 #include "voxtrain/ingest/audit.hpp"
+#include "voxtrain/ingest/folds.hpp"
 
 namespace voxtrain {
 
-Intake::Intake(const Ensemble& ensemble, const PredictOptions& options)
+Intake::Intake(const Ensemble& ensemble, const PredictOptions& options, std::optional<GroupKey> key)
     : ensemble_(ensemble),
       options_(options),
       plan_(ensemble.models.front().plan),
-      reading_(options.reading),
+      reading_(as_planned(options.reading, plan_)),
+      key_(std::move(key)),
       threads_(options.predictor.threads),
       reader_(options.predictor.threads) {
-  reading_.resamples = reading_.resamples || plan_.resamples_channels;
   for (const ChannelPlan& channel : plan_.channels)
     reading_.as_suv.push_back(is_suv(channel.name) &&
                               channel.normalisation == Normalisation::clipped);
   for (const Model& model : ensemble.models) models_checksum_ += model.checksum();
-  models_checksum_ = checksum(ensemble.keep_largest, models_checksum_);
+  models_checksum_ = checksum(values_of(ensemble.specks), models_checksum_);
+  for (const SpeckRule& rule : ensemble.specks)
+    models_checksum_ = checksum(std::vector{rule.millilitres}, models_checksum_);
 }
+
+std::uint64_t Intake::voxels_hash(const CaseFiles& files) const { return hash_of(read(files)); }
 
 void Intake::read_ahead(const CaseFiles& files) {
   const auto needs_hdf5 = [](const Path& file) { return ArrayName::of(file).has_value(); };
@@ -59,21 +65,28 @@ Scan Intake::read(const CaseFiles& files) const {
 }
 
 Incoming Intake::prepare(const CaseFiles& files, Scan scan) const {
-  Incoming incoming{static_cast<const ScanPlace&>(scan), stamp_for(scan), scan.warnings};
-  for (const std::string& doubt : audit_scan(scan, plan_, ensemble_.models.front().norms))
-    incoming.warnings.push_back(concat(files.name, ": ", doubt));
-  require(incoming.warnings.empty() || !options_.is_strict, join(incoming.warnings, "; and "),
-          "; correct it, or leave out --strict");
+  Incoming incoming{static_cast<const ScanPlace&>(scan), stamp_for(files, scan), scan.doubts};
+  Doubts& doubts = incoming.doubts;
+  expect_geometry(doubts, plan_);
+  append(doubts, audit_scan(scan, plan_, ensemble_.models.front().norms));
+  if (ensemble_.cases && says_trained(incoming.stamp))
+    doubts.push_back(doubt_of({}, Doubt::trained_on,
+                              "has a held-out case's name, but the model was trained on this scan "
+                              "or its patient; give the scans that the store was packed from"));
+  check_case(doubts, options_.scrutiny);
+  doubts = of_case(files.name, doubts);
   incoming.prepared = prepare_image(std::move(scan), files.images.front(), plan_);
   return incoming;
 }
 
-std::string Intake::stamp_for(const Scan& scan) const {
+std::string Intake::stamp_for(const CaseFiles& files, const Scan& scan) const {
   std::uint32_t content = checksum(scan.grid.steps, checksum(scan.grid.origin));
   for (const Volume<float>& channel : scan.channels) content = checksum(channel.values, content);
   const bool was_trained_on = std::ranges::any_of(
       ensemble_.models,
-      [hash = hash_of(scan)](const Model& model) { return model.lineage.has(hash); });
+      [hash = hash_of(scan), group = key_ ? key_->hash(group_hash(files)) : 0](const Model& model) {
+        return model.lineage.has(hash) || model.lineage.has(group);
+      });
   return concat(prediction_stamp, std::hex, models_checksum_, " scan ", content, " mirror ",
                 show_axes(ensemble_.mirror),
                 options_.predictor.precision == DType::bf16 ? " bf16" : " fp32",

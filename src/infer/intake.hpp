@@ -1,6 +1,7 @@
 #pragma once
 
 #include "voxtrain/infer/folders.hpp"
+#include "voxtrain/store/group_key.hpp"
 #include "voxtrain/threads/worker.hpp"
 
 namespace voxtrain {
@@ -9,14 +10,17 @@ namespace voxtrain {
 struct Incoming {
   ScanPlace place;
   std::string stamp;
-  Warnings warnings;
+  Doubts doubts;
   PackedCase prepared;
 };
 
 /// Reads, audits, stamps and prepares the scans of one ensemble.
 class Intake {
  public:
-  Intake(const Ensemble& ensemble, const PredictOptions& options);
+  /// With a key, it also knows the patients that were trained on.
+  Intake(const Ensemble& ensemble, const PredictOptions& options, std::optional<GroupKey> key);
+
+  [[nodiscard]] std::uint64_t voxels_hash(const CaseFiles& files) const;
 
   /// Starts on a case that `take` will be asked for next.
   void read_ahead(const CaseFiles& files);
@@ -32,12 +36,13 @@ class Intake {
  private:
   [[nodiscard]] Scan read(const CaseFiles& files) const;
   [[nodiscard]] Incoming prepare(const CaseFiles& files, Scan scan) const;
-  [[nodiscard]] std::string stamp_for(const Scan& scan) const;
+  [[nodiscard]] std::string stamp_for(const CaseFiles& files, const Scan& scan) const;
 
   const Ensemble& ensemble_;
   const PredictOptions& options_;
   const DataPlan& plan_;
   Reading reading_;  ///< the options', with what the model asks for
+  std::optional<GroupKey> key_;
   std::uint32_t models_checksum_ = 0;
   Threads threads_;
   const CaseFiles* ahead_ = nullptr;

@@ -109,12 +109,19 @@ void MaskBuilder::add_beliefs(const Slice& slice) {
   });
 }
 
-Segmented MaskBuilder::finish() && {
+double Segmented::confidence() const {
   Mean dice;
+  for (const auto& [predicted, right, expected, peak] : beliefs)
+    dice.add(predicted > 0 ? std::clamp(2 * right / (predicted + expected), 0.0, 1.0) : 1 - peak);
+  return dice.value();
+}
+
+Segmented MaskBuilder::finish() && {
+  const double growth = static_cast<double>(voxels(geometry_.box.extent)) /
+                        static_cast<double>(voxels(geometry_.extent));
   for (const auto& [predicted, right, expected, peak] :
        std::span(beliefs_).subspan(has_regions_ ? 0 : 1))
-    dice.add(predicted > 0 ? 2 * right / (predicted + expected) : 1 - peak);
-  result_.confidence = dice.value();
+    result_.beliefs.push_back({growth * predicted, growth * right, growth * expected, peak});
   return std::move(result_);
 }
 

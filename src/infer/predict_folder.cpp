@@ -1,6 +1,7 @@
 #include <numeric>
 #include <set>
 
+#include "held_out.hpp"
 #include "infer_task.hpp"
 #include "stamps.hpp"
 #include "voxtrain/base/host.hpp"
@@ -9,28 +10,20 @@
 #include "voxtrain/cluster/folder_lock.hpp"
 #include "voxtrain/cluster/launcher.hpp"
 #include "voxtrain/infer/score_files.hpp"
+#include "voxtrain/ingest/exports.hpp"
 
 namespace voxtrain {
 namespace {
 
 std::vector<CaseFiles> cases_to_predict(const PredictOptions& options,
                                         std::span<const Ensemble> ensembles) {
-  const int channels = ensembles.front().models.front().plan.network.input_channels;
-  Warnings passed_over;
-  std::vector<CaseFiles> cases = find_scans(options.input, channels, passed_over);
-  heed(passed_over, options.is_strict, options.input);
-  if (ensembles.front().cases) {
-    std::set<std::string> wanted;
-    for (const Ensemble& ensemble : ensembles) {
-      for (const std::string& name : ensemble.cases.value_or(std::vector<std::string>()))
-        require(wanted.insert(name).second, "two of the runs hold out ", name,
-                "; give one run for each fold");
-    }
-    std::erase_if(cases, [&](const CaseFiles& files) { return !wanted.contains(files.name); });
-    require(
-        !cases.empty(), options.input.string(),
-        ": has none of the run's validation cases; give the folder that the store was packed from");
-  }
+  const DataPlan& plan = ensembles.front().models.front().plan;
+  Doubts passed_over;
+  std::vector<CaseFiles> cases =
+      find_scans(options.input, plan.network.input_channels, passed_over);
+  if (as_planned(options.reading, plan).series.empty())
+    expand_exports(cases, options.input, plan.channels, passed_over);
+  heed(passed_over, options.scrutiny, options.input);
   for (const CaseFiles& files : cases) {
     for (const Path& own : {files.images.front(), files.mask}) {
       std::error_code absent;
@@ -52,7 +45,7 @@ void for_each_frame(const CaseFiles& files, FolderWork& work, Intake& intake,
     CaseFiles own = files;
     own.name += "_frame-" + zero_padded(static_cast<std::int64_t>(i), 3);
     Scan frame = all;
-    all.warnings.clear();
+    all.doubts.clear();
     frame.channels.push_back(std::move(frames[i]));
     if (i < all.series.size()) frame.series = {all.series[i]};
     work.team->share([&] { visit(own, intake.take(own, std::move(frame))); });
@@ -111,11 +104,8 @@ struct Harvest {
 };
 
 void predict_with(const Ensemble& ensemble, Cluster& cluster, Device& device,
-                  std::vector<CaseFiles> cases, const PredictOptions& options, Harvest& harvest) {
-  if (ensemble.cases) {
-    const std::set own(ensemble.cases->begin(), ensemble.cases->end());
-    std::erase_if(cases, [&](const CaseFiles& files) { return !own.contains(files.name); });
-  }
+                  const std::vector<CaseFiles>& cases, const PredictOptions& options,
+                  Harvest& harvest) {
   if (cases.empty()) return;
   const std::span models(ensemble.models);
   const DataPlan& plan = models.front().plan;
@@ -128,12 +118,16 @@ void predict_with(const Ensemble& ensemble, Cluster& cluster, Device& device,
   FolderWork work{cluster, plan, options, ensemble, *predictor};
   const auto predictions = part_of<InferTask>(plan.network.task()).open_predictions(work);
   PredictCounts& counts = work.counts;
-  Intake intake(ensemble, options);
+  const bool knows_patients =
+      std::ranges::any_of(models,
+                          [](const Model& model) { return !model.lineage.group_keys.empty(); }) &&
+      std::ranges::any_of(cases, [](const CaseFiles& files) { return !files.group.empty(); });
+  Intake intake(ensemble, options, knows_patients ? GroupKey::if_any(cluster) : std::nullopt);
   const auto predict = [&](const CaseFiles& files, Incoming scan, const CaseFiles* next = nullptr) {
     const bool overlaps = has_room_to_overlap(scan.prepared.geometry, plan, cluster.node_size());
     if (overlaps && next != nullptr) intake.read_ahead(*next);
     if (!work.team->leads()) return predictions->assist(scan.prepared);
-    append(work.warnings, scan.warnings);
+    append(work.doubts, scan.doubts);
     const bool was_trained_on = says_trained(scan.stamp);
     predictions->add(files, std::move(scan));
     counts.trained_on += was_trained_on ? 1 : 0;
@@ -158,9 +152,8 @@ void predict_with(const Ensemble& ensemble, Cluster& cluster, Device& device,
         }
       });
   cluster.together([&] { predictions->settle(); });
-  Warnings warnings = cluster.gather(work.warnings);
-  warnings.erase(std::ranges::unique(warnings).begin(), warnings.end());
-  warn_of_each(warnings);
+  tell(gather_doubts(cluster, work.doubts));
+  for (const std::string& line : cluster.gather(work.dropped)) note(line);
   std::array totals{counts.written, counts.kept, counts.left, counts.trained_on};
   cluster.sum(totals);
   std::ranges::transform(harvest.counts, totals, harvest.counts.begin(), std::plus{});
@@ -212,8 +205,11 @@ PredictCounts predict_folder(Cluster& cluster, Device& device, std::span<const E
 
   const BufferReuse reuse(available_memory() / cluster.node_size() / 8);
   Harvest harvest;
-  for (const Ensemble& ensemble : ensembles)
-    predict_with(ensemble, cluster, device, cases, options, harvest);
+  std::size_t count = 0;
+  for (std::size_t i = 0; const auto& own : deal_cases(cluster, cases, ensembles, options)) {
+    predict_with(ensembles[i++], cluster, device, own, options, harvest);
+    count += own.size();
+  }
   const auto [written, kept, left, trained_on] = harvest.counts;
   if (options.overwrite && written > 0 && !options.predictor.keeps_uncertainty)
     cluster.on_root([&] { CaseTable::remove_stale(options.output); });
@@ -222,11 +218,12 @@ PredictCounts predict_folder(Cluster& cluster, Device& device, std::span<const E
     cluster.on_root([&] {
       if (harvest.table)
         write_table(options.output / class_table_name, *harvest.table, options.overwrite);
-      if (!harvest.confidences.cases.empty()) harvest.confidences.write(options.output);
+      if (!harvest.confidences.cases.empty())
+        harvest.confidences.write(options.output, !harvest.table);
     });
   }
   require<SharedError>(harvest.problems.empty(), options.input.string(), ": ", written + kept,
-                       " of ", cases.size(), " cases are predicted, but there ",
+                       " of ", count, " cases are predicted, but there ",
                        harvest.problems.size() == 1 ? "is " : "are ",
                        list_problems(harvest.problems));
   return {written, kept, left, trained_on};

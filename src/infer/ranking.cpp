@@ -19,15 +19,15 @@ RocPoint Ranking::for_each_step(Times times, const Visit& visit) const {
     (entries_[i].is_positive ? after.true_positives : after.false_positives) +=
         times[entries_[i].row];
     if (i + 1 == entries_.size() || entries_[i + 1].probability != entries_[i].probability)
-      visit(std::exchange(before, after), after, i);
+      visit(std::exchange(before, after), after);
   }
   return after;
 }
 
 std::vector<RocPoint> Ranking::roc(Times times) const {
   std::vector<RocPoint> points(1);
-  const RocPoint all = for_each_step(times, [&](RocPoint /*before*/, RocPoint after,
-                                                std::size_t /*last*/) { points.push_back(after); });
+  const RocPoint all =
+      for_each_step(times, [&](RocPoint /*before*/, RocPoint after) { points.push_back(after); });
   if (all.true_positives == 0 || all.false_positives == 0) return {};
   for (auto& [across, up] : points) {
     across /= all.false_positives;
@@ -38,38 +38,21 @@ std::vector<RocPoint> Ranking::roc(Times times) const {
 
 double Ranking::auc(Times times) const {
   double area = 0;
-  const RocPoint all =
-      for_each_step(times, [&](RocPoint before, RocPoint after, std::size_t /*last*/) {
-        area += (after.false_positives - before.false_positives) *
-                (after.true_positives + before.true_positives) / 2;
-      });
+  const RocPoint all = for_each_step(times, [&](RocPoint before, RocPoint after) {
+    area += (after.false_positives - before.false_positives) *
+            (after.true_positives + before.true_positives) / 2;
+  });
   const double pairs = all.true_positives * all.false_positives;
   return pairs > 0 ? area / pairs : std::nan("");
 }
 
 double Ranking::average_precision(Times times) const {
   double sum = 0;
-  const RocPoint all =
-      for_each_step(times, [&](RocPoint before, RocPoint after, std::size_t /*last*/) {
-        if (const double found = after.true_positives - before.true_positives; found > 0)
-          sum += found * after.true_positives / (after.true_positives + after.false_positives);
-      });
-  return all.true_positives * all.false_positives > 0 ? sum / all.true_positives : std::nan("");
-}
-
-float Ranking::best_threshold(Times times) const {
-  const RocPoint all = for_each_step(times, [](auto...) {});
-  float threshold = std::nanf("");
-  double best = 0;
-  for_each_step(times, [&](RocPoint /*before*/, RocPoint after, std::size_t last) {
-    const double gain =
-        after.true_positives * all.false_positives - after.false_positives * all.true_positives;
-    if (gain <= best) return;  // as it is at the last step
-    best = gain;
-    const float lowest = entries_[last].probability;
-    threshold = std::midpoint(lowest, std::nextafter(entries_[last + 1].probability, lowest));
+  const RocPoint all = for_each_step(times, [&](RocPoint before, RocPoint after) {
+    if (const double found = after.true_positives - before.true_positives; found > 0)
+      sum += found * after.true_positives / (after.true_positives + after.false_positives);
   });
-  return threshold;
+  return all.true_positives * all.false_positives > 0 ? sum / all.true_positives : std::nan("");
 }
 
 }  // namespace voxtrain

@@ -21,11 +21,9 @@ class Ranking {
   [[nodiscard]] std::vector<RocPoint> roc(Times times) const;
   [[nodiscard]] double auc(Times times) const;
   [[nodiscard]] double average_precision(Times times) const;
-  /// Where sensitivity and specificity add up to most, halfway to the next case below.
-  [[nodiscard]] float best_threshold(Times times) const;
 
  private:
-  /// Calls `visit(cases before the step, cases after it, its last entry)`. Returns all the cases.
+  /// Calls `visit(cases before the step, cases after it)`. Returns all the cases.
   template <class Visit>
   RocPoint for_each_step(Times times, const Visit& visit) const;
 

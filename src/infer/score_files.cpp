@@ -23,6 +23,10 @@ void write_caveats(h5::File& file, const std::string& group, Caveats caveats, st
              {.description = "The share of the references' voxels that have the ignore label"});
   if (!caveats.groups.empty())
     file.write(group + "/group", caveats.groups, {.description = "A number for each case's group"});
+  if (caveats.voxels.empty()) return;
+  file.write(group + "/voxels_hash", caveats.voxels, {.description = "Of each case's scan, or 0"});
+  file.write(group + "/reference_hash", caveats.references,
+             {.description = "Of what it is scored against, or 0"});
 }
 
 }  // namespace
@@ -44,12 +48,18 @@ void write_estimates(h5::File& file, const std::string& name, std::span<const Es
 
 Caveats read_caveats(const h5::File& file, const std::string& group) {
   if (!file.has(group + "/trained_on")) return {};
+  const auto hashes = [&](const char* name) {
+    return file.has(group + name) ? file.read<std::uint64_t>(group + name)
+                                  : std::vector<std::uint64_t>();
+  };
   return {file.read<std::uint8_t>(group + "/trained_on"),
           file.read<std::uint8_t>(group + "/leaves_out_trained").at(0) != 0,
           file.read<std::uint8_t>(group + "/may_be_trained_on").at(0) != 0,
           file.read<double>(group + "/ignored_share").at(0),
           file.has(group + "/group") ? file.read<std::int32_t>(group + "/group")
-                                     : std::vector<std::int32_t>()};
+                                     : std::vector<std::int32_t>(),
+          hashes("/voxels_hash"),
+          hashes("/reference_hash")};
 }
 
 const char* trained_cell(const Caveats& caveats, std::size_t row, bool has_column) {

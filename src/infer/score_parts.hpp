@@ -16,6 +16,10 @@ struct Headlines {
   std::vector<std::string> labels;
   /// Of each label, and last over all. It refers to the scores that it came from.
   std::function<std::vector<double>(Times)> score;
+  std::vector<double> weights;  ///< of labels that have different units
+
+  /// From what `score` gave.
+  [[nodiscard]] double ranking(const std::vector<double>& scores) const;
 };
 
 std::string table_of(const MaskScores& scores);

@@ -16,6 +16,10 @@ void pool(Caveats& all, std::size_t count, const Caveats& more, std::size_t adde
   } else {
     append(all.groups, more.groups);
   }
+  for (const auto hashes : {&Caveats::voxels, &Caveats::references}) {
+    (all.*hashes).resize(count);
+    append(all.*hashes, more.*hashes);
+  }
   all.leaves_out = all.leaves_out || more.leaves_out;
   all.may_be_trained_on = all.may_be_trained_on || more.may_be_trained_on;
   all.ignored_share = std::lerp(all.ignored_share, more.ignored_share,
@@ -83,6 +87,13 @@ const std::vector<std::string>& cases_of(const Scores& scores) {
       [](const auto& known) -> const std::vector<std::string>& { return known.cases; }, scores);
 }
 
+CaseIdentity identity_of(const Scores& scores, std::size_t row) {
+  const auto in = [row](const std::vector<std::uint64_t>& hashes) {
+    return row < hashes.size() ? hashes[row] : 0;
+  };
+  return {cases_of(scores)[row], in(caveats_of(scores).voxels), in(caveats_of(scores).references)};
+}
+
 std::int64_t counted_cases(const Scores& scores) {
   return std::ssize(caveats_of(scores).counted_rows(cases_of(scores).size()));
 }
@@ -91,6 +102,19 @@ double headline(const Scores& scores) {
   const std::vector<int> times = caveats_of(scores).once_each(cases_of(scores).size());
   return std::visit([&](const auto& known) { return headlines_of(known).score(times).back(); },
                     scores);
+}
+
+double Headlines::ranking(const std::vector<double>& scores) const {
+  Mean mean;
+  for (std::size_t label = 0; label < weights.size(); ++label)
+    mean.add(weights[label] * scores[label]);
+  return std::isnan(mean.value()) ? scores.back() : mean.value();
+}
+
+double ranking(const Scores& scores) {
+  const Headlines headlines =
+      std::visit([](const auto& known) { return headlines_of(known); }, scores);
+  return headlines.ranking(headlines.score(caveats_of(scores).once_each(cases_of(scores).size())));
 }
 
 Metric headline_metric(const Task& task) { return part_of<InferTask>(task).headline(); }

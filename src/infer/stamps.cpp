@@ -64,7 +64,7 @@ Journal::Entries Journal::parse(const std::string& lines) {
     const std::vector<std::string> parts = split(line, '\t');
     std::vector<float> probabilities;
     for (std::size_t i = 1; i + 1 < parts.size(); ++i)
-      probabilities.push_back(static_cast<float>(parse_number(parts[i]).value_or(0)));
+      probabilities.push_back(static_cast<float>(parse_number(parts[i]).value_or(std::nan(""))));
     if (!probabilities.empty()) entries[parts.front()] = std::move(probabilities);
   }
   return entries;

@@ -126,8 +126,8 @@ void check_answers(const Path& source, Dataset& dataset) {
       silent.push_back(files.name);
   }
   if (!silent.empty())
-    dataset.warnings.push_back(some_of(silent, 100) +
-                               ": no answer is given, so nothing is learnt or scored");
+    dataset.doubts.push_back(
+        doubt_of(silent, Doubt::labels, "no answer is given, so nothing is learnt or scored"));
 }
 
 void reorder_answers(const Path& source, const Labelling& stored, Dataset& dataset) {
@@ -141,10 +141,13 @@ void reorder_answers(const Path& source, const Labelling& stored, Dataset& datas
             ", and the store has none; remove it, or pack all the cases anew");
     places.push_back(found->value);
   }
+  for (const LabelPlan& label : stored.labels) {
+    if (std::ranges::count(places, label.value) == 0) dataset.absent_answers.push_back(label.value);
+  }
   if (places.size() < stored.labels.size())
-    dataset.warnings.push_back(
-        source.string() +
-        ": lacks some of the store's columns, whose answers are taken for unknown");
+    dataset.doubts.push_back(doubt_about(
+        source, Doubt::labels,
+        "lacks some of the store's columns, whose answers are taken for unknown in new cases"));
   for (CaseFiles& files : dataset.cases) {
     const std::vector<float> given =
         std::exchange(files.answers, std::vector(stored.labels.size(), std::nanf("")));

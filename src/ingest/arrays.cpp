@@ -162,12 +162,14 @@ Scan ArrayReader::read_scan(ArrayName name, const ArrayGeometry& geometry) {
   }
   scan.is_picture = axes.find('z') == std::string::npos;
   if (shape.spacing.empty() && !geometry.spacing && !scan.is_picture)
-    scan.warnings.push_back(concat(name.file.string(), ": has ", spacing_advice));
+    scan.doubts.push_back(
+        doubt_about(name.file, Doubt::no_spacing,
+                    "has no spacing, so 1 mm is assumed; give --source-spacing ZxYxX"));
   if (geometry.axes.empty() && axes == "zyx" && extent[2] <= 4 &&
       std::min(extent[0], extent[1]) >= 16)
-    scan.warnings.push_back(
-        concat(source, ": its last axis has only ", extent[2],
-               " entries, and is taken for x; if it is colours, give --source-axes yxc"));
+    scan.doubts.push_back(
+        doubt_about(source, Doubt::header, "its last axis has only ", extent[2],
+                    " entries, and is taken for x; if it is colours, give --source-axes yxc"));
   return scan;
 }
 

@@ -18,6 +18,7 @@ struct Oddity {
   std::string kind;  ///< as in "these cases also have ..."
   std::string text;
   double degree = 1;
+  Doubt::Kind to_a_model = Doubt::odd_scan;
 };
 
 std::string brief(double value) { return concat(std::setprecision(4), value); }
@@ -55,7 +56,8 @@ class Comparison {
       found.push_back({"channels that look swapped",
                        concat("its channels ", pair->first, " (", name(pair->first), ") and ",
                               pair->second, " (", name(pair->second), ") look swapped, beside ",
-                              others_, "; check their order")});
+                              others_, "; check their order"),
+                       1, Doubt::swapped_channels});
       return found;
     }
     for (std::size_t i = 0; i < plan_.channels.size(); ++i) compare_channel(row, i, found);
@@ -127,7 +129,8 @@ class Comparison {
     const float median = low + width * row[Measures::channel(index) + Measures::balance];
     const Quartiles& lows = norms_[Measures::channel(index) + Measures::low];
     const Quartiles& widths = norms_[Measures::channel(index) + Measures::width];
-    const auto add = [&](const char* kind, const char* verdict, double degree = 1) {
+    const auto add = [&](const char* kind, const char* verdict, Doubt::Kind to_a_model,
+                         double degree = 1) {
       found.push_back({kind,
                        concat("its channel ", index, " (", channel.name, ") ", verdict,
                               ": most values are from ", brief(low), " to ", brief(low + width),
@@ -135,7 +138,7 @@ class Comparison {
                                   ? ""
                                   : concat(", and in ", others_, " from ", brief(lows.median),
                                            " to ", brief(lows.median + widths.median))),
-                       degree});
+                       degree, to_a_model});
     };
     const bool is_ct = normalisation_named(channel.name) == Normalisation::clipped;
     const bool lacks_negatives = std::isnan(lows.high)
@@ -149,13 +152,15 @@ class Comparison {
         is_ct || is_suv(channel.name) || normalisation_named(channel.name) == Normalisation::none;
     const double degree = oddness(width, widths, has_unit ? 6 : std::pow(30, leniency_));
     if (width == 0) {
-      if (widths.median != 0) add("a blank channel", "is blank");
+      if (widths.median != 0) add("a blank channel", "is blank", Doubt::odd_scan);
     } else if (is_ct && lacks_negatives) {
-      add("CT that is not in Hounsfield units", "is not in Hounsfield units, or is not CT");
+      add("CT that is not in Hounsfield units", "is not in Hounsfield units, or is not CT",
+          Doubt::modality);
     } else if (lows.low > no_negatives && low < -500 && low > -1100) {
-      add("air at -1000, unlike the rest", "looks like CT in Hounsfield units");
+      add("air at -1000, unlike the rest", "looks like CT in Hounsfield units", Doubt::modality);
     } else if (degree > 1) {
-      add("unusual intensities", "is on another scale", degree);
+      add("unusual intensities", "is on another scale",
+          has_unit ? Doubt::intensity_scale : Doubt::odd_scan, degree);
     }
   }
 
@@ -198,17 +203,18 @@ class Comparison {
 };
 
 /// The worst few of a kind in full, and the rest by name.
-void add_kind(Warnings& warnings, std::vector<std::pair<std::string, Oddity>>& cases) {
+void add_kind(Doubts& doubts, std::vector<std::pair<std::string, Oddity>>& cases) {
   std::ranges::stable_sort(cases, std::greater{},
                            [](const auto& entry) { return entry.second.degree; });
   const std::size_t in_full = cases.size() <= 3 ? cases.size() : 2;
   std::vector<std::string> rest;
   for (std::size_t i = 0; i < cases.size(); ++i) {
-    if (i < in_full) warnings.push_back(concat(cases[i].first, ": ", cases[i].second.text));
+    if (i < in_full)
+      doubts.push_back(doubt_of({cases[i].first}, Doubt::odd_case, cases[i].second.text));
     if (i >= in_full) rest.push_back(cases[i].first);
   }
   if (!rest.empty())
-    warnings.push_back(concat(some_of(rest, 1000), ": these too have ", cases.front().second.kind));
+    doubts.push_back(doubt_of(rest, Doubt::odd_case, "these too have ", cases.front().second.kind));
 }
 
 }  // namespace
@@ -217,18 +223,19 @@ bool is_not_hounsfield(double low, double others_low) {
   return others_low < no_negatives && low > std::fmax(no_negatives, others_low / 8);
 }
 
-Warnings audit_store(const StoreIndex& index) {
+Doubts audit_store(const StoreIndex& index) {
   const Fingerprints& prints = index.fingerprints;
   const Measures& layout = prints.layout;
   const std::vector<Quartiles> norms = prints.norms(layout.count());
-  Warnings warnings;
+  Doubts doubts;
   for (std::size_t i = 0; i < layout.channels; ++i) {
     const std::string& name = index.plan.channels[i].name;
     if (norms[Measures::channel(i) + Measures::width].high == 0) {
-      warnings.push_back(concat("channel ", i, " (", name, ") is blank in most cases"));
+      doubts.push_back(
+          doubt_of({}, Doubt::odd_case, "channel ", i, " (", name, ") is blank in most cases"));
     } else if (normalisation_named(name) == Normalisation::clipped &&
                norms[Measures::channel(i) + Measures::low].low >= 0) {
-      warnings.push_back(concat("channel ", i, " (", name,
+      doubts.push_back(doubt_of({}, Doubt::odd_case, "channel ", i, " (", name,
                                 ") has no values below 0, so it may not be in Hounsfield units; "
                                 "scans to predict must be on the same scale"));
     }
@@ -240,8 +247,8 @@ Warnings audit_store(const StoreIndex& index) {
       count += std::isnan(prints.of(row)[layout.label(i) + Measures::volume]) ? 0 : 1;
     presence[i] = count / static_cast<double>(index.rows.size());
     if (count == 0 && index.plan.regions.empty())
-      warnings.push_back(concat("no mask has label ", index.plan.labels[i].value, " (",
-                                index.plan.labels[i].name, "), so it cannot be learnt"));
+      doubts.push_back(doubt_of({}, Doubt::labels, "no mask has label ", index.plan.labels[i].value,
+                                " (", index.plan.labels[i].name, "), so it cannot be learnt"));
   }
 
   const Comparison comparison(index.plan, norms, "most cases", 1);
@@ -254,11 +261,11 @@ Warnings audit_store(const StoreIndex& index) {
                         std::back_inserter(found));
     for (const Oddity& oddity : found) by_kind[oddity.kind].emplace_back(index.names[row], oddity);
   }
-  for (auto& [kind, cases] : by_kind) add_kind(warnings, cases);
-  return warnings;
+  for (auto& [kind, cases] : by_kind) add_kind(doubts, cases);
+  return doubts;
 }
 
-Warnings audit_scan(const Scan& scan, const DataPlan& plan, std::vector<Quartiles> norms) {
+Doubts audit_scan(const Scan& scan, const DataPlan& plan, std::vector<Quartiles> norms) {
   const bool has_norms = norms.size() == Measures{plan.channels.size()}.of_scan();
   if (!has_norms) {
     const bool is_usual = part_of<IngestTask>(plan.network.task()).keeps_usual_spacing();
@@ -269,11 +276,15 @@ Warnings audit_scan(const Scan& scan, const DataPlan& plan, std::vector<Quartile
       norms[Measures::spacing(axis)] = {is_usual ? spacing : unknown, spacing, spacing};
     }
   }
-  Warnings warnings;
+  Doubts doubts;
   for (const Oddity& oddity :
        Comparison(plan, std::move(norms), "the training cases", has_norms ? 2 : 3)
            .of_scan(measures_of(scan)))
-    warnings.push_back(oddity.text);
+    doubts.push_back(
+        doubt_of({}, oddity.to_a_model, oddity.text,
+                 oddity.to_a_model == Doubt::modality || oddity.to_a_model == Doubt::intensity_scale
+                     ? "; give a scan like those"
+                     : ""));
   for (std::size_t i = 0; i < plan.channels.size(); ++i) {
     const ChannelPlan& channel = plan.channels[i];
     if (normalisation_named(channel.name) != Normalisation::none) continue;
@@ -281,11 +292,11 @@ Warnings audit_scan(const Scan& scan, const DataPlan& plan, std::vector<Quartile
     const auto count = std::ranges::count_if(scan.channels[i].values,
                                              [&](float value) { return std::abs(value) > limit; });
     if (count > 0)
-      warnings.push_back(concat("its channel ", i, " (", channel.name, ") has ",
-                                counted(count, "voxel"), " beyond ", limit,
+      doubts.push_back(doubt_of({}, Doubt::odd_scan, "its channel ", i, " (", channel.name,
+                                ") has ", counted(count, "voxel"), " beyond ", limit,
                                 ", which are clipped to that"));
   }
-  return warnings;
+  return doubts;
 }
 
 }  // namespace voxtrain

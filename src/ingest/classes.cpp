@@ -70,7 +70,7 @@ void list_classes(const Path& source, Dataset& dataset) {
   require(found.size() <= max_classes && found.size() >= 2, source.string(), ": has ", found.size(),
           " different classes; give from 2 to ", max_classes, doubt.empty() ? "" : ". Besides, ",
           doubt, dataset.problems.empty() ? "" : ". It has " + list_problems(dataset.problems));
-  if (!doubt.empty()) dataset.warnings.push_back(concat(source.string(), ": ", doubt));
+  if (!doubt.empty()) dataset.doubts.push_back(doubt_about(source, Doubt::labels, doubt));
   std::ranges::stable_partition(names, sounds_negative);
   std::ranges::stable_sort(names, {}, [&](const std::string& name) {
     const auto named = std::ranges::find(dataset.labels, name, &LabelPlan::name);
@@ -86,9 +86,9 @@ void list_classes(const Path& source, Dataset& dataset) {
     require(is_new, source.string(), ": has both the classes ", first->second, " and ", name,
             "; spell each class one way");
     if (found[name] == 1 && doubt.empty())
-      dataset.warnings.push_back(
-          concat(source.string(), ": only one case has the class \"", name,
-                 "\", which training will see as often as any other; check its spelling"));
+      dataset.doubts.push_back(
+          doubt_about(source, Doubt::labels, "only one case has the class \"", name,
+                      "\", which training will see as often as any other; check its spelling"));
     dataset.labels.push_back({name, static_cast<int>(dataset.labels.size())});
   }
 }

@@ -3,6 +3,7 @@
 #include "description.hpp"
 #include "ingest_task.hpp"
 #include "layout.hpp"
+#include "structure_names.hpp"
 #include "tfrecords.hpp"
 #include "voxtrain/base/log.hpp"
 #include "voxtrain/ingest/cases.hpp"
@@ -30,7 +31,7 @@ void find_in_folder(Cluster& cluster, const Path& folder, Dataset& dataset) {
   if (!cluster.is_root()) dataset.cases.clear();
   dataset.cases = gather_cases(cluster, dataset.cases);
   cluster.share(dataset.problems);
-  cluster.share(dataset.warnings);
+  dataset.doubts = gather_doubts(cluster, cluster.is_root() ? dataset.doubts : Doubts());
 }
 
 void adopt_channels(const Path& source, const DataPlan& plan, Dataset& dataset) {
@@ -51,10 +52,10 @@ void find_unlabelled(Cluster& cluster, const Path& folder, Dataset& dataset) {
   cluster.on_root([&] {
     const Path inner = folder / "imagesTr";
     dataset.cases = find_scans(std::filesystem::is_directory(inner) ? inner : folder,
-                               static_cast<int>(dataset.channels.size()), dataset.warnings);
+                               static_cast<int>(dataset.channels.size()), dataset.doubts);
   });
   dataset.cases = gather_cases(cluster, dataset.cases);
-  cluster.share(dataset.warnings);
+  dataset.doubts = gather_doubts(cluster, cluster.is_root() ? dataset.doubts : Doubts());
 }
 
 /// A manifest's single image column may name files of several channels. Some pictures of a set in
@@ -105,9 +106,9 @@ Dataset read_dataset(Cluster& cluster, const DatasetOptions& options, const Read
     return std::filesystem::exists(splits) ? splits.string() : "";
   });
   if (from_manifest && !dataset.splits_file.empty())
-    dataset.warnings.push_back(
-        std::exchange(dataset.splits_file, {}).string() +
-        ": is not used, since a manifest gives folds in a column named fold");
+    dataset.doubts.push_back(
+        doubt_about(std::exchange(dataset.splits_file, {}), Doubt::folds,
+                    "is not used, since a manifest gives folds in a column named fold"));
   if (!description.empty())
     read_shared(cluster, description,
                 [&](const std::string& text) { parse_description(text, description, dataset); });
@@ -147,6 +148,7 @@ Dataset read_dataset(Cluster& cluster, const DatasetOptions& options, const Read
             task_names.at(wanted.index()), "; give it the columns that the store's dataset had");
     task.adopt_labels(options.path, *options.plan, dataset);
   });
+  settle_structures(cluster, options.path, dataset);
   return dataset;
 }
 

@@ -203,7 +203,7 @@ CaseFiles listed_case(const UnorderedJson& entry, const Path& folder) {
 
 /// MONAI's second list is the one fold, unless the first has folds of its own.
 void add_validation(const UnorderedJson& listed, const Path& file, std::vector<CaseFiles>& cases,
-                    Warnings& warnings) {
+                    Doubts& doubts) {
   if (!listed.is_array() || listed.empty() || cases.empty()) return;
   const auto has_mask = [](const UnorderedJson& entry) { return entry.contains("label"); };
   std::set<std::string> names;
@@ -220,16 +220,15 @@ void add_validation(const UnorderedJson& listed, const Path& file, std::vector<C
                           [&](const CaseFiles& files) { return names.contains(files.name); }))
     obstacle = R"(some of its cases are under "training" too)";
   if (obstacle != nullptr) {
-    warnings.push_back(
-        concat(file.string(), R"(: its list "validation" is not used, since )", obstacle));
+    doubts.push_back(
+        doubt_about(file, Doubt::folds, R"(its list "validation" is not used, since )", obstacle));
     return;
   }
   for (CaseFiles& files : held_out) cases.emplace_back(std::move(files)).fold = 0;
 }
 
 /// The Decathlon lists its cases, and so may nnU-Net, under another key.
-std::vector<CaseFiles> listed_cases(const UnorderedJson& json, const Path& file,
-                                    Warnings& warnings) {
+std::vector<CaseFiles> listed_cases(const UnorderedJson& json, const Path& file, Doubts& doubts) {
   const auto path_of = [&](const UnorderedJson& entry) {
     return path_in(entry, file.parent_path());
   };
@@ -240,7 +239,7 @@ std::vector<CaseFiles> listed_cases(const UnorderedJson& json, const Path& file,
   for (const UnorderedJson& entry :
        is_second ? UnorderedJson::array() : json.value("training", UnorderedJson::array()))
     cases.push_back(listed_case(entry, file.parent_path()));
-  add_validation(json.value("validation", UnorderedJson()), file, cases, warnings);
+  add_validation(json.value("validation", UnorderedJson()), file, cases, doubts);
   if (const auto by_name = json.find("dataset"); by_name != json.end() && by_name->is_object()) {
     for (const auto& [name, entry] : by_name->items()) {
       cases.push_back({name, {}, path_of(entry.at("label"))});
@@ -316,7 +315,7 @@ void parse_description(const std::string& text, const Path& file, Dataset& datas
     }
     if (needs_labels || json.contains("labels"))
       static_cast<Labelling&>(dataset) = labelling_from(json);
-    dataset.cases = listed_cases(UnorderedJson::parse(text), file, dataset.warnings);
+    dataset.cases = listed_cases(UnorderedJson::parse(text), file, dataset.doubts);
   });
 }
 

@@ -39,13 +39,16 @@ class FoldExtender {
       require(!leaks || relation != of_a_group, said,
               ", but would be on the other side of a split; give it the same fold");
       if (relation != of_a_group)
-        index_.warnings.push_back(said + (leaks ? ", but is on the other side of a split"
-                                                : "; they are kept in one fold"));
+        doubts.push_back(doubt_of({index_.names[row], index_.names[known->second]},
+                                  Doubt::duplicates, are_duplicates,
+                                  leaks ? on_both_sides : kept_together));
     }
     std::tie(index_.rows[row].trains_in, index_.rows[row].validates_in) =
         sides.value_or(held_out_in(emptiest_fold(row)));
     remember(row);
   }
+
+  Doubts doubts;
 
  private:
   static constexpr std::string_view of_a_group = ": is in the group of ";
@@ -97,8 +100,8 @@ std::map<std::string, Sides> sides_in(const std::vector<FoldSplit>& splits, int 
 
 }  // namespace
 
-void extend_folds(StoreIndex& index, const Dataset& dataset,
-                  const std::vector<const CaseFiles*>& cases, bool has_folds) {
+Doubts extend_folds(StoreIndex& index, const Dataset& dataset,
+                    const std::vector<const CaseFiles*>& cases, bool has_folds) {
   const std::size_t first = index.rows.size() - cases.size();
   FoldExtender extender(index, first);
   const std::map<std::string, Sides> listed = sides_in(dataset.splits, index.folds);
@@ -111,6 +114,7 @@ void extend_folds(StoreIndex& index, const Dataset& dataset,
       chosen = found->second;
     extender.place(row++, chosen);
   }
+  return extender.doubts;
 }
 
 }  // namespace voxtrain

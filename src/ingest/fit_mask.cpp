@@ -80,39 +80,42 @@ void fit_mask(Mask& mask, const ScanPlace& place, const Path& other, const Readi
   const Grid grid = standard_grid(space);
   const bool has_its_shape = mask.space.extent == space.extent;
   const bool has_a_picture = mask.is_picture || place.is_picture;  // which has no place to compare
-  const auto say = [&](const auto&... parts) {
-    mask.warnings.push_back(concat(mask.file.string(), ": ", parts...));
+  const auto say = [&](Doubt::Kind kind, const auto&... parts) {
+    mask.doubts.push_back(doubt_about(mask.file, kind, parts...));
   };
   if (place.tilted && mask.grid.matches(to_standard(*place.tilted).apply(*place.tilted))) {
     mask.values = regrid_values(mask.values, mask.grid, grid);  // as its image was
-    mask.warnings.clear();
+    mask.doubts.clear();
   } else if (has_a_picture && !has_its_shape) {
     const std::string sizes = concat("has ", show(mask.space.extent), " pixels, and ",
                                      other.string(), ' ', show(space.extent));
     require(reading.resamples && mask.space.extent[0] == 1 && space.extent[0] == 1,
             mask.file.string(), ": ", sizes,
             "; save it at that size, or give --resample if it shows the same field");
-    say(sizes, "; it was stretched to fit");
+    say(Doubt::resampled, sizes, "; it was stretched to fit");
     mask.values = to_standard(space.grid()).apply(stretched(mask, space.extent));
   } else if ((reading.trusts_indices || has_a_picture) && has_its_shape) {
     mask.values =
         to_standard(space.grid())
             .apply(to_standard(mask.space.grid()).inverse().apply(std::move(mask.values)));
     // The others were about the geometry that is now set aside.
-    std::erase_if(mask.warnings, [](const std::string& said) {
-      return said.find("segment") == std::string::npos;
-    });
+    std::erase_if(mask.doubts,
+                  [](const Doubt& doubt) { return doubt.kind != Doubt::odd_contours; });
   } else if (mask.grid.extent != grid.extent && mask.grid.is_on_lattice_of(grid) &&
              mask.grid.overlaps(grid) && share_outside(mask, grid) == 0) {
-    say("covers ", show(mask.grid.extent), " of the ", show(grid.extent), " voxels of ",
-        other.string(), "; the rest are taken for background");
+    say(mask.is_from_slicer ? Doubt::padded : Doubt::partial_mask, "covers ",
+        show(mask.grid.extent), " of the ", show(grid.extent), " voxels of ", other.string(),
+        "; the rest are taken for background",
+        mask.is_from_slicer ? ""
+                            : ", though nobody may have looked there; save it on the whole grid");
     mask.values = padded(mask, grid);
   } else {
     const char* or_else =
         has_its_shape ? "; if only its header is wrong, give --trust-indices" : "";
     check_resampling(mask.file, mask.grid, other, grid, reading, or_else);
     const double lost = share_outside(mask, grid);
-    say("was resampled onto the grid of ", other.string(),
+    say(lost > 0 ? Doubt::lost_voxels : Doubt::resampled, "was resampled onto the grid of ",
+        other.string(),
         lost > 0 ? concat(", and ", fixed(100 * lost, 1), "% of its label volume fell outside")
                  : "",
         or_else);

@@ -40,21 +40,18 @@ std::vector<Group> likely_groups(const StoreIndex& index, const Cases& cases) {
   std::vector<Group> likely;
   for (const auto& [hash, rows] : by_voxels) {
     if (rows.size() == 1) continue;
-    std::vector<std::string> names;
-    for (const std::size_t row : rows) names.push_back(cases[row]->name);
-    likely.push_back({some_of(names, 100) + ": are duplicates, with the same voxels", rows});
+    likely.push_back({are_duplicates, rows});
   }
   std::map<std::string, std::pair<std::set<std::string>, std::vector<std::size_t>>> by_name;
   for (std::size_t row = 0; row < cases.size(); ++row) {
     const std::string plain = plain_name(cases[row]->group);
     if (plain.empty()) continue;
-    by_name[plain].first.insert('"' + abridged(cases[row]->group) + '"');
+    by_name[plain].first.insert(cases[row]->group);
     by_name[plain].second.push_back(row);
   }
   for (const auto& [plain, entry] : by_name) {
     if (entry.first.size() > 1)
-      likely.push_back(
-          {concat("the groups ", join(entry.first, " and "), " look like one"), entry.second});
+      likely.push_back({"their groups are spelt differently, and look like one", entry.second});
   }
   std::ranges::sort(likely, {}, &Group::rows);
   return likely;
@@ -79,16 +76,6 @@ std::vector<Group> joined(std::vector<Group> groups, const std::vector<Group>& l
   }
   std::erase_if(groups, [](const Group& group) { return group.rows.empty(); });
   return groups;
-}
-
-bool is_on_both_sides(const StoreIndex& index, const Group& group) {
-  std::uint32_t trains_in = 0;
-  std::uint32_t validates_in = 0;
-  for (const std::size_t row : group.rows) {
-    trains_in |= index.rows[row].trains_in;
-    validates_in |= index.rows[row].validates_in;
-  }
-  return group.rows.size() > 1 && (trains_in & validates_in) != 0;
 }
 
 void hold_out(StoreIndex& index, const Group& group, std::optional<int> fold) {
@@ -132,7 +119,8 @@ void follow_column(StoreIndex& index, const Cases& cases) {
     hold_out(index, {.rows = {row}}, cases[row]->fold);
 }
 
-void follow_splits(StoreIndex& index, const std::vector<FoldSplit>& splits, const Path& file) {
+void follow_splits(StoreIndex& index, const std::vector<FoldSplit>& splits, const Path& file,
+                   Doubts& doubts) {
   std::map<std::string, CaseRow*> rows;
   for (std::size_t i = 0; i < index.rows.size(); ++i)
     rows[name_as_utf8(index.names[i])] = &index.rows[i];
@@ -155,32 +143,43 @@ void follow_splits(StoreIndex& index, const std::vector<FoldSplit>& splits, cons
   const auto leaking = std::ranges::count_if(
       index.rows, [](const CaseRow& row) { return (row.trains_in & row.validates_in) != 0; });
   if (leaking > 0)
-    index.warnings.push_back(concat(file.string(), ": has ", counted(leaking, "case"),
-                                    " on both sides of a fold, which its scores will leave out"));
+    doubts.push_back(doubt_about(file, Doubt::folds, "has ", counted(leaking, "case"),
+                                 " on both sides of a fold, which its scores will leave out"));
   const auto unused = std::ranges::count_if(
       index.rows, [](const CaseRow& row) { return (row.trains_in | row.validates_in) == 0; });
   if (unused > 0)
-    index.warnings.push_back(concat(file.string(), ": leaves out ", counted(unused, "case"),
-                                    ", which only --fold all will use"));
+    doubts.push_back(doubt_about(file, Doubt::folds, "leaves out ", counted(unused, "case"),
+                                 ", which only --fold all will use"));
 }
 
 }  // namespace
+
+bool is_on_both_sides(const StoreIndex& index, const std::vector<std::size_t>& rows) {
+  std::uint32_t trains_in = 0;
+  std::uint32_t validates_in = 0;
+  for (const std::size_t row : rows) {
+    trains_in |= index.rows[row].trains_in;
+    validates_in |= index.rows[row].validates_in;
+  }
+  return rows.size() > 1 && (trains_in & validates_in) != 0;
+}
 
 std::uint64_t group_hash(const CaseFiles& files) {
   const std::string plain = plain_name(files.group);
   return files.group.empty() ? 0 : Random(0).fork(plain.empty() ? files.group : plain).bits() | 1U;
 }
 
-void assign_folds(StoreIndex& index, const Dataset& dataset, const Cases& cases) {
+Doubts assign_folds(StoreIndex& index, const Dataset& dataset, const Cases& cases) {
+  Doubts doubts;
   const std::vector<Group> groups = groups_of(cases);
   const std::vector<Group> likely = likely_groups(index, cases);
   const bool has_folds =
       std::ranges::any_of(cases, [](const CaseFiles* files) { return files->fold.has_value(); });
   if (!dataset.splits.empty()) {
-    follow_splits(index, dataset.splits, dataset.splits_file);
+    follow_splits(index, dataset.splits, dataset.splits_file, doubts);
     if (has_folds)
-      index.warnings.push_back(dataset.splits_file.string() +
-                               ": gives the folds, so those in dataset.json are not used");
+      doubts.push_back(doubt_about(dataset.splits_file, Doubt::folds,
+                                   "gives the folds, so those in dataset.json are not used"));
   } else if (has_folds) {
     follow_column(index, cases);
   } else {
@@ -189,13 +188,16 @@ void assign_folds(StoreIndex& index, const Dataset& dataset, const Cases& cases)
     deal_five_folds(index, fewer.size() > 1 ? fewer : groups);
   }
   for (const Group& group : groups) {
-    require(!is_on_both_sides(index, group), dataset.splits_file.string(), ": puts the group ",
+    require(!is_on_both_sides(index, group.rows), dataset.splits_file.string(), ": puts the group ",
             group.name, " on both sides of a split; give all of a group's cases the same fold");
   }
-  for (const Group& group : likely)
-    index.warnings.push_back(group.name + (is_on_both_sides(index, group)
-                                               ? ", but fall on both sides of a split"
-                                               : "; they are kept in one fold"));
+  for (const auto& [likeness, rows] : likely) {
+    std::vector<std::string> names;
+    for (const std::size_t row : rows) names.push_back(cases[row]->name);
+    doubts.push_back(doubt_of(names, Doubt::duplicates, likeness,
+                              is_on_both_sides(index, rows) ? on_both_sides : kept_together));
+  }
+  return doubts;
 }
 
 }  // namespace voxtrain

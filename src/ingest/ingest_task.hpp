@@ -41,8 +41,8 @@ class IngestTask {
   /// Appends what the index holds of a case's targets.
   virtual void index_targets(StoreIndex& index, const CaseFiles& files) const = 0;
   /// Completes what `prepare_image` gave. Returns what was lost on the way.
-  virtual Warnings pack_targets(PackedCase& packed, Volume<Label>&& labels,
-                                const DataPlan& plan) const = 0;
+  virtual Doubts pack_targets(PackedCase& packed, Volume<Label>&& labels,
+                              const DataPlan& plan) const = 0;
 };
 
 }  // namespace voxtrain

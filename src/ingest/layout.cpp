@@ -91,14 +91,14 @@ bool may_be_a_scan(const Path& entry) {
 }
 
 void warn_of_unread(const Path& folder, const std::vector<std::string>& names, const char* why,
-                    Warnings& warnings) {
+                    Doubts& doubts) {
   if (!names.empty())
-    warnings.push_back(
-        concat(folder.string(), ": passed over ", some_of(names, 100), ", as ", why));
+    doubts.push_back(doubt_about(folder, Doubt::unread_files, "passed over ", some_of(names, 100),
+                                 ", as ", why));
 }
 
 /// Masks that were predicted into a folder of scans are not scans.
-void drop_predictions(std::map<std::string, Path>& files, const Path& folder, Warnings& warnings) {
+void drop_predictions(std::map<std::string, Path>& files, const Path& folder, Doubts& doubts) {
   std::vector<std::string> dropped;
   std::erase_if(files, [&](const auto& entry) {
     const auto& [stem, file] = entry;
@@ -107,7 +107,7 @@ void drop_predictions(std::map<std::string, Path>& files, const Path& folder, Wa
     if (is_ours) dropped.push_back(file.filename());
     return is_ours;
   });
-  warn_of_unread(folder, dropped, "masks that voxtrain predicted", warnings);
+  warn_of_unread(folder, dropped, "masks that voxtrain predicted", doubts);
 }
 
 }  // namespace
@@ -188,7 +188,7 @@ bool repeats_a_prediction(const Path& file, const std::string& stem) {
   return false;
 }
 
-std::map<std::string, Path> find_files(const Path& folder, bool are_masks, Warnings& warnings,
+std::map<std::string, Path> find_files(const Path& folder, bool are_masks, Doubts& doubts,
                                        Dataset* dataset) {
   std::map<std::string, Path> volumes;
   const auto is_preferred = [&](const std::string& stem, const Path& file) {
@@ -240,7 +240,7 @@ std::map<std::string, Path> find_files(const Path& folder, bool are_masks, Warni
   warn_of_unread(folder, unread,
                  "neither scans that voxtrain reads nor folders of DICOM; convert them, or list "
                  "them in a manifest",
-                 warnings);
+                 doubts);
   for (const auto& [stem, file] : volumes) {
     const std::string text = name_as_utf8(stem);
     require(text == stem || !volumes.contains(text), file.string(),
@@ -251,23 +251,22 @@ std::map<std::string, Path> find_files(const Path& folder, bool are_masks, Warni
 
 }  // namespace
 
-std::map<std::string, Path> find_volumes(const Path& folder, Warnings& warnings, Dataset* dataset) {
-  return find_files(folder, false, warnings, dataset);
+std::map<std::string, Path> find_volumes(const Path& folder, Doubts& doubts, Dataset* dataset) {
+  return find_files(folder, false, doubts, dataset);
 }
 
-std::map<std::string, Path> find_masks(const Path& folder, Warnings& warnings, Dataset* dataset) {
-  return find_files(folder, true, warnings, dataset);
+std::map<std::string, Path> find_masks(const Path& folder, Doubts& doubts, Dataset* dataset) {
+  return find_files(folder, true, doubts, dataset);
 }
 
 void pair_files(const Path& folder, Dataset& dataset) {
-  std::map<std::string, Path> images =
-      find_volumes(folder / "imagesTr", dataset.warnings, &dataset);
-  drop_predictions(images, folder / "imagesTr", dataset.warnings);
+  std::map<std::string, Path> images = find_volumes(folder / "imagesTr", dataset.doubts, &dataset);
+  drop_predictions(images, folder / "imagesTr", dataset.doubts);
   std::map<std::string, Path> masks;
   const auto has_image = [&](const std::string& name) {
     return images.contains(name) || images.contains(name + channel_suffix(0));
   };
-  const auto listed = find_masks(folder / "labelsTr", dataset.warnings, &dataset);
+  const auto listed = find_masks(folder / "labelsTr", dataset.doubts, &dataset);
   for (const auto& [stem, file] : listed) {
     const std::string bare = stem.substr(0, stem.rfind(".seg"));  // as 3D Slicer names them
     masks[stem == bare + ".seg" && !has_image(stem) && !listed.contains(bare) ? bare : stem] = file;
@@ -326,11 +325,10 @@ void warn_of_unlisted(const Path& folder, Dataset& dataset) {
     if (scan_stem(file) && !is_nifti_voxel_file(file) && !listed.contains(file.filename()))
       unlisted.push_back(file.filename());
   }
-  warn_of_unread(folder / "imagesTr", unlisted, "dataset.json does not list them",
-                 dataset.warnings);
+  warn_of_unread(folder / "imagesTr", unlisted, "dataset.json does not list them", dataset.doubts);
 }
 
-std::vector<CaseFiles> find_scans(const Path& input, int channels, Warnings& warnings) {
+std::vector<CaseFiles> find_scans(const Path& input, int channels, Doubts& doubts) {
   if (ArrayName::of(input) && !std::filesystem::is_directory(input)) {
     ArrayReader arrays;
     std::vector<CaseFiles> cases;
@@ -348,20 +346,19 @@ std::vector<CaseFiles> find_scans(const Path& input, int channels, Warnings& war
     for (const Path& file : list_folder(input)) {
       if (scan_stem(file) && !holds_dicom(file)) beside.push_back(file.filename());
     }
-    warn_of_unread(input, beside, "the folder is one DICOM series; give them on their own",
-                   warnings);
+    warn_of_unread(input, beside, "the folder is one DICOM series; give them on their own", doubts);
     return {{series_case_name(input), {input}}};
   }
   if (std::filesystem::is_directory(input)) {
-    files = find_volumes(input, warnings);
-    drop_predictions(files, input, warnings);
+    files = find_volumes(input, doubts);
+    drop_predictions(files, input, doubts);
   } else {
     const std::string stem = case_stem(input).value_or(input.stem());
     files = {{stem, input}};
     // One channel's file stands for its case.
     if (const auto name = without_channel(stem);
         name && channels > 1 && peek_nifti(input).channels <= 1 && !is_in_colour(input)) {
-      Warnings of_other_cases;
+      Doubts of_other_cases;
       files = find_volumes(std::filesystem::absolute(input).parent_path(), of_other_cases);
       std::erase_if(files, [&](const auto& entry) { return without_channel(entry.first) != name; });
       // Grey pictures that are merely numbered.

@@ -1,11 +1,12 @@
 #include <climits>
-#include <regex>
 #include <set>
 
 #include "answers.hpp"
+#include "columns.hpp"
 #include "description.hpp"
 #include "layout.hpp"
 #include "voxtrain/base/table.hpp"
+#include "voxtrain/base/vectors.hpp"
 #include "voxtrain/image/scan.hpp"
 #include "voxtrain/store/records.hpp"
 
@@ -21,14 +22,19 @@ bool needs_labels(ManifestUse use) {
   return use == ManifestUse::packing || use == ManifestUse::scoring;
 }
 
+bool is_for_a_store(ManifestUse use) {
+  return use == ManifestUse::packing || use == ManifestUse::pretraining;
+}
+
 struct Columns {
-  Columns(const Table& table, const Path& file, ManifestUse use)
+  Columns(const Table& table, const Path& file, ManifestUse use, Doubts& doubts)
       : name(table.column("case")),
         mask(table.column("mask")),
         full_mask(mask < 0 ? -1 : table.column("full_mask")),
         class_name(table.column("class")),
-        group(table.column("group")),
-        fold(table.column("fold")) {
+        group(group_column(table, file, doubts)),
+        fold(table.column("fold")),
+        split(is_for_a_store(use) ? split_column(table, file, doubts) : -1) {
     std::multimap<std::int64_t, int> by_channel;
     for (int column = 0; column < std::ssize(table.header); ++column) {
       const std::string& title = table.header[column];
@@ -67,35 +73,37 @@ struct Columns {
   int class_name;
   int group;
   int fold;
+  int split;
   std::vector<int> images;
   AnswerColumns answers;
 };
 
-/// Of columns that look as if they were meant to keep cases apart.
-void warn_of_unused(const Table& table, const Columns& columns, const Path& file,
-                    Warnings& warnings) {
-  static const std::regex person(
-      "(patient|subject|participant|person|pat|subj|sub|pt)(id|uid|name|no|nr|number|code|key)?|p?"
-      "id|mrn");
-  static const std::regex side(
-      "(cv|k|data|val|validation)?(split|folds?|set|subset|partition)(id|index)?");
-  for (std::size_t column = 0; column < table.header.size(); ++column) {
-    const std::string title = plain_name(table.header[column].substr(0, 40));
-    const bool is_person = columns.group < 0 && std::regex_match(title, person);
-    const bool is_side = columns.fold < 0 && std::regex_match(title, side);
-    if (!is_person && !is_side) continue;
-    std::set<std::string> seen;
-    bool repeats = false;
-    for (const Row& row : table.rows)
-      repeats =
-          (!unless_missing(row[column]).empty() && !seen.insert(row[column]).second) || repeats;
-    if (!repeats || seen.size() < 2) continue;
-    warnings.push_back(concat(
-        file.string(), ": its column ", table.titles[column],
-        is_person ? " repeats, but is not used, so one patient may be in several folds; name it "
-                    "group to keep them together"
-                  : " is not used; to choose the folds, give numbers in a column named fold"));
+/// They were named with the rest, so that they have the names that `predict` will give them.
+void set_test_cases_aside(Dataset& dataset, const Path& file) {
+  for (CaseFiles& files : std::exchange(dataset.cases, {}))
+    (files.is_test ? dataset.test_cases : dataset.cases).push_back(std::move(files));
+  if (dataset.test_cases.empty()) return;
+  require(!dataset.cases.empty() || !dataset.problems.empty(), file.string(),
+          ": has only test cases, which are never packed; give it to `voxtrain predict`");
+  dataset.doubts.push_back(doubt_about(file, Doubt::columns, "has ",
+                                       counted(std::ssize(dataset.test_cases), "test case"),
+                                       ", which the store will not have"));
+  std::set<std::string> groups;
+  std::set<Path> images;
+  for (const CaseFiles& files : dataset.test_cases) {
+    groups.insert(plain_name(files.group));
+    images.insert(files.images.front());
   }
+  groups.erase("");
+  std::vector<std::string> leaking;
+  for (const CaseFiles& files : dataset.cases) {
+    if (groups.contains(plain_name(files.group)) || images.contains(files.images.front()))
+      leaking.push_back(files.name);
+  }
+  if (!leaking.empty())
+    dataset.doubts.push_back(doubt_of(
+        leaking, Doubt::leak,
+        "share a group or an image with a test case; put all of a patient's cases on one side"));
 }
 
 /// Files are named for their cases, unless that makes two alike, as with p1/ct.nii and p2/ct.nii;
@@ -148,7 +156,10 @@ CaseFiles case_from(const Row& row, const Columns& columns, const Path& folder, 
     files.images.push_back(path_in(column));
   }
   if (!cell(columns.mask).empty()) files.mask = path_in(columns.mask);
-  if (use == ManifestUse::predicting) return files;
+  const Side side = side_named(cell(columns.split));
+  files.is_test = side == Side::test;
+  if (use == ManifestUse::predicting || files.is_test) return files;
+  if (side == Side::validation && columns.fold < 0) files.fold = 0;
   if (use == ManifestUse::pretraining) {
     files.mask.clear();
   } else if (!unless_missing(cell(columns.full_mask)).empty()) {
@@ -218,19 +229,20 @@ void parse_manifest(const std::string& text, const Path& file, ManifestUse use, 
   };
   const Table table = parse_table(
       text, file, marks_header, use == ManifestUse::scoring ? "case or image" : "image or image_0");
-  const Columns columns(table, file, use);
+  const Columns columns(table, file, use, dataset.doubts);
   require(!table.rows.empty(), file.string(),
           ": has no rows under its header; add one for each case");
   dataset.task = columns.task();
   if (!columns.answers.empty()) static_cast<Labelling&>(dataset) = {columns.answers.labels()};
   dataset.splits_file = file;
-  warn_of_unused(table, columns, file, dataset.warnings);
+  if (use == ManifestUse::packing) append(dataset.doubts, unread_targets(table, file));
   ArrayReader arrays;
   for (std::size_t i = 0; i < table.rows.size(); ++i) {
     try {
       const CaseFiles row = case_from(table.rows[i], columns, file.parent_path(), use);
-      std::vector<CaseFiles> cases = cases_in_arrays(row, file.parent_path(), use, arrays);
-      columns.answers.fill_in(table.rows[i], file.parent_path(), arrays, cases);
+      std::vector<CaseFiles> cases = cases_in_arrays(
+          row, file.parent_path(), row.is_test ? ManifestUse::predicting : use, arrays);
+      if (!row.is_test) columns.answers.fill_in(table.rows[i], file.parent_path(), arrays, cases);
       std::ranges::move(cases, std::back_inserter(dataset.cases));
     } catch (const Error& error) {
       const std::string name = columns.name < 0 ? "" : table.rows[i][columns.name];
@@ -241,6 +253,7 @@ void parse_manifest(const std::string& text, const Path& file, ManifestUse use, 
   name_cases(dataset.cases, file.parent_path());
   std::ranges::stable_sort(dataset.cases, {}, &CaseFiles::name);
   drop_duplicates(dataset, file);
+  set_test_cases_aside(dataset, file);
 }
 
 Dataset read_manifest(const Path& file, ManifestUse use) {

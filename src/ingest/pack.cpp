@@ -7,6 +7,7 @@
 #include "packing.hpp"
 #include "voxtrain/base/log.hpp"
 #include "voxtrain/base/random.hpp"
+#include "voxtrain/base/vectors.hpp"
 #include "voxtrain/cluster/folder_lock.hpp"
 #include "voxtrain/ingest/folds.hpp"
 #include "voxtrain/ingest/survey.hpp"
@@ -15,43 +16,49 @@ namespace voxtrain {
 namespace {
 
 /// Only an empty folder or an unfinished store may be written to.
-/// Returns the shards that are there.
-std::vector<std::string> check_destination(const Path& store, Storage& storage) {
+void check_destination(const Path& store, Storage& storage) {
   const auto files = storage.list();
   require(
       !files.contains(index_name), store.string(),
       ": is already a finished store; choose another folder, remove this one first, or give --add");
-  std::vector<std::string> shards;
   for (const auto& [name, bytes] : files) {
     require(name.starts_with("shard-"), store.string(), ": already holds ", name,
             "; choose an empty folder for the store");
-    shards.push_back(name);
   }
-  return shards;
 }
 
-/// Everything but where the cases' tables will lie.
-StoreIndex plan_store(const Dataset& dataset, const Survey& survey, const PackOptions& options) {
-  StoreIndex index{.folder = options.store,
-                   .plan = plan_dataset(dataset, survey, options.spacing),
-                   .skipped = survey.problems,
-                   .warnings = dataset.warnings,
-                   .fingerprints = {survey.layout}};
-  const std::vector<const CaseFiles*> cases = append_cases(index, dataset, survey);
-  assign_folds(index, dataset, cases);
+/// Where no case has its geometry, none is the odd one out. Returns whether that is so.
+bool all_lack_geometry(Survey& survey) {
+  std::set<std::string> lacking;
+  for (const Doubt& doubt : survey.doubts) {
+    if (is_about_geometry(doubt)) lacking.insert(doubt.cases.front());
+  }
+  if (lacking.empty() || lacking.size() < survey.cases.size()) return false;
+  expect_geometry(survey.doubts, {.source = {.lacks_geometry = true}});
+  return true;
+}
+
+Doubts doubts_about_peaks(const Survey& survey) {
+  Doubts doubts;
   for (std::size_t i = 0; i < survey.peaks.size(); ++i) {
     if (const double divisor = divisor_for(survey.peaks[i]); divisor != 1)
-      index.warnings.push_back(concat("channel ", i, " (", survey.channels[i], ") reaches ",
-                                      survey.peaks[i],
-                                      ", which 16 bits cannot hold; all cases are "
-                                      "divided by ",
-                                      divisor, ", and so will scans to predict be"));
+      doubts.push_back(doubt_of({}, Doubt::odd_case, "channel ", i, " (", survey.channels[i],
+                                ") reaches ", survey.peaks[i],
+                                ", which 16 bits cannot hold; all cases are divided by ", divisor,
+                                ", and so will scans to predict be"));
   }
-  std::ranges::move(audit_store(index), std::back_inserter(index.warnings));
-  std::ranges::copy(survey.warnings, std::back_inserter(index.warnings));
-  assign_shards(index, 0, options.shard_bytes);
-  index.identity = identity_for(to_json_text(index.plan), index, survey);
-  return index;
+  return doubts;
+}
+
+DataPlan plan_for(const Dataset& dataset, const Survey& survey, const PackOptions& options) {
+  DataPlan plan = plan_dataset(dataset, survey, options.spacing);
+  plan.source = source_plan_of(options.reading);
+  if (options.channels.empty()) return plan;
+  require(options.channels.size() == plan.channels.size(), options.dataset.path.string(), ": has ",
+          counted(std::ssize(plan.channels), "channel"), ", and the model of --plan-from ",
+          options.channels.size(), "; give it those, or only the model's --spacing");
+  plan.channels = options.channels;
+  return plan;
 }
 
 }  // namespace
@@ -61,23 +68,50 @@ StoreIndex pack(Cluster& cluster, const PackOptions& options) {
       cluster.together([&] { return open_storage(options.store, cluster.deadline()); });
   cluster.on_root([&] { check_destination(options.store, *storage); });
   const Dataset dataset = read_dataset(cluster, options.dataset, options.reading);
+  // Before the cases are read, which may take hours.
+  if (std::ranges::any_of(dataset.doubts, [&](const Doubt& doubt) {
+        return options.scrutiny.finds_harm_in(doubt);
+      }))
+    heed(dataset.doubts, options.scrutiny, options.dataset.path);
   Survey survey = survey_dataset(cluster, dataset, options.reading);
+  const bool lacks_geometry = all_lack_geometry(survey);
+  reject_harmful(dataset, survey, options.scrutiny);
   if (!survey.cases.empty())
     reject_oversized(cluster, dataset, survey, options.spacing.value_or(usual_spacing(survey)),
                      options.spacing || part_of<IngestTask>(dataset.task).keeps_usual_spacing());
-  StoreIndex index = cluster.together([&] {
+  StoreIndex index{.folder = options.store,
+                   .storage = storage,
+                   .skipped = problems_for_the_record(dataset, survey),
+                   .fingerprints = {survey.layout}};
+  Doubts doubts = dataset.doubts;
+  cluster.together([&] {
     check_problems(survey, options);
-    return plan_store(dataset, survey, options);
+    index.plan = plan_for(dataset, survey, options);
+    index.plan.source.lacks_geometry = lacks_geometry;
+    append(doubts, assign_folds(index, dataset, append_cases(index, dataset, survey)));
   });
-  heed(index.warnings, options.is_strict, options.dataset.path);
+  for (const Doubts& more : {doubts_about_peaks(survey), audit_store(index), survey.doubts})
+    append(doubts, more);
+  heed(doubts, options.scrutiny, options.dataset.path);
+  index.doubts = for_the_record(doubts);
+
+  Packed cases;
+  for (const CaseFacts& facts : survey.cases) cases.emplace_back(cases.size(), facts);
+  index.identity = identity_for(to_json_text(index.plan), index, cases);
+  place_new_rows(index, 0);
+  if (has_groups(dataset.cases)) {
+    for (const CaseFacts& facts : survey.cases)
+      index.groups.push_back(group_hash(dataset.cases[facts.index]));
+    key_groups(index, GroupKey::of_user(cluster));
+  }
 
   std::optional<FolderLock> lock;
-  const std::vector<std::string> finished = cluster.from_root([&] {
+  cluster.on_root([&] {
     if (!is_remote(options.store)) lock.emplace(options.store);
-    return check_destination(options.store, *storage);
+    check_destination(options.store, *storage);
   });
-  index.storage = storage;
-  write_store(cluster, dataset, survey, index, options, {finished.begin(), finished.end()});
+  write_cases(cluster, index, dataset, cases, options);
+  publish_index(cluster, index, std::nullopt, 0);
   return index;
 }
 

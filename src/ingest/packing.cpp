@@ -3,9 +3,10 @@
 #include <algorithm>
 
 #include "ingest_task.hpp"
+#include "layout.hpp"
 #include "voxtrain/base/log.hpp"
 #include "voxtrain/base/random.hpp"
-#include "voxtrain/ingest/folds.hpp"
+#include "voxtrain/base/vectors.hpp"
 
 namespace voxtrain {
 
@@ -32,6 +33,24 @@ void reject_oversized(Cluster& cluster, const Dataset& dataset, Survey& survey,
                 [&](const CaseFacts& facts) { return !problems[facts.index].empty(); });
 }
 
+void reject_harmful(const Dataset& dataset, Survey& survey, const Scrutiny& scrutiny) {
+  std::map<std::string, Doubts> harms;
+  for (const Doubt& doubt : survey.doubts) {
+    if (scrutiny.finds_harm_in(doubt)) harms[doubt.cases.front()].push_back(doubt);
+  }
+  std::set<std::string> good;
+  std::erase_if(survey.cases, [&](const CaseFacts& facts) {
+    const CaseFiles& files = dataset.cases[facts.index];
+    const auto problem = problem_in(files, [&] { check_case(harms[files.name], scrutiny); });
+    if (problem) survey.problems.push_back(concat(files.name, ": ", *problem));
+    if (!problem) good.insert(files.name);
+    return problem.has_value();
+  });
+  std::ranges::sort(survey.problems);
+  std::erase_if(survey.doubts,
+                [&](const Doubt& doubt) { return !good.contains(doubt.cases.front()); });
+}
+
 void check_problems(const Survey& survey, const PackOptions& options) {
   const std::string list = list_problems(survey.problems);
   require(!survey.cases.empty(), options.dataset.path.string(), ": has no good case, and ", list);
@@ -43,53 +62,86 @@ void check_problems(const Survey& survey, const PackOptions& options) {
   warn("leaving out ", list);
 }
 
-void assign_shards(StoreIndex& index, std::size_t first, std::optional<std::int64_t> shard_bytes) {
-  const std::int64_t most =
-      shard_bytes.value_or(std::clamp<std::int64_t>(index.total_bytes() / 32, 4 << 20, 1 << 30));
-  int shard = first == 0 ? 0 : index.rows[first - 1].shard + 1;
-  std::int64_t filled = 0;
-  for (std::size_t i = first; i < index.rows.size(); ++i) {
-    if (filled > 0 && filled + index.case_bytes(i) > most) {
-      ++shard;
-      filled = 0;
-    }
-    index.rows[i].shard = shard;
-    filled += index.case_bytes(i);
+std::vector<std::string> problems_for_the_record(const Dataset& dataset, const Survey& survey) {
+  std::map<std::string, const CaseFiles*> by_name;
+  for (const CaseFiles& files : dataset.cases) by_name.emplace(files.name, &files);
+  std::vector<std::string> recorded = survey.problems;
+  for (std::string& problem : recorded) {
+    const auto found = by_name.find(problem.substr(0, problem.find(": ")));
+    if (found == by_name.end()) continue;
+    const CaseFiles& files = *found->second;
+    std::string cause = problem.substr(files.name.size() + 2);
+    // What is said of a DICOM series may name any of its files.
+    const bool are_plain = std::ranges::all_of(
+        files.images, [](const Path& image) { return case_stem(image).has_value(); });
+    const auto hide = [&](const std::string& path, const std::string& role) {
+      for (std::size_t at = 0; !path.empty() && (at = cause.find(path, at)) != std::string::npos;
+           at += role.size())
+        cause.replace(at, path.size(), role);
+    };
+    hide(files.full_mask, "its full mask");
+    hide(files.mask, "its mask");
+    for (const Path& image : files.images) hide(image, "its image");
+    problem = concat(files.name, ": ",
+                     are_plain ? cause : "its DICOM files were refused; `voxtrain pack` says why");
   }
+  return recorded;
+}
+
+bool has_groups(const std::vector<CaseFiles>& cases) {
+  return std::ranges::any_of(cases, [](const CaseFiles& files) { return !files.group.empty(); });
+}
+
+void place_new_rows(StoreIndex& index, std::size_t first) {
+  for (std::size_t row = first; row < index.rows.size(); ++row)
+    index.marks[row].place = Random(row).fork(index.identity).bits();
+}
+
+void forget_cases(StoreIndex& index, const std::set<std::string>& names) {
+  const auto is_named = [&](const std::string& name) { return names.contains(name); };
+  for (Doubt& doubt : std::exchange(index.doubts, {})) {
+    if (std::erase_if(doubt.cases, is_named) == 0 || !doubt.cases.empty())
+      index.doubts.push_back(doubt);
+  }
+  std::erase_if(index.skipped, [&](const std::string& problem) {
+    return is_named(problem.substr(0, problem.find(": ")));
+  });
+}
+
+void key_groups(StoreIndex& index, const GroupKey& key) {
+  for (std::uint64_t& group : index.groups) group = key.hash(group);
+  index.group_key = key.id();
 }
 
 std::vector<const CaseFiles*> append_cases(StoreIndex& index, const Dataset& dataset,
                                            const Survey& survey) {
   // A store from before they were taken stays without.
   const bool has_fingerprints = index.fingerprints.hashes.size() == index.rows.size();
-  index.groups.resize(index.rows.size());
   std::vector<const CaseFiles*> cases;
   for (const CaseFacts& facts : survey.cases) {
     const CaseFiles& files = dataset.cases[facts.index];
     cases.push_back(&files);
     part_of<IngestTask>(dataset.task).index_targets(index, files);
     index.names.push_back(files.name);
-    index.groups.push_back(group_hash(files));
+    index.marks.push_back({0, facts.mask, facts.reference});
+    append(index.fingerprints.pieces, survey.pieces.at(facts.index));
     index.fingerprints.hashes.push_back(facts.hash);
     std::ranges::copy(survey.measures.at(facts.index),
                       std::back_inserter(index.fingerprints.measures));
     index.rows.push_back({.geometry = geometry_of(files.images.front(), facts.extent, facts.box,
                                                   facts.spacing, index.plan.spacing)});
   }
-  if (std::ranges::count(index.groups, 0) == std::ssize(index.groups)) index.groups.clear();
   if (!has_fingerprints) index.fingerprints = {};
   return cases;
 }
 
-std::string identity_for(const std::string& before, const StoreIndex& index, const Survey& survey) {
+std::string identity_for(const std::string& before, const StoreIndex& index, const Packed& cases) {
   Random identity = Random(0).fork(before);
-  for (std::size_t row = index.rows.size() - survey.cases.size();
-       const CaseFacts& facts : survey.cases) {
+  for (const auto& [row, facts] : cases) {
     identity = identity.fork(index.names[row])
                    .fork(facts.content)
                    .fork(index.rows[row].trains_in)
                    .fork(index.rows[row].validates_in);
-    ++row;
   }
   for (const std::uint8_t label : index.classes) identity = identity.fork(label);
   if (!index.answers.empty()) identity = identity.fork(checksum(index.answers));

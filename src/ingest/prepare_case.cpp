@@ -188,7 +188,7 @@ void add_labels(PackedCase& packed, Volume<Label> labels, const DataPlan& plan) 
   packed.original_mask = std::move(labels);
 }
 
-Warnings label_losses(const PackedCase& packed, const DataPlan& plan) {
+Doubts label_losses(const PackedCase& packed, const DataPlan& plan) {
   const auto& [original_extent, box, extent, spacing] = packed.geometry;
   const bool is_cropped = box.extent != original_extent;
   if (!is_cropped && std::ranges::equal(extent, box.extent, std::greater_equal{})) return {};
@@ -199,17 +199,18 @@ Warnings label_losses(const PackedCase& packed, const DataPlan& plan) {
       static_cast<double>(voxels(box.extent)) / static_cast<double>(voxels(extent));
   Spacing finer{};
   for (int axis = 0; axis < 3; ++axis) finer[axis] = std::min(spacing[axis], plan.spacing[axis]);
-  Warnings losses;
+  Doubts losses;
   for (std::size_t i = 1; i < plan.labels.size(); ++i) {
     const std::string label =
         concat("label ", plan.labels[i].value, " (", plan.labels[i].name, ')');
     if (inside[i] < 0.95 * before[i])
-      losses.push_back(concat(label, " has ", before[i] - inside[i], " of its ", before[i],
-                              " voxels where the image is zero, and these are cropped away"));
+      losses.push_back(doubt_of({}, Doubt::lost_voxels, label, " has ", before[i] - inside[i],
+                                " of its ", before[i],
+                                " voxels where the image is zero, and these are cropped away"));
     if (after[i] * growth < 0.5 * inside[i])
-      losses.push_back(concat(label, " goes from ", inside[i], " voxels to ", after[i], " at ",
-                              show(plan.spacing), "; --spacing ", join(finer, "x"),
-                              " would keep it"));
+      losses.push_back(doubt_of({}, Doubt::lost_voxels, label, " goes from ", inside[i],
+                                " voxels to ", after[i], " at ", show(plan.spacing), "; --spacing ",
+                                join(finer, "x"), " would keep it"));
   }
   return losses;
 }

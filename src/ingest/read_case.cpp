@@ -29,8 +29,9 @@ void fill_non_finite(Scan& scan, const Path& file) {
     float least = std::numeric_limits<float>::max();
     for (const float value : channel.values) least = is_bad(value) ? least : std::min(least, value);
     std::ranges::replace_if(channel.values, is_bad, least);
-    scan.warnings.push_back(concat(file.string(), ": NaN or infinite in ", counted(count, "voxel"),
-                                   ", which took its least value, ", least));
+    scan.doubts.push_back(doubt_about(file, Doubt::odd_values, "NaN or infinite in ",
+                                      counted(count, "voxel"), ", which took its least value, ",
+                                      least));
   }
 }
 
@@ -52,7 +53,8 @@ void match_colours(Scan& scan, int channels, const Path& file) {
     grey[i] = 0.299F * grey[i] + 0.587F * scan.channels[1].values[i] +
               0.114F * scan.channels[2].values[i];
   scan.channels.resize(1);
-  scan.warnings.push_back(file.string() + ": is in colour, and is made grey as the others are");
+  scan.doubts.push_back(
+      doubt_about(file, Doubt::odd_values, "is in colour, and is made grey as the others are"));
 }
 
 /// How much of `grid` lies within `other`.
@@ -73,21 +75,23 @@ double share_covered(const Grid& grid, const Grid& other) {
 
 void add_channels(Scan& all, const Path& first, Scan scan, const Path& file,
                   const Reading& reading) {
-  std::ranges::move(scan.warnings, std::back_inserter(all.warnings));
+  std::ranges::move(scan.doubts, std::back_inserter(all.doubts));
   if (!all.frame_of_reference.empty() && !scan.frame_of_reference.empty() &&
       all.frame_of_reference != scan.frame_of_reference)
-    all.warnings.push_back(concat(file.string(), ": has another frame of reference than ",
-                                  first.string(), ", so the two may not line up; register them"));
+    all.doubts.push_back(doubt_about(file, Doubt::frame_of_reference,
+                                     "has another frame of reference than ", first.string(),
+                                     ", so the two may not line up; register them"));
   const bool moves = !lie_alike(scan.space, all.space);
   if (moves) {
     all.has_moved_channels = true;
     check_resampling(file, scan.grid, first, all.grid, reading);
     const double covered = share_covered(all.grid, scan.grid);
-    all.warnings.push_back(
-        concat(file.string(), ": was resampled onto the grid of ", first.string(),
-               covered < 0.75 ? concat(", but overlaps only ", fixed(100 * covered, 0),
-                                       "% of it; check that they are of one examination")
-                              : ""));
+    all.doubts.push_back(doubt_about(file, covered < 0.75 ? Doubt::lost_voxels : Doubt::resampled,
+                                     "was resampled onto the grid of ", first.string(),
+                                     covered < 0.75
+                                         ? concat(", but overlaps only ", fixed(100 * covered, 0),
+                                                  "% of it; check that they are of one examination")
+                                         : ""));
   }
   for (Volume<float>& channel : scan.channels)
     all.channels.push_back(moves ? regrid_image(channel, scan.grid, all.grid) : std::move(channel));
@@ -95,11 +99,21 @@ void add_channels(Scan& all, const Path& first, Scan scan, const Path& file,
 
 }  // namespace
 
-void heed(const Warnings& warnings, bool is_strict, const Path& source) {
-  require<SharedError>(!is_strict || warnings.empty(), source.string(), ": has ",
-                       counted(std::ssize(warnings), "warning"), ":\n  ", join(warnings, "\n  "),
-                       "\nCorrect the data, or leave out --strict.");
-  warn_of_each(warnings);
+Reading as_planned(Reading reading, const DataPlan& plan) {
+  const SourcePlan& source = plan.source;
+  if (!reading.geometry.spacing) reading.geometry.spacing = source.spacing;
+  if (reading.geometry.axes.empty()) reading.geometry.axes = source.axes;
+  if (reading.series.empty()) reading.series = source.series;
+  reading.resamples = reading.resamples || plan.resamples_channels;
+  reading.trusts_indices = reading.trusts_indices || source.trusts_indices;
+  return reading;
+}
+
+SourcePlan source_plan_of(const Reading& reading) {
+  // Another patient's series of that number may be anything.
+  const bool is_described = reading.series.find_first_not_of("0123456789.") != std::string::npos;
+  return {reading.geometry.spacing, reading.geometry.axes, is_described ? reading.series : "",
+          reading.resamples, reading.trusts_indices};
 }
 
 Scan read_placed(const Path& file, const Reading& reading, std::size_t channel) {
@@ -122,8 +136,9 @@ Scan read_placed(const Path& file, const Reading& reading, std::size_t channel) 
       scan.voxel_type, beside.string());
   placed.channels = std::move(scan.channels);
   if (!has_spacing)
-    placed.warnings.push_back(concat(file.string(), ": has no ", beside.filename().string(),
-                                     " beside it; its spacing is taken to be 1 mm"));
+    placed.doubts.push_back(
+        doubt_about(file, Doubt::no_spacing, "has no ", beside.filename().string(),
+                    " beside it; its spacing is taken to be 1 mm; add that file"));
   return placed;
 }
 
@@ -134,7 +149,9 @@ Scan read_images(const CaseFiles& files, int channels, const Reading& reading) {
     fill_non_finite(scan, file);
     if (channels > 0 && scan.description.starts_with(prediction_stamp) &&
         scan.voxel_type.starts_with("uint"))
-      scan.warnings.push_back(file.string() + ": is a mask that voxtrain predicted, not a scan");
+      scan.doubts.push_back(
+          doubt_about(file, Doubt::own_prediction,
+                      "is a mask that voxtrain predicted, not a scan; give the scan"));
     if (all.channels.empty()) {
       all = std::move(scan);
     } else {
@@ -181,6 +198,17 @@ LoadedCase CaseLoader::load(const CaseFiles& files) {
   }
   task.load_targets(loaded, image, its_mask, dataset_, reading_);
   return loaded;
+}
+
+PackedCase pack_case(CaseLoader& loader, const CaseFiles& files, const DataPlan& plan,
+                     Doubts& losses) try {
+  auto [scan, labels, unnamed, full_labels] = loader.load(files);
+  PackedCase packed = prepare_image(std::move(scan), files.images.front(), plan);
+  losses = part_of<IngestTask>(plan.network.task()).pack_targets(packed, std::move(labels), plan);
+  if (!full_labels.values.empty()) packed.original_mask = std::move(full_labels);
+  return packed;
+} catch (const std::bad_alloc&) {
+  fail(files.name, ": ", too_large_for_memory(files));
 }
 
 }  // namespace voxtrain

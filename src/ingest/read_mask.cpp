@@ -13,6 +13,21 @@ Mask read_mask(const Path& file, const Labelling& labelling, const ScanPlace* sc
   fail(file.string(), ": is in no format of masks that is read; export it as NIfTI");
 }
 
+std::string sealed_stamp(const std::string& stamp, std::uint32_t seal) {
+  return stamp.empty() ? stamp : concat(stamp, " #", std::hex, seal);
+}
+
+std::string without_seal(const std::string& description) {
+  return description.substr(0, description.find(" #"));
+}
+
+bool is_bare_prediction(const Mask& mask) {
+  const std::string stamp = without_seal(mask.description);
+  return stamp.starts_with(prediction_stamp) &&
+         (stamp == mask.description || dicom_segmentations().holds(mask.file) ||
+          mask.description == sealed_stamp(stamp, checksum(mask.values.values)));
+}
+
 Volume<Label> label_indices(const Mask& mask, const Labelling& labelling) {
   constexpr int undeclared = -1;
   std::vector<std::int16_t> index_of(max_label_value + 1, undeclared);

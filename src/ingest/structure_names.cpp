@@ -12,8 +12,9 @@ namespace voxtrain {
 namespace {
 
 bool is_same_structure(const std::string& structure, const std::string& name) {
-  return plain_name(structure) == plain_name(as_structure_name(name)) ||
-         plain_name(structure) == plain_name(name);
+  return std::ranges::count(structure, '+') == std::ranges::count(name, '+') &&
+         (plain_name(structure) == plain_name(as_structure_name(name)) ||
+          plain_name(structure) == plain_name(name));
 }
 
 void show_fates(const std::map<std::string, int>& counts, const Labelling& labelling) {
@@ -90,7 +91,8 @@ void settle_structures(Cluster& cluster, const Path& source, Dataset& dataset) {
     dataset.labels = {{"background", 0}};
     std::set<std::string> seen;
     for (const auto& [name, count] : counts) {
-      if (seen.insert(plain_name(name)).second)
+      // "PTV+5" and "PTV-5" are two, and "PTV_5" is another spelling of the second.
+      if (seen.insert(plain_name(name) + std::string(std::ranges::count(name, '+'), '+')).second)
         dataset.labels.push_back({name, static_cast<int>(dataset.labels.size())});
     }
   }

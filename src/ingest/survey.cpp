@@ -3,11 +3,14 @@
 #include <algorithm>
 #include <cctype>
 #include <cmath>
+#include <numeric>
 
 #include "ingest_task.hpp"
 #include "voxtrain/base/log.hpp"
 #include "voxtrain/base/random.hpp"
 #include "voxtrain/base/statistics.hpp"
+#include "voxtrain/base/vectors.hpp"
+#include "voxtrain/image/components.hpp"
 
 namespace voxtrain {
 namespace {
@@ -47,6 +50,25 @@ std::vector<float> sound_intensities(const std::vector<Intensity>& sample, const
   return values;
 }
 
+/// See `Fingerprints::pieces`.
+std::vector<std::uint8_t> pieces_of(const Volume<Label>& labels, std::size_t classes) {
+  if (labels.values.empty()) return {};
+  // What lies under the ignore label might join pieces, or be one.
+  if (std::ranges::find(labels.values, ignored_label) != labels.values.end())
+    return std::vector(classes, many_pieces);
+  std::vector<int> values(classes - 1);
+  std::iota(values.begin(), values.end(), 1);
+  const Components components(labels, values);
+  std::vector<std::uint8_t> counts(classes);
+  for (const Components::Piece& piece : components.pieces())
+    counts[piece.value] += counts[piece.value] < many_pieces ? 1 : 0;
+  return counts;
+}
+
+std::uint32_t mark_of(const Volume<Label>& labels) {
+  return labels.values.empty() ? 0 : checksum(labels.values, checksum(labels.extent)) | 1U;
+}
+
 /// What one rank has found.
 class Surveyor {
  public:
@@ -70,18 +92,13 @@ class Surveyor {
         regions_of(scan, has_full ? full_labels : labels, dataset_.labels.size());
     sample_intensities(index, scan, labels);
     std::ranges::copy(measures_of(scan, regions), std::back_inserter(measures_));
-    CaseFacts& facts = found_.cases.emplace_back(
-        CaseFacts{index, scan.grid.extent, nonzero_box(scan), scan.grid.spacing(), content,
-                  hash_of(scan), scan.has_moved_channels, scan.is_picture});
+    append(pieces_, pieces_of(has_full ? full_labels : labels, dataset_.labels.size()));
+    found_.cases.push_back({index, scan.grid.extent, nonzero_box(scan), scan.grid.spacing(),
+                            content, hash_of(scan), scan.has_moved_channels, scan.is_picture,
+                            mark_of(labels), mark_of(has_full ? full_labels : labels)});
     places_.add(regions, scan.grid.extent, scan.grid.spacing());
     segments_.add(files.name, unnamed);
-    for (const std::string& warning : scan.warnings) {
-      if (warning.ends_with(spacing_advice)) {
-        facts.lacks_spacing = true;
-      } else {
-        found_.warnings.push_back(concat(files.name, ": ", warning));
-      }
-    }
+    append(found_.doubts, of_case(files.name, scan.doubts));
   }
 
   Survey gather(Cluster& cluster, std::vector<std::string> problems) {
@@ -89,16 +106,16 @@ class Surveyor {
                .problems = std::move(problems),
                .layout = {dataset_.channels.size(),
                           part_of<StoreTask>(dataset_.task).measured_labels(dataset_)},
-               .warnings = cluster.gather(found_.warnings)};
+               .doubts = gather_doubts(cluster, found_.doubts)};
     const std::vector<float> measures = cluster.gather(measures_);
     const std::size_t count = all.layout.count();
-    for (std::size_t i = 0; i < all.cases.size(); ++i)
+    const std::vector<std::uint8_t> pieces = cluster.gather(pieces_);
+    for (std::size_t i = 0; i < all.cases.size(); ++i) {
       all.measures[all.cases[i].index].assign(&measures[i * count], &measures[i * count] + count);
+      const auto own = std::span(pieces).subspan(i * all.layout.labels, all.layout.labels);
+      all.pieces[all.cases[i].index].assign(own.begin(), own.end());
+    }
     std::ranges::sort(all.cases, {}, &CaseFacts::index);
-    if (const auto lacking = std::ranges::count_if(all.cases, &CaseFacts::lacks_spacing);
-        lacking > 0)
-      all.warnings.push_back(
-          concat("the arrays of ", counted(lacking, "case"), " have ", spacing_advice));
     const auto conflicts = segments_.conflicts(cluster);
     for (const auto& [name, problem] : conflicts) all.problems.push_back(problem);
     std::erase_if(all.cases, [&](const CaseFacts& facts) {
@@ -165,6 +182,7 @@ class Surveyor {
   CaseLoader loader_;
   Survey found_;
   std::vector<float> measures_;                      ///< of `found_.cases`, end to end
+  std::vector<std::uint8_t> pieces_;                 ///< likewise
   std::vector<std::vector<Intensity>> intensities_;  ///< by channel
   SegmentValues segments_;
   LabelPlaces places_;

@@ -6,7 +6,7 @@
 namespace voxtrain {
 namespace {
 
-constexpr h5::Format model_format{"voxtrain model", 2};
+constexpr h5::Format model_format{"voxtrain model", 3};
 constexpr const char* remedy =
     "copy it again, or remove it and run `voxtrain train` again to rewrite it from the checkpoint";
 
@@ -22,6 +22,13 @@ std::uint32_t Model::checksum() const {
   std::uint32_t sum = voxtrain::checksum(to_json_text(plan));
   for (const auto& [name, tensor] : weights) sum = voxtrain::checksum(tensor.values, sum);
   return sum;
+}
+
+void Model::shift_logits(float times) {
+  if (plan.prior_shifts.empty()) return;
+  std::vector<float>& bias = weights["head.0.bias"].values;
+  require(bias.size() == plan.prior_shifts.size(), "a model's head does not fit its labels");
+  for (std::size_t i = 0; i < bias.size(); ++i) bias[i] += times * plan.prior_shifts[i];
 }
 
 Bytes model_bytes(const Model& model) {
@@ -50,21 +57,29 @@ Model model_from(std::span<const std::byte> image, const Path& path) {
   return model_in(h5::File::from_bytes(image, path, model_format, remedy), path);
 }
 
+std::vector<Path> list_parts(const std::string& text) {
+  std::vector<Path> parts;
+  if (std::error_code too_long; !std::filesystem::exists(text, too_long)) {
+    for (const std::string& part : split(text, ',')) {
+      if (!part.empty()) parts.emplace_back(part);
+    }
+  }
+  if (parts.empty()) parts.emplace_back(text);
+  return parts;
+}
+
 std::vector<Path> list_runs(const std::string& text) {
   namespace fs = std::filesystem;
   const auto is_run = [](const Path& folder) {
     return fs::exists(folder / "model.h5") || fs::exists(folder / "results.h5");
   };
   std::vector<Path> runs;
-  std::error_code too_long;
-  if (!fs::exists(text, too_long)) {
-    for (const std::string& part : split(text, ',')) {
-      if (!part.empty()) runs.emplace_back(part);
-    }
-  } else if (fs::is_directory(text) && !is_run(text)) {
-    std::ranges::copy_if(list_folder(text), std::back_inserter(runs), is_run);
+  for (const Path& part : list_parts(text)) {
+    const std::size_t before = runs.size();
+    if (std::error_code too_long; fs::is_directory(part, too_long) && !is_run(part))
+      std::ranges::copy_if(list_folder(part), std::back_inserter(runs), is_run);
+    if (runs.size() == before) runs.push_back(part);
   }
-  if (runs.empty()) runs.emplace_back(text);
   return runs;
 }
 
@@ -74,23 +89,25 @@ std::vector<Model> read_ensemble(const std::vector<Path>& paths) {
     const DataPlan& plan = models.emplace_back(read_model(path)).plan;
     const DataPlan& first = models.front().plan;
     require(plan.stored_spacing() == first.stored_spacing() && plan.channels == first.channels &&
-                plan.network.task() == first.network.task() &&
-                static_cast<const Labelling&>(plan) == first,
+                plan.network.task() == first.network.task() && plan.labels == first.labels &&
+                plan.regions == first.regions && plan.ignored == first.ignored,
             path.string(), ": has another spacing, other channels or other labels than ",
             paths.front().string(), "; make an ensemble of runs on one store");
   }
   return models;
 }
 
-std::vector<int> common_keep_largest(std::span<const Model> models) {
-  std::vector<int> values;
-  for (const LabelPlan& label : models.front().plan.labels) {
-    const auto votes = std::ranges::count_if(models, [&](const Model& model) {
-      return std::ranges::count(model.plan.keep_largest, label.value) > 0;
-    });
-    if (2 * votes > std::ssize(models)) values.push_back(label.value);
+std::vector<SpeckRule> common_specks(std::span<const Model> models) {
+  std::vector<SpeckRule> common;
+  for (SpeckRule rule : models.front().plan.specks) {
+    for (const Model& model : models) {
+      const auto own = std::ranges::find(model.plan.specks, rule.value, &SpeckRule::value);
+      rule.millilitres =
+          own == model.plan.specks.end() ? 0 : std::min(rule.millilitres, own->millilitres);
+    }
+    if (rule.millilitres > 0) common.push_back(rule);
   }
-  return values;
+  return common;
 }
 
 std::vector<float> mean_thresholds(std::span<const Model> models) {

@@ -264,7 +264,7 @@ std::string onnx_bytes(std::span<const Model> models) {
     if (members.size() == models.size()) translator.take_logits_of_mean(members, readout);
   }
   network.mutable_node(network.node_size() - 1)->set_output(0, "logits");
-  plan.keep_largest = common_keep_largest(models);
+  plan.specks = common_specks(models);
   plan.thresholds = mean_thresholds(models);
   add_metadata(file, plan);
 

@@ -59,7 +59,7 @@ std::string about_the_curve(const Results& results, bool is_pooled) {
   std::string text;
   if (is_pooled) {
     text = "Each curve is over a sample of its own fold's cases. ";
-  } else if (const double raw = std::isnan(evaluation.raw_score) ? headline(evaluation.scores)
+  } else if (const double raw = std::isnan(evaluation.raw_score) ? ranking(evaluation.scores)
                                                                  : evaluation.raw_score;
              std::abs(results.curve.scores.back() - raw) > 5e-5) {
     text =
@@ -67,12 +67,10 @@ std::string about_the_curve(const Results& results, bool is_pooled) {
                fixed(results.curve.scores.back(), 4), "; all of them give ", fixed(raw, 4), ". ");
   }
   if (!evaluation.keep_largest.empty())
-    text += concat(
-        "The curve counts all components",
-        is_pooled ? "" : ", which gives " + fixed(evaluation.raw_score, 4),
-        ". The headline and the scores below keep only the largest of label ",
-        join(evaluation.keep_largest, ", "),
-        is_pooled ? ", in the folds where that helped." : ", since that helped on these cases.");
+    text += concat("The curve counts all components",
+                   is_pooled ? "" : ", which gives " + fixed(evaluation.raw_score, 4),
+                   ". The headline and the scores below are without the specks of label ",
+                   join(evaluation.keep_largest, ", "), ".");
   return text.empty() ? "" : concat("<p class='note'>", text, "</p>\n");
 }
 
@@ -140,7 +138,7 @@ std::string time_of(const History& history) {
 
 std::string warnings_of(const Results& results) {
   constexpr std::size_t most = 50;
-  const std::vector<std::string>& warnings = results.store_warnings;
+  const std::vector<std::string> warnings = lines_of(results.store_doubts);
   if (warnings.empty()) return {};
   std::string html = "<h2>Warnings about the data</h2><ul>";
   for (std::size_t i = 0; i < std::min(warnings.size(), most); ++i)
@@ -179,7 +177,7 @@ std::string sections_of(const Results& results) {
   return std::visit(
       [&](const auto& scores) {
         return section_of(scores, evaluation) +
-               review_section(review_of(scores), evaluation.scores, results.store_warnings);
+               review_section(review_of(scores), evaluation.scores, results.store_doubts);
       },
       evaluation.scores);
 }

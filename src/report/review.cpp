@@ -10,14 +10,10 @@ namespace {
 
 using Order = std::vector<std::size_t>;
 
-/// A warning about cases begins with their names.
-std::map<std::string, std::vector<std::string>> by_case(const std::vector<std::string>& warnings) {
+std::map<std::string, std::vector<std::string>> by_case(const Doubts& doubts) {
   std::map<std::string, std::vector<std::string>> sorted;
-  for (const std::string& warning : warnings) {
-    const std::size_t end = warning.find(": ");
-    if (end == std::string::npos) continue;
-    for (const std::string& name : split(warning.substr(0, end), ','))
-      sorted[trimmed(name)].push_back(abridged(warning.substr(end + 2), 160));
+  for (const Doubt& doubt : doubts) {
+    for (const std::string& name : doubt.cases) sorted[name].push_back(abridged(doubt.text, 160));
   }
   return sorted;
 }
@@ -56,8 +52,7 @@ std::string names_where(bool Review::Line::* flag, const Review& review, const O
 
 }  // namespace
 
-std::string review_section(const Review& review, const Scores& scores,
-                           const std::vector<std::string>& warnings) {
+std::string review_section(const Review& review, const Scores& scores, const Doubts& doubts) {
   constexpr std::size_t most_rows = 5000;
   Order order = caveats_of(scores).counted_rows(review.lines.size());
   std::ranges::stable_sort(order, {}, [&](std::size_t row) {
@@ -76,7 +71,7 @@ std::string review_section(const Review& review, const Scores& scores,
                    "<small>That is where the model ", review.why_suspect, ".</small></p>");
   }
 
-  auto said = by_case(warnings);
+  auto said = by_case(doubts);
   Rows rows{{"Case, worst first"}};
   rows[0].insert(rows[0].end(), review.titles.begin(), review.titles.end());
   rows[0].emplace_back("Notes");

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "voxtrain/base/doubts.hpp"
 #include "voxtrain/infer/scores.hpp"
 
 namespace voxtrain {
@@ -24,8 +25,7 @@ struct Review {
   std::vector<Line> lines;
 };
 
-/// `warnings` are the store's.
-std::string review_section(const Review& review, const Scores& scores,
-                           const std::vector<std::string>& warnings);
+/// `doubts` are the store's.
+std::string review_section(const Review& review, const Scores& scores, const Doubts& doubts);
 
 }  // namespace voxtrain

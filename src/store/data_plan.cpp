@@ -1,5 +1,6 @@
 #include "voxtrain/store/data_plan.hpp"
 
+#include <algorithm>
 #include <utility>
 #include "voxtrain/base/error.hpp"
 #include "voxtrain/image/coarsening.hpp"
@@ -20,6 +21,17 @@ std::string describe(const ChannelPlan& channel) {
 }
 
 }  // namespace
+
+std::vector<int> values_of(const std::vector<SpeckRule>& rules) {
+  std::vector<int> values(rules.size());
+  std::ranges::transform(rules, values.begin(), &SpeckRule::value);
+  return values;
+}
+
+std::int64_t DataPlan::format_version() const {
+  if (source != SourcePlan() || !specks.empty() || !prior_shifts.empty()) return 3;
+  return network.other_task || network.pools_skips || keeps_slices ? 2 : 1;
+}
 
 DataPlan DataPlan::at(const Spacing& coarser) const {
   DataPlan plan = *this;

@@ -19,7 +19,7 @@ std::uint64_t bytes_on_disk(const Path& file) {
 
 DiskCache::DiskCache(const Path& folder, std::optional<std::int64_t> capacity,
                      const StoreIndex& store)
-    : shard_starts_(store.shard_count() + 1) {
+    : shard_starts_(store.shard_identities.size() + 1) {
   make_folder(folder);
   const std::string prefix = concat("voxtrain-", ::getuid(), '-');
   const Path path =
@@ -53,9 +53,10 @@ DiskCache::DiskCache(const Path& folder, std::optional<std::int64_t> capacity,
   // A shard ends with its last case's tables, or at most a case after them.
   for (std::size_t i = 0; i < store.rows.size(); ++i) {
     const CaseRow& row = store.rows[i];
-    shard_starts_[row.shard + 1] = std::max(row.chunks_offset, row.foreground_offset) +
-                                   store.case_bytes(i) +
-                                   row.foreground_count * sizeof(ForegroundRow);
+    auto& end = shard_starts_[row.shard + 1];
+    end = std::max<std::uint64_t>(end, std::max(row.chunks_offset, row.foreground_offset) +
+                                           store.case_bytes(i) +
+                                           row.foreground_count * sizeof(ForegroundRow));
   }
   std::partial_sum(shard_starts_.begin(), shard_starts_.end(), shard_starts_.begin());
 

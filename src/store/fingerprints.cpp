@@ -37,6 +37,7 @@ void Lineage::add(const Lineage& more) {
   };
   unite(cases, more.cases);
   unite(stores, more.stores);
+  unite(group_keys, more.group_keys);
   has_gaps = has_gaps || more.has_gaps;
 }
 
@@ -45,6 +46,8 @@ bool Lineage::has(std::uint64_t key) const { return std::ranges::binary_search(c
 void Lineage::write_to(h5::File& file) const {
   file.write("lineage/cases", cases, {.description = "A hash of each case that was trained on"});
   file.write("lineage/stores", stores, {.description = "The identities of their stores"});
+  file.write("lineage/group_keys", group_keys,
+             {.description = "The ids of the keys of their groups"});
   file.write("lineage/has_gaps", std::vector{static_cast<std::uint8_t>(has_gaps)},
              {.description = "Whether some of the cases cannot be recognised in another store"});
 }
@@ -52,7 +55,9 @@ void Lineage::write_to(h5::File& file) const {
 std::optional<Lineage> Lineage::read_from(const h5::File& file) {
   if (!file.has("lineage")) return std::nullopt;
   return Lineage{file.read<std::uint64_t>("lineage/cases"), file.read_texts("lineage/stores"),
-                 file.read<std::uint8_t>("lineage/has_gaps") != std::vector<std::uint8_t>{0}};
+                 file.read<std::uint8_t>("lineage/has_gaps") != std::vector<std::uint8_t>{0},
+                 file.has("lineage/group_keys") ? file.read_texts("lineage/group_keys")
+                                                : std::vector<std::string>()};
 }
 
 }  // namespace voxtrain

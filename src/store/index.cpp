@@ -3,20 +3,31 @@
 #include <algorithm>
 
 #include <map>
+#include <numeric>
 #include "voxtrain/base/files.hpp"
 #include "voxtrain/base/random.hpp"
 #include "voxtrain/store/chunks.hpp"
+#include "voxtrain/store/doubt_files.hpp"
 #include "voxtrain/store/store_task.hpp"
 
 namespace voxtrain {
+
+template <>
+h5::Id h5::type_of<CaseMarks>() {
+  return compound(sizeof(CaseMarks),
+                  {{"place", offsetof(CaseMarks, place), type_of<std::uint64_t>},
+                   {"mask", offsetof(CaseMarks, mask), type_of<std::uint32_t>},
+                   {"reference", offsetof(CaseMarks, reference), type_of<std::uint32_t>}});
+}
+
 namespace {
 
-constexpr h5::Format index_format{"voxtrain store index", 2};
+constexpr h5::Format index_format{"voxtrain store index", 3};
 constexpr const char* remedy = "copy the store again, or pack it anew";
 
 bool is_sound(const CaseRow& row, const StoreIndex& index) {
   const auto& [original_extent, box, extent, spacing] = row.geometry;
-  bool sound = row.shard >= 0 && row.shard <= index.rows.back().shard;
+  bool sound = row.shard >= 0 && row.shard < std::ssize(index.shard_identities);
   for (int axis = 0; axis < 3; ++axis) {
     sound = sound && extent[axis] > 0 && box.start[axis] >= 0 && box.extent[axis] > 0 &&
             box.extent[axis] <= original_extent[axis] - box.start[axis];
@@ -32,28 +43,69 @@ void write_editions(h5::File& file, const std::vector<Edition>& editions) {
   if (editions.empty()) return;
   std::vector<std::string> identities;
   std::vector<std::uint64_t> counts;
-  for (const auto& [identity, cases, warnings] : editions) {
+  std::vector<std::uint8_t> copies;
+  for (const auto& [identity, cases, doubts, has_copy] : editions) {
+    copies.push_back(has_copy ? 1 : 0);
     identities.push_back(identity);
-    counts.insert(counts.end(), {cases, warnings});
+    counts.insert(counts.end(), {cases, doubts});
   }
-  file.write("earlier/identity", identities,
-             {.description = "Of the store before each `pack --add`"});
+  file.write("earlier/identity", identities, {.description = "Of the store before each change"});
+  file.write("earlier/has_copy", copies, {.description = "Whether its index is kept in a file"});
   file.write(
       "earlier/counts", counts,
       {.dims = {editions.size(), 2}, .description = "The cases and the warnings that it had then"});
 }
 
-std::vector<Edition> read_editions(const h5::File& file, std::size_t cases) {
+std::vector<Edition> read_editions(const h5::File& file) {
   if (!file.has("earlier")) return {};
   const auto counts = file.read<std::uint64_t>("earlier/counts");
+  const std::vector<std::string> identities = file.read_texts("earlier/identity");
+  const auto copies = file.has("earlier/has_copy") ? file.read<std::uint8_t>("earlier/has_copy")
+                                                   : std::vector<std::uint8_t>(identities.size());
+  if (counts.size() != 2 * identities.size() || copies.size() != identities.size())
+    file.fail_as_damaged("its earlier editions make no sense");
   std::vector<Edition> editions;
-  for (const std::string& identity : file.read_texts("earlier/identity")) {
-    const std::size_t first = 2 * editions.size();
-    if (first + 2 > counts.size() || counts[first] == 0 || counts[first] >= cases)
-      file.fail_as_damaged("its earlier editions make no sense");
-    editions.push_back({identity, counts[first], counts[first + 1]});
-  }
+  for (std::size_t i = 0; i < identities.size(); ++i)
+    editions.push_back({identities[i], counts[2 * i], counts[2 * i + 1], copies[i] != 0});
   return editions;
+}
+
+void write_history(h5::File& file, const StoreIndex& index) {
+  write_editions(file, index.earlier);
+  file.write("marks", index.marks, {.description = "What each case is known by"});
+  file.write("shard_identities", index.shard_identities,
+             {.description = "By shard, that of the store which wrote it"});
+  std::vector<std::string> names;
+  std::vector<std::int32_t> shards;
+  for (const auto& [name, shard] : index.superseded) {
+    names.push_back(name);
+    shards.push_back(shard);
+  }
+  file.write("superseded/name", names, {.description = "Cases that have been corrected"});
+  file.write("superseded/shard", shards, {.description = "Where their earlier voxels lie"});
+}
+
+/// A shard has none of this, nor has an index that could only grow at its end.
+void read_history(const h5::File& file, StoreIndex& index) {
+  index.earlier = read_editions(file);
+  if (file.has("marks")) {
+    index.marks = file.read<CaseMarks>("marks");
+    index.shard_identities = file.read_texts("shard_identities");
+    const std::vector<std::string> names = file.read_texts("superseded/name");
+    const auto shards = file.read<std::int32_t>("superseded/shard");
+    for (std::size_t i = 0; i < std::min(names.size(), shards.size()); ++i)
+      index.superseded.push_back({names[i], shards[i]});
+    return;
+  }
+  constexpr int most_shards = 10'000'000;
+  for (std::size_t row = 0; row < index.rows.size(); ++row) {
+    const auto first = std::ranges::upper_bound(index.earlier, row, {}, &Edition::cases);
+    const std::string& identity = first == index.earlier.end() ? index.identity : first->identity;
+    index.marks.push_back({Random(row).fork(identity).bits()});
+    const std::size_t shard = std::clamp(index.rows[row].shard, 0, most_shards);
+    index.shard_identities.resize(std::max(index.shard_identities.size(), shard + 1));
+    index.shard_identities[shard] = identity;
+  }
 }
 
 [[noreturn]] void fail_as_unfinished(const Path& store) {
@@ -103,28 +155,68 @@ StoreIndex read_from_bucket(Cluster& cluster, const Path& store, Storage& storag
 
 }  // namespace
 
-const std::string& StoreIndex::identity_of(std::size_t index) const {
-  const auto first = std::ranges::upper_bound(earlier, index, {}, &Edition::cases);
-  return first == earlier.end() ? identity : first->identity;
-}
-
 bool StoreIndex::go_back_to(const std::string& earlier_identity) {
   const auto found = std::ranges::find(earlier, earlier_identity, &Edition::identity);
-  if (found == earlier.end()) return false;
-  const auto shorten = [now = rows.size(), then = found->cases](auto&... tables) {
-    (tables.resize(tables.size() / now * then), ...);
-  };
-  shorten(names, rows, classes, answers, groups, fingerprints.hashes, fingerprints.measures);
-  warnings.resize(std::min(warnings.size(), found->warnings));
+  if (found == earlier.end() || found->cases == 0) return false;
+  if (const auto copied = std::ranges::find(found, earlier.end(), true, &Edition::has_copy);
+      copied != earlier.end()) {
+    const std::string name = copy_name(copied->identity);
+    const std::optional<Bytes> image = storage->fetch(name);
+    if (!image) fail((folder / name).string(), ": is missing; copy the store again");
+    StoreIndex then =
+        read_from(h5::File::from_bytes(*image, folder / name, index_format, remedy), folder);
+    then.storage = storage;
+    *this = std::move(then);
+    return identity == earlier_identity || go_back_to(earlier_identity);
+  }
+  std::vector<std::size_t> kept(std::min(found->cases, rows.size()));
+  std::iota(kept.begin(), kept.end(), 0);
+  keep_rows(kept);
+  doubts.resize(std::min(doubts.size(), found->doubts));
   identity = earlier_identity;
   earlier.erase(found, earlier.end());
   return true;
 }
 
+void StoreIndex::keep_rows(const std::vector<std::size_t>& kept) {
+  const auto select = [&, count = std::ssize(rows)](auto& table) {
+    const auto all = std::exchange(table, {});
+    const std::int64_t width = std::ssize(all) / count;
+    for (const std::size_t row : kept)
+      std::copy_n(all.begin() + static_cast<std::int64_t>(row) * width, width,
+                  std::back_inserter(table));
+  };
+  [&](auto&... tables) { (select(tables), ...); }(names, rows, classes, answers, groups, marks,
+                                                  fingerprints.hashes, fingerprints.measures,
+                                                  fingerprints.pieces);
+}
+
+std::uint64_t StoreIndex::reference_of(std::size_t index) const {
+  if (!classes.empty()) return Random(classes[index]).bits();
+  if (answers.empty()) return marks[index].reference;
+  Random hash(0);
+  for (const float answer : answers_of(index))
+    hash = hash.fork(std::isnan(answer) ? "" : concat(std::hexfloat, answer)).fork(0);
+  return hash.bits();
+}
+
+CaseIdentity StoreIndex::identity_of(std::size_t index) const {
+  return {names[index], fingerprints.hashes.empty() ? 0 : fingerprints.hashes[index],
+          reference_of(index) ^ std::uint64_t{marks[index].mask} << 32U,
+          groups.empty() || group_key.empty() ? 0 : groups[index]};
+}
+
 std::vector<std::uint64_t> StoreIndex::keys_of(std::size_t index) const {
-  std::vector keys{Random(index).fork(identity_of(index)).bits()};
-  if (!fingerprints.hashes.empty()) keys.push_back(fingerprints.hashes[index]);
+  const CaseIdentity own = identity_of(index);
+  std::vector keys{marks[index].place, own.voxels, own.group};
+  std::erase(keys, 0);
   return keys;
+}
+
+std::set<int> StoreIndex::shards() const {
+  std::set<int> used;
+  for (const CaseRow& row : rows) used.insert(row.shard);
+  return used;
 }
 
 Extent StoreIndex::mask_extent(std::size_t index) const {
@@ -152,16 +244,20 @@ void StoreIndex::write_to(h5::File& file) const {
   file.write("rows", rows, {.description = "Each case's geometry, folds, shard and tables"});
   part_of<StoreTask>(task()).write_table(file, *this);
   file.write("skipped", skipped, {.description = "Cases that were left out, and why"});
-  file.write("warnings", warnings, {.description = "What `pack` found doubtful"});
+  write_doubts(file, "warnings", doubts);
   if (!groups.empty())
-    file.write("groups", groups, {.description = "A hash of each case's group, or 0"});
-  write_editions(file, earlier);
+    file.write("groups", groups, {.description = "A keyed hash of each case's group, or 0"});
+  if (!group_key.empty())
+    file.write("group_key", std::vector{group_key}, {.description = "The id of that key"});
+  if (!marks.empty()) write_history(file, *this);
   if (fingerprints.hashes.empty()) return;
   file.write("fingerprints/hash", fingerprints.hashes, {.description = "Of each case's voxels"});
   file.write(
       "fingerprints/measures", fingerprints.measures,
       {.dims = {rows.size(), fingerprints.layout.count()},
        .description = "By case: spacing, size, intensities, and its labels' volumes and places"});
+  file.write("fingerprints/pieces", fingerprints.pieces,
+             {.description = "By case and label: its connected pieces, up to 255"});
 }
 
 StoreIndex StoreIndex::read_from(const h5::File& file, const Path& folder) {
@@ -174,19 +270,24 @@ StoreIndex StoreIndex::read_from(const h5::File& file, const Path& folder) {
                    .skipped = file.read_texts("skipped")};
   const auto& task = part_of<StoreTask>(index.task());
   task.read_table(file, index);
-  if (file.has("warnings")) index.warnings = file.read_texts("warnings");
+  index.doubts = read_doubts(file, "warnings", index.names);
   if (file.has("groups")) index.groups = file.read<std::uint64_t>("groups");
-  index.earlier = read_editions(file, index.rows.size());
+  if (file.has("group_key")) index.group_key = join(file.read_texts("group_key"), "");
+  read_history(file, index);
   if (file.has("fingerprints")) {
-    const Fingerprints& read =
+    Fingerprints& read =
         index.fingerprints = {{index.plan.channels.size(), task.measured_labels(index.plan)},
                               file.read<std::uint64_t>("fingerprints/hash"),
                               file.read<float>("fingerprints/measures")};
-    if (read.hashes.size() != index.rows.size() ||
+    const std::size_t cells = index.rows.size() * read.layout.labels;
+    read.pieces = file.has("fingerprints/pieces") ? file.read<std::uint8_t>("fingerprints/pieces")
+                                                  : std::vector(cells, many_pieces);
+    if (read.hashes.size() != index.rows.size() || read.pieces.size() != cells ||
         read.measures.size() != index.rows.size() * read.layout.count())
       file.fail_as_damaged("its fingerprints do not match its cases");
   }
   if (index.rows.empty() || index.rows.size() != index.names.size() ||
+      index.rows.size() != index.marks.size() ||
       (!index.groups.empty() && index.groups.size() != index.rows.size()) ||
       !std::ranges::all_of(index.rows, [&](const CaseRow& row) { return is_sound(row, index); })) {
     file.fail_as_damaged("its table of cases makes no sense");
@@ -210,6 +311,8 @@ StoreIndex without_labels(StoreIndex store) {
   DataPlan& plan = store.plan;
   static_cast<Labelling&>(plan) = {labels_for_channels(plan.channels.size())};
   plan.scales.clear();
+  store.classes.clear();
+  store.answers.clear();
   plan.network.regions.clear();
   plan.network.classes = plan.network.input_channels;
   plan.network.set_task(tasks::Restoration());
@@ -219,7 +322,7 @@ StoreIndex without_labels(StoreIndex store) {
 std::string describe(const StoreIndex& index) {
   return concat("store:        ", index.folder.string(), ", ",
                 counted(std::ssize(index.rows), "case"), " in ",
-                counted(index.shard_count(), "shard"), ", ", counted(index.folds, "fold"),
+                counted(std::ssize(index.shards()), "shard"), ", ", counted(index.folds, "fold"),
                 index.skipped.empty()
                     ? ""
                     : concat(", ", counted(std::ssize(index.skipped), "bad case"), " left out"),
@@ -228,11 +331,18 @@ std::string describe(const StoreIndex& index) {
 
 std::string shard_name(int shard) { return concat("shard-", zero_padded(shard, 5), ".h5"); }
 
-void write_index(const StoreIndex& index) {
-  h5::File file = h5::File::in_memory(
-      {index_format.name, index.earlier.empty() ? index.plan.format_version() : 2});
+std::string copy_name(const std::string& identity) { return concat("edition-", identity, ".h5"); }
+
+Bytes index_bytes(const StoreIndex& index) {
+  h5::File file = h5::File::in_memory(index_format);
   index.write_to(file);
-  index.storage->put(index_name, file.take_bytes());
+  return file.take_bytes();
+}
+
+void write_index(const StoreIndex& index, const std::optional<Bytes>& before) {
+  require(index.storage->replace(index_name, index_bytes(index), before), index.folder.string(),
+          ": another job has changed the store meanwhile, so this one has changed nothing; run the "
+          "command again");
 }
 
 StoreIndex read_index(Cluster& cluster, const Path& store) {

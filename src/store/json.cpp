@@ -22,6 +22,26 @@ ChannelPlan channel_from(const Json& json) {
           .deviation = json.value("deviation", 1.0)};
 }
 
+Json json_from(const SourcePlan& source) {
+  Json json{{"axes", source.axes},
+            {"series", source.series},
+            {"resamples", source.resamples},
+            {"trusts_indices", source.trusts_indices},
+            {"lacks_geometry", source.lacks_geometry}};
+  if (source.spacing) json["spacing"] = *source.spacing;
+  return json;
+}
+
+SourcePlan source_from(const Json& json) {
+  return {
+      json.contains("spacing") ? std::optional(json.at("spacing").get<Spacing>()) : std::nullopt,
+      json.value("axes", ""),
+      json.value("series", ""),
+      json.value("resamples", false),
+      json.value("trusts_indices", false),
+      json.value("lacks_geometry", false)};
+}
+
 void make_utf8(Json& json) {
   if (json.is_string()) json = name_as_utf8(json.get<std::string>());
   if (!json.is_structured()) return;
@@ -83,24 +103,34 @@ NetworkPlan network_from(const Json& json) {
   return network;
 }
 
-Json json_of(const DataPlan& plan) {
-  Json channels = Json::array();
-  for (const ChannelPlan& channel : plan.channels) {
-    channels.push_back(
+Json json_of(const std::vector<ChannelPlan>& channels) {
+  Json list = Json::array();
+  for (const ChannelPlan& channel : channels) {
+    list.push_back(
         {{"name", channel.name},
          {"normalisation", normalisation_names[static_cast<int>(channel.normalisation)]}});
     if (channel.normalisation == Normalisation::clipped) {
-      channels.back().update({{"low", channel.low},
-                              {"high", channel.high},
-                              {"mean", channel.mean},
-                              {"deviation", channel.deviation}});
+      list.back().update({{"low", channel.low},
+                          {"high", channel.high},
+                          {"mean", channel.mean},
+                          {"deviation", channel.deviation}});
     }
   }
+  return list;
+}
+
+std::vector<ChannelPlan> channel_plans_from(const Json& json) {
+  std::vector<ChannelPlan> channels;
+  for (const Json& channel : json) channels.push_back(channel_from(channel));
+  return channels;
+}
+
+Json json_of(const DataPlan& plan) {
   Json labels = Json::array();
   for (const LabelPlan& label : plan.labels)
     labels.push_back({{"name", label.name}, {"value", label.value}});
   Json json{{"spacing", plan.spacing},
-            {"channels", channels},
+            {"channels", json_of(plan.channels)},
             {"labels", labels},
             {"median_extent", plan.median_extent},
             {"network", json_of(plan.network)},
@@ -112,13 +142,20 @@ Json json_of(const DataPlan& plan) {
         {{"name", region.name}, {"values", region.values}, {"painted", region.painted}});
   if (plan.ignored) json["ignored"] = *plan.ignored;
   if (plan.resamples_channels) json["resamples_channels"] = true;
-  if (!plan.keep_largest.empty()) json["keep_largest"] = plan.keep_largest;
+  for (const auto& [value, millilitres] : plan.specks) {
+    json["keep_largest"].push_back(value);
+    if (std::isfinite(millilitres)) json["speck_ml"][concat(value)] = millilitres;
+  }
   if (plan.averaged_from) json["averaged_from"] = *plan.averaged_from;
   if (plan.keeps_slices) json["keeps_slices"] = true;
   if (plan.are_pictures) json["pictures"] = true;
   for (const auto& [mean, deviation] : plan.scales)
     json["scales"].push_back({{"mean", mean}, {"deviation", deviation}});
   if (!plan.thresholds.empty()) json["thresholds"] = plan.thresholds;
+  if (!plan.prior_shifts.empty()) json["prior_shifts"] = plan.prior_shifts;
+  if (!plan.structures.empty()) json["structures"] = plan.structures;
+  if (!plan.optional_structures.empty()) json["optional_structures"] = plan.optional_structures;
+  if (plan.source != SourcePlan()) json["source"] = json_from(plan.source);
   return json;
 }
 
@@ -132,24 +169,34 @@ DataPlan parse_data_plan(const std::string& text, const std::string& source) try
                 .batch_size = json.at("batch_size"),
                 .mirror_axes = json.at("mirror_axes"),
                 .resamples_channels = json.value("resamples_channels", false),
-                .keep_largest = json.value("keep_largest", Json::array()),
+
                 .are_pictures = json.value("pictures", false),
                 .keeps_slices = json.value("keeps_slices", false),
-                .thresholds = json.value("thresholds", Json::array())};
+                .thresholds = json.value("thresholds", Json::array()),
+                .prior_shifts = json.value("prior_shifts", Json::array()),
+                .source = source_from(json.value("source", Json::object()))};
+  for (const int value : json.value("keep_largest", std::vector<int>())) {
+    require(value > 0 && value <= max_label_value, "it cleans a label that cannot be");
+    plan.specks.push_back(
+        {value, json.value("speck_ml", Json::object()).value(concat(value), HUGE_VAL)});
+  }
+  json.value("structures", Json::object()).get_to(plan.structures);
+  json.value("optional_structures", Json::array()).get_to(plan.optional_structures);
   for (const Json& scale : json.value("scales", Json::array()))
     plan.scales.push_back({scale.at("mean"), scale.at("deviation")});
   for (const Json& region : json.value("regions", Json::array()))
     plan.regions.push_back({region.at("name"), region.at("values"), region.at("painted")});
   if (json.contains("ignored")) plan.ignored = json.at("ignored").get<int>();
   if (json.contains("averaged_from")) plan.averaged_from = json.at("averaged_from").get<Spacing>();
-  for (const Json& channel : json.at("channels")) plan.channels.push_back(channel_from(channel));
+  plan.channels = channel_plans_from(json.at("channels"));
   for (const Json& label : json.at("labels"))
     plan.labels.push_back({label.at("name"), label.at("value")});
   require(std::ssize(plan.channels) == plan.network.input_channels &&
               plan.regions.size() == plan.network.regions.size() &&
               (!plan.regions.empty() || std::ssize(plan.labels) == plan.network.classes),
           "the network does not match the channels and labels");
-  for (const std::size_t count : {plan.scales.size(), plan.thresholds.size()})
+  for (const std::size_t count :
+       {plan.scales.size(), plan.thresholds.size(), plan.prior_shifts.size()})
     require(count == 0 || count == plan.labels.size(),
             "its scales or thresholds do not match its labels");
   return plan;

@@ -25,6 +25,21 @@ std::string why_not_resident(const Cluster& cluster, const StoreIndex& index,
 
 }  // namespace
 
+PackedCase stored_case(const StoreIndex& index, const CaseSource& source, std::size_t row) {
+  PackedCase packed{index.rows[row].geometry};
+  const Extent& extent = packed.geometry.extent;
+  packed.image.resize(voxels(extent) * index.plan.channels.size());
+  const bool has_masks = index.mask_extent(row) != Extent();
+  if (has_masks) {
+    packed.mask = Volume<Label>::unfilled(extent);
+    packed.original_mask = source.original_mask(row);
+  }
+  source.read({row, {.extent = extent}}, packed.image.data(),
+              has_masks ? packed.mask.values.data() : nullptr);
+  packed.foreground = source.foreground(row);
+  return packed;
+}
+
 OpenedCases open_cases(Cluster& cluster, const StoreIndex& index, const LoadOptions& options) {
   const std::int64_t spare = std::max<std::int64_t>(
       cluster.node_memory() - options.reserved_bytes * cluster.node_size(), 0);

@@ -54,8 +54,7 @@ void ShardWriter::write_volume(const std::string& name, std::span<const Voxel> v
     table.push_back({places[i].offset, rows[i].bytes, rows[i].checksum});
 }
 
-void ShardWriter::add(std::size_t index, const PackedCase& packed,
-                      const std::vector<std::string>& warnings) {
+void ShardWriter::add(std::size_t index, const PackedCase& packed, const Doubts& doubts) {
   const std::string& name = store_.names[index];
   CaseRow row = store_.rows[index];
   std::vector<ChunkRow> chunks;
@@ -82,18 +81,20 @@ void ShardWriter::add(std::size_t index, const PackedCase& packed,
   row.foreground_count = packed.foreground.size();
   own_.names.push_back(name);
   own_.rows.push_back(row);
-  own_.warnings.insert(own_.warnings.end(), warnings.begin(), warnings.end());
+  own_.doubts.insert(own_.doubts.end(), doubts.begin(), doubts.end());
 }
 
 StoreIndex ShardWriter::finish() {
   own_.write_to(file_);
   file_.close();
+  require(store_.storage->publish_new(shard_name(shard_)), store_.folder.string(),
+          ": another job is writing to the store, so this one has changed nothing; run the command "
+          "again when that has ended");
   if (is_remote(store_.folder)) {
     h5::File note = h5::File::in_memory(shard_format);
     own_.write_to(note);
     store_.storage->put(shard_note_name(shard_), note.take_bytes());
   }
-  store_.storage->publish(shard_name(shard_));
   return own_;
 }
 
@@ -138,7 +139,7 @@ void CaseReader::seek(std::size_t index) {
     const char* remedy = damaged_shard_remedy;
     file_ = std::make_unique<h5::File>(
         h5::File::open(path, shard_format, remedy, h5::File::Access::parallel));
-    require(file_->text("identity") == index_.identity_of(index), path.string(),
+    require(file_->text("identity") == index_.shard_identities[row.shard], path.string(),
             ": belongs to another store; ", remedy);
     shard_ = row.shard;
   }

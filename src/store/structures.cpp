@@ -111,6 +111,28 @@ std::vector<Structure> measure_structures(Cluster& cluster, const StoreIndex& st
   return structures;
 }
 
+std::vector<SpeckRule> speck_rules(const StoreIndex& store, std::span<const std::size_t> rows) {
+  // With fewer, one patient in seven could have two and none be among them.
+  constexpr int enough_masks = 20;
+  const Fingerprints& prints = store.fingerprints;
+  std::vector<SpeckRule> rules;
+  for (std::size_t label = 1; store.plan.regions.empty() && label < prints.layout.labels; ++label) {
+    int masks = 0;
+    int most_pieces = 0;
+    float least_volume = HUGE_VALF;
+    for (const std::size_t row : rows) {
+      const int pieces = prints.pieces[row * prints.layout.labels + label];
+      masks += pieces > 0 ? 1 : 0;
+      most_pieces = std::max(most_pieces, pieces);
+      least_volume =
+          std::fmin(least_volume, prints.of(row)[prints.layout.label(label) + Measures::volume]);
+    }
+    if (masks >= enough_masks && most_pieces == 1)
+      rules.push_back({store.plan.labels[label].value, least_volume / 2});
+  }
+  return rules;
+}
+
 std::vector<double> label_frequencies(const StoreIndex& store) {
   std::vector<double> frequencies(store.fingerprints.layout.labels);
   for (std::size_t row = 0; row < store.rows.size(); ++row) {

@@ -98,6 +98,7 @@ Results pooled_results(std::span<const FinishedRun> runs) {
     evaluation.channel_names = run.results.evaluation->channel_names;
   }
   evaluation.keep_largest.assign(keep_largest.begin(), keep_largest.end());
+  part_of<TrainTask>(all.settings.network.task()).complete_pooled(evaluation, runs);
   all.validation_cases = cases_of(evaluation.scores);
   all.evaluation = std::move(evaluation);
   return all;

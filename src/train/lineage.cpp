@@ -17,6 +17,7 @@ Lineage lineage_of(const StoreIndex& store, int fold) {
   Lineage unsorted{.stores = {store.identity}, .has_gaps = store.fingerprints.hashes.empty()};
   for (const std::size_t row : training_rows(store, fold))
     std::ranges::copy(store.keys_of(row), std::back_inserter(unsorted.cases));
+  if (!store.groups.empty() && !store.group_key.empty()) unsorted.group_keys = {store.group_key};
   Lineage lineage;
   lineage.add(unsorted);
   return lineage;
@@ -41,14 +42,29 @@ Caveats caveats_for(const Lineage& lineage, const StoreIndex& store,
     return identity == store.identity ||
            std::ranges::count(store.earlier, identity, &Edition::identity) > 0;
   };
+  const bool has_other_key =
+      !store.groups.empty() && std::ranges::any_of(lineage.group_keys, [&](const std::string& key) {
+        return key != store.group_key;
+      });
   Caveats caveats{.leaves_out = true,
-                  .may_be_trained_on = (lineage.has_gaps || !has_hashes) &&
+                  .may_be_trained_on = (lineage.has_gaps || !has_hashes || has_other_key) &&
                                        !std::ranges::all_of(lineage.stores, is_this_store)};
   const std::vector<std::int32_t> groups = group_numbers(store.groups);
+  const auto is_known = [&](std::size_t row) {
+    return std::ranges::any_of(store.keys_of(row),
+                               [&](std::uint64_t key) { return lineage.has(key); });
+  };
+  // Whatever the keys, a patient is known by any of the scans that this store has.
+  std::set<std::int32_t> known_groups;
+  for (std::size_t row = 0; row < groups.size(); ++row) {
+    if (is_known(row)) known_groups.insert(groups[row]);
+  }
   Mean ignored;
   for (const std::size_t row : rows) {
-    const auto is_known = [&](std::uint64_t key) { return lineage.has(key); };
-    caveats.trained_on.push_back(std::ranges::any_of(store.keys_of(row), is_known) ? 1 : 0);
+    caveats.trained_on.push_back(
+        (groups.empty() ? is_known(row) : known_groups.contains(groups[row])) ? 1 : 0);
+    caveats.voxels.push_back(store.identity_of(row).voxels);
+    caveats.references.push_back(store.reference_of(row));
     if (!groups.empty()) caveats.groups.push_back(groups[row]);
     if (has_hashes && store.plan.ignored)
       ignored.add(fingerprints.of(row)[fingerprints.layout.ignored_share()]);

@@ -15,6 +15,7 @@ void warn_of_trained_cases(const Run& run) {
   if (!names.empty())
     warn("these weights were or will be trained on ", names.size(), " of the ",
          counted(std::ssize(rows), "validation case"),
+         run.store.groups.empty() ? "" : " or on their patients",
          ", which are left out of the score: ", some_of(names));
   if (caveats.may_be_trained_on && !rows.empty())
     warn(
@@ -26,7 +27,7 @@ void warn_of_trained_cases(const Run& run) {
 
 void announce(const Run& run) {
   const auto& [identity, network, recipe, length, batch_size, learning_rate, fold, seed, init_from,
-               spacing, reason, plan_memory] = run.state.settings;
+               spacing, reason, plan_memory, channels] = run.state.settings;
   note("network: ", show(network), spacing ? ", at " + show(*spacing) : "");
   if (!reason.empty()) note("plan: ", reason);
   note("recipe: ", recipe.name, ", batch ", batch_size, ", learning rate ", learning_rate, ", ",
@@ -48,8 +49,8 @@ std::string finished_message(const Run& run, const RunFolder& folder) {
   if (const std::optional<Evaluation>& evaluation = run.evaluation) {
     report = describe(evaluation->scores);
     if (!evaluation->keep_largest.empty()) {
-      report += concat("that is with only the largest component of label ",
-                       join(evaluation->keep_largest, ", "), "; with all, it is ",
+      report += concat("that is without the specks of label ", join(evaluation->keep_largest, ", "),
+                       ", which was one piece in every training mask; with them, it is ",
                        fixed(evaluation->raw_score, 4), '\n');
     }
   }

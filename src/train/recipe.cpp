@@ -94,6 +94,7 @@ void Recipe::set_strength(const std::string& strength_name) {
   augmentation.off_centre = before.off_centre;
   augmentation.favours_rare_labels = before.favours_rare_labels;
   augmentation.flat = before.flat;
+  augmentation.keeps_priors = before.keeps_priors;
 }
 
 void Recipe::fit_to_batch(double times) {
@@ -133,7 +134,9 @@ Schedule Schedule::at_batch(int other) const {
 }
 
 Recipe make_recipe(const std::string& name, const DataPlan& plan, double visits) {
-  return name == "nnunet" ? nnunet_recipe(plan) : fast_recipe(plan, visits);
+  Recipe recipe = name == "nnunet" ? nnunet_recipe(plan) : fast_recipe(plan, visits);
+  recipe.augmentation.keeps_priors = true;
+  return recipe;
 }
 
 Schedule schedule_of(const std::string& name, const StoreIndex& store, const Extent& patch) {

@@ -3,6 +3,7 @@
 
 #include "voxtrain/net/memory_budget.hpp"
 #include "voxtrain/net/network_task.hpp"
+#include "voxtrain/store/window_view.hpp"
 #include "voxtrain/train/folds.hpp"
 #include "voxtrain/train/settings.hpp"
 
@@ -160,7 +161,7 @@ void plan_from(const FromScratch& origin, const Choices& choices, const StoreInd
   settings.reason = fitted.reason;
 }
 
-/// The model's layers, around this store's channels, labels and patch.
+/// The model's layers, spacing and patch, around this store's channels and labels.
 void plan_from(const FromModel& origin, const Choices& choices, const StoreIndex& store,
                const Hardware& /*hardware*/, Settings& settings) {
   const NetworkPlan& source = origin.network;
@@ -174,8 +175,7 @@ void plan_from(const FromModel& origin, const Choices& choices, const StoreIndex
   const DataPlan plan = plan_at(settings.spacing, store, own);
   NetworkPlan network = plan.network;
   if (is_alike) {
-    // Pre-training has fitted its patch to a budget, and these layers to that patch.
-    if (is_pretrained && may_shrink(store) && is_flat(source.patch) == is_flat(network.patch))
+    if (may_shrink(store) && is_flat(source.patch) == is_flat(network.patch))
       network.patch = source.patch;
     network.set_architecture(source.architecture);
     network.stages = source.stages;
@@ -237,6 +237,8 @@ Settings resolve_settings(const Choices& choices, const StoreIndex& store, const
   const auto* model = std::get_if<FromModel>(&origin);
   if (model) settings.init_from = std::filesystem::absolute(model->file);
   settings.store_identity = store.identity;
+  settings.channels =
+      channels_as_near_as(model ? model->channels : settings.channels, store.plan.channels);
   settings.fold = choices.fold.value_or(settings.fold);
   settings.seed = choices.seed.value_or(settings.seed);
   settings.length = choices.length.value_or(settings.length);

@@ -1,12 +1,15 @@
 #include "run.hpp"
 #include "lineage.hpp"
+#include "train_task.hpp"
 #include "voxtrain/store/coarse_view.hpp"
+#include "voxtrain/train/folds.hpp"
 
 namespace voxtrain {
 
 Run::Run(const StoreIndex& its_store, Checkpoint start, bool was_changed)
     : store(its_store), state(std::move(start)), is_changed(was_changed) {
   if (const auto& spacing = state.settings.spacing) coarse_view = index_at(store, *spacing);
+  if (state.settings.channels.empty()) state.settings.channels = store.plan.channels;
   const int fold = state.settings.fold;
   const std::uint32_t bit = fold == all_folds ? 0 : 1U << static_cast<unsigned>(fold);
   training_cases = training_rows(store, fold);
@@ -32,10 +35,10 @@ Model Run::model() const {
               state.lineage.value_or(Lineage::unknown())};
   model.plan.network = state.settings.network;
   model.plan.mirror_axes = state.settings.recipe.augmentation.mirror;
-  if (evaluation) {
-    model.plan.keep_largest = evaluation->keep_largest;
-    model.plan.thresholds = evaluation->thresholds;
-  }
+  model.plan.channels = state.settings.channels;
+  part_of<TrainTask>(store.task())
+      .complete_model(model, store, training_cases, state.settings.recipe);
+  if (!drops_specks) model.plan.specks.clear();
   return model;
 }
 
@@ -45,7 +48,8 @@ Results Run::results(std::size_t steps, bool is_final) const {
                   .curve = state.curve,
                   .evaluation = evaluation,
                   .is_final = is_final,
-                  .store_warnings = store.warnings};
+                  .store_doubts = store.doubts,
+                  .store_folds = folds_of(store)};
   for (const std::size_t row : validation_cases)
     results.validation_cases.push_back(store.names[row]);
   return results;

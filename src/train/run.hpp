@@ -24,6 +24,7 @@ struct Run {
   const StoreIndex& store;
   Checkpoint state;
   std::optional<StoreIndex> coarse_view;
+  bool drops_specks = true;
   bool is_changed;  ///< its settings are not those of the checkpoint on disk
   std::vector<std::size_t> training_cases;
   std::vector<std::size_t> validation_cases;

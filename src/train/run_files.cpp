@@ -4,6 +4,7 @@
 #include "train_task.hpp"
 #include "voxtrain/base/log.hpp"
 #include "voxtrain/infer/score_files.hpp"
+#include "voxtrain/store/doubt_files.hpp"
 
 namespace voxtrain {
 
@@ -23,7 +24,7 @@ h5::Id h5::type_of<Overlap>() {
 
 namespace {
 
-constexpr h5::Format checkpoint_format{"voxtrain checkpoint", 5};
+constexpr h5::Format checkpoint_format{"voxtrain checkpoint", 6};
 constexpr h5::Format results_format{"voxtrain results", 1};
 constexpr const char* checkpoint_remedy = "restore it from a copy";
 constexpr const char* results_remedy =
@@ -68,22 +69,26 @@ Checkpoint checkpoint_in(const h5::File& file, const Path& path) {
 
 void write_evaluation(h5::File& file, const std::string& group, const Evaluation& evaluation) {
   write_scores(file, group, evaluation.scores);
-  if (evaluation.pictures.empty()) return;
+  if (evaluation.raw_dice.empty() && evaluation.pictures.empty()) return;
   file.write(group + "/keep_largest", evaluation.keep_largest,
-             {.description = "The labels of which only the largest component is kept"});
+             {.description = "The labels whose specks are dropped"});
   file.write(group + "/raw_mean_dice", std::vector{evaluation.raw_score},
              {.description = "The mean Dice with all components"});
-  write_pictures(file, group + "/pictures", evaluation);
+  if (!evaluation.raw_dice.empty())
+    file.write(group + "/raw_dice", evaluation.raw_dice,
+               {.description = "By case and label, with all components"});
+  if (!evaluation.pictures.empty()) write_pictures(file, group + "/pictures", evaluation);
 }
 
 std::optional<Evaluation> read_evaluation(const h5::File& file, const std::string& group) {
   std::optional<Scores> scores = read_scores(file, group);
   if (!scores) return std::nullopt;
   Evaluation evaluation{std::move(*scores)};
-  if (!file.has(group + "/pictures")) return evaluation;
+  if (!file.has(group + "/keep_largest")) return evaluation;
   evaluation.keep_largest = file.read<int>(group + "/keep_largest");
   evaluation.raw_score = file.read<double>(group + "/raw_mean_dice").at(0);
-  read_pictures(file, group + "/pictures", evaluation);
+  evaluation.raw_dice = read_if_there<double>(file, group + "/raw_dice");
+  if (file.has(group + "/pictures")) read_pictures(file, group + "/pictures", evaluation);
   return evaluation;
 }
 
@@ -95,7 +100,8 @@ Results results_in(const h5::File& file, const Path& path) {
                   .evaluation = read_evaluation(file, "validation")};
   results.is_final = results.evaluation.has_value();
   if (!results.is_final) results.evaluation = read_evaluation(file, "interim");
-  if (file.has("store_warnings")) results.store_warnings = file.read_texts("store_warnings");
+  results.store_doubts = read_doubts(file, "store_warnings", results.validation_cases);
+  results.store_folds = read_if_there<int>(file, "store_folds");
   for (const std::string& name : file.attributes()) {
     const bool is_ours = name == "store" || name == "device" || name == "precision" ||
                          name == "ranks" || name.ends_with("_version");
@@ -157,8 +163,8 @@ Bytes results_bytes(const Results& results) {
   write_history(file, results.history);
   write_cases(file, "validation", results.validation_cases);
   write_curve(file, results.curve);
-  file.write("store_warnings", results.store_warnings,
-             {.description = "What `pack` found doubtful"});
+  write_doubts(file, "store_warnings", results.store_doubts);
+  file.write("store_folds", results.store_folds, {.description = "Those that hold out any case"});
   if (results.evaluation) {
     if (!results.is_final) write_cases(file, "interim", cases_of(results.evaluation->scores));
     write_evaluation(file, results.is_final ? "validation" : "interim", *results.evaluation);

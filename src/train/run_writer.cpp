@@ -166,9 +166,6 @@ void RunWriter::save_best(const Run& run) {
 }
 
 void RunWriter::save_end(const Run& run) {
-  if (run.evaluation &&
-      !(run.evaluation->keep_largest.empty() && run.evaluation->thresholds.empty()))
-    save_model(run);
   write([&] { return results_files(run, run.state.history.size(), true); });
 }
 

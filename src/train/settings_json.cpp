@@ -14,7 +14,8 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Augmentation, foreground, jitter
                                                 flat_rotation, scaling, noise, blur, brightness,
                                                 contrast, low_resolution, gamma, inverted_gamma,
                                                 mirror, noise_is_deviation, centres_by_slot,
-                                                keeps_zeros, off_centre, favours_rare_labels, flat)
+                                                keeps_zeros, off_centre, favours_rare_labels, flat,
+                                                keeps_priors)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Objective, lift, miss_weight, is_focal, hardest_share)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Recipe, name, optimiser, warm_up, decay_power, augmentation,
                                    strength, loss, objective)
@@ -45,7 +46,8 @@ std::string to_json_text(const Settings& settings) {
                     {"init_from", settings.init_from},
                     {"spacing", settings.spacing ? Json(*settings.spacing) : Json()},
                     {"reason", settings.reason},
-                    {"plan_memory", settings.plan_memory}});
+                    {"plan_memory", settings.plan_memory},
+                    {"channels", json_of(settings.channels)}});
 }
 
 Settings parse_settings(const std::string& text, const std::string& source) try {
@@ -63,7 +65,8 @@ Settings parse_settings(const std::string& text, const std::string& source) try 
                          ? std::nullopt
                          : std::optional(json.at("spacing").get<Spacing>()),
           .reason = json.value("reason", ""),
-          .plan_memory = json.value("plan_memory", std::int64_t{0})};
+          .plan_memory = json.value("plan_memory", std::int64_t{0}),
+          .channels = channel_plans_from(json.value("channels", Json::array()))};
 } catch (const std::exception& error) {
   fail(source, ": its settings are damaged (", error.what(), "); restore the file from a copy");
 }

@@ -1,49 +1,14 @@
 #include "starting.hpp"
 
-#include "find_checkpoint.hpp"
 #include "lineage.hpp"
+#include "parent.hpp"
 #include "voxtrain/base/log.hpp"
+#include "voxtrain/ingest/scrutiny.hpp"
 #include "voxtrain/model/model.hpp"
-#include "voxtrain/net/training_graph.hpp"
 #include "voxtrain/store/structures.hpp"
 
 namespace voxtrain {
 namespace {
-
-/// Leaves the tensors that fit, and says which those are.
-void keep_what_fits(Model& source, const NetworkPlan& network, const DataPlan& plan,
-                    const Path& path) {
-  if (source.plan.labels != plan.labels || source.plan.regions != plan.regions ||
-      source.plan.network.task() != network.task())
-    std::erase_if(source.weights,
-                  [](const auto& entry) { return entry.first.starts_with("head."); });
-  const TrainingGraph step({.network = network}, {});
-  std::vector<float> flat(step.parameters.flat().elements());
-  const std::vector<std::string> fresh = take_weights(source.weights, step.parameters, flat);
-  const std::size_t all = step.parameters.list().size();
-  require(fresh.size() < all, path.string(), ": has no tensor that fits ", show(network),
-          "; leave out --channels and --model, to take its own");
-  note("took ", all - fresh.size(), " of ", all, " tensors from ", path.string(),
-       fresh.empty() ? "" : ": all but ", join(fresh, ", "));
-}
-
-Model read_parent(const TrainOptions& options, const StoreIndex& store) {
-  std::error_code absent;
-  require(!std::filesystem::equivalent(options.init_from, RunFolder{options.run}.best(), absent),
-          options.init_from.string(),
-          ": would be replaced by this run's; choose another run folder");
-  Model parent = read_model(options.init_from);
-  if (is_pretraining(parent.plan.network.task()) && parent.lineage.cases.empty()) return parent;
-  if (const RunFolder folder{options.init_from};
-      parent.lineage.cases.empty() && has_sound_end(folder))
-    parent.lineage = lineage_from(read_results(folder.results()).settings, store);
-  // A hash is of all channels, in their order.
-  if (!std::ranges::equal(parent.plan.channels, store.plan.channels,
-                          [](const auto& a, const auto& b) { return a.name == b.name; }) &&
-      parent.plan.channels.size() + store.plan.channels.size() > 2)
-    parent.lineage.has_gaps = true;
-  return parent;
-}
 
 /// Returns whether they changed the run.
 bool apply_choices(Checkpoint& state, const TrainOptions& options, const StoreIndex& store,
@@ -64,7 +29,7 @@ bool apply_choices(Checkpoint& state, const TrainOptions& options, const StoreIn
           ": is finished, and has no sound checkpoint to go on from; choose another run folder");
   if (const auto before =
           std::ranges::find(store.earlier, state.settings.store_identity, &Edition::identity);
-      before != store.earlier.end())
+      before != store.earlier.end() && before->cases > 0 && before->cases < store.rows.size())
     note("taking in the ",
          counted(static_cast<std::int64_t>(store.rows.size() - before->cases), "case"),
          " that the store has gained");
@@ -89,23 +54,45 @@ bool apply_choices(Checkpoint& state, const TrainOptions& options, const StoreIn
   return true;
 }
 
+Settings as_sibling(Settings sibling, const TrainOptions& options, const StoreIndex& store,
+                    const Hardware& hardware) {
+  Settings settings = resolve_settings(options.choices, store, hardware, FromCheckpoint{sibling});
+  sibling.fold = settings.fold;
+  std::vector<std::string> changes = differences(settings, sibling);
+  if (options.init_from.empty() != sibling.init_from.empty())
+    changes.push_back(concat("--init-from: ", options.init_from.empty()
+                                                  ? "not set, was " + sibling.init_from
+                                                  : options.init_from.string() + ", was not set"));
+  require(changes.empty() || options.accept_changes, options.run.parent_path().string(),
+          ": was started with other settings:\n  ", join(changes, "\n  "),
+          "\nChoose another run folder, or give --accept-changes to go on with these.");
+  settings.init_from.clear();
+  return settings;
+}
+
 Checkpoint new_run(Cluster& cluster, const TrainOptions& options, const StoreIndex& store,
                    const Hardware& hardware) {
+  const auto settings_from = [&](const Origin& origin) {
+    return options.sibling ? as_sibling(*options.sibling, options, store, hardware)
+                           : resolve_settings(options.choices, store, hardware, origin);
+  };
   if (options.init_from.empty()) {
     FromScratch origin;
-    if (fits_to_budget(options.choices, store) && !is_pretraining(store.task()))
+    if (!options.sibling && fits_to_budget(options.choices, store) && !is_pretraining(store.task()))
       origin.structures = measure_structures(cluster, store);
-    return {cluster.together(
-        [&] { return resolve_settings(options.choices, store, hardware, origin); })};
+    return {cluster.together([&] { return settings_from(origin); })};
   }
-  const Bytes bytes = cluster.from_root([&] { return model_bytes(read_parent(options, store)); });
+  const Path path = cluster.from_root([&] { return parent_path(options, store).string(); });
+  const Bytes bytes =
+      cluster.from_root([&] { return model_bytes(read_parent(path, {options.run}, store)); });
   return cluster.together([&] {
-    Model source = model_from(bytes, options.init_from);
-    Settings settings = resolve_settings(
-        options.choices, store, hardware,
-        FromModel{source.plan.network, options.init_from,
-                  source.plan.averaged_from ? std::optional(source.plan.spacing) : std::nullopt});
-    keep_what_fits(source, settings.network, store.plan, options.init_from);
+    Model source = model_from(bytes, path);
+    const FromModel origin = origin_in(source.plan, path);
+    Settings settings = settings_from(origin);
+    settings.init_from = std::filesystem::absolute(path);
+    if (!options.sibling)
+      heed(doubts_about_parent(origin, settings, options.choices, store), options.scrutiny, path);
+    keep_what_fits(source, settings.network, store.plan, path);
     return Checkpoint{.settings = std::move(settings),
                       .learnt = {std::move(source.weights)},
                       .lineage = source.lineage};
@@ -113,6 +100,19 @@ Checkpoint new_run(Cluster& cluster, const TrainOptions& options, const StoreInd
 }
 
 }  // namespace
+
+void keep_to_edition(StoreIndex& store, const std::string& identity) {
+  const auto cases = std::ssize(store.rows);
+  const std::size_t superseded = store.superseded.size();
+  if (!store.go_back_to(identity)) return;
+  std::vector<std::string> changes;
+  if (cases > std::ssize(store.rows))
+    changes.push_back("gained " + counted(cases - std::ssize(store.rows), "case"));
+  if (changes.empty() || superseded > store.superseded.size())
+    changes.emplace_back("had corrections");
+  note("the store has ", join(changes, " and "), " since this run began; it keeps to its ",
+       store.rows.size(), ", and --accept-changes would take in the rest");
+}
 
 Run start_run(Cluster& cluster, const TrainOptions& options, const StoreIndex& store,
               const DeviceTraits& device, std::optional<Checkpoint> found) {

@@ -6,6 +6,9 @@
 
 namespace voxtrain {
 
+/// Takes the store back to the cases that a run began with, if it still has them.
+void keep_to_edition(StoreIndex& store, const std::string& identity);
+
 /// Collective. Goes on from `found`, with the choices that were made if they may be. Without it,
 /// the run is new, with the weights of `options.init_from` if that is given.
 Run start_run(Cluster& cluster, const TrainOptions& options, const StoreIndex& store,

@@ -161,18 +161,17 @@ TrainOutcome train(Cluster& cluster, Device& device, const TrainOptions& options
   RunWriter writer(cluster, options);
   Votes votes(cluster, writer, options.stop_after_seconds);
   std::optional<Checkpoint> found = writer.open();
-  if (const auto cases = std::ssize(store.rows);
-      found && !options.accept_changes && store.go_back_to(found->settings.store_identity))
-    note("the store has gained ", counted(cases - std::ssize(store.rows), "case"),
-         " since this run began; it keeps to its ", store.rows.size(),
-         ", and --accept-changes would take in the rest");
-  if (options.pretrains || (found && is_pretraining(found->settings.network.task()))) {
+  const std::optional<Settings> begun = found ? found->settings : options.sibling;
+  if (begun && !options.accept_changes)
+    cluster.together([&] { keep_to_edition(store, begun->store_identity); });
+  if (options.pretrains || (begun && is_pretraining(begun->network.task()))) {
     store = without_labels(std::move(store));
   } else {
     require<SharedError>(!is_pretraining(store.task()), options.store.string(),
                          ": has no labels; give --pretrain, or a store that has some");
   }
   Run run = start_run(cluster, options, store, device.traits(), std::move(found));
+  run.drops_specks = !options.keeps_all_components;
   if (writer.has_end_of(run)) {
     writer.close();
     return {.report = concat(options.run.string(), " is already finished; its scores are in ",
@@ -183,7 +182,7 @@ TrainOutcome train(Cluster& cluster, Device& device, const TrainOptions& options
   const Workload work(cluster, device, options, run);
   Validator validator(
       {cluster, device, store, *work.source, options.precision, options.surface_tolerance,
-       options.keeps_all_components, options.split, options.cores},
+       options.draws_pictures, options.split, options.cores},
       options.validate_every, run, writer, votes);
   writer.begin(run);
 

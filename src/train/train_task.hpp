@@ -2,6 +2,7 @@
 
 #include "validation.hpp"
 #include "voxtrain/store/json.hpp"
+#include "voxtrain/train/folds.hpp"
 
 namespace voxtrain {
 
@@ -20,6 +21,13 @@ class TrainTask {
   [[nodiscard]] virtual Schedule fast_schedule(const StoreIndex& store,
                                                const Extent& patch) const = 0;
 
+  /// Adds what follows from the training cases' targets. Nothing is fitted on held-out ones.
+  virtual void complete_model(Model& /*model*/, const StoreIndex& /*store*/,
+                              const std::vector<std::size_t>& /*rows*/,
+                              const Recipe& /*recipe*/) const {}
+  /// Adds what else follows for the runs together, given their pooled scores.
+  virtual void complete_pooled(Evaluation& /*pooled*/,
+                               std::span<const FinishedRun> /*runs*/) const {}
   /// The most cases that are scored at intervals.
   [[nodiscard]] virtual std::size_t curve_cases() const = 0;
   /// Of the network, to predict a scan.

@@ -8,18 +8,22 @@
 namespace voxtrain {
 namespace {
 
-Predictor predictor_for(const Scoring& with, const Model& model) {
+Predictor predictor_for(const Scoring& with, const ValidationSpec& spec) {
+  const Model& model = spec.model;
   divide_for_prediction(with.cluster, with.device, {&model, 1}, with.precision, with.split);
   return {with.device,
           with.cluster,
           {&model, 1},
-          {.precision = with.precision, .threads = with.threads}};
+          {.precision = with.precision,
+           // For the confidence of a mask that has lost its specks.
+           .keeps_uncertainty = spec.is_final && !model.plan.specks.empty(),
+           .threads = with.threads}};
 }
 
 }  // namespace
 
 Validation::Validation(const Scoring& with, ValidationSpec what)
-    : scoring(with), spec(std::move(what)), predictor(predictor_for(with, spec.model)) {
+    : scoring(with), spec(std::move(what)), predictor(predictor_for(with, spec)) {
   const std::set done(spec.state.done.begin(), spec.state.done.end());
   for (std::int64_t position = std::ssize(spec.cases); position-- > 0;) {
     if (!done.contains(position)) left_.push_back(position);
@@ -118,7 +122,7 @@ void Validation::settle() {
 
 Evaluation Validation::conclude() {
   const Scores scores = raw_scores();
-  return {.scores = scores, .raw_score = headline(scores)};
+  return {.scores = scores, .raw_score = ranking(scores)};
 }
 
 double Validation::raw_score(const std::vector<std::size_t>& positions) const {
@@ -128,7 +132,7 @@ double Validation::raw_score(const std::vector<std::size_t>& positions) const {
   for (const std::size_t position : positions)
     left_out[position] = caveats_of(scores).trained_on[position];
   std::visit([&](auto& known) { known.caveats.trained_on = left_out; }, scores);
-  return headline(scores);
+  return ranking(scores);
 }
 
 }  // namespace voxtrain

@@ -15,7 +15,7 @@ struct Scoring {
   const CaseSource& source;
   DType precision;
   double surface_tolerance;
-  bool keeps_all_components;
+  bool draws_pictures;
   std::optional<int> split;
   int threads = 1;
 };
@@ -42,7 +42,7 @@ class Validation {
   void settle();
   [[nodiscard]] bool is_complete() const { return spec.state.done.size() == spec.cases.size(); }
 
-  /// The headline of `raw_scores`, over the cases at `positions`.
+  /// The ranking of `raw_scores`, over the cases at `positions`.
   [[nodiscard]] double raw_score(const std::vector<std::size_t>& positions) const;
   /// Unless a task refines its predictions, this is `raw_scores`.
   virtual Evaluation conclude();

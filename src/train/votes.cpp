@@ -13,7 +13,10 @@ const char* reason_for(Stop stop) {
 Vote Votes::mine() {
   constexpr double allocation_margin = 120;  // to finish a step and write a checkpoint
   Vote vote{.disk = writer_.status()};
-  if (stop_signal() != 0) {
+  // The job may have other folds under way, on other ranks.
+  if (stop_signal() != 0) cluster_.call_halt();
+  cluster_.progress();
+  if (cluster_.is_halted()) {
     vote.stop = Stop::signal;
   } else if (stop_after_seconds_ && since_start_.seconds() >= *stop_after_seconds_) {
     vote.stop = Stop::stop_after;

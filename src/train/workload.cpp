@@ -3,6 +3,7 @@
 #include "voxtrain/feed/feed.hpp"
 #include "voxtrain/net/splitting.hpp"
 #include "voxtrain/store/coarse_view.hpp"
+#include "voxtrain/store/window_view.hpp"
 #include "voxtrain/train/sharing.hpp"
 
 namespace voxtrain {
@@ -114,7 +115,8 @@ Workload::Workload(Cluster& cluster, Device& device, const TrainOptions& options
          " --accept-changes");
   }
   OpenedCases opened = open_cases(cluster, run.store, loading);
-  source = std::move(opened.source);
+  source =
+      with_windows(std::move(opened.source), run.store.plan.channels, run.state.settings.channels);
   if (run.state.settings.spacing)
     coarse = coarse_cases(run.store, *source, run.view(), coarse_bytes);
   if (!run.is_trained()) step = planned_step();

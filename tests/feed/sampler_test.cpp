@@ -177,6 +177,34 @@ TEST_F(Sampling, AClassifierSeesEachClassAsOftenAndAllOfEachScan) {
   EXPECT_GE(sample.crop.box.extent[1], 86);
 }
 
+TEST_F(Sampling, ThePriorShiftsGiveBackEachAnswersPrevalence) {
+  index.plan.network.set_task(tasks::Findings());
+  index.plan.labels.resize(3);
+  index.rows.resize(40, index.rows.front());
+  SamplerSpec spec{.patch = patch, .augmentation = {.keeps_priors = true}};
+  // The rare findings come only with the common one.
+  for (int row = 0; row < 40; ++row) {
+    for (const int positives : {16, 4, 1}) index.answers.push_back(row < positives ? 1 : 0);
+    spec.cases.push_back(row);
+  }
+  const Sampler sampler(index, spec);
+  std::array<std::array<double, 2>, 3> weights{};
+  for (int step = 0; step < 160; ++step) {
+    const Sample sample = sampler.draw(*this, step, 0, intensities);
+    for (std::size_t label = 0; label < 3; ++label) {
+      const bool has_it = index.answers_of(sample.crop.case_index)[label] > 0;
+      if (sample.only_label.value_or(label) == label)
+        weights[label][has_it ? 1 : 0] += sample.only_label ? 1 : 1.0 / 3;
+    }
+  }
+  const std::vector<float> shifts = prior_shifts(index, spec.cases);
+  EXPECT_GT(weights[2][1], weights[2][0]);
+  for (int label = 0; const double odds : {16.0 / 24, 4.0 / 36, 1.0 / 39}) {
+    EXPECT_NEAR(weights[label][1] / weights[label][0] * std::exp(shifts[label]), odds, 1e-5);
+    ++label;
+  }
+}
+
 TEST_F(Sampling, ChangesComeAtThePublishedRates) {
   const Sampler sampler(index, {.cases = {0},
                                 .patch = patch,

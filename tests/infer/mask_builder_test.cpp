@@ -2,6 +2,7 @@
 #include "masks.hpp"
 #include "support/support.hpp"
 #include "voxtrain/infer/predictor.hpp"
+#include "voxtrain/infer/specks.hpp"
 
 namespace voxtrain::testing {
 namespace {
@@ -25,13 +26,40 @@ TEST(MaskBuilder, PaintsRegionsInTheirOrder) {
   EXPECT_EQ(std::move(builder).finish().mask.values, (Values{0, 4, 2, 2}));
 }
 
-TEST(Components, TouchAtCornersAndBelongToOneLabel) {
-  ValueMask mask =
-      mask_of({2, 2, 6}, {1, 0, 0, 0, 1, 1, 0, 0, 0, 2, 0, 0, 0, 0, 0, 0, 0, 0, 0, 1, 1, 0, 0, 2});
-  EXPECT_TRUE(keep_largest_components(mask, {1}));
-  EXPECT_EQ(mask.values,
-            (Values{1, 0, 0, 0, 0, 0, 0, 0, 0, 2, 0, 0, 0, 0, 0, 0, 0, 0, 0, 1, 1, 0, 0, 2}));
-  EXPECT_FALSE(keep_largest_components(mask, {1}));
+const DataPlan two_organs{{.labels = {{"background", 0}, {"a", 1}, {"b", 2}}}};
+
+TEST(Specks, TouchAtCornersAndBelongToOneLabel) {
+  Segmented found{
+      mask_of({2, 2, 6}, {1, 0, 0, 0, 1, 1, 0, 0, 0, 2, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 1, 0, 2})};
+  const std::vector<Dropped> dropped = drop_specks(found, two_organs, {{1}}, {10, 10, 20});
+  ASSERT_EQ(dropped.size(), 1U);
+  EXPECT_EQ(dropped[0].pieces, 1);
+  EXPECT_EQ(dropped[0].millilitres, 2);
+  EXPECT_EQ(found.mask.values,
+            (Values{0, 0, 0, 0, 1, 1, 0, 0, 0, 2, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 1, 0, 2}));
+  EXPECT_TRUE(drop_specks(found, two_organs, {{1}}, {10, 10, 20}).empty());
+}
+
+TEST(Specks, AreSmallBesideTheLargestPieceAndBesideEveryTrainingMask) {
+  const auto left_by = [](double millilitres) {
+    Segmented found{mask_of({1, 1, 16}, {1, 1, 1, 1, 1, 1, 0, 1, 1, 1, 0, 1, 1, 0, 1, 0})};
+    drop_specks(found, two_organs, {{1, millilitres}}, {10, 10, 10});
+    return std::ranges::count(found.mask.values, 1);
+  };
+  EXPECT_EQ(left_by(HUGE_VAL), 9);
+  EXPECT_EQ(left_by(1.5), 11);
+}
+
+TEST(Specks, LeaveTheConfidenceAndUncertaintyOfTheMaskWithoutThem) {
+  const DataPlan plan{{.labels = {{"background", 0}, {"a", 1}}}};
+  MaskBuilder builder({{1, 1, 5}, {.extent = {1, 1, 5}}, {1, 1, 5}}, plan, false, true);
+  builder.start({0, 1});
+  builder.add_slice(std::array{0.0F, 0.0F, 0.0F, 1.0F, 0.1F, 1.0F, 1.0F, 1.0F, 0.0F, 0.9F});
+  Segmented found = std::move(builder).finish();
+  EXPECT_NEAR(found.confidence(), 2 * 3.9 / (4 + 3.9), 1e-6);
+  drop_specks(found, plan, {{1}}, {1, 1, 1});
+  EXPECT_NEAR(found.confidence(), 2 * 3.0 / (3 + 3.9), 1e-6);
+  EXPECT_NEAR(found.uncertainty.values[4], 0.9, 1e-6);
 }
 
 }  // namespace

@@ -91,13 +91,13 @@ TEST_F(Predicting, OnManyThreadsChangesNoResult) {
       segment({model}, {.keeps_uncertainty = true, .threads = 3}, original, scan);
   EXPECT_EQ(many.mask.values, one.mask.values);
   EXPECT_EQ(many.uncertainty.values, one.uncertainty.values);
-  EXPECT_EQ(many.confidence, one.confidence);
+  EXPECT_EQ(many.confidence(), one.confidence());
 }
 
 TEST_F(Predicting, TheMaskIsTheLikeliestOfTheInterpolatedProbabilities) {
   const PreparedCase scan = speckled({9, 14, 11});
   std::fill_n(image.begin(), 3 * 14 * 11, Half{});  // rows of background alone
-  const auto [mask, maps, doubts, confidence] =
+  const auto [mask, maps, uncertainty, beliefs] =
       segment({model}, {.keeps_probabilities = true}, {20, 31, 40}, scan);
   EXPECT_GT(std::ranges::count(mask.values, 7), 1000);
   for (std::size_t i = 0; i < mask.values.size(); ++i)

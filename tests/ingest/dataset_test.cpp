@@ -32,16 +32,14 @@ TEST_F(Pack, DealsEachCaseToOneFoldOrFollowsTheUsersSplits) {
 }
 
 TEST_F(Pack, ScansToPredictAreGroupedByChannel) {
-  Warnings warnings;
-  const auto cases = find_scans(options.dataset.path / "imagesTr", 2, warnings);
+  Doubts doubts;
+  const auto cases = find_scans(options.dataset.path / "imagesTr", 2, doubts);
   ASSERT_EQ(cases.size(), 6U);
   EXPECT_EQ(cases[2].name, "phantom_000002");
-  EXPECT_EQ(find_scans(image(2), 2, warnings).at(0).images,
-            (std::vector{image(2, 0), image(2, 1)}));
-  EXPECT_TRUE(fails_with([&] { find_scans(options.dataset.path / "imagesTr", 1, warnings); },
+  EXPECT_EQ(find_scans(image(2), 2, doubts).at(0).images, (std::vector{image(2, 0), image(2, 1)}));
+  EXPECT_TRUE(fails_with([&] { find_scans(options.dataset.path / "imagesTr", 1, doubts); },
                          {"needs 1 channel"}));
-  EXPECT_EQ(find_scans(options.dataset.path / "labelsTr", 1, warnings).at(1).name,
-            "phantom_000001");
+  EXPECT_EQ(find_scans(options.dataset.path / "labelsTr", 1, doubts).at(1).name, "phantom_000001");
 }
 
 TEST_F(Pack, TakesNnUnetsEndingAndOtherwiseListsTwoFilesOfOneName) {

@@ -124,8 +124,8 @@ TEST_F(Mutations, OfAManifest) {
           "Title\r\ncase;image_0;image_1;class;group;fold\r\n007;\"a;b\";c\\d.nii;é;p;0\r\n;e;f;g;;"
           "\r\n",
           [](const Path& file) {
-            Warnings warnings;
-            find_scans(file, 2, warnings);
+            Doubts doubts;
+            find_scans(file, 2, doubts);
           });
 }
 

@@ -86,7 +86,7 @@ TEST_F(Pack, OverwritesNothing) {
 
 TEST_F(Pack, KeepsTheFinishedShardsOfAnInterruptedStore) {
   const StoreIndex first = run();
-  ASSERT_EQ(first.shard_count(), 3);
+  ASSERT_EQ(first.shards().size(), 3U);
   fs::remove(options.store / index_name);
   fs::rename(options.store / shard_name(1), draft_of(options.store / shard_name(1)));
   const auto written = fs::last_write_time(options.store / shard_name(2));

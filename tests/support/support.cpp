@@ -69,6 +69,7 @@ int main(int count, char** words) {
                                     {"OMPI_MCA_btl", "self,sm"},
                                     {"OMPI_ALLOW_RUN_AS_ROOT", "1"},
                                     {"OMPI_ALLOW_RUN_AS_ROOT_CONFIRM", "1"},
+                                    {"VOXTRAIN_KEY_FILE", VOXTRAIN_SOURCE "/tests/fixtures/key"},
                                     {"AWS_EC2_METADATA_DISABLED", "true"}}) {
     ::setenv(name, value, 1);
   }

@@ -19,6 +19,7 @@ os.environ.update(
     OMPI_ALLOW_RUN_AS_ROOT_CONFIRM="1",
     OMPI_MCA_pml="ob1",
     OMPI_MCA_btl="self,sm",
+    VOXTRAIN_KEY_FILE=str(ROOT / "tests/fixtures/key"),
 )
 
 

@@ -98,6 +98,9 @@ def test_predict_names_the_odd_scan_and_no_other(model, tmp_path, word):
     words = ["voxtrain", "predict", model, tmp_path / "imagesTr", tmp_path / "out"]
     assert word in refused(*words, "--strict")
     assert [file.name for file in (tmp_path / "out").glob("*.gz")] == ["good.nii.gz"]
+    if kind := {"Hounsfield": "modality", "swapped": "swapped-channels"}.get(word):
+        assert f"--allow {kind}" in refused(*words)
+        words += ["--allow", kind]
     [warning] = [line for line in run(*words, with_errors=True).splitlines() if "warning" in line]
     assert "odd: " in warning
 
@@ -107,7 +110,7 @@ def test_a_model_without_norms_still_knows_hounsfield_units(model, tmp_path):
         del file["norms"], file["lineage"]
     write_case(tmp_path, "odd", sound_case(21) | {"ct": sound_case(21)["ct"] + 1024})
     words = ["predict", tmp_path / "model.h5", tmp_path / "imagesTr", tmp_path / "out"]
-    assert "Hounsfield" in run("voxtrain", *words, with_errors=True)
+    assert "Hounsfield" in refused("voxtrain", *words)
 
 
 def test_predict_names_what_it_passes_over(model, data):
@@ -136,13 +139,13 @@ def manifest(data, column, cells, target="mask"):
 def test_two_spellings_of_a_group_share_a_fold(data):
     store = packed(manifest(data, "group", ["P-007", "p_7", *"abcdefgh"]))
     assert fold_of(store, "c0") == fold_of(store, "c1")
-    assert "p_7" in store["warnings"][0]
+    assert store["warnings"][0].startswith("c0, c1: their groups are spelt differently")
+    assert "p_7" not in json.dumps(store)
 
 
 @pytest.mark.parametrize(
     ("column", "cells", "word"),
     [
-        ("patient_id", "aabbcdefgh", "group"),
         ("class", [f"{40 + 1.5 * i}" for i in range(10)], "numbers"),
         ("class", ["a", "b", "a|b"] * 3, "list"),
     ],
@@ -150,6 +153,12 @@ def test_two_spellings_of_a_group_share_a_fold(data):
 def test_a_column_that_looks_like_something_else(data, column, cells, word):
     store = packed(manifest(data, column, cells, "unused" if column == "class" else "mask"))
     assert any(word in warning for warning in store["warnings"])
+
+
+def test_a_column_of_patients_is_the_group(data):
+    store = packed(manifest(data, "patient_id", "aaabbbcdef"))
+    for cases in (("c0", "c1", "c2"), ("c3", "c4", "c5")):
+        assert len({fold_of(store, case) for case in cases}) == 1
 
 
 def test_monais_folds_are_kept(data):
@@ -168,7 +177,9 @@ def test_a_label_that_resampling_loses_is_named(data):
     case["mask"][13, 13, 13] = 2
     write_case(data, "c3", case)
     warnings = packed(data, "--spacing", "3 3 3")["warnings"]
-    assert any("c3: label 2" in warning and "--spacing 1x1x1" in warning for warning in warnings)
+    [warning] = [warning for warning in warnings if "--spacing 1x1x1" in warning]
+    assert "c3" in warning.partition(": ")[0].split(", ")
+    assert "label 2 (lesion)" in warning
 
 
 def test_values_past_float16_keep_their_ratios(data):

@@ -12,6 +12,7 @@ import minio
 import pytest
 from conftest import TINY, refused, run, wait_until
 from proxy import Proxy
+from test_folds import write_manifest
 
 URL = "s3://scans/site=a b/é store"
 SCHEDULE = [*TINY, "--device", "cpu", "--steps", 12, "--patch-size", 16, "--recipe", "nnunet"]
@@ -168,6 +169,27 @@ def test_packing_goes_on_in_a_bucket_and_overwrites_nothing(local, env, client):
     run(*pack, env=env)
     assert client.head_object(Bucket="scans", Key="unfinished/shard-00002.h5")["ETag"] == kept
     run("voxtrain", "inspect", url, "--verify", env=env)
+
+
+def test_of_two_jobs_that_add_to_a_bucket_none_wins_falsely(phantoms, env, tmp_path):
+    def pack(name, rows, *options):
+        manifest = write_manifest(tmp_path / name, phantoms, rows)
+        return ["voxtrain", "pack", manifest, "s3://scans/race", "--shard-size", "1k", *options]
+
+    def cases():
+        return json.loads(
+            run("voxtrain", "inspect", "s3://scans/race", "--verify", "--json", env=env)
+        )["cases"]
+
+    run(*pack("first.csv", range(4)), env=env)
+    adds = [pack("a.csv", range(4, 6), "--add"), pack("b.csv", range(6, 10), "--add")]
+    jobs = [subprocess.Popen(add, env=env, stdout=subprocess.DEVNULL) for add in adds]
+    a_won, b_won = (job.wait() == 0 for job in jobs)
+    assert cases() == 4 + 2 * a_won + 4 * b_won
+    for add in adds:
+        run(*add, env=env)
+    run("voxtrain", "pack", "s3://scans/race", "--remove", "c0", env=env)
+    assert cases() == 9
 
 
 def test_a_new_machine_resumes_from_the_backup(local, env, client, tmp_path):

@@ -292,7 +292,7 @@ def test_a_tilted_scans_prediction_lies_on_its_own_slices(drawn, tmp_path):
     depths = [0, 3, 6, 12, 15, 21]
     write_scan(tmp_path / "scan", depths=depths, shear=2 / 3)
     predict = ["voxtrain", "predict", drawn / "run", tmp_path / "scan", tmp_path / "out"]
-    run(*predict, "--format", "nifti,seg")
+    run(*predict, "--format", "nifti,seg", "--allow", "missing-slices")
     regular = as_pixels(converted(tmp_path / "out/scan.nii.gz", tmp_path)[0])
     expected = [regular[depth // 3, depth // 3 :][:9] for depth in depths]
     assert np.std(expected) > 0

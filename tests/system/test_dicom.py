@@ -89,8 +89,9 @@ def test_a_real_series_equals_its_twin_under_any_file_names(real_scans, tmp_path
 )
 def test_a_real_irregular_series_has_its_cause_named(real_scans, tmp_path, name, cause, is_read):
     command = ["voxtrain", "convert", real_scans / "dicom/irregular" / name, tmp_path / "a.nii"]
-    assert cause in refused(*command, "--strict")
-    assert cause in run(*command, status=0 if is_read else 1, with_errors=True)
+    is_sound = name == "gantry-tilt"  # resampling puts a tilt right
+    assert cause in run(*command, "--strict", status=0 if is_sound else 1, with_errors=True)
+    assert cause in run(*command, "--overwrite", status=0 if is_read else 1, with_errors=True)
 
 
 def test_stray_files_and_a_localizer_are_passed_over(tmp_path):

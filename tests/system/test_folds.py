@@ -161,8 +161,8 @@ def test_uncertainty_follows_from_the_probabilities(phantoms, folds, tmp_path):
     assert (tmp_path / "cases.csv").read_text() == table
 
     one = ["voxtrain", "predict", folds, next((phantoms / "imagesTr").iterdir()), tmp_path]
-    said = run(*one, "--uncertainty", "--all-components", *FP32, with_errors=True)
-    assert "loses the rows of 9 earlier cases" in said
+    run(*one, "--uncertainty", "--all-components", *FP32)
+    assert len((tmp_path / "cases.csv").read_text().splitlines()) == len(table.splitlines())
     run(*one, "--overwrite", "--mirror-axes", "all")
     assert not (tmp_path / "cases.csv").exists()
 
@@ -210,7 +210,7 @@ def test_added_cases_move_no_fold_and_no_run(phantoms, small_store, tmp_path):
     assert (after["c6"], after["c8"]) == (after["c3"], after["c7"])
     assert all(path.read_bytes() == content for path, content in shards.items())
     assert read_json("inspect", store, "--verify")["verified"]
-    assert "no new case" in run(
+    assert "no new or corrected case" in run(
         "voxtrain", "pack", tmp_path / "new.csv", store, "--add", with_errors=True
     )
 
@@ -234,7 +234,7 @@ def test_an_add_that_is_cut_short_leaves_the_old_store(phantoms, small_store, tm
     add = [
         "voxtrain",
         "pack",
-        write_manifest(tmp_path / "new.csv", phantoms, range(6, 8)),
+        write_manifest(tmp_path / "new.csv", phantoms, range(6, 8), group=GROUPS),
         small_store,
         "--add",
     ]
@@ -242,7 +242,7 @@ def test_an_add_that_is_cut_short_leaves_the_old_store(phantoms, small_store, tm
     (small_store / "index.h5").write_bytes(before)  # as after a kill just before it is replaced
     os.truncate(small_store / "shard-00001.h5", 100)
     assert read_json("inspect", small_store, "--verify")["cases"] == 6
-    write_manifest(tmp_path / "new.csv", phantoms, range(7, 10))
+    write_manifest(tmp_path / "new.csv", phantoms, range(7, 10), group=GROUPS)
     run(*add)
     assert read_json("inspect", small_store, "--verify")["cases"] == 9
 
@@ -257,7 +257,6 @@ def test_cases_that_do_not_fit_a_store_are_refused(phantoms, small_store, tmp_pa
     assert "folds 0 to 4" in add(fold=[5] * 10)
     assert "is for classification" in add(mask=None, **{"class": "a" * 10})
     assert "its channels are a, b" in add("--channel-names", "a,b")
-    assert "site_c3 is the scan that the store has as c3" in add(rows=[3], case=["site_c3"] * 10)
     labels = json.loads((phantoms / "dataset.json").read_text())
     last = max(labels["labels"], key=labels["labels"].get)
     labels["labels"]["ignore"] = labels["labels"].pop(last)
@@ -281,11 +280,13 @@ def test_a_store_learns_its_groups_and_keeps_cases_without_a_fold_in_training(ph
         return run("voxtrain", "pack", manifest, tmp_path / "store", *options, with_errors=True)
 
     pack(range(6))
-    assert "has no group for 6 cases" in pack([9], "--add", group=GROUPS)
+    assert "has no group for 6 cases" in pack(
+        [9], "--add", "--allow", "unlinked-groups", group=GROUPS
+    )
     assert "no group" not in pack(range(7), "--add", group=GROUPS)
     before = fold_by_case(tmp_path / "store")
     assert before["c6"] == before["c3"]
-    pack(range(9), "--add", fold=[before.get(f"c{i}", "") for i in range(10)])
+    pack(range(9), "--add", group=GROUPS, fold=[before.get(f"c{i}", "") for i in range(10)])
     assert fold_by_case(tmp_path / "store") == before
 
 

@@ -110,7 +110,10 @@ def test_monai_runs_the_bundle_and_gives_our_mask(handed_on, tmp_path):
     "kind", ["plain", "residual", "2d", "2d-residual", "2d-pictures", "old", "old-residual"]
 )
 def test_a_converted_model_gives_nnunets_output(nnunet, store, tmp_path, kind):
-    run(peers_python(), ROOT / "scripts/from_nnunet.py", nnunet / kind, tmp_path / "folds")
+    convert = [peers_python(), ROOT / "scripts/from_nnunet.py", nnunet / kind, tmp_path / "folds"]
+    if kind == "plain":
+        assert "--orientation" in refused(*convert)
+    run(*convert, *([] if "pictures" in kind else ["--orientation", "RAS"]))
     values, expected = np.load(nnunet / "scan.npy"), np.load(nnunet / kind / "probabilities.npy")
     scan = save_scan(tmp_path / "scan.nii", values)
     if "pictures" in kind:
@@ -131,6 +134,7 @@ def test_a_converted_model_gives_nnunets_output(nnunet, store, tmp_path, kind):
 def test_only_finished_numbered_folds_are_converted(nnunet, tmp_path):
     theirs = shutil.copytree(nnunet / "plain", tmp_path / "theirs")
     convert = [peers_python(), ROOT / "scripts/from_nnunet.py", theirs, tmp_path / "ours"]
+    convert += ["--orientation", "RAS"]
     (theirs / "fold_7").mkdir()
     assert "fold_7/checkpoint_final.pth: is missing" in refused(*convert)
     assert not (tmp_path / "ours").exists()

@@ -92,7 +92,7 @@ def test_an_older_parent_is_known_only_in_its_own_store(store, tmp_path):
     assert "not known" in summary_of(tmp_path / "other")["caveats"][0]
 
 
-def test_evaluate_counts_the_trained_cases(parent, phantoms, store, tmp_path):
+def test_evaluate_names_the_trained_cases(parent, phantoms, store, tmp_path):
     run("voxtrain", "predict", parent, phantoms / "imagesTr", tmp_path)
     scores = json.loads(run("voxtrain", "evaluate", tmp_path, phantoms / "labelsTr", "--json"))
     assert scores["trained_on"] == fold_of(store)["train"]

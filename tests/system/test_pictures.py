@@ -162,7 +162,21 @@ def discs(tmp_path_factory):
 def test_an_nnunet_folder_of_pictures_goes_all_the_way(discs, tmp_path):
     store, trained, masks = (tmp_path / name for name in ("store", "run", "masks"))
     run("voxtrain", "pack", discs, store, "--strict")
-    run("voxtrain", "train", store, trained, "--steps", 120, "--patch-size", 24, *TINY)
+    run(
+        "voxtrain",
+        "train",
+        store,
+        trained,
+        "--steps",
+        120,
+        "--patch-size",
+        24,
+        *TINY,
+        "--batch-size",
+        32,
+        "--channels",
+        "8,16",
+    )
     with h5py.File(trained / "model.h5") as model:
         network = json.loads(model.attrs["plan"])["network"]
     assert network["patch"] == [1, 24, 24]

@@ -212,7 +212,7 @@ def blocks_dataset(folder, paint, labels, **more):
     run("voxtrain", "pack", folder, folder / "store")
 
 
-def test_only_a_label_that_gains_keeps_its_largest_component(tmp_path):
+def test_what_would_gain_on_the_held_out_cases_is_not_fitted_to_them(tmp_path):
     splits = [{"train": list("012345"), "val": list("6789")}]
     (tmp_path / "splits_final.json").write_text(json.dumps(splits))
 
@@ -224,11 +224,11 @@ def test_only_a_label_that_gains_keeps_its_largest_component(tmp_path):
     blocks_dataset(tmp_path, paint, {"one": 1, "pair": 2})
     run("voxtrain", "train", tmp_path / "store", tmp_path / "run", *LEARNS, "--steps", 80)
     summary = json.loads((tmp_path / "run/summary.json").read_text())
-    assert summary["keep_largest"] == [1]
+    assert summary["keep_largest"] == []
     for key, options in (("mean_dice", []), ("raw_mean_dice", ["--all-components"])):
         dice = held_out_dice(tmp_path / "run", tmp_path, tmp_path / key, *options)
         assert dice == pytest.approx(summary[key], abs=1e-4)
-    assert summary["mean_dice"] > summary["raw_mean_dice"] + 0.01
+    assert summary["mean_dice"] == summary["raw_mean_dice"] < 0.95
 
 
 def test_regions_are_learnt_from_masks_that_are_partly_ignored(tmp_path):

@@ -42,10 +42,6 @@ void warn(const Parts&... parts) {
   note("warning: ", parts...);
 }
 
-using Warnings = std::vector<std::string>;
-
-void warn_of_each(const Warnings& warnings);
-
 /// A bar with the rate and the time left, or a plain line now and then.
 class Progress {
  public:

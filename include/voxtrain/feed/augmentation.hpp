@@ -39,6 +39,8 @@ struct Augmentation {
       0;  ///< how far a patch may lie from the label that it is centred on, in its sides
   bool favours_rare_labels = false;  ///< which few cases have
   AxisSet flat{};                    ///< across a 2-D patch, which counts as a thick slice does
+  /// Rare answers are drawn in such a way that `prior_shifts` can undo it.
+  bool keeps_priors = false;
 };
 
 /// How many voxels away a change of intensity may take values from.

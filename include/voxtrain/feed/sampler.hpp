@@ -21,8 +21,19 @@ struct SamplerSpec {
 struct Sample {
   Crop crop;
   SampleGeometry geometry;
-  std::uint64_t key = 0;  ///< for what else its task leaves to chance
+  std::uint64_t key = 0;                  ///< for what else its task leaves to chance
+  std::optional<std::size_t> only_label;  ///< if its other answers are to count as unknown
 };
+
+/// Pools take turns, each with epochs of its own.
+struct CasePool {
+  std::vector<std::size_t> cases;
+  std::optional<std::size_t> only_label;
+};
+
+/// What to add to the logits of a network that was fed those cases, so that its probabilities are
+/// for the cases' own prevalence. Empty if the task's cases are drawn alike.
+std::vector<float> prior_shifts(const StoreIndex& store, const std::vector<std::size_t>& cases);
 
 /// A sample is a pure function of the seed, the step and its slot in the global batch, so ranks,
 /// threads and restarts do not change the data. Each epoch visits every case of its pool once.
@@ -42,7 +53,7 @@ class Sampler {
   const StoreIndex& index_;
   SamplerSpec spec_;
   Box part_;
-  std::vector<std::vector<std::size_t>> pools_;
+  std::vector<CasePool> pools_;
   std::vector<double> label_frequencies_;
 };
 

@@ -22,7 +22,7 @@ class Contours {
   virtual void fill(std::size_t which, const ScanPlace& scan,
                     const std::function<void(std::int64_t)>& mark) const = 0;
   /// What is doubtful in putting them on that grid.
-  [[nodiscard]] virtual Warnings doubts(const ScanPlace& scan) const = 0;
+  [[nodiscard]] virtual Doubts doubts(const ScanPlace& scan) const = 0;
 
   Path file;
   std::vector<Drawn> structures;
@@ -45,6 +45,9 @@ struct Outlined {
 
 /// As much of a name as DICOM can hold.
 std::string as_structure_name(const std::string& name);
+
+/// A checksum of all that contours take from a scan's files: its patient, its study and its UIDs.
+std::uint32_t source_checksum(const ScanPlace& scan);
 
 // Each refers to the first series of `scan`, on whose own pixels it lies, and carries its patient
 // and its study. `mask` is on `scan.grid`.

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "voxtrain/base/doubts.hpp"
 #include "voxtrain/base/files.hpp"
 #include "voxtrain/base/log.hpp"
 #include "voxtrain/image/grid.hpp"
@@ -29,7 +30,7 @@ struct NiftiSpace {
   /// pixdim. As in ITK, pixdim gives the spacing even where the sform has another.
   [[nodiscard]] Grid grid() const;
   /// What is missing, or said in two ways.
-  [[nodiscard]] Warnings doubts(const std::string& source) const;
+  [[nodiscard]] Doubts doubts(const std::string& source) const;
   /// Whether the two files' voxels lie alike by a form that both have, although `grid` may differ.
   [[nodiscard]] bool shares_a_form_with(const NiftiSpace& other) const;
   /// The same, with the qform and pixdim that ITK needs in order to open a file.
@@ -105,7 +106,7 @@ struct Scan : ScanPlace {
   std::string modality;             ///< as DICOM has it, if known
   std::string units;                ///< likewise
   bool has_moved_channels = false;  ///< which came from files on other grids
-  Warnings warnings;                ///< each names the file
+  Doubts doubts;                    ///< each names the file
 };
 
 struct ScanShape {

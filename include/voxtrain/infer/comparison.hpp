@@ -17,6 +17,7 @@ struct PairedScores {
   Line overall;
   std::int64_t cases = 0;
   std::int64_t groups = 0;
+  std::vector<std::string> unlike;  ///< the cases whose scans or references differ between the two
 };
 
 /// Refuses scores of other labels, or with no case in common.

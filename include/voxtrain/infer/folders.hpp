@@ -19,20 +19,20 @@ struct PredictOptions {
   PredictorOptions predictor;
   std::optional<int> split;
   Reading reading;
-  bool is_strict = false;  ///< a scan with a warning is a bad case
+  Scrutiny scrutiny;
   bool overwrite = false;
   std::vector<const MaskFormat*> formats{&label_volumes()};
   bool each_frame = false;  ///< a scan's channels are cases of their own
 };
 
-/// Models whose probabilities are averaged, and what their validation has chosen.
+/// Models whose probabilities are averaged, and how their answers are taken from those.
 struct Ensemble {
   std::vector<Model> models;
   AxisSet mirror{};
-  std::vector<int> keep_largest;  ///< label values
+  std::vector<SpeckRule> specks;
   std::vector<float> thresholds;  ///< of findings
-  /// If given, the only cases that it predicts.
-  std::optional<std::vector<std::string>> cases;
+  /// If given, the held-out cases, which are all that it predicts.
+  std::optional<std::vector<CaseIdentity>> cases;
 };
 
 struct PredictCounts {
@@ -54,7 +54,7 @@ struct EvaluateOptions {
   double tolerance = default_surface_tolerance;
   bool skip_missing = false;  ///< a reference need not have a prediction
   Reading reading;
-  bool is_strict = false;
+  Scrutiny scrutiny;
 };
 
 /// Cases are paired by name.

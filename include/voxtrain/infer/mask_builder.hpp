@@ -12,14 +12,24 @@ namespace voxtrain {
 /// Label values, as users' files have them.
 using ValueMask = Volume<std::uint16_t>;
 
+/// What the probabilities say of one label or region, in voxels of the scan.
+struct Belief {
+  double predicted = 0;
+  double right = 0;  ///< of those, as expected
+  double expected = 0;
+  float peak = 0;
+};
+
 /// A case's prediction, on the scan's own grid.
 struct Segmented {
   ValueMask mask;
   std::vector<Volume<float>> probabilities;  ///< of each class or region, if they were asked for
   /// Likewise, the probability that each voxel's label, or its least sure region, is wrong.
   Volume<float> uncertainty;
+  std::vector<Belief> beliefs;  ///< but for the background
+
   /// The mean Dice that the mask would score if the probabilities were right.
-  double confidence = 0;
+  [[nodiscard]] double confidence() const;
 };
 
 /// Takes probabilities back to a scan's own grid by trilinear interpolation, and keeps the most
@@ -42,14 +52,6 @@ class MaskBuilder {
     std::vector<Label> winners;
     std::vector<std::uint8_t> is_background;  ///< each row, throughout
     std::vector<float> doubts;
-  };
-
-  /// Of one output, over the resampled case.
-  struct Belief {
-    double predicted = 0;  ///< voxels
-    double right = 0;      ///< of those, as expected
-    double expected = 0;
-    float peak = 0;
   };
 
   void find_winners(Slice& slice) const;

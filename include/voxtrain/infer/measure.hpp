@@ -42,8 +42,4 @@ std::vector<Overlap> measure(std::int64_t case_index, const ValueMask& predicted
                              const ValueMask& reference, const Spacing& spacing,
                              const Measuring& how);
 
-/// Of each of `values`, makes all but the largest 26-connected component background. Returns
-/// whether that changed anything.
-bool keep_largest_components(ValueMask& mask, const std::vector<int>& values);
-
 }  // namespace voxtrain

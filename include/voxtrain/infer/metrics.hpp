@@ -48,12 +48,15 @@ struct Caveats {
   [[nodiscard]] std::vector<std::string> lines() const;
 
   std::vector<std::uint8_t> trained_on;  ///< by case; empty if none was
-  /// A validation leaves those out of its means. `evaluate` scores what it is given.
+  /// Those, from the means.
   bool leaves_out = false;
   bool may_be_trained_on = false;  ///< the model's training cases are not all known
   /// Of the references' voxels, in the mean; NaN if some are, but it is not known how many.
   double ignored_share = 0;
   std::vector<std::int32_t> groups;  ///< a number for each case; empty if there are none
+  // By case, hashes of its voxels and of what it is scored against; 0 or empty where unknown.
+  std::vector<std::uint64_t> voxels;
+  std::vector<std::uint64_t> references;
 };
 
 /// "0.8912 (0.8801 to 0.9013)", or "none"

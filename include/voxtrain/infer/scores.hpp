@@ -9,6 +9,7 @@
 #include "voxtrain/infer/tasks/answer_scores.hpp"
 #include "voxtrain/infer/tasks/classification_scores.hpp"
 #include "voxtrain/infer/tasks/segmentation_scores.hpp"
+#include "voxtrain/store/identity.hpp"
 
 namespace voxtrain {
 
@@ -16,11 +17,15 @@ using Scores = std::variant<MaskScores, ClassScores, FindingScores, ValueScores,
 
 const Caveats& caveats_of(const Scores& scores);
 const std::vector<std::string>& cases_of(const Scores& scores);
+/// Its targets are what it is scored against.
+CaseIdentity identity_of(const Scores& scores, std::size_t row);
 /// How many cases the means are over.
 std::int64_t counted_cases(const Scores& scores);
 
-/// The one number by which models are compared: mean Dice, AUC, or a mean error.
+/// Mean Dice, AUC, or a mean error.
 double headline(const Scores& scores);
+/// The same, but that of several values each counts alike, whatever its units.
+double ranking(const Scores& scores);
 Metric headline_metric(const Task& task);
 
 /// With each group of cases as one. Nothing if no two that count share a group.

@@ -19,10 +19,6 @@ struct ArrayName {
 
 /// Stands for every entry, in a manifest.
 constexpr std::string_view every_entry = "[*]";
-/// How a warning ends for an array that says nothing of its voxels' size.
-constexpr std::string_view spacing_advice =
-    "no spacing, so 1 mm is assumed; give --source-spacing ZxYxX";
-
 /// What the user says of arrays.
 struct ArrayGeometry {
   std::optional<Spacing> spacing;  ///< of those that have none

@@ -25,9 +25,9 @@ std::vector<float> measures_of(const Scan& scan, const std::vector<Region>& regi
 bool is_not_hounsfield(double low, double others_low);
 
 /// Each names its cases. They are few, however many cases they name.
-Warnings audit_store(const StoreIndex& index);
+Doubts audit_store(const StoreIndex& index);
 
 /// How a scan is unlike a model's training data. An older model has no `norms`, only its plan.
-Warnings audit_scan(const Scan& scan, const DataPlan& plan, std::vector<Quartiles> norms);
+Doubts audit_scan(const Scan& scan, const DataPlan& plan, std::vector<Quartiles> norms);
 
 }  // namespace voxtrain

@@ -7,12 +7,10 @@
 #include "voxtrain/image/scan.hpp"
 #include "voxtrain/ingest/dataset.hpp"
 #include "voxtrain/ingest/mask_format.hpp"
+#include "voxtrain/ingest/scrutiny.hpp"
 #include "voxtrain/store/shard.hpp"
 
 namespace voxtrain {
-
-/// Prints the warnings, which all ranks have; or if `is_strict`, refuses `source`.
-void heed(const Warnings& warnings, bool is_strict, const Path& source);
 
 /// All channels, on one grid; there must be `channels` of them, unless that is 0. A voxel that is
 /// not finite takes its channel's least finite value.
@@ -38,7 +36,7 @@ class SegmentValues {
 Volume<Label> label_indices(const Mask& mask, const Labelling& labelling);
 
 struct LoadedCase {
-  Scan scan;             ///< with the mask's warnings too
+  Scan scan;             ///< with the mask's doubts too
   Volume<Label> labels;  ///< indices, on the scan's grid; empty for a classifier
   std::vector<Segment> unnamed;
   Volume<Label> full_labels;  ///< likewise, if it has a full mask
@@ -74,6 +72,10 @@ PackedCase prepare_image(Scan scan, const Path& file, const DataPlan& plan);
 void add_labels(PackedCase& packed, Volume<Label> labels, const DataPlan& plan);
 
 /// The labels that cropping and resampling have cost much of their volume.
-Warnings label_losses(const PackedCase& packed, const DataPlan& plan);
+Doubts label_losses(const PackedCase& packed, const DataPlan& plan);
+
+/// All of the above.
+PackedCase pack_case(CaseLoader& loader, const CaseFiles& files, const DataPlan& plan,
+                     Doubts& losses);
 
 }  // namespace voxtrain

@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "voxtrain/base/doubts.hpp"
 #include "voxtrain/base/log.hpp"
 #include "voxtrain/cluster/cluster.hpp"
 #include "voxtrain/ingest/reading.hpp"
@@ -31,6 +32,7 @@ struct CaseFiles {
   std::uint64_t record_offset = 0;  ///< in a TFRecord file
   Path full_mask;                   ///< what is scored against, if `mask` is partial
   std::vector<float> answers;       ///< by finding or number; NaN where there is none
+  bool is_test = false;
 };
 
 struct FoldSplit {
@@ -50,7 +52,9 @@ struct Dataset : Labelling {
   std::shared_ptr<const RecordLayout> records;  ///< if the cases are TFRecords
   /// Cases that cannot be put together from the files, each as "name: cause; remedy".
   std::vector<std::string> problems;
-  Warnings warnings;
+  Doubts doubts;
+  std::vector<std::size_t> absent_answers;  ///< the labels of a store that it has no column for
+  std::vector<CaseFiles> test_cases;        ///< which are not among the `cases`
 };
 
 struct DatasetOptions {
@@ -84,16 +88,16 @@ void parse_manifest(const std::string& text, const Path& file, ManifestUse use, 
 Dataset read_manifest(const Path& file, ManifestUse use);
 
 /// The scans of a file, a folder or a manifest, each of `channels` channels unless that is 0.
-std::vector<CaseFiles> find_scans(const Path& input, int channels, Warnings& warnings);
+std::vector<CaseFiles> find_scans(const Path& input, int channels, Doubts& doubts);
 
 /// The scans in a folder, by case name: its files, and its folders of DICOM files. Whatever else
-/// might be a scan is named in `warnings`. Two of one name are refused; or with a `dataset`, they
+/// might be a scan is named in `doubts`. Two of one name are refused; or with a `dataset`, they
 /// follow its ending or go to its problems.
-std::map<std::string, Path> find_volumes(const Path& folder, Warnings& warnings,
+std::map<std::string, Path> find_volumes(const Path& folder, Doubts& doubts,
                                          Dataset* dataset = nullptr);
 
 /// The same, with RTSTRUCT and SEG files too.
-std::map<std::string, Path> find_masks(const Path& folder, Warnings& warnings,
+std::map<std::string, Path> find_masks(const Path& folder, Doubts& doubts,
                                        Dataset* dataset = nullptr);
 
 /// Every rank's cases, end to end, without their answers or full masks.

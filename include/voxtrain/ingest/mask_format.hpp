@@ -13,8 +13,9 @@ struct Mask : ScanPlace {
   /// Those that no label is named for, so that they keep the values that they have in the file.
   std::vector<Segment> unnamed;
   std::string description;
-  Warnings warnings;
-  bool had_overlaps = false;  ///< of structures, of which one had to give way
+  Doubts doubts;
+  bool had_overlaps = false;    ///< of structures, of which one had to give way
+  bool is_from_slicer = false;  ///< which crops a mask to its labels
 };
 
 /// A thing that reads or writes a mask on a scan's grid. Each has its own file in `formats/`.
@@ -35,7 +36,19 @@ class MaskFormat {
                      const ScanPlace& scan, const std::string& stamp) const = 0;
   /// What `file` was written with; empty if that cannot be read.
   [[nodiscard]] virtual std::string stamp_of(const Path& file) const = 0;
+  /// Whether a file of ours holds all else that it takes from the scan, as that now is.
+  [[nodiscard]] virtual bool is_current(const Path& /*file*/, const ScanPlace& /*scan*/) const {
+    return true;
+  }
 };
+
+/// A stamp is written with a checksum after it: of a volume's values, or of what contours take from
+/// their scan.
+std::string sealed_stamp(const std::string& stamp, std::uint32_t seal);
+std::string without_seal(const std::string& description);
+
+/// Whether voxtrain predicted it, and nobody is known to have changed it since.
+bool is_bare_prediction(const Mask& mask);
 
 /// A volume of label values, read from any format of scans and written as NIfTI.
 const MaskFormat& label_volumes();

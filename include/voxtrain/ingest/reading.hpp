@@ -1,6 +1,7 @@
 #pragma once
 
 #include "voxtrain/ingest/arrays.hpp"
+#include "voxtrain/store/data_plan.hpp"
 
 namespace voxtrain {
 
@@ -14,6 +15,11 @@ struct Reading {
   bool as_mask = false;
   std::shared_ptr<ArrayReader> arrays = std::make_shared<ArrayReader>();
 };
+
+/// With what the user has left unsaid as it was said for the plan's own cases.
+Reading as_planned(Reading reading, const DataPlan& plan);
+
+SourcePlan source_plan_of(const Reading& reading);
 
 /// Whether a channel's name asks for PET as SUV.
 inline bool is_suv(const std::string& channel_name) { return plain_name(channel_name) == "suv"; }

@@ -14,7 +14,8 @@ struct CaseFacts {
   std::uint64_t hash = 0;     ///< of its voxels alone
   bool has_moved_channels = false;
   bool is_picture = false;
-  bool lacks_spacing = false;
+  std::uint32_t mask = 0;  ///< see `CaseMarks`
+  std::uint32_t reference = 0;
 };
 
 /// For each pair of labels, how often they lie side by side along an axis, and in which order.
@@ -48,8 +49,9 @@ struct Survey {
   std::vector<float> peaks;
   AxisSet mirror_axes{};
   Measures layout;
-  std::map<std::size_t, std::vector<float>> measures;  ///< by index among the dataset's cases
-  Warnings warnings;
+  std::map<std::size_t, std::vector<float>> measures;       ///< by index among the dataset's cases
+  std::map<std::size_t, std::vector<std::uint8_t>> pieces;  ///< likewise
+  Doubts doubts;                                            ///< each of one case
 };
 
 /// As in nnU-Net, a channel's name may ask for one.

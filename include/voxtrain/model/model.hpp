@@ -18,6 +18,8 @@ struct Model {
 
   /// Tells one model from another.
   [[nodiscard]] std::uint32_t checksum() const;
+  /// Adds the plan's `prior_shifts` to the head's bias so many times.
+  void shift_logits(float times);
 };
 
 /// The bytes of a `model.h5`.
@@ -27,16 +29,17 @@ Bytes model_bytes(const Model& model);
 Model read_model(const Path& path);
 Model model_from(std::span<const std::byte> image, const Path& path);
 
-/// The runs or models that a user named: one, several with commas between them, or a folder whose
-/// folders are runs.
+/// What a user named: one path, or several with commas between them.
+std::vector<Path> list_parts(const std::string& text);
+/// The same runs or models, with the runs of each folder that has some in its place.
 std::vector<Path> list_runs(const std::string& text);
 
 /// Refuses models that do not prepare a scan alike, or do not predict the same things.
 std::vector<Model> read_ensemble(const std::vector<Path>& paths);
 
-/// The labels for which most of the models found it a help.
-std::vector<int> common_keep_largest(std::span<const Model> models);
-/// Of the models that were validated.
+/// For the labels that all of the models have one for.
+std::vector<SpeckRule> common_specks(std::span<const Model> models);
+/// Of the models that have some.
 std::vector<float> mean_thresholds(std::span<const Model> models);
 
 }  // namespace voxtrain

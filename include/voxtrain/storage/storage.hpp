@@ -43,6 +43,18 @@ class Storage {
   /// A local file to write, which `publish` then makes `name`.
   virtual Path draft(const std::string& name) = 0;
   virtual void publish(const std::string& name) = 0;
+  // A bucket has no lock, so each of these is false, and writes nothing, if another job came first.
+  virtual bool publish_new(const std::string& name) {
+    publish(name);
+    return true;
+  }
+  /// `before` is what the file must still hold, if it is to be there at all.
+  virtual bool replace(const std::string& name, std::span<const std::byte> content,
+                       const std::optional<Bytes>& before) {
+    if (fetch(name) != before) return false;
+    put(name, content);
+    return true;
+  }
   virtual void remove(const std::string& name) = 0;
 };
 

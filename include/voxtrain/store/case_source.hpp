@@ -8,6 +8,7 @@
 #include "voxtrain/graph/samples.hpp"
 #include "voxtrain/image/volume.hpp"
 #include "voxtrain/store/index.hpp"
+#include "voxtrain/store/store_task.hpp"
 
 namespace voxtrain {
 
@@ -36,6 +37,9 @@ class CaseSource {
   [[nodiscard]] virtual Volume<Label> original_mask(std::size_t index) const = 0;
   [[nodiscard]] virtual Traffic traffic() const = 0;
 };
+
+/// All of one case.
+PackedCase stored_case(const StoreIndex& index, const CaseSource& source, std::size_t row);
 
 struct CacheOptions {
   std::optional<std::int64_t> memory_bytes;  ///< for each rank

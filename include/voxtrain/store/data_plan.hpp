@@ -1,6 +1,7 @@
 // What `pack` decides about a dataset. A store holds it, and so does every model trained on it.
 #pragma once
 
+#include <cmath>
 #include <string>
 #include <vector>
 
@@ -16,6 +17,27 @@ struct Scale {
   double deviation = 1;
 };
 
+/// What the user said of how the files were to be read. Later files are read in the same way.
+struct SourcePlan {
+  std::optional<Spacing> spacing;  ///< of arrays and pictures that have none
+  std::string axes;
+  std::string series;  ///< a part of its description; a number or a UID is not kept
+  bool resamples = false;
+  bool trusts_indices = false;
+  bool lacks_geometry = false;  ///< every case did, so one that does is like them
+
+  bool operator==(const SourcePlan&) const = default;
+};
+
+/// A label that was one piece in every training mask. A prediction drops its specks: the pieces
+/// that have under half the volume of its largest, and under `millilitres`.
+struct SpeckRule {
+  int value = 0;
+  double millilitres = HUGE_VAL;
+};
+
+std::vector<int> values_of(const std::vector<SpeckRule>& rules);
+
 struct DataPlan : Labelling {
   Spacing spacing{1, 1, 1};
   std::vector<ChannelPlan> channels;
@@ -26,8 +48,7 @@ struct DataPlan : Labelling {
   AxisSet mirror_axes{};
   /// Whether some case's channels lay on different grids, as those of new scans then may.
   bool resamples_channels = false;
-  /// In a model, the label values of which a prediction keeps only the largest component.
-  std::vector<int> keep_largest;
+  std::vector<SpeckRule> specks;  ///< in a model
   /// In a model that is coarser than its store, the store's spacing. A scan is resampled to this
   /// one, and then averaged to `spacing`, as the training cases were.
   std::optional<Spacing> averaged_from;
@@ -38,15 +59,16 @@ struct DataPlan : Labelling {
   std::vector<Scale> scales;  ///< by label, if those are numbers
   /// In a model of findings, the probability from which each counts as found.
   std::vector<float> thresholds;
+  /// In a classifier, what its head's bias has had added, to undo the sampling of rare answers.
+  std::vector<float> prior_shifts;
+  SourcePlan source;
 
   [[nodiscard]] Spacing stored_spacing() const { return averaged_from.value_or(spacing); }
   [[nodiscard]] Scale scale_of(std::size_t label) const {
     return scales.empty() ? Scale() : scales[label];
   }
-  /// Of a store or a model. A release that knows only version 1 would misread the others.
-  [[nodiscard]] std::int64_t format_version() const {
-    return network.other_task || network.pools_skips || keeps_slices ? 2 : 1;
-  }
+  /// Of a model: the first whose readers would not misread it.
+  [[nodiscard]] std::int64_t format_version() const;
   [[nodiscard]] DataShape shape() const {
     return {spacing, median_extent, network.input_channels, network.classes};
   }

@@ -40,6 +40,8 @@ struct Quartiles {
   float high;
 };
 
+constexpr std::uint8_t many_pieces = 255;
+
 /// Empty in a store from before they were taken.
 struct Fingerprints {
   [[nodiscard]] std::span<const float> of(std::size_t row) const {
@@ -51,6 +53,9 @@ struct Fingerprints {
   Measures layout;
   std::vector<std::uint64_t> hashes;  ///< of each case's voxels
   std::vector<float> measures;        ///< [case][measure]
+  /// [case][label]: how many connected pieces it has, up to `many_pieces`, which also stands for
+  /// unknown.
+  std::vector<std::uint8_t> pieces;
 };
 
 /// The cases that some weights were trained on, through every change of store and every parent.
@@ -68,6 +73,7 @@ struct Lineage {
   std::vector<std::string> stores;
   /// Whether some could not be recognised in another store, for want of fingerprints.
   bool has_gaps = false;
+  std::vector<std::string> group_keys;  ///< under which their groups are among the `cases`
 };
 
 template <>

@@ -3,20 +3,37 @@
 #include <string>
 #include <vector>
 
+#include "voxtrain/base/doubts.hpp"
 #include "voxtrain/cluster/cluster.hpp"
 #include "voxtrain/image/deflate.hpp"
 #include "voxtrain/storage/storage.hpp"
 #include "voxtrain/store/data_plan.hpp"
 #include "voxtrain/store/fingerprints.hpp"
+#include "voxtrain/store/identity.hpp"
 #include "voxtrain/store/records.hpp"
 
 namespace voxtrain {
 
-/// A store as it was before `pack --add`.
+/// A store as it was before cases were added, corrected or removed.
 struct Edition {
   std::string identity;
-  std::size_t cases = 0;
-  std::size_t warnings = 0;
+  std::size_t cases = 0;  ///< none, once a removal has taken its shards away
+  std::size_t doubts = 0;
+  bool has_copy = false;  ///< of its index, since the next edition did more than add rows
+};
+
+/// What a case is known by, beside its name and its voxels.
+struct CaseMarks {
+  std::uint64_t place = 0;  ///< drawn when it joined the store, and kept for good
+  // Checksums, which are never 0 but where they are unknown or there is no mask.
+  std::uint32_t mask = 0;
+  std::uint32_t reference = 0;  ///< the mask that is scored against
+};
+
+/// Voxels that a correction has left behind in a shard.
+struct Superseded {
+  std::string name;
+  std::int32_t shard = 0;
 };
 
 /// What `index.h5` says of a store. It is written last, so a store without one is unfinished.
@@ -34,21 +51,32 @@ struct StoreIndex {
   std::vector<std::uint8_t> classes;
   /// Why each case that `--skip-bad` left out was bad.
   std::vector<std::string> skipped;
-  std::vector<std::string> warnings;
+  Doubts doubts;
   Fingerprints fingerprints;
   /// In a store of findings or numbers, [case][label]; NaN where there is none.
   std::vector<float> answers;
   /// A hash of each case's group, and never its name; 0 for none. Empty if no case has one.
   std::vector<std::uint64_t> groups;
   std::vector<Edition> earlier;  ///< oldest first
+  /// The id of the `GroupKey` of those hashes. Empty in a store from before there were keys.
+  std::string group_key;
+  std::vector<CaseMarks> marks;
+  /// By shard, that of the store which wrote it; empty for a number that is not in use.
+  std::vector<std::string> shard_identities;
+  std::vector<Superseded> superseded;
 
-  /// That of the store when this case joined it, which its shard has.
-  [[nodiscard]] const std::string& identity_of(std::size_t index) const;
-  /// Leaves out the cases that came after an earlier identity. False if it is none.
+  /// Becomes an earlier edition. False if it has none of that identity, or no longer.
   bool go_back_to(const std::string& earlier_identity);
-  /// What a lineage knows a case by: its place in this store, and its voxels if they were hashed.
+  /// Leaves only these rows, in this order, in every table.
+  void keep_rows(const std::vector<std::size_t>& kept);
+  [[nodiscard]] CaseIdentity identity_of(std::size_t index) const;
+  /// A hash of what a case is scored against; 0 if that is unknown.
+  [[nodiscard]] std::uint64_t reference_of(std::size_t index) const;
+  /// What a lineage knows a case by: its place in this store, its voxels and its group.
   [[nodiscard]] std::vector<std::uint64_t> keys_of(std::size_t index) const;
-  [[nodiscard]] int shard_count() const { return rows.back().shard + 1; }
+
+  /// Those that its cases lie in.
+  [[nodiscard]] std::set<int> shards() const;
   [[nodiscard]] const Task& task() const { return plan.network.task(); }
   [[nodiscard]] std::span<const float> answers_of(std::size_t index) const {
     return std::span(answers).subspan(index * plan.labels.size(), plan.labels.size());
@@ -75,10 +103,13 @@ std::string describe(const StoreIndex& index);
 
 constexpr const char* index_name = "index.h5";
 std::string shard_name(int shard);
+std::string copy_name(const std::string& identity);  ///< of an edition's index
 constexpr const char* damaged_shard_remedy =
-    "copy the store again, or remove this shard and index.h5 and run `voxtrain pack` again";
+    "copy the store again, or remove this shard and run `voxtrain pack DATASET STORE --add`";
 
-void write_index(const StoreIndex& index);
+Bytes index_bytes(const StoreIndex& index);
+/// Refuses if another job has written it since it held `before`.
+void write_index(const StoreIndex& index, const std::optional<Bytes>& before);
 
 /// Collective. An index in a bucket is fetched once, and shared.
 StoreIndex read_index(Cluster& cluster, const Path& store);

@@ -13,7 +13,9 @@ using Json = nlohmann::ordered_json;
 std::string json_text(Json json);
 
 Json json_of(const NetworkPlan& network);
+Json json_of(const std::vector<ChannelPlan>& channels);
 Json json_of(const DataPlan& plan);
+std::vector<ChannelPlan> channel_plans_from(const Json& json);
 NetworkPlan network_from(const Json& json);
 
 }  // namespace voxtrain

@@ -32,7 +32,7 @@ struct Labelling {
   std::vector<LabelPlan> labels;
   std::vector<RegionPlan> regions;
   std::optional<int> ignored;  ///< the value of voxels that nobody labelled
-  // These are for reading DICOM's structures, and are not stored.
+  // These are for reading DICOM's structures.
   std::map<std::string, std::vector<std::string>> structures;  ///< patterns, by label or region
   std::vector<std::string> optional_structures;  ///< the labels that a case may be without
 

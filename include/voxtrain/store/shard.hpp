@@ -19,8 +19,7 @@ class ShardWriter {
   ~ShardWriter();
 
   /// Case `index` of the store, whose row gives its folds.
-  void add(std::size_t index, const PackedCase& packed,
-           const std::vector<std::string>& warnings = {});
+  void add(std::size_t index, const PackedCase& packed, const Doubts& doubts = {});
   /// Returns what the shard says of itself.
   StoreIndex finish();
 

@@ -9,6 +9,9 @@ namespace voxtrain {
 /// them has is left out.
 std::vector<Structure> measure_structures(Cluster& cluster, const StoreIndex& store);
 
+/// For the labels that are one piece in every mask of those rows that has them, if enough do.
+std::vector<SpeckRule> speck_rules(const StoreIndex& store, std::span<const std::size_t> rows);
+
 /// For each label, the share of the cases that have it. Empty for a store without fingerprints.
 std::vector<double> label_frequencies(const StoreIndex& store);
 

@@ -4,6 +4,7 @@
 #include <map>
 #include <optional>
 
+#include "voxtrain/base/doubts.hpp"
 #include "voxtrain/infer/picture.hpp"
 #include "voxtrain/infer/scores.hpp"
 #include "voxtrain/model/weights.hpp"
@@ -53,7 +54,7 @@ struct LearntState {
 struct ValidationState {
   std::vector<std::int64_t> done;  ///< positions among the cases
   std::vector<Overlap> overlaps;
-  /// The same with only each label's largest component, for the cases where that is different.
+  /// The same without the specks, for the cases where that is different.
   std::vector<Overlap> cleaned;
   std::vector<float> probabilities;  ///< each case's outputs, or its confidence, in that order
 };
@@ -89,9 +90,9 @@ using Provenance = std::map<std::string, std::string>;
 struct Evaluation {
   Scores scores;
   std::vector<Picture> pictures;  ///< of the best, the median and the worst case, by channel
-  std::vector<int> keep_largest;  ///< the labels whose scores are for their largest component
-  double raw_score = no_score;    ///< the headline without that
-  std::vector<float> thresholds;  ///< of findings
+  std::vector<int> keep_largest;  ///< the labels whose specks are dropped
+  double raw_score = no_score;    ///< the ranking, with the specks
+  std::vector<double> raw_dice;   ///< [case][label], likewise; only of masks
   std::vector<std::string> channel_names;
 };
 
@@ -104,7 +105,8 @@ struct Results {
   /// Of the final validation if `is_final`, and otherwise of the latest point of the curve.
   std::optional<Evaluation> evaluation;
   bool is_final = false;
-  std::vector<std::string> store_warnings;
+  Doubts store_doubts;
+  std::vector<int> store_folds;  ///< that hold out any case
 
   [[nodiscard]] std::optional<double> final_score() const {
     return is_final && evaluation ? std::optional(headline(evaluation->scores)) : std::nullopt;

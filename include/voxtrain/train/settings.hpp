@@ -50,6 +50,8 @@ struct Settings {
   std::optional<Spacing> spacing;  ///< if it is coarser than the store's
   std::string reason;  ///< for the spacing and the network, if they were fitted to the run
   std::int64_t plan_memory = 0;  ///< that the network was planned for, if any
+  /// As the weights see them: a parent's or an earlier store's, where the store's can be shown so.
+  std::vector<ChannelPlan> channels;
 };
 
 /// What a new run is planned for.
@@ -67,7 +69,8 @@ struct FromScratch {
 struct FromModel {
   NetworkPlan network;
   Path file;
-  std::optional<Spacing> spacing;  ///< if it is coarser than its store's
+  std::optional<Spacing> spacing;  ///< that it was trained at; 0 along an axis that may have any
+  std::vector<ChannelPlan> channels;
 };
 struct FromCheckpoint {
   Settings settings;

@@ -33,6 +33,10 @@ struct TrainOptions {
   std::optional<double> stop_after_seconds;
   /// Whether to time each operation of one more step, whose result is thrown away.
   bool profiles = false;
+  bool draws_pictures = true;  ///< of patients' slices, in results.h5 and the report
+  Scrutiny scrutiny;
+  /// Of another fold of the same experiment, which a new run follows as if it had begun with them.
+  std::optional<Settings> sibling;
   Provenance provenance;
   /// Called on rank 0 whenever results.h5 is written. It may add files to be written after it.
   std::function<std::vector<RunFile>(const Results&)> on_results;

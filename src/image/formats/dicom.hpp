@@ -4,6 +4,7 @@
 // identify a patient leaves here, but for the UIDs that contours refer to.
 #pragma once
 
+#include <functional>
 #include <set>
 
 #include "readers.hpp"
@@ -68,11 +69,24 @@ class Frames;
 /// Sets where `slice.frame` lies. False if it has no place in the patient.
 bool place_frame(Slice& slice, const Frames& frames);
 
+constexpr int deepest_folder = 8;
+
+/// Calls `visit(file)` for each file in and under `folder`, until it returns true.
+bool any_file(const Path& folder, int depth, const std::function<bool(const Path&)>& visit);
+
+/// Twelve letters that stand for a UID.
+std::string mark_of(const std::string& uid);
+/// FOLDER/series=MARK, which names a series wherever under the folder its files lie.
+Path cell_for(const Path& folder, const std::string& series);
+std::optional<std::string> mark_in(const Path& cell);
+/// With the damaged files that seem to be its own.
+std::vector<Path> files_of_series(const Path& folder, int depth, const std::string& mark);
+
 /// Parallel slices of one size, from one series.
 using Stack = std::vector<Slice>;
 
 /// The one volume in a folder, or the one that `series` names, or that a file belongs to.
-Stack find_stack(const Path& path, const std::string& series, Warnings& warnings);
+Stack find_stack(const Path& path, const std::string& series, Doubts& doubts);
 
 struct Holdings {
   std::vector<Stack> volumes;
@@ -80,10 +94,10 @@ struct Holdings {
 };
 
 /// Of a whole tree. A damaged file is only named.
-Holdings find_holdings(const Path& folder, Warnings& warnings);
+Holdings find_holdings(const Path& folder, Doubts& doubts);
 
 /// A stack for each channel, all at the same positions and in the order of their normal.
-std::vector<Stack> sort_into_channels(Stack stack, const Path& path, Warnings& warnings);
+std::vector<Stack> sort_into_channels(Stack stack, const Path& path, Doubts& doubts);
 
 /// How a sorted stack lies.
 struct Layout {
@@ -92,12 +106,12 @@ struct Layout {
   std::optional<Grid> tilted;
 };
 
-Layout layout_of(const Stack& stack, const Path& path, Warnings& warnings);
+Layout layout_of(const Stack& stack, const Path& path, Doubts& doubts);
 /// From one value for each pixel of the stack to the voxels of a layout that is not regular.
 Volume<float> resample_stack(const Volume<float>& slices, const Stack& stack, const Grid& grid);
 
 /// For each slice, what turns its real values into body-weight SUV.
-std::vector<double> suv_factors(const Stack& stack, const Path& path, Warnings& warnings);
+std::vector<double> suv_factors(const Stack& stack, const Path& path, Doubts& doubts);
 
 /// From stored values to real ones: by a table if it has one, and otherwise by a line.
 struct ValueRange {
@@ -110,6 +124,9 @@ struct ValueRange {
   bool operator==(const ValueRange&) const = default;
 };
 
+/// For doubts about a series, each once.
+using Remarks = std::set<std::pair<Doubt::Kind, std::string>>;
+
 /// A file's pixels, decoded.
 struct Pixels {
   /// `values` has room for one frame.
@@ -120,7 +137,7 @@ struct Pixels {
   int channels = 1;
   Bytes bytes;                                  ///< [frame][pixel][channel]
   std::vector<std::vector<ValueRange>> ranges;  ///< by frame
-  std::set<std::string> remarks;                ///< for a warning about the series
+  Remarks remarks;
 };
 
 Pixels read_pixels(const Path& file);

@@ -33,14 +33,39 @@ Path folder_of(const dicom::Stack& stack) {
   return folder;
 }
 
+/// Some anonymisers give all scans one UID. Folders that repeat each other's slices stay apart.
+std::vector<dicom::Stack> parted(const std::vector<dicom::Stack>& stacks) {
+  std::vector<dicom::Stack> volumes;
+  for (const dicom::Stack& stack : stacks) {
+    std::map<Path, dicom::Stack> by_folder;
+    std::map<std::string, Path> first_with;
+    bool repeats = false;
+    for (const dicom::Slice& slice : stack) {
+      const Path folder = slice.file.parent_path();
+      const std::string place = join(slice.position, " ") + join(slice.order, " ");
+      by_folder[folder].push_back(slice);
+      repeats = first_with.emplace(place, folder).first->second != folder || repeats;
+    }
+    if (!repeats) by_folder = {{Path(), stack}};
+    for (auto& [folder, part] : by_folder) volumes.push_back(std::move(part));
+  }
+  return volumes;
+}
+
 }  // namespace
 
-std::vector<ExportedSeries> list_export(const Path& folder, Warnings& warnings) {
-  const auto [volumes, contour_files] = dicom::find_holdings(folder, warnings);
+std::vector<ExportedSeries> list_export(const Path& folder, std::string_view own_stamp,
+                                        Doubts& doubts) {
+  const auto [stacks, contour_files] = dicom::find_holdings(folder, doubts);
+  const std::vector<dicom::Stack> volumes = parted(stacks);
   std::map<Path, int> volumes_under;
   for (const dicom::Stack& stack : volumes) {
-    for (Path above = folder_of(stack); above.has_relative_path(); above = above.parent_path())
-      ++volumes_under[above];
+    std::set<Path> holders;
+    for (const dicom::Slice& slice : stack) {
+      Path above = slice.file.parent_path();
+      while (above.has_relative_path() && holders.insert(above).second) above = above.parent_path();
+    }
+    for (const Path& holder : holders) ++volumes_under[holder];
   }
   std::vector<ExportedSeries> all;
   std::map<std::string, int> patients;
@@ -56,10 +81,23 @@ std::vector<ExportedSeries> list_export(const Path& folder, Warnings& warnings) 
     all.push_back({volumes_under[own] == 1 ? own : first.file, serial_of(patient, patients),
                    serial_of(patient + frame, frames), first.modality, first.series_number,
                    name_as_utf8(first.description), stack.size()});
+    ExportedSeries& series = all.back();
+    series.mark = dicom::mark_of(std::ranges::min(stack, {}, &dicom::Slice::series).series);
+    series.patient_id = patient;
+    for (const dicom::Slice& slice : stack) series.folders.insert(slice.file.parent_path());
+    if (series.path != own && series.folders.size() > 1)
+      series.path = dicom::cell_for(own, first.series);
   }
   for (const Path& file : contour_files) {
     try {
       const auto contours = read_contours(file);
+      if (contours->description.starts_with(own_stamp)) {
+        doubts.push_back(doubt_about(file, Doubt::own_prediction,
+                                     "is a prediction of voxtrain's, and is left out"));
+        continue;
+      }
+      const std::string mark =
+          dicom::mark_of(dicom::text_in(dicom::read_tags(file), dicom::Tag::instance_uid));
       std::vector<std::string> names(contours->structures.size());
       std::ranges::transform(contours->structures, names.begin(), &Drawn::name);
       const int patient = serial_of(patient_of(file), patients);
@@ -70,16 +108,20 @@ std::vector<ExportedSeries> list_export(const Path& folder, Warnings& warnings) 
             std::ranges::count(contours->series, volumes[entry->second].front().series) > 0;
         if (!is_drawn_on_it && (entry->first.empty() || all[entry->second].patient != patient))
           continue;
-        all[entry->second].contours.push_back({file, names, is_drawn_on_it});
+        all[entry->second].contours.push_back({file, names, is_drawn_on_it, mark});
         ++owners;
       }
-      if (owners == 0) warnings.push_back(file.string() + ": is drawn on no scan that is here");
+      if (owners == 0)
+        doubts.push_back(
+            doubt_about(file, Doubt::unread_files, "is drawn on no scan that is here"));
     } catch (const Error& error) {
-      warnings.emplace_back(error.what());
+      doubts.push_back(doubt_of({}, Doubt::unread_files, error.what()));
     }
   }
   return all;
 }
+
+bool names_a_series(const Path& path) { return dicom::mark_in(path).has_value(); }
 
 std::string series_mark(const Path& folder) {
   Random mark(0);

@@ -11,16 +11,6 @@ namespace {
 
 using Kind = Header::Kind;
 
-/// Calls `visit(file)` for each file in and under `folder`, until it returns true.
-bool any_file(const Path& folder, int depth, const std::function<bool(const Path&)>& visit) {
-  return std::ranges::any_of(list_folder(folder), [&](const Path& entry) {
-    if (!std::filesystem::is_directory(entry))
-      return std::filesystem::is_regular_file(entry) && visit(entry);
-    return depth > 0 && any_file(entry, depth - 1, visit);
-  });
-}
-constexpr int deepest_folder = 8;
-
 bool are_alike(const Slice& a, const Slice& b) {
   const auto is_close = [](const Point& one, const Point& other) {
     return length(one - other) <= 1e-3 * length(one);
@@ -65,13 +55,12 @@ class Contents {
  public:
   struct WholeTree {};
 
-  Contents(WholeTree /*all*/, const Path& folder, Warnings& warnings)
-      : path_(folder), warnings_(warnings) {
+  Contents(WholeTree /*all*/, const Path& folder, Doubts& doubts) : path_(folder), doubts_(doubts) {
     any_file(folder, deepest_folder, [this](const Path& file) {
       try {
         add(file);
       } catch (const Error& error) {
-        warnings_.emplace_back(error.what());
+        doubts_.push_back(doubt_of({}, Doubt::unread_files, error.what()));
       }
       return false;
     });
@@ -79,18 +68,30 @@ class Contents {
   }
 
   /// All that a folder holds, or that belongs with one of its files.
-  Contents(const Path& path, Warnings& warnings) : path_(path), warnings_(warnings) {
+  Contents(const Path& path, Doubts& doubts) : path_(path), doubts_(doubts) {
     const auto visit = [this](const Path& file) {
       add(file);
       return false;
     };
+    if (const auto mark = mark_in(path)) {
+      const Path folder = std::filesystem::absolute(path).parent_path();
+      const std::vector<Path> files = files_of_series(folder, deepest_folder, *mark);
+      require(!files.empty(), path.string(),
+              ": its folder has no such series; list the export again with `voxtrain inspect`");
+      std::ranges::for_each(files, visit);
+      return;
+    }
     const bool is_folder = std::filesystem::is_directory(path);
     const Header named = is_folder ? Header() : read_header(path);
     const bool is_one_of_many = !named.slices.empty() && named.slices.front().frames == 1;
     if (is_folder) {
       any_file(path, deepest_folder, visit);
     } else if (is_one_of_many) {
-      any_file(std::filesystem::absolute(path).parent_path(), 0, visit);
+      const Path folder = std::filesystem::absolute(path).parent_path();
+      const std::vector<Path> files = files_of_series(folder, 0, mark_of(named.series));
+      // So few may be slices that each have a series of their own.
+      if (files.size() <= 2) any_file(folder, 0, visit);
+      if (files.size() > 2) std::ranges::for_each(files, visit);
     } else {
       add(path);
     }
@@ -148,8 +149,8 @@ class Contents {
     for (const auto& [file, header] : others_) {
       if (might_be_a_slice(file, header, sound)) left_out.push_back(file.filename());
     }
-    remark(left_out, "left out, as not fitting the other slices");
-    remark(copies_, "left out, as a copy of another slice");
+    remark(left_out, Doubt::odd_series, "left out, as not fitting the other slices");
+    remark(copies_, Doubt::converted, "left out, as a copy of another slice");
     return std::move(stacks_.front());
   }
 
@@ -190,9 +191,9 @@ class Contents {
     }
     if (std::ranges::none_of(joined, is_volume)) return;
     stacks_ = std::move(joined);
-    warnings_.push_back(
-        path_.string() +
-        ": each slice has its own SeriesInstanceUID; they are taken for one series");
+    doubts_.push_back(
+        doubt_about(path_, Doubt::odd_series,
+                    "each slice has its own SeriesInstanceUID; they are taken for one series"));
   }
 
   [[noreturn]] void fail_without_slices() const {
@@ -233,13 +234,12 @@ class Contents {
            file.filename().string().find_first_of("0123456789") != std::string::npos;
   }
 
-  void remark(const std::vector<std::string>& files, const char* fate) {
-    if (!files.empty())
-      warnings_.push_back(concat(path_.string(), ": ", some_of(files), ": ", fate));
+  void remark(const std::vector<std::string>& files, Doubt::Kind kind, const char* fate) {
+    if (!files.empty()) doubts_.push_back(doubt_about(path_, kind, some_of(files), ": ", fate));
   }
 
   Path path_;
-  Warnings& warnings_;
+  Doubts& doubts_;
   std::vector<Stack> stacks_;
   std::map<std::string, std::vector<std::size_t>>
       stacks_of_;  ///< by series, while they are added to
@@ -250,12 +250,12 @@ class Contents {
 
 }  // namespace
 
-Stack find_stack(const Path& path, const std::string& series, Warnings& warnings) {
-  return Contents(path, warnings).take_volume(series);
+Stack find_stack(const Path& path, const std::string& series, Doubts& doubts) {
+  return Contents(path, doubts).take_volume(series);
 }
 
-Holdings find_holdings(const Path& folder, Warnings& warnings) {
-  return Contents(Contents::WholeTree(), folder, warnings).take_holdings();
+Holdings find_holdings(const Path& folder, Doubts& doubts) {
+  return Contents(Contents::WholeTree(), folder, doubts).take_holdings();
 }
 
 }  // namespace dicom

@@ -60,7 +60,8 @@ void apply_palette(Pixels& pixels, const gdcm::LookupTable& palette, const Path&
           file.string(), ": its palette cannot be applied; export the series in grey");
   pixels.bytes = std::move(colours);
   pixels.channels = 3;
-  pixels.remarks.insert("is in palette colour, and is read as its colours, not as their indices");
+  pixels.remarks.emplace(Doubt::converted,
+                         "is in palette colour, and is read as its colours, not as their indices");
 }
 
 /// To red, green and blue for each pixel in turn. GDCM has undone any subsampling.
@@ -107,7 +108,8 @@ Pixels decode_integers(const gdcm::ImageReader& reader, const Path& file) {
   if (width == 16) keep_value_bits<std::uint16_t>(pixels.bytes, bits);
   if (width == 32) keep_value_bits<std::uint32_t>(pixels.bytes, bits);
   if (bits.is_inverted)
-    pixels.remarks.insert("is MONOCHROME1, so its stored values are inverted, as ITK does");
+    pixels.remarks.emplace(Doubt::converted,
+                           "is MONOCHROME1, so its stored values are inverted, as ITK does");
   if (pixels.channels > 1) to_rgb(pixels, image, photometry, file);
   if (photometry == "PALETTE COLOR") apply_palette(pixels, image.GetLUT(), file);
   return pixels;
@@ -165,7 +167,8 @@ std::vector<ValueRange> ranges_of(const Frames& frames, int frame, Pixels& pixel
   if (modality == ValueRange()) return real;
   const auto is_near = [](double a, double b) { return std::abs(a - b) <= 1e-3 * std::abs(a); };
   if (!is_near(modality.slope, real[0].slope) || !is_near(modality.intercept, real[0].intercept))
-    pixels.remarks.insert(
+    pixels.remarks.emplace(
+        Doubt::odd_values,
         "has a rescale and a real-world value mapping that differ; the rescale is used");
   return {modality};
 }

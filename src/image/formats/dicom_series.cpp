@@ -42,7 +42,7 @@ class SliceReader {
 
   [[nodiscard]] std::string_view type() const { return pixels_.type->name; }
 
-  std::set<std::string> remarks;
+  dicom::Remarks remarks;
 
  private:
   void decode(const Path& file) {
@@ -89,10 +89,10 @@ SourceSeries source_of(const Stack& stack) {
 Scan read_dicom(const Path& path, const ScanOptions& options) {
   if (std::filesystem::is_regular_file(path) && dicom::read_header(path).is_picture)
     return dicom::read_picture(path, options);
-  Warnings warnings;
+  Doubts doubts;
   const std::vector<Stack> stacks =
-      dicom::sort_into_channels(dicom::find_stack(path, options.series, warnings), path, warnings);
-  const dicom::Layout layout = dicom::layout_of(stacks.front(), path, warnings);
+      dicom::sort_into_channels(dicom::find_stack(path, options.series, doubts), path, doubts);
+  const dicom::Layout layout = dicom::layout_of(stacks.front(), path, doubts);
   const Extent& extent = layout.grid.extent;
   shape_from({extent[2], extent[1], extent[0], std::ssize(stacks)}, path.string());
   check_memory(static_cast<double>((stacks.size() + 1) * sizeof(float)) *
@@ -103,7 +103,7 @@ Scan read_dicom(const Path& path, const ScanOptions& options) {
   SliceReader reader(path);
   for (const Stack& stack : stacks) {
     for (Volume<float>& slices : reader.read(stack)) {
-      if (options.as_suv) scale_slices(slices, dicom::suv_factors(stack, path, warnings));
+      if (options.as_suv) scale_slices(slices, dicom::suv_factors(stack, path, doubts));
       scan.add(layout.is_regular ? std::move(slices)
                                  : dicom::resample_stack(slices, stack, layout.grid));
       scan.series.push_back(source_of(stack));
@@ -115,9 +115,9 @@ Scan read_dicom(const Path& path, const ScanOptions& options) {
   scan.voxel_type = reader.type();
   scan.modality = first.modality;
   scan.units = options.as_suv ? "SUV" : first.units;
-  scan.warnings = std::move(warnings);
-  for (const std::string& remark : reader.remarks)
-    scan.warnings.push_back(path.string() + ": " + remark);
+  scan.doubts = std::move(doubts);
+  for (const auto& [kind, remark] : reader.remarks)
+    scan.doubts.push_back(doubt_about(path, kind, remark));
   return scan;
 }
 

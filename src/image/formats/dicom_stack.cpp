@@ -31,7 +31,7 @@ std::vector<std::string> deciding_keys(const std::vector<Stack>& positions, cons
   return names;
 }
 
-std::string about_gaps(const Stack& stack, const std::vector<double>& gaps) {
+Doubt about_gaps(const Stack& stack, const std::vector<double>& gaps) {
   const double least = std::ranges::min(gaps);
   std::vector<std::string> holes;
   bool are_whole_slices = true;
@@ -43,9 +43,9 @@ std::string about_gaps(const Stack& stack, const std::vector<double>& gaps) {
           concat(slices - 1, " between ", file_of(stack[i]), " and ", file_of(stack[i + 1])));
   }
   if (are_whole_slices && !holes.empty() && 2 * holes.size() <= gaps.size())
-    return "lacks slices: " + some_of(holes, 4);
-  return concat("has uneven gaps between its slices, from ", fixed(least, 2), " to ",
-                fixed(std::ranges::max(gaps), 2), " mm");
+    return doubt_of({}, Doubt::missing_slices, "lacks slices: ", some_of(holes, 4));
+  return doubt_of({}, Doubt::odd_series, "has uneven gaps between its slices, from ",
+                  fixed(least, 2), " to ", fixed(std::ranges::max(gaps), 2), " mm");
 }
 
 /// With the slices' own pixels, as many more as their shift needs, and about the least of their
@@ -91,7 +91,7 @@ float value_in(const Volume<float>& slices, int z, double row, double column, fl
 
 }  // namespace
 
-std::vector<Stack> sort_into_channels(Stack stack, const Path& path, Warnings& warnings) {
+std::vector<Stack> sort_into_channels(Stack stack, const Path& path, Doubts& doubts) {
   const Point normal = stack.front().normal();
   require(std::isfinite(length(normal)), path.string(),
           ": its orientation or pixel spacing is zero; export the series again");
@@ -117,13 +117,13 @@ std::vector<Stack> sort_into_channels(Stack stack, const Path& path, Warnings& w
     std::ranges::stable_sort(repeats, {}, &Slice::order);
     for (std::size_t i = 0; i < repeats.size(); ++i) channels[i].push_back(repeats[i]);
   }
-  warnings.push_back(concat(path.string(), ": has ", channels.size(),
-                            " slices at each position; they become channels, by rising ",
-                            join(deciding_keys(positions, path), ", then ")));
+  doubts.push_back(doubt_about(path, Doubt::odd_series, "has ", channels.size(),
+                               " slices at each position; they become channels, by rising ",
+                               join(deciding_keys(positions, path), ", then ")));
   return channels;
 }
 
-Layout layout_of(const Stack& stack, const Path& path, Warnings& warnings) {
+Layout layout_of(const Stack& stack, const Path& path, Doubts& doubts) {
   const Slice& first = stack.front();
   const Point normal = first.normal();
   std::vector<double> gaps;
@@ -148,10 +148,14 @@ Layout layout_of(const Stack& stack, const Path& path, Warnings& warnings) {
 
   std::vector<std::string> causes;
   if (is_tilted) causes.push_back(concat("has a gantry tilt of ", fixed(degrees, 1), " degrees"));
-  if (!is_even) causes.push_back(about_gaps(stack, gaps));
+  const Doubt uneven = about_gaps(stack, gaps);
+  if (!is_even) causes.push_back(uneven.text);
+  const Doubt::Kind kind = is_even ? Doubt::resampled : uneven.kind;
   const Grid grid = grid_around(stack, gaps, path);
-  warnings.push_back(concat(path.string(), ": ", join(causes, ", and "), "; it is resampled to ",
-                            show(grid.extent), " voxels of ", show(grid.spacing())));
+  doubts.push_back(doubt_about(
+      path, kind, join(causes, ", and "), "; it is resampled to ", show(grid.extent), " voxels of ",
+      show(grid.spacing()),
+      kind == Doubt::missing_slices ? ", which makes them up; export the series again" : ""));
   return {grid, false, is_even ? std::optional(own) : std::nullopt};
 }
 

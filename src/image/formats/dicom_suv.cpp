@@ -208,7 +208,7 @@ class PetImage {
 
 }  // namespace
 
-std::vector<double> suv_factors(const Stack& stack, const Path& path, Warnings& warnings) {
+std::vector<double> suv_factors(const Stack& stack, const Path& path, Doubts& doubts) {
   std::set<std::string> remarks;
   std::map<Path, PetImage> images;
   bool trusts_series_time = true;
@@ -219,7 +219,8 @@ std::vector<double> suv_factors(const Stack& stack, const Path& path, Warnings& 
   std::vector<double> factors;
   for (const Slice& slice : stack)
     factors.push_back(images.at(slice.file).factor(trusts_series_time));
-  for (const std::string& remark : remarks) warnings.push_back(path.string() + ": " + remark);
+  for (const std::string& remark : remarks)
+    doubts.push_back(doubt_about(path, Doubt::odd_values, remark));
   return factors;
 }
 

@@ -15,10 +15,19 @@
 #include "dicom_tags.hpp"
 #include "voxtrain/base/error.hpp"
 #include "voxtrain/base/table.hpp"
+#include "voxtrain/image/deflate.hpp"
 
 namespace voxtrain {
 namespace dicom {
 namespace {
+
+constexpr std::array always_copied{"PatientName",         "PatientID",
+                                   "PatientBirthDate",    "PatientSex",
+                                   "StudyInstanceUID",    "StudyDate",
+                                   "StudyTime",           "StudyID",
+                                   "AccessionNumber",     "ReferringPhysicianName",
+                                   "FrameOfReferenceUID", "PositionReferenceIndicator"};
+constexpr std::array copied_if_there{"IssuerOfPatientID", "StudyDescription"};
 
 gdcm::DataElement element_named(const char* keyword) {
   // The dictionary is searched from end to end.
@@ -144,12 +153,8 @@ DerivedObject::DerivedObject(const ScanPlace& scan, const Path& file, const char
     const std::string value = text_named(original, keyword);
     text(keyword, is_utf8_ ? name_as_utf8(value) : value);
   };
-  for (const char* keyword :
-       {"PatientName", "PatientID", "PatientBirthDate", "PatientSex", "StudyInstanceUID",
-        "StudyDate", "StudyTime", "StudyID", "AccessionNumber", "ReferringPhysicianName",
-        "FrameOfReferenceUID", "PositionReferenceIndicator"})
-    copy(keyword);
-  for (const char* keyword : {"IssuerOfPatientID", "StudyDescription"}) {
+  std::ranges::for_each(always_copied, copy);
+  for (const char* keyword : copied_if_there) {
     if (!text_named(original, keyword).empty()) copy(keyword);
   }
   text("SOPClassUID", sop_class)
@@ -199,6 +204,18 @@ double slice_gap(const SourceSeries& series) {
 }
 
 }  // namespace dicom
+
+std::uint32_t source_checksum(const ScanPlace& scan) {
+  const SourceSeries& series = scan.series.at(0);
+  const gdcm::DataSet tags = dicom::read_tags(series.images.front().file);
+  std::vector texts{series.uid};
+  for (const SourceSeries::Image& image : series.images) texts.push_back(image.instance);
+  for (const char* keyword : dicom::always_copied)
+    texts.push_back(dicom::text_named(tags, keyword));
+  for (const char* keyword : dicom::copied_if_there)
+    texts.push_back(dicom::text_named(tags, keyword));
+  return checksum(join(texts, "\n"));
+}
 
 std::string as_structure_name(const std::string& name) {
   std::string text = trimmed(name);

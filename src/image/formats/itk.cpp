@@ -138,9 +138,9 @@ Scan read_with_itk(const Path& file, ItkFormat format, const ScanOptions& option
             type.name, file.string());
   if (header) {
     scan.segments = header->segments();
-    scan.warnings = header->doubts();
+    scan.doubts = header->doubts();
   }
-  if (surplus >= area * type.bytes) scan.warnings.push_back(surplus_warning(file, surplus));
+  if (surplus >= area * type.bytes) scan.doubts.push_back(surplus_doubt(file, surplus));
 
   check_memory(static_cast<double>(all_bytes) * reading_factor(type.name), file.string(),
                "reading it");

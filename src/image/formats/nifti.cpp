@@ -65,7 +65,7 @@ LargeVector<std::byte> read_promised(const Path& file, std::size_t promised,
   require(bytes.size() >= promised, file.string(), ": is truncated: its header promises ", promised,
           " bytes, and it holds ", bytes.size(), "; copy it again");
   if (const std::uint64_t surplus = stream.verify(); surplus >= slice_bytes)
-    scan.warnings.push_back(surplus_warning(file, surplus));
+    scan.doubts.push_back(surplus_doubt(file, surplus));
   return bytes;
 }
 
@@ -85,7 +85,7 @@ Scan read_nifti(const Path& file) {
   Scan scan(header.space, type->name, file.string());
   scan.coding = header.coding;
   scan.description = header.description;
-  scan.warnings = header.space.doubts(file.string());
+  scan.doubts = header.space.doubts(file.string());
   const std::size_t channel_bytes = voxels(header.space.extent) * type->bytes;
   auto bytes = read_promised(header.is_paired ? partner_of(file, ".img") : file,
                              header.data_offset + header.channels * channel_bytes,

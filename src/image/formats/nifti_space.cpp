@@ -71,20 +71,23 @@ Grid NiftiSpace::grid() const {
   return grid;
 }
 
-Warnings NiftiSpace::doubts(const std::string& source) const {
+Doubts NiftiSpace::doubts(const std::string& source) const {
   if (sform_code <= 0 && qform_code <= 0)
-    return {source + ": does not say how it lies in the patient; it is taken to be RAS"};
-  Warnings found;
+    return {doubt_about(source, Doubt::no_geometry,
+                        "does not say how it lies in the patient; it is taken to be RAS; export it "
+                        "again with its geometry")};
+  Doubts found;
   if (pixdim_overrules_sform(*this)) {
-    found.push_back(concat(source, ": its sform gives voxels of ",
-                           show(sform_grid(*this).spacing()), " and its pixdim ",
-                           show(grid().spacing()), "; pixdim is used, as ITK and nnU-Net do"));
+    found.push_back(doubt_about(source, Doubt::header, "its sform gives voxels of ",
+                                show(sform_grid(*this).spacing()), " and its pixdim ",
+                                show(grid().spacing()), "; pixdim is used, as ITK and nnU-Net do"));
   }
   // A qform cannot shear, and near a half turn it is coarse, so small differences mean nothing.
   if (sform_code > 0 && qform_code > 0 &&
       !(follows_sform(*this) && grid().matches(qform_grid(*this), 1.0)))
-    found.push_back(source +
-                    ": its qform and sform disagree; the sform is used, unless it is flat");
+    found.push_back(
+        doubt_about(source, Doubt::header,
+                    "its qform and sform disagree; the sform is used, unless it is flat"));
   return found;
 }
 

@@ -31,7 +31,7 @@ class TextHeader {
   /// Refuses a file whose voxels are fewer than `bytes` or fail their checksum. ITK would first
   /// allocate them all, and lets some such files pass. Returns how many more there are.
   [[nodiscard]] std::uint64_t check_payload(std::uint64_t bytes) const;
-  [[nodiscard]] Warnings doubts() const;
+  [[nodiscard]] Doubts doubts() const;
 
  private:
   [[nodiscard]] std::string field(const std::string& name) const;

@@ -143,7 +143,7 @@ class StructureSet final : public Contours {
       fill_plane(plane, slab_around(plane.level, normal, gap, *this, scan), scan.grid, mark);
   }
 
-  [[nodiscard]] Warnings doubts(const ScanPlace& scan) const override {
+  [[nodiscard]] Doubts doubts(const ScanPlace& scan) const override {
     const auto drawn = std::ranges::find(structures, false, &Drawn::is_blank);
     const bool is_own = is_drawn_on(*this, scan);
     if (drawn == structures.end() || told_gap_ || (!is_own && !scan.series.empty())) return {};
@@ -153,9 +153,9 @@ class StructureSet final : public Contours {
         slab_around(dot(outlines_[drawn - structures.begin()].front().front(), normal), normal,
                     gap_along(normal, scan.grid), *this, scan);
     if (gap < 1.5 * (slab.high - slab.low)) return {};
-    return {concat(file.string(), ": its outlines are at least ", fixed(gap, 2),
-                   " mm apart, and so skip slices; ",
-                   is_own ? "those between stay empty" : "each is taken to be that thick")};
+    return {doubt_about(file, Doubt::odd_contours, "its outlines are at least ", fixed(gap, 2),
+                        " mm apart, and so skip slices; ",
+                        is_own ? "those between stay empty" : "each is taken to be that thick")};
   }
 
  private:

@@ -64,15 +64,16 @@ class Segmentation final : public Contours {
     }
   }
 
-  [[nodiscard]] Warnings doubts(const ScanPlace& scan) const override {
-    Warnings found;
+  [[nodiscard]] Doubts doubts(const ScanPlace& scan) const override {
+    Doubts found;
     if (has_fractions_)
-      found.push_back(file.string() +
-                      ": is fractional; what is at least half inside a segment counts");
+      found.push_back(doubt_about(file, Doubt::odd_contours,
+                                  "is fractional; what is at least half inside a segment counts"));
     if (grid && !is_drawn_on(*this, scan) &&
         !to_standard(*grid).apply(*grid).is_on_lattice_of(scan.grid))
-      found.push_back(file.string() +
-                      ": lies on other voxels than its scan, each of which takes the nearest");
+      found.push_back(
+          doubt_about(file, Doubt::odd_contours,
+                      "lies on other voxels than its scan, each of which takes the nearest"));
     return found;
   }
 

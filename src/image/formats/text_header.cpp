@@ -90,13 +90,17 @@ std::vector<Segment> TextHeader::segments() const {
   return found;
 }
 
-Warnings TextHeader::doubts() const {
+Doubts TextHeader::doubts() const {
   const bool is_nrrd = format_ == ItkFormat::nrrd;
   if (!field(is_nrrd ? "spacedirections" : "elementspacing").empty()) return {};
   if (field(is_nrrd ? "spacings" : "elementsize").empty())
-    return {file_.string() + ": does not say how large its voxels are; they are taken to be 1 mm"};
+    return {doubt_about(file_, Doubt::no_spacing,
+                        "does not say how large its voxels are; they are taken to be 1 mm; export "
+                        "it again with its geometry")};
   if (!is_nrrd) return {};
-  return {file_.string() + ": does not say how it lies in the patient; it is taken to be LPS"};
+  return {doubt_about(file_, Doubt::no_geometry,
+                      "does not say how it lies in the patient; it is taken to be LPS; export it "
+                      "again with its geometry")};
 }
 
 std::uint64_t TextHeader::check_payload(std::uint64_t bytes) const {

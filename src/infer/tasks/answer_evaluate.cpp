@@ -62,22 +62,22 @@ class PairedAnswers {
   void add_references(const EvaluateOptions& options) {
     std::vector<LabelPlan> listed = read_manifest(options.references, ManifestUse::scoring).labels;
     std::vector<int> places;
-    Warnings doubts;
+    Doubts doubts;
     for (const std::string& name : table.labels) {
       const auto found = std::ranges::find(
           listed, lower_case(name), [](const LabelPlan& label) { return lower_case(label.name); });
       places.push_back(found == listed.end() ? -1 : found->value);
       if (found == listed.end())
-        doubts.push_back(concat(options.references.string(), ": has no column for ", abridged(name),
-                                ", which gets no score"));
+        doubts.push_back(doubt_about(options.references, Doubt::labels, "has no column for ",
+                                     abridged(name), ", which gets no score"));
       if (found != listed.end()) listed.erase(found);
     }
     require(doubts.size() < places.size(), options.references.string(), ": has no column for ",
             abridged(some_of(table.labels)), "; name its columns as they were for `pack`");
     for (const LabelPlan& label : listed)
-      doubts.push_back(concat(file_.string(), ": has no prediction of ", abridged(label.name),
-                              ", which gets no score"));
-    heed(doubts, options.is_strict, options.references);
+      doubts.push_back(doubt_about(file_, Doubt::labels, "has no prediction of ",
+                                   abridged(label.name), ", which gets no score"));
+    heed(doubts, options.scrutiny, options.references);
 
     const std::vector<CaseFiles> references = pair_up(table.cases, options);
     table.caveats.groups = groups_of(references);

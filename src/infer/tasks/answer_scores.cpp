@@ -131,16 +131,6 @@ std::vector<std::size_t> AnswerTable::known_rows(std::size_t label) const {
   return rows;
 }
 
-std::vector<float> FindingScores::best_thresholds() const {
-  std::vector<float> best;
-  for (std::size_t label = 0; label < labels.size(); ++label) {
-    const float threshold =
-        ranking_of(*this, label).best_threshold(caveats.once_each(cases.size()));
-    best.push_back(std::isnan(threshold) ? 0.5F : threshold);
-  }
-  return best;
-}
-
 void FindingScores::apply(std::vector<float> new_thresholds) {
   thresholds = std::move(new_thresholds);
   thresholds.resize(labels.size(), 0.5F);
@@ -163,8 +153,26 @@ AnswerTable::Summary ValueScores::summary() const { return summary_of(*this); }
 AnswerTable::Summary RestorationScores::summary() const { return summary_of(*this); }
 
 Headlines headlines_of(const FindingScores& scores) { return first_metric_of(scores); }
-Headlines headlines_of(const ValueScores& scores) { return first_metric_of(scores); }
 Headlines headlines_of(const RestorationScores& scores) { return first_metric_of(scores); }
+
+// Each error counts in deviations of its own truths, times the mean of those deviations.
+Headlines headlines_of(const ValueScores& scores) {
+  Headlines headlines = first_metric_of(scores);
+  if (scores.labels.size() == 1) return headlines;
+  Mean usual;
+  for (std::size_t label = 0; label < scores.labels.size(); ++label) {
+    Mean mean;
+    Mean square;
+    const std::vector<std::size_t> rows = scores.known_rows(label);
+    for (const std::size_t row : rows) mean.add(scores.truth[scores.cell(row, label)]);
+    for (const std::size_t row : rows)
+      square.add(std::pow(scores.truth[scores.cell(row, label)] - mean.value(), 2));
+    usual.add(
+        headlines.weights.emplace_back(square.value() > 0 ? std::sqrt(square.value()) : no_score));
+  }
+  for (double& weight : headlines.weights) weight = usual.value() / weight;
+  return headlines;
+}
 
 // A patient has a finding if any of the cases does.
 FindingScores merged(const FindingScores& scores, const RowGroups& groups) {

@@ -55,9 +55,10 @@ ClassScores evaluate_classes(const Path& file, const Labelling& labelling,
     scores.truth.push_back(static_cast<std::int32_t>(found - scores.classes.begin()));
   }
   if (!guesses.empty())
-    heed({concat(options.references.string(), ": has numbers for classes, and they are taken as ",
-                 join(guesses, ", "), "; give the --dataset-json that `pack` had")},
-         options.is_strict, options.references);
+    heed({doubt_about(options.references, Doubt::labels,
+                      "has numbers for classes, and they are taken as ", join(guesses, ", "),
+                      "; give the --dataset-json that `pack` had")},
+         options.scrutiny, options.references);
   return scores;
 }
 

@@ -4,6 +4,7 @@
 #include "../stamps.hpp"
 #include "voxtrain/base/vectors.hpp"
 #include "voxtrain/image/nifti.hpp"
+#include "voxtrain/infer/specks.hpp"
 
 namespace voxtrain {
 namespace {
@@ -37,19 +38,20 @@ class PredictedMasks final : public Predictions {
     const std::string& stamp = scan.stamp;
     const PredictorOptions& wanted = work_.options.predictor;
     const Path maps_file = map_of("probabilities", files);
-    const Path doubts_file = map_of("uncertainty", files);
+    const Path uncertainty_file = map_of("uncertainty", files);
     const bool has_maps = !wanted.keeps_probabilities || is_done(maps_file, label_volumes(), stamp);
     const std::vector<float>& numbers = earlier_[stamp + case_mark(files.name)];
-    const bool has_doubts =
-        !wanted.keeps_uncertainty || (is_done(doubts_file, label_volumes(), stamp) &&
+    const bool has_uncertainty =
+        !wanted.keeps_uncertainty || (is_done(uncertainty_file, label_volumes(), stamp) &&
                                       numbers.size() == 1 + work_.confidences.titles.size());
     std::vector<const MaskFormat*> missing;
     for (const MaskFormat* format : work_.options.formats) {
       format->check_writable(scan.place, files.images.front());
-      if (!is_done(output_of(work_.options, files, *format), *format, stamp))
+      const Path file = output_of(work_.options, files, *format);
+      if (!is_done(file, *format, stamp) || !format->is_current(file, scan.place))
         missing.push_back(format);
     }
-    if (missing.empty() && has_maps && has_doubts) {
+    if (missing.empty() && has_maps && has_uncertainty) {
       if (wanted.keeps_uncertainty) work_.confidences.add(files.name, numbers);
       ++work_.counts.kept;
       return;
@@ -72,7 +74,11 @@ class PredictedMasks final : public Predictions {
     if (!pending_.valid()) return;
     const auto problem = problem_in(pending_files_, [&] {
       const Written written = pending_.get();
-      append(work_.warnings, written.warnings);
+      append(work_.doubts, written.doubts);
+      for (const auto& [value, pieces, millilitres] : written.dropped)
+        work_.dropped.push_back(concat(pending_files_.name, ": dropped ", counted(pieces, "speck"),
+                                       " of label ", value, ", ", std::setprecision(3), millilitres,
+                                       " mL in all"));
       if (!written.numbers.empty()) work_.confidences.add(pending_files_.name, written.numbers);
       ++work_.counts.written;
     });
@@ -89,8 +95,8 @@ class PredictedMasks final : public Predictions {
     for (const MaskFormat* format : work_.options.formats) {
       const Path file = output_of(work_.options, files, *format);
       if (work_.options.overwrite && std::filesystem::exists(file))
-        work_.warnings.push_back(file.string() +
-                                 ": is left from before, since its case failed; remove it");
+        work_.doubts.push_back(doubt_about(
+            file, Doubt::stale_files, "is left from before, since its case failed; remove it"));
     }
   }
 
@@ -110,27 +116,29 @@ class PredictedMasks final : public Predictions {
 
   struct Written {
     std::vector<float> numbers;  ///< if they were asked for
-    Warnings warnings;
+    Doubts doubts;
+    std::vector<Dropped> dropped;
   };
 
   /// On the writer's thread.
   Written write(const Order& order, Segmented result) {
     const auto& [files, place, stamp, formats, lacks_probabilities] = order;
     const Path maps_file = map_of("probabilities", files);
-    const Path doubts_file = map_of("uncertainty", files);
+    const Path uncertainty_file = map_of("uncertainty", files);
     Written written;
     if (lacks_probabilities) {
       make_folder(maps_file.parent_path());
       write_nifti(maps_file, std::move(result.probabilities), place.space, stamp);
     }
-    keep_largest_components(result.mask, work_.ensemble.keep_largest);
+    written.dropped = drop_specks(result, work_.plan, work_.ensemble.specks, place.grid.spacing());
     if (work_.options.predictor.keeps_uncertainty) {
-      make_folder(doubts_file.parent_path());
-      write_nifti(doubts_file, std::move(result.uncertainty), place.space, stamp);
+      make_folder(uncertainty_file.parent_path());
+      write_nifti(uncertainty_file, std::move(result.uncertainty), place.space, stamp);
       written.numbers = numbers_of(result, place.grid.spacing());
       journal_.add(stamp + case_mark(files.name), written.numbers);
     }
-    for (const Path& file : {maps_file, doubts_file}) drop_if_stale(file, stamp, written.warnings);
+    for (const Path& file : {maps_file, uncertainty_file})
+      drop_if_stale(file, stamp, written.doubts);
     for (const MaskFormat* format : formats)
       format->write(output_of(work_.options, files, *format),
                     format == formats.back() ? std::exchange(result.mask, {}) : result.mask,
@@ -147,7 +155,7 @@ class PredictedMasks final : public Predictions {
                                               const Spacing& spacing) const {
     std::vector<std::int64_t> counts(max_label_value + 1);
     for (const std::uint16_t value : result.mask.values) ++counts[value];
-    std::vector numbers{static_cast<float>(result.confidence)};
+    std::vector numbers{static_cast<float>(result.confidence())};
     for (const RegionPlan& region : work_.plan.scored()) {
       double count = 0;
       for (const int value : region.values) count += static_cast<double>(counts[value]);
@@ -156,12 +164,12 @@ class PredictedMasks final : public Predictions {
     return numbers;
   }
 
-  void drop_if_stale(const Path& map, const std::string& stamp, Warnings& warnings) const {
+  void drop_if_stale(const Path& map, const std::string& stamp, Doubts& doubts) const {
     const std::string other = peek_nifti(map).description;
     if (other == stamp || !other.starts_with(prediction_stamp)) return;
     const bool is_gone = work_.options.overwrite && std::filesystem::remove(map);
-    warnings.push_back(concat(map.string(), ": is from another prediction; ",
-                              is_gone ? "it is removed" : "remove it"));
+    doubts.push_back(doubt_about(map, Doubt::stale_files, "is from another prediction; ",
+                                 is_gone ? "it is removed" : "remove it"));
   }
 
   bool is_done(const Path& file, const MaskFormat& format, const std::string& stamp) {
@@ -172,7 +180,8 @@ class PredictedMasks final : public Predictions {
       return false;
     }
     if (passes_its_checksum(file)) return true;
-    work_.warnings.push_back(file.string() + ": was damaged, and is predicted again");
+    work_.doubts.push_back(
+        doubt_about(file, Doubt::stale_files, "was damaged, and is predicted again"));
     return false;
   }
 

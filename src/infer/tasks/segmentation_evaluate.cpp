@@ -37,6 +37,10 @@ std::pair<Mask, Mask> read_masks(const CaseFiles& files, const Labelling& labell
 std::pair<Mask, Mask> read_pair(const CaseFiles& files, const Labelling& labelling,
                                 const Reading& reading) {
   auto [predicted, reference] = read_masks(files, labelling, reading);
+  if (is_bare_prediction(reference))
+    reference.doubts.push_back(
+        doubt_about(reference.file, Doubt::predicted_reference,
+                    "is a prediction of voxtrain's, so the scores are no measure of accuracy"));
   if (voxels(predicted.grid.extent) < voxels(reference.grid.extent) &&
       predicted.grid.is_on_lattice_of(reference.grid)) {
     fit_mask(predicted, reference, reference.file, reading);
@@ -51,21 +55,21 @@ std::pair<Mask, Mask> read_pair(const CaseFiles& files, const Labelling& labelli
 }
 
 /// What only shows over all the cases.
-Warnings doubts_about(const std::vector<Overlap>& overlaps, const std::vector<std::string>& stamps,
-                      const EvaluateOptions& options) {
+Doubts doubts_about(const std::vector<Overlap>& overlaps, const std::vector<std::string>& stamps,
+                    const EvaluateOptions& options) {
   std::set<std::int64_t> predicted;
   std::set<std::int64_t> wanted;
   for (const Overlap& overlap : overlaps) {
     if (overlap.predicted > 0) predicted.insert(overlap.label);
     if (overlap.reference > 0) wanted.insert(overlap.label);
   }
-  Warnings doubts;
+  Doubts doubts;
   if (!predicted.empty() && !wanted.empty() &&
       std::ranges::find_first_of(predicted, wanted) == predicted.end())
-    doubts.push_back(concat(options.predictions.string(), ": has the labels ",
-                            abridged(join(predicted, ", ")), ", and ", options.references.string(),
-                            " only ", abridged(join(wanted, ", ")),
-                            "; they share no label, so every score is 0"));
+    doubts.push_back(doubt_about(
+        options.predictions, Doubt::labels, "has the labels ", abridged(join(predicted, ", ")),
+        ", and ", options.references.string(), " only ", abridged(join(wanted, ", ")),
+        "; they share no label, so every score is 0"));
   std::set<std::string> models;
   for (const std::string& stamp : stamps) models.insert(model_in(stamp));
   models.erase("");
@@ -81,9 +85,9 @@ MaskScores evaluate_masks(Cluster& cluster, const Labelling& labelling,
                           const EvaluateOptions& options) {
   std::vector<CaseFiles> cases;
   cluster.on_root([&] {
-    Warnings passed_over;
+    Doubts passed_over;
     const auto predicted = find_masks(options.predictions, passed_over);
-    heed(passed_over, options.is_strict, options.predictions);
+    heed(passed_over, options.scrutiny, options.predictions);
     std::vector<std::string> names;
     for (const auto& [name, file] : predicted) names.push_back(name);
     cases = pair_up(names, options);
@@ -100,7 +104,7 @@ MaskScores evaluate_masks(Cluster& cluster, const Labelling& labelling,
   std::vector<Overlap> overlaps;
   std::vector<std::string> stamps;
   std::vector<double> ignored_shares;
-  Warnings warnings;
+  Doubts doubts;
   SegmentValues segments;
   auto problems = visit_cases(cluster, "scoring", cases, [&](std::size_t index) {
     const auto [predicted, reference] = read_pair(cases[index], labelling, options.reading);
@@ -109,7 +113,7 @@ MaskScores evaluate_masks(Cluster& cluster, const Labelling& labelling,
       ignored_shares.push_back(static_cast<double>(std::ranges::count(values, *labelling.ignored)) /
                                static_cast<double>(values.size()));
     for (const Mask* mask : {&predicted, &reference}) {
-      std::ranges::copy(mask->warnings, std::back_inserter(warnings));
+      std::ranges::copy(mask->doubts, std::back_inserter(doubts));
       segments.add(cases[index].name, mask->unnamed);
     }
     std::ranges::copy(measure(static_cast<std::int64_t>(index), predicted.values, reference.values,
@@ -121,10 +125,10 @@ MaskScores evaluate_masks(Cluster& cluster, const Labelling& labelling,
                        list_problems(problems));
   overlaps = cluster.gather(overlaps);
   stamps = cluster.gather(stamps);
-  warnings = cluster.gather(warnings);
-  warnings.erase(std::ranges::unique(warnings).begin(), warnings.end());
-  std::ranges::move(doubts_about(overlaps, stamps, options), std::back_inserter(warnings));
-  heed(warnings, options.is_strict, options.predictions);
+  doubts = gather_doubts(cluster, doubts);
+  expect_geometry(doubts, {.source = {.lacks_geometry = true}});  // the two lie alike all the same
+  std::ranges::move(doubts_about(overlaps, stamps, options), std::back_inserter(doubts));
+  heed(doubts, options.scrutiny, options.predictions);
 
   std::vector<RegionPlan> regions = how.regions;
   if (regions.empty()) {

@@ -12,7 +12,7 @@ namespace {
 /// Makes a table without truths of some cases and their outputs.
 using Tabulate = Scores (*)(AnswerTable, const Ensemble&);
 /// The probability that all that is said of a case is right.
-using Confidence = float (*)(std::span<const float>);
+using Confidence = float (*)(std::span<const float>, const Ensemble&);
 
 class PredictedRows final : public Predictions {
  public:
@@ -48,7 +48,7 @@ class PredictedRows final : public Predictions {
     ++(is_known ? work_.counts.kept : work_.counts.written);
     table_.cases.push_back(files.name);
     if (work_.options.predictor.keeps_uncertainty)
-      work_.confidences.add(files.name, std::array{confidence_(probabilities)});
+      work_.confidences.add(files.name, std::array{confidence_(probabilities, work_.ensemble)});
     std::ranges::copy(probabilities, std::back_inserter(table_.predicted));
   }
 
@@ -95,7 +95,9 @@ class InferredClasses final : public InferTask {
           return ClassScores{
               std::move(table.cases), std::move(table.labels), {}, std::move(table.predicted)};
         },
-        [](std::span<const float> classes) { return std::ranges::max(classes); });
+        [](std::span<const float> classes, const Ensemble& /*ensemble*/) {
+          return std::ranges::max(classes);
+        });
   }
 
   Scores evaluate(Cluster& cluster, const Labelling& labelling,
@@ -122,9 +124,13 @@ class InferredFindings final : public InferTask {
           scores.apply(ensemble.thresholds);
           return scores;
         },
-        [](std::span<const float> findings) {
+        [](std::span<const float> findings, const Ensemble& ensemble) {
           float all = 1;
-          for (const float probability : findings) all *= std::max(probability, 1 - probability);
+          for (std::size_t i = 0; i < findings.size(); ++i) {
+            const bool is_found =
+                findings[i] >= (ensemble.thresholds.empty() ? 0.5F : ensemble.thresholds[i]);
+            all *= is_found ? findings[i] : 1 - findings[i];
+          }
           return all;
         });
   }

@@ -68,6 +68,7 @@ void paint(Mask& mask, Memberships found, std::span<const RegionPlan> targets,
   for (const std::uint16_t set : found.voxels.values) ++counts[set];
   std::vector<std::uint16_t> values(found.sets.size());
   std::map<std::pair<std::string, std::string>, std::int64_t> overlaps;
+  std::vector<std::int64_t> given_way(targets.size());
   for (std::size_t i = 1; i < values.size(); ++i) {
     const Targets& set = found.sets[i];
     const std::size_t smallest =
@@ -76,7 +77,9 @@ void paint(Mask& mask, Memberships found, std::span<const RegionPlan> targets,
     const std::optional<int> shared = is_ignored ? labelling.ignored : value_in(set, targets);
     values[i] = shared.value_or(value_in({smallest}, targets).value_or(0));
     for (const std::size_t other : shared || counts[i] == 0 ? Targets() : set) {
-      if (other != smallest) overlaps[{targets[smallest].name, targets[other].name}] += counts[i];
+      if (other == smallest) continue;
+      overlaps[{targets[smallest].name, targets[other].name}] += counts[i];
+      given_way[other] += counts[i];
     }
   }
   for (std::uint16_t& voxel : found.voxels.values) voxel = values[voxel];
@@ -86,10 +89,15 @@ void paint(Mask& mask, Memberships found, std::span<const RegionPlan> targets,
     lost.push_back(
         concat(counted(count, "voxel"), " of \"", names.second, "\" to \"", names.first, '"'));
   mask.had_overlaps = !lost.empty();
+  // Neighbours that were drawn apart share some voxels of their border.
+  const bool are_borders =
+      std::ranges::equal(given_way, found.sizes,
+                         [](std::int64_t part, std::int64_t whole) { return 20 * part <= whole; });
   if (mask.had_overlaps)
-    mask.warnings.push_back(concat(
-        mask.file.string(), ": its structures overlap, and the smaller wins: ", some_of(lost, 5),
-        "; to keep both, make them regions in dataset.json"));
+    mask.doubts.push_back(
+        doubt_about(mask.file, are_borders ? Doubt::odd_contours : Doubt::overlap,
+                    "its structures overlap, and the smaller wins: ", some_of(lost, 5),
+                    "; to keep both, make them regions in dataset.json"));
 }
 
 ScanPlace place_for(const Contours& contours, const ScanPlace* scan) {
@@ -144,10 +152,12 @@ Mask mask_of(const Contours& contours, const Labelling& labelling, const ScanPla
     } else if (found.sizes[i] == 0 &&
                !(drawn_as[i]->is_blank &&
                  (is_optional || contours.description.starts_with(prediction_stamp)))) {
-      mask.warnings.push_back(
-          concat(file, ": its structure \"", drawn_as[i]->name,
-                 drawn_as[i]->is_blank ? "\" has nothing drawn" : "\" holds no voxel of the scan",
-                 ", so the case is without it"));
+      mask.doubts.push_back(doubt_about(
+          file, is_optional ? Doubt::odd_contours : Doubt::empty_structure, "its structure \"",
+          drawn_as[i]->name,
+          drawn_as[i]->is_blank ? "\" has nothing drawn" : "\" holds no voxel of the scan",
+          ", so the case is without it",
+          is_optional ? "" : R"(; draw it, or list its label under "optional_structures")"));
     }
   }
   paint(mask, std::move(found), targets, labelling);
@@ -180,13 +190,17 @@ class ContourFiles final : public MaskFormat {
     std::vector<Outlined> structures;
     for (const RegionPlan& region : labelling.scored())
       structures.push_back({region.name, static_cast<int>(structures.size()) + 1, region.values});
-    writer_(file, values, structures, scan, stamp);
+    writer_(file, values, structures, scan, sealed_stamp(stamp, source_checksum(scan)));
   }
 
   std::string stamp_of(const Path& file) const override try {
-    return read_contours(file)->description;
+    return without_seal(read_contours(file)->description);
   } catch (const Error&) {
     return "";
+  }
+
+  bool is_current(const Path& file, const ScanPlace& scan) const override {
+    return read_contours(file)->description == sealed_stamp(stamp_of(file), source_checksum(scan));
   }
 
   const char* ending_;

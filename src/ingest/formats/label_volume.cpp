@@ -85,8 +85,9 @@ void paint_segments(Mask& mask, const Scan& scan, const Labelling& labelling) {
   }
   if (mask.unnamed.empty() || mask.unnamed.size() == owners.size()) return;
   for (const Segment& segment : mask.unnamed)
-    mask.warnings.push_back(concat(mask.file.string(), ": no label is named \"", segment.name,
-                                   "\", so that segment keeps its value, ", segment.value));
+    mask.doubts.push_back(doubt_about(mask.file, Doubt::odd_contours, "no label is named \"",
+                                      segment.name, "\", so that segment keeps its value, ",
+                                      segment.value));
 }
 
 class LabelVolumes : public MaskFormat {
@@ -106,15 +107,18 @@ class LabelVolumes : public MaskFormat {
 
   void write(const Path& file, Values values, const Labelling& labelling, const ScanPlace& scan,
              const std::string& stamp) const override {
+    const std::string sealed = sealed_stamp(stamp, checksum(values.values));
     if (labelling.labels.back().value > 255)
-      return write_nifti(file, std::move(values), scan.space, stamp);
+      return write_nifti(file, std::move(values), scan.space, sealed);
     auto narrow = Volume<std::uint8_t>::unfilled(values.extent);
     transform_voxels(std::exchange(values.values, {}), narrow.values.data(),
                      [](std::uint16_t value) { return static_cast<std::uint8_t>(value); });
-    write_nifti(file, std::move(narrow), scan.space, stamp);
+    write_nifti(file, std::move(narrow), scan.space, sealed);
   }
 
-  std::string stamp_of(const Path& file) const override { return peek_nifti(file).description; }
+  std::string stamp_of(const Path& file) const override {
+    return without_seal(peek_nifti(file).description);
+  }
 };
 
 class LabelPictures final : public LabelVolumes {
@@ -127,18 +131,22 @@ class LabelPictures final : public LabelVolumes {
 
   void write(const Path& file, Values values, const Labelling& labelling, const ScanPlace& scan,
              const std::string& stamp) const override {
+    const std::string sealed = sealed_stamp(stamp, checksum(values.values));
     write_png(file, to_standard(scan.space.grid()).inverse().apply(std::move(values)),
-              labelling.labels.back().value > 255, stamp);
+              labelling.labels.back().value > 255, sealed);
   }
 
-  std::string stamp_of(const Path& file) const override { return png_description(file); }
+  std::string stamp_of(const Path& file) const override {
+    return without_seal(png_description(file));
+  }
 };
 
 }  // namespace
 
 Mask mask_from(Scan scan, const Path& file, const Labelling& labelling) {
-  Mask mask{{scan.space, scan.grid}, file, {}, {}, scan.description, std::move(scan.warnings)};
+  Mask mask{{scan.space, scan.grid}, file, {}, {}, scan.description, std::move(scan.doubts)};
   mask.is_picture = scan.is_picture;
+  mask.is_from_slicer = !scan.segments.empty();
   if (!scan.segments.empty()) {
     paint_segments(mask, scan, labelling);
     return mask;

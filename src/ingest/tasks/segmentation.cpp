@@ -22,9 +22,9 @@ void discover_labels(Cluster& cluster, const Path& manifest, Dataset& dataset,
   });
   cluster.sum(seen);
   if (seen[0] == 0 && seen[1] > 0 && seen[255] > 0)
-    dataset.warnings.push_back(concat(manifest.string(), ": ", counted(seen[1], "mask"),
-                                      " have only the label 1, and ", seen[255],
-                                      " only 255; they are trained as two labels"));
+    dataset.doubts.push_back(doubt_about(manifest, Doubt::labels, counted(seen[1], "mask"),
+                                         " have only the label 1, and ", seen[255],
+                                         " only 255; they are trained as two labels"));
   dataset.labels = {{"background", 0}};
   for (int value = 1; value <= max_label_value; ++value) {
     if (seen[value] > 0) dataset.labels.push_back({concat("label ", value), value});
@@ -59,22 +59,29 @@ class IngestedMasks final : public IngestTask {
     dataset.labels = stored.labels;
     dataset.regions = stored.regions;
     dataset.ignored = stored.ignored;
+    if (dataset.structures.empty()) dataset.structures = stored.structures;
+    if (dataset.optional_structures.empty())
+      dataset.optional_structures = stored.optional_structures;
   }
 
   void load_targets(LoadedCase& loaded, const Path& image, const std::function<Mask()>& its_mask,
                     const Labelling& labelling, const Reading& reading) const override {
     Mask mask = its_mask();
     // What is doubtful in a header that the mask shares with its image has been said.
-    if (mask.unnamed.empty() && lie_alike(mask.space, loaded.scan.space))
-      std::erase_if(mask.warnings, [&](const std::string& warning) {
-        return std::ranges::any_of(loaded.scan.warnings, [&](const std::string& said) {
-          return said.ends_with(warning.substr(warning.rfind("; ") + 1));
-        });
+    if (lie_alike(mask.space, loaded.scan.space))
+      std::erase_if(mask.doubts, [&](const Doubt& doubt) {
+        return is_about_geometry(doubt) ||
+               std::ranges::count(loaded.scan.doubts, doubt.text, &Doubt::text) > 0;
       });
+    const bool is_predicted = is_bare_prediction(mask);
     fit_mask(mask, loaded.scan, image, reading);
+    if (is_predicted)
+      mask.doubts.push_back(doubt_about(mask.file, Doubt::own_prediction,
+                                        "is a prediction of voxtrain's that nobody has corrected; "
+                                        "give a mask that a person drew or checked"));
     loaded.labels = label_indices(mask, labelling);
     loaded.unnamed = std::move(mask.unnamed);
-    std::ranges::move(mask.warnings, std::back_inserter(loaded.scan.warnings));
+    std::ranges::move(mask.doubts, std::back_inserter(loaded.scan.doubts));
   }
 
   std::vector<std::size_t> draw_telling_voxels(const Volume<float>& /*image*/,
@@ -94,8 +101,8 @@ class IngestedMasks final : public IngestTask {
 
   void index_targets(StoreIndex& /*index*/, const CaseFiles& /*files*/) const override {}
 
-  Warnings pack_targets(PackedCase& packed, Volume<Label>&& labels,
-                        const DataPlan& plan) const override {
+  Doubts pack_targets(PackedCase& packed, Volume<Label>&& labels,
+                      const DataPlan& plan) const override {
     add_labels(packed, std::move(labels), plan);
     return label_losses(packed, plan);
   }

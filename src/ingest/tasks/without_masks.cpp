@@ -23,8 +23,8 @@ class WithoutMasks : public IngestTask {
 
   // Nothing says whether a scan's class depends on the side.
   AxisSet mirror_axes(const LabelPlaces& /*places*/) const override { return {}; }
-  Warnings pack_targets(PackedCase& /*packed*/, Volume<Label>&& /*labels*/,
-                        const DataPlan& /*plan*/) const override {
+  Doubts pack_targets(PackedCase& /*packed*/, Volume<Label>&& /*labels*/,
+                      const DataPlan& /*plan*/) const override {
     return {};
   }
 };

@@ -183,8 +183,10 @@ class Restore(Transform):
         for value in self.plan.get("keep_largest", []):
             parts, count = ndimage.label(mask == value, np.ones((3, 3, 3)))
             if count > 1:
-                mask[(parts > 0) & (parts != 1 + np.bincount(parts.flat)[1:].argmax())] = 0
-
+                sizes = np.bincount(parts.flat)
+                most = self.plan.get("speck_ml", {}).get(str(value), np.inf)
+                limit = min(sizes[1:].max() / 2, 1000 * most / np.prod(np.array(scan.pixdim)))
+                mask[(parts > 0) & (sizes < limit)[parts]] = 0
         turned = MetaTensor(mask[None], scan.affine, {"filename_or_obj": f"{case['case']}.nii.gz"})
         original = np.asarray(scan.meta["original_affine"])
         as_stored = "".join(aff2axcodes(original))  # type: ignore[no-untyped-call]

@@ -55,9 +55,9 @@ std::string section_of(const FindingScores& scores, const Evaluation& /*evaluati
     Series& series = roc.series.emplace_back(Series{.colour = label});
     for (const auto& [across, up] : scores.roc(label)) series.points.push_back({across, up});
   }
-  return scores_section(html_table(rows) + chart_figure(roc),
-                        "The thresholds were chosen on these cases, which flatters sensitivity and "
-                        "specificity a little.");
+  return scores_section(
+      html_table(rows) + chart_figure(roc),
+      "Sensitivity and specificity are at the thresholds that the model predicts with.");
 }
 
 std::string section_of(const ValueScores& scores, const Evaluation& /*evaluation*/) {

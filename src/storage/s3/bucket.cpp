@@ -31,6 +31,9 @@ std::optional<Refusal> take_body(s3::GetObjectResult& result, std::span<std::byt
   return Refusal{0, "its answers have the wrong length", true};
 }
 
+/// The ETag that an object must have to be written over; empty if there must be none.
+using Condition = std::optional<std::string>;
+
 class Bucket final : public Storage {
  public:
   Bucket(const BucketAddress& address, double patience_seconds)
@@ -58,14 +61,8 @@ class Bucket final : public Storage {
   [[nodiscard]] bool limits_requests() const override { return true; }
 
   std::optional<Bytes> fetch(const std::string& name) override {
-    Bytes bytes;
-    const bool found = connection_.request(name, [&](const Client& client) {
-      auto outcome = client.GetObject(request_for<s3::GetObjectRequest>(name));
-      if (!outcome.IsSuccess()) return refusal_in(outcome);
-      bytes.resize(outcome.GetResult().GetContentLength());
-      return take_body(outcome.GetResult(), bytes);
-    });
-    return found ? std::optional(std::move(bytes)) : std::nullopt;
+    std::string tag;
+    return fetch(name, tag);
   }
 
   std::map<std::string, std::uint64_t> list() override {
@@ -92,10 +89,13 @@ class Bucket final : public Storage {
   }
 
   void put(const std::string& name, std::span<const std::byte> content) override {
-    // The SDK only reads from it.
-    Aws::Utils::Stream::PreallocatedStreamBuf buffer(
-        reinterpret_cast<unsigned char*>(const_cast<std::byte*>(content.data())), content.size());
-    upload(name, std::make_shared<Aws::IOStream>(&buffer));
+    upload(name, content, std::nullopt);
+  }
+
+  bool replace(const std::string& name, std::span<const std::byte> content,
+               const std::optional<Bytes>& before) override {
+    std::string tag;
+    return fetch(name, tag) == before && upload(name, content, tag);
   }
 
   Path draft(const std::string& name) override {
@@ -110,14 +110,8 @@ class Bucket final : public Storage {
     return scratch_ / name;
   }
 
-  void publish(const std::string& name) override {
-    const Path file = draft(name);
-    constexpr std::uintmax_t largest_upload = std::uintmax_t{5} << 30U;
-    require(std::filesystem::file_size(file) <= largest_upload, address_.url, ": ", name,
-            " is over the 5 GiB that a bucket takes at once; give a smaller --shard-size");
-    upload(name, std::make_shared<std::fstream>(file, std::ios::in | std::ios::binary));
-    remove_quietly(file);
-  }
+  void publish(const std::string& name) override { publish(name, std::nullopt); }
+  bool publish_new(const std::string& name) override { return publish(name, ""); }
 
   void remove(const std::string& name) override {
     connection_.request(name, [&](const Client& client) {
@@ -133,6 +127,29 @@ class Bucket final : public Storage {
     Request request;
     request.WithBucket(address_.bucket).WithKey(address_.prefix + name);
     return request;
+  }
+
+  std::optional<Bytes> fetch(const std::string& name, std::string& tag) {
+    Bytes bytes;
+    const bool found = connection_.request(name, [&](const Client& client) {
+      auto outcome = client.GetObject(request_for<s3::GetObjectRequest>(name));
+      if (!outcome.IsSuccess()) return refusal_in(outcome);
+      tag = outcome.GetResult().GetETag();
+      bytes.resize(outcome.GetResult().GetContentLength());
+      return take_body(outcome.GetResult(), bytes);
+    });
+    return found ? std::optional(std::move(bytes)) : std::nullopt;
+  }
+
+  bool publish(const std::string& name, const Condition& condition) {
+    const Path file = draft(name);
+    constexpr std::uintmax_t largest_upload = std::uintmax_t{5} << 30U;
+    require(std::filesystem::file_size(file) <= largest_upload, address_.url, ": ", name,
+            " is over the 5 GiB that a bucket takes at once; give a smaller --shard-size");
+    const bool is_there = upload(
+        name, std::make_shared<std::fstream>(file, std::ios::in | std::ios::binary), condition);
+    remove_quietly(file);
+    return is_there;
   }
 
   void read_range(const std::string& name, const ByteRange& range) {
@@ -158,18 +175,44 @@ class Bucket final : public Storage {
     return tag.empty() || first_tags_.try_emplace(name, tag).first->second == tag;
   }
 
-  void upload(const std::string& name, const std::shared_ptr<Aws::IOStream>& body) {
+  bool upload(const std::string& name, std::span<const std::byte> content,
+              const Condition& condition) {
+    // The SDK only reads from it.
+    Aws::Utils::Stream::PreallocatedStreamBuf buffer(
+        reinterpret_cast<unsigned char*>(const_cast<std::byte*>(content.data())), content.size());
+    return upload(name, std::make_shared<Aws::IOStream>(&buffer), condition);
+  }
+
+  bool upload(const std::string& name, const std::shared_ptr<Aws::IOStream>& body,
+              const Condition& condition) {
     using Aws::Utils::HashingUtils;
-    auto request = request_for<s3::PutObjectRequest>(name);
-    request.SetContentMD5(HashingUtils::Base64Encode(HashingUtils::CalculateMD5(*body)));
-    request.SetContentType("application/octet-stream");
-    request.SetBody(body);
+    const auto digest = HashingUtils::CalculateMD5(*body);
+    auto plain = request_for<s3::PutObjectRequest>(name);
+    plain.SetContentMD5(HashingUtils::Base64Encode(digest));
+    plain.SetContentType("application/octet-stream");
+    plain.SetBody(body);
+    auto request = plain;
+    // Google's server takes conditions only in headers that cannot go with an S3 signature.
+    if (condition && !address_.is_google)
+      request.SetAdditionalCustomHeaderValue(condition->empty() ? "if-none-match" : "if-match",
+                                             condition->empty() ? "*" : *condition);
+    bool is_refused = false;
     const bool found = connection_.request(name, [&](const Client& client) {
       body->clear();
       body->seekg(0);
-      return refusal_in(client.PutObject(request));
+      std::optional<Refusal> refusal = refusal_in(client.PutObject(request));
+      if (!refusal) return refusal;
+      if (refusal->status == 501) request = plain;  // a server that knows no conditions
+      refusal->may_pass = refusal->may_pass || refusal->status == 409;  // two writes at once
+      is_refused = condition && refusal->status == 412;
+      return is_refused ? std::nullopt : refusal;
     });
     require(found, address_.url, ": there is no such bucket; check its name, or create it");
+    if (!is_refused) return true;
+    // It may be our own upload, whose answer was lost.
+    const Bytes there = fetch(name).value_or(Bytes());
+    return digest == HashingUtils::CalculateMD5(
+                         Aws::String(reinterpret_cast<const char*>(there.data()), there.size()));
   }
 
   BucketAddress address_;

@@ -2,7 +2,9 @@
 
 #include "../train_task.hpp"
 #include "segmentation.hpp"
+#include "voxtrain/base/vectors.hpp"
 #include "voxtrain/infer/scores_json.hpp"
+#include "voxtrain/store/structures.hpp"
 
 namespace voxtrain {
 namespace {
@@ -24,6 +26,11 @@ class TrainingOnMasks final : public TrainTask {
 
   Schedule fast_schedule(const StoreIndex& store, const Extent& patch) const override {
     return schedule_for_patches(store, patch);
+  }
+
+  void complete_model(Model& model, const StoreIndex& store, const std::vector<std::size_t>& rows,
+                      const Recipe& /*recipe*/) const override {
+    model.plan.specks = speck_rules(store, rows);
   }
 
   std::size_t curve_cases() const override { return 64; }
@@ -58,6 +65,19 @@ class TrainingOnMasks final : public TrainTask {
                            [&](const Picture& picture) { return picture.case_index == row; });
     }
     return chosen;
+  }
+
+  void complete_pooled(Evaluation& pooled, std::span<const FinishedRun> runs) const override {
+    std::vector<double> dice;
+    for (const FinishedRun& run : runs) {
+      const std::optional<Evaluation>& own = run.results.evaluation;
+      if (!own || (!own->keep_largest.empty() && own->raw_dice.empty())) return;
+      append(dice, own->raw_dice.empty() ? std::get<MaskScores>(run.scores).values[MaskScores::dice]
+                                         : own->raw_dice);
+    }
+    MaskScores raw = std::get<MaskScores>(pooled.scores);
+    raw.values[MaskScores::dice] = pooled.raw_dice = dice;
+    pooled.raw_score = headline(raw);
   }
 
   Json summary(const std::optional<Evaluation>& evaluation) const override {

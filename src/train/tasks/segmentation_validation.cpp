@@ -5,17 +5,12 @@
 #include "segmentation.hpp"
 #include "voxtrain/base/log.hpp"
 #include "voxtrain/base/vectors.hpp"
+#include "voxtrain/infer/specks.hpp"
 
 namespace voxtrain {
 namespace {
 
 constexpr std::size_t most_kept_pictures = 64;
-
-std::vector<int> painted_values(const std::vector<RegionPlan>& regions) {
-  std::vector<int> values(regions.size());
-  std::ranges::transform(regions, values.begin(), &RegionPlan::painted);
-  return values;
-}
 
 class MaskValidation final : public Validation {
  public:
@@ -26,11 +21,13 @@ class MaskValidation final : public Validation {
   }
 
   Evaluation conclude() override {
-    const std::vector<int> keep_largest = labels_that_gain();
-    const MaskScores scores = scores_of(overlaps_keeping_largest(keep_largest));
+    const MaskScores scores = scores_of(cleaned_overlaps());
     if (const auto text = scores.never_predicted(); text && spec.is_final) warn(*text);
-    Evaluation evaluation{scores, pictures_of(scores, keep_largest), keep_largest,
-                          headline(raw_scores())};
+    const MaskScores raw = scores_of(spec.state.overlaps);
+    Evaluation evaluation{scores,
+                          scoring.draws_pictures ? pictures_of(scores) : std::vector<Picture>(),
+                          values_of(specks()), headline(raw)};
+    evaluation.raw_dice = raw.values[MaskScores::dice];
     for (const ChannelPlan& channel : spec.model.plan.channels)
       evaluation.channel_names.push_back(channel.name);
     return evaluation;
@@ -44,7 +41,7 @@ class MaskValidation final : public Validation {
     if (!predicted) return {};
     return scorer_.add([=, this, mask = std::move(*predicted),
                         truth = scoring.source.original_mask(index)]() mutable {
-      return score(position, scan, mask.get(), values_of(std::exchange(truth, {})));
+      return score(position, scan, mask.get(), mask_of(std::exchange(truth, {})));
     });
   }
 
@@ -57,12 +54,11 @@ class MaskValidation final : public Validation {
                         spec.is_final ? std::optional(scoring.surface_tolerance) : std::nullopt};
     ValidationState scored{
         {position}, measure(position, predicted.mask, reference, geometry.original_spacing, how)};
-    scored.probabilities = {static_cast<float>(predicted.confidence)};
-    if (drawn_.size() * plan.channels.size() < most_kept_pictures)
-      drawn_[position] = draw_pictures(position, geometry, scan, plan, predicted.mask, reference);
-    if (spec.is_final && plan.regions.empty() &&
-        keep_largest_components(predicted.mask, painted_values(how.regions)))
+    if (!drop_specks(predicted, plan, specks(), geometry.original_spacing).empty())
       scored.cleaned = measure(position, predicted.mask, reference, geometry.original_spacing, how);
+    scored.probabilities = {static_cast<float>(predicted.confidence())};
+    if (scoring.draws_pictures && drawn_.size() * plan.channels.size() < most_kept_pictures)
+      drawn_[position] = draw_pictures(position, geometry, scan, plan, predicted.mask, reference);
     return scored;
   }
 
@@ -76,7 +72,7 @@ class MaskValidation final : public Validation {
     return scores;
   }
 
-  ValueMask values_of(const Volume<Label>& indices) const {
+  ValueMask mask_of(const Volume<Label>& indices) const {
     std::array<std::uint16_t, 256> values{};
     std::ranges::transform(spec.model.plan.labels, values.begin(), &LabelPlan::value);
     values[ignored_label] = spec.model.plan.ignored.value_or(0);
@@ -86,7 +82,13 @@ class MaskValidation final : public Validation {
     return mask;
   }
 
-  std::vector<Overlap> overlaps_keeping_largest(const std::vector<int>& values) const {
+  /// The curve counts them all.
+  std::vector<SpeckRule> specks() const {
+    return spec.is_final ? spec.model.plan.specks : std::vector<SpeckRule>();
+  }
+
+  std::vector<Overlap> cleaned_overlaps() const {
+    const std::vector<int> values = values_of(specks());
     std::set<std::int64_t> changed;
     for (const Overlap& overlap : spec.state.cleaned) changed.insert(overlap.case_index);
     const auto is_replaced = [&](const Overlap& overlap) {
@@ -98,29 +100,8 @@ class MaskValidation final : public Validation {
     return overlaps;
   }
 
-  std::vector<int> labels_that_gain() const {
-    if (spec.state.cleaned.empty() || scoring.keeps_all_components) return {};
-    // A smaller gain is as likely to be chance, and a second lesion that is dropped costs a patient
-    // more.
-    constexpr double least_gain = 0.001;
-    const std::vector<int> values = painted_values(spec.model.plan.scored());
-    const MaskScores raw = scores_of(spec.state.overlaps);
-    const MaskScores cleaned = scores_of(overlaps_keeping_largest(values));
-    std::vector<int> gaining;
-    for (std::size_t column = 0; column < values.size(); ++column) {
-      if (cleaned.label_dice(column) >= raw.label_dice(column) + least_gain)
-        gaining.push_back(values[column]);
-    }
-    return gaining;
-  }
-
-  std::vector<Picture> pictures_of(const MaskScores& scores, const std::vector<int>& keep_largest) {
+  std::vector<Picture> pictures_of(const MaskScores& scores) {
     const std::vector<std::int64_t> order = scores.best_first();
-    // A picture from before the small components were dropped would not match its score.
-    for (const Overlap& overlap : spec.state.cleaned) {
-      if (!keep_largest.empty()) drawn_.erase(overlap.case_index);
-    }
-
     const std::vector wanted{order.front(), order[order.size() / 2], order.back()};
     std::vector<std::int64_t> missing;
     const std::vector<Picture> kept = gather_drawn(wanted);
@@ -130,9 +111,8 @@ class MaskValidation final : public Validation {
     }
     for (std::span left(missing); !left.empty();) {
       const std::size_t count = std::min<std::size_t>(left.size(), scoring.cluster.replicas());
-      in_teams(left.first(count), [&](std::int64_t position, Team& team) {
-        draw_again(position, team, keep_largest);
-      });
+      in_teams(left.first(count),
+               [&](std::int64_t position, Team& team) { draw_again(position, team); });
       left = left.subspan(count);
     }
     const std::vector<Picture> all = gather_drawn(wanted);
@@ -152,16 +132,16 @@ class MaskValidation final : public Validation {
     return scoring.cluster.gather(mine);
   }
 
-  void draw_again(std::int64_t position, Team& team, const std::vector<int>& keep_largest) {
+  void draw_again(std::int64_t position, Team& team) {
     const std::size_t index = spec.cases[position];
     const CaseGeometry& geometry = scoring.store.rows[index].geometry;
     const PreparedCase scan = view_of(index, team, false);
     auto predicted = predictor.segment(geometry, scan);
     if (!predicted) return;
-    ValueMask mask = predicted->get().mask;
-    keep_largest_components(mask, keep_largest);
-    drawn_[position] = draw_pictures(position, geometry, scan, spec.model.plan, mask,
-                                     values_of(scoring.source.original_mask(index)));
+    Segmented result = predicted->get();
+    drop_specks(result, spec.model.plan, specks(), geometry.original_spacing);
+    drawn_[position] = draw_pictures(position, geometry, scan, spec.model.plan, result.mask,
+                                     mask_of(scoring.source.original_mask(index)));
   }
 
   /// Pictures of the first cases that this rank scored, which need no second prediction.

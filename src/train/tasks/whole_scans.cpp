@@ -2,6 +2,7 @@
 
 #include "../train_task.hpp"
 #include "voxtrain/base/vectors.hpp"
+#include "voxtrain/feed/sampler.hpp"
 #include "voxtrain/infer/scores_json.hpp"
 
 namespace voxtrain {
@@ -10,6 +11,11 @@ namespace {
 class WholeScanValidation : public Validation {
  public:
   using Validation::Validation;
+
+  static std::vector<float> thresholds(const StoreIndex& /*store*/,
+                                       const std::vector<std::size_t>& /*rows*/) {
+    return {};
+  }
 
  protected:
   [[nodiscard]] AnswerTable table() const {
@@ -48,15 +54,23 @@ struct FindingValidation final : WholeScanValidation {
   using WholeScanValidation::WholeScanValidation;
   static Json no_scores() { return {{"auc", nullptr}, {"findings", Json::object()}}; }
 
-  Evaluation conclude() override {
-    Evaluation evaluation = WholeScanValidation::conclude();
-    evaluation.thresholds = std::get<FindingScores>(evaluation.scores).thresholds;
-    return evaluation;
+  /// A finding's prevalence, at which calibrated probabilities give the greatest sum of sensitivity
+  /// and specificity.
+  static std::vector<float> thresholds(const StoreIndex& store,
+                                       const std::vector<std::size_t>& rows) {
+    std::vector<float> all;
+    for (std::size_t label = 0; label < store.plan.labels.size(); ++label) {
+      Mean share;
+      for (const std::size_t row : rows) share.add(store.answers_of(row)[label]);
+      all.push_back(share.value() > 0 && share.value() < 1 ? static_cast<float>(share.value())
+                                                           : 0.5F);
+    }
+    return all;
   }
 
   [[nodiscard]] Scores raw_scores() const override {
     FindingScores scores{table()};
-    scores.apply(scores.best_thresholds());
+    scores.apply(spec.model.plan.thresholds);
     return scores;
   }
 };
@@ -80,6 +94,14 @@ class TrainingOnWholeScans final : public TrainTask {
 
   Schedule fast_schedule(const StoreIndex& store, const Extent& /*patch*/) const override {
     return {8, 3e-3, std::clamp<std::int64_t>(4 * std::ssize(store.rows), 500, 250'000)};
+  }
+
+  void complete_model(Model& model, const StoreIndex& store, const std::vector<std::size_t>& rows,
+                      const Recipe& recipe) const override {
+    if (!recipe.augmentation.keeps_priors) return;
+    model.plan.thresholds = ItsValidation::thresholds(store, rows);
+    model.plan.prior_shifts = prior_shifts(store, rows);
+    model.shift_logits(1);
   }
 
   // A case takes one pass, and a steady score takes many cases.

@@ -41,8 +41,6 @@ struct FindingScores : AnswerTable {
                                                   {"sensitivity", "Sensitivity", "", 4},
                                                   {"specificity", "Specificity", "", 4}}};
 
-  /// Those that suit these cases best; a half where they cannot tell.
-  [[nodiscard]] std::vector<float> best_thresholds() const;
   /// With none, each is a half.
   void apply(std::vector<float> new_thresholds);
   [[nodiscard]] std::int64_t positives(std::size_t label) const;

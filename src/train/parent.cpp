@@ -1,0 +1,122 @@
+#include "parent.hpp"
+
+#include <algorithm>
+
+#include "find_checkpoint.hpp"
+#include "lineage.hpp"
+#include "voxtrain/base/log.hpp"
+#include "voxtrain/net/training_graph.hpp"
+#include "voxtrain/train/folds.hpp"
+
+namespace voxtrain {
+namespace {
+
+std::string remedy_for(const FromModel& parent) {
+  return concat("; pack the data with --plan-from ", parent.file.string());
+}
+
+void compare_spacings(const FromModel& parent, const Spacing& own, Doubt::Kind if_far,
+                      Doubts& doubts) {
+  const Spacing theirs = parent.spacing.value_or(own);
+  double factor = 1;
+  for (int axis = 0; axis < 3; ++axis) {
+    if (parent.network.patch[axis] > 1)
+      factor = std::max({factor, theirs[axis] / own[axis], own[axis] / theirs[axis]});
+  }
+  // Augmentation has shown it scans that are scaled by as much.
+  constexpr double near = 1.25;
+  if (factor > 1.05)
+    doubts.push_back(doubt_about(parent.file, factor > near ? if_far : Doubt::near_plan,
+                                 "was trained at ", show(theirs), ", and this store allows only ",
+                                 show(own), remedy_for(parent)));
+}
+
+void compare_channels(const FromModel& parent, const std::vector<ChannelPlan>& stored,
+                      Doubt::Kind if_far, Doubts& doubts) {
+  for (std::size_t i = 0; parent.channels.size() == stored.size() && i < stored.size(); ++i) {
+    const ChannelPlan& theirs = parent.channels[i];
+    const ChannelPlan& own = stored[i];
+    const double slack = (theirs.high - theirs.low) / 10;
+    if (theirs.normalisation != own.normalisation) {
+      const bool is_the_same_kind = plain_name(theirs.name) == plain_name(own.name);
+      doubts.push_back(doubt_about(parent.file, is_the_same_kind ? if_far : Doubt::near_plan,
+                                   "had its channel ", i, " (", theirs.name,
+                                   ") normalised in another way than the store's ", own.name,
+                                   is_the_same_kind ? remedy_for(parent) : ""));
+    } else if (own.low > theirs.low + slack || own.high < theirs.high - slack) {
+      doubts.push_back(doubt_about(
+          parent.file, Doubt::near_plan, "saw its channel ", i, " (", theirs.name, ") from ",
+          fixed(theirs.low, 0), " to ", fixed(theirs.high, 0), ", and the store has kept only ",
+          fixed(own.low, 0), " to ", fixed(own.high, 0), remedy_for(parent)));
+    }
+  }
+}
+
+}  // namespace
+
+Path parent_path(const TrainOptions& options, const StoreIndex& store) {
+  const Path& given = options.init_from;
+  if (!std::filesystem::is_directory(given)) return given;
+  const std::vector<Path> runs = list_runs(given.string());
+  if (runs.front() == given) return given;
+  // Another fold's weights would have been trained on this one's validation cases.
+  const std::vector<int> folds = folds_of(store);
+  const Path own =
+      given / concat("fold-", options.choices.fold.value_or(folds.empty() ? 0 : folds.front()));
+  return std::ranges::count(runs, own) > 0 ? own : runs.front();
+}
+
+FromModel origin_in(const DataPlan& parent, const Path& path) {
+  Spacing spacing = parent.spacing;
+  for (int axis = 0; axis < 3; ++axis) {
+    if (parent.keeps_slices && parent.network.patch[axis] == 1) spacing[axis] = 0;
+  }
+  return {parent.network, path, spacing, parent.channels};
+}
+
+Doubts doubts_about_parent(const FromModel& parent, const Settings& settings,
+                           const Choices& choices, const StoreIndex& store) {
+  const Doubt::Kind if_far =
+      parent.network.task() == store.task() ? Doubt::other_plan : Doubt::near_plan;
+  Doubts doubts;
+  if (!choices.spacing && parent.network.has_decoder() == settings.network.has_decoder())
+    compare_spacings(parent, settings.spacing.value_or(store.plan.spacing), if_far, doubts);
+  compare_channels(parent, store.plan.channels, if_far, doubts);
+  return doubts;
+}
+
+void keep_what_fits(Model& source, const NetworkPlan& network, const DataPlan& plan,
+                    const Path& path) {
+  if (source.plan.labels != plan.labels || source.plan.regions != plan.regions ||
+      source.plan.network.task() != network.task())
+    std::erase_if(source.weights,
+                  [](const auto& entry) { return entry.first.starts_with("head."); });
+  const TrainingGraph step({.network = network}, {});
+  std::vector<float> flat(step.parameters.flat().elements());
+  const std::vector<std::string> fresh = take_weights(source.weights, step.parameters, flat);
+  const std::size_t all = step.parameters.list().size();
+  require(fresh.size() < all, path.string(), ": has no tensor that fits ", show(network),
+          "; leave out --channels and --model, to take its own");
+  note("took ", all - fresh.size(), " of ", all, " tensors from ", path.string(),
+       fresh.empty() ? "" : ": all but ", join(fresh, ", "));
+}
+
+Model read_parent(const Path& path, const RunFolder& child, const StoreIndex& store) {
+  std::error_code absent;
+  require(!std::filesystem::equivalent(path, child.best(), absent), path.string(),
+          ": would be replaced by this run's; choose another run folder");
+  Model parent = read_model(path);
+  parent.shift_logits(-1);
+  parent.plan.prior_shifts.clear();
+  if (is_pretraining(parent.plan.network.task()) && parent.lineage.cases.empty()) return parent;
+  if (const RunFolder folder{path}; parent.lineage.cases.empty() && has_sound_end(folder))
+    parent.lineage = lineage_from(read_results(folder.results()).settings, store);
+  // A hash is of all channels, in their order.
+  if (!std::ranges::equal(parent.plan.channels, store.plan.channels,
+                          [](const auto& a, const auto& b) { return a.name == b.name; }) &&
+      parent.plan.channels.size() + store.plan.channels.size() > 2)
+    parent.lineage.has_gaps = true;
+  return parent;
+}
+
+}  // namespace voxtrain
