@@ -15,6 +15,7 @@ from conftest import ROOT, TINY, harness, run, wait_until
 
 LOCAL_SLURM = Path(__file__).with_name("local-slurm")
 STEPS = ["--steps", "600", "--checkpoint-every", "20"]
+PAUSE = ["--stop-after-steps", "30"]
 TWO_NODES = "(--nodes=2 --ntasks-per-node=1 --cpus-per-task=2)"
 
 
@@ -183,16 +184,37 @@ def test_pack_folds_and_predict(slurm, phantoms):
     assert slurm.finish(folds) == {"COMPLETED"}, slurm.log()
     summaries = [json.loads(f.read_text()) for f in slurm.folder.glob("runs/fold-*/summary.json")]
     assert len({case for summary in summaries for case in summary["cases"]}) == 10
+    assert len(json.loads((slurm.folder / "runs/summary.json").read_text())["runs"]) == 5
     assert "over 10 cases" in slurm("voxtrain", "summary", "copies")
     scans = phantoms / "imagesTr"
     predict = slurm.submit("predict", "runs", scans, "masks", "--device", "cpu")
     assert slurm.finish(predict) == {"COMPLETED"}, slurm.log()
     assert len(list(slurm.folder.glob("masks/*"))) == 10
     tuning = ["--device", "cpu", "--steps", 1, "--init-from", "runs"]
-    tuned = slurm.submit("--nodes=1", "--array=3", "folds", "store", "tuned", *tuning)
+    tuned = slurm.submit("--nodes=1", "folds", "store", "tuned", *tuning)
     assert slurm.finish(tuned) == {"COMPLETED"}, slurm.log()
     described = json.loads(slurm("voxtrain", "inspect", "tuned/fold-3", "--json"))
     assert described["settings"]["init_from"].endswith("/runs/fold-3")
+
+
+def test_the_folds_job_keeps_finished_folds_and_requeues_itself(slurm, store):
+    options = [*TINY, "--device", "cpu", "--steps", 40, "--validate-every", "never"]
+    runs = slurm.folder / "runs"
+    run("voxtrain", "train", store, runs / "fold-0", "--fold", 0, *options)
+    run("voxtrain", "train", store, runs / "fold-1", "--fold", 1, *options, *PAUSE, status=75)
+    finished = (runs / "fold-0/model.h5").stat().st_mtime_ns
+    job = slurm.submit("folds", store, "runs", *options, *PAUSE)
+    assert slurm.finish(job) == {"COMPLETED"}, slurm.log()
+    for words in ("2 at a time", "requeueing", "fold 1: resuming after step 30"):
+        assert words in slurm.log()
+    assert (runs / "fold-0/model.h5").stat().st_mtime_ns == finished
+    assert len(json.loads((runs / "summary.json").read_text())["runs"]) == 5
+
+
+def test_the_folds_job_refuses_to_be_an_array(slurm, store):
+    assert slurm.finish(slurm.submit("--array=3", "folds", store, "runs")) == {"FAILED"}
+    assert "leave out --array" in slurm.log()
+    assert not (slurm.folder / "runs").exists()
 
 
 @pytest.mark.parametrize("ending", [".nii.gz", ".png", ".seg.dcm", ".rtstruct.dcm"])
