@@ -26,6 +26,7 @@ std::vector<std::string> mpi_transports() {
                                 &unused[2], &unused[3]) != MPI_SUCCESS)
       continue;
     const std::vector<std::string> parts = split(name.data(), '_');
+    // Open MPI 5 lists btl/sm a second time, under its alias "vader".
     if (parts.size() == 3 && parts[2] != "base" && parts[2] != "vader")
       components.push_back(parts[1] + '/' + parts[2]);
   }
