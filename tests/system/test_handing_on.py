@@ -4,7 +4,6 @@ import json
 import re
 import shlex
 import shutil
-import sys
 
 import h5py
 import nibabel
@@ -81,11 +80,13 @@ def handed_on(request, hippocampus, tmp_path_factory):
 
 
 def test_the_onnx_example_gives_our_mask(handed_on, tmp_path):
-    run("voxtrain", "export", handed_on / "runs", tmp_path / "model.onnx")
+    run("voxtrain", "export", handed_on / "runs", tmp_path / "bundle", "--bundle")
     (code,) = re.findall(r"```python\n(.*?)```", (ROOT / "docs/export.md").read_text(), re.DOTALL)
-    mask = tmp_path / "mask.nii.gz"
-    run(sys.executable, "-c", code, tmp_path / "model.onnx", handed_on / "scans/case.nii.gz", mask)
-    assert least_dice(handed_on / "ours/case.nii.gz", mask) >= 0.999
+    run("voxtrain", "export", handed_on / "runs", tmp_path / "model.onnx")
+    shutil.rmtree(tmp_path / "bundle/models")  # the weights and the plan must be the file's own
+    words = [tmp_path / "model.onnx", tmp_path / "bundle", handed_on / "scans/case.nii.gz"]
+    run(peers_python(), "-c", code, *words, tmp_path / "masks")
+    assert least_dice(handed_on / "ours/case.nii.gz", tmp_path / "masks/case.nii.gz") >= 0.999
 
 
 def test_monai_runs_the_bundle_and_gives_our_mask(handed_on, tmp_path):
