@@ -20,6 +20,8 @@ dependencies:
   - aws-sdk-cpp
   - libitk-devel=5.4.*
   - libprotobuf
+  - libonnx
+  - inja
   - libpng
   - libjpeg-turbo
   - libtiff

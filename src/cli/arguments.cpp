@@ -4,7 +4,7 @@
 #include <algorithm>
 
 #include "voxtrain/base/error.hpp"
-#include "voxtrain/store/data_plan.hpp"
+#include "voxtrain/plan/data_plan.hpp"
 
 namespace voxtrain {
 namespace {

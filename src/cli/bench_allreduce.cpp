@@ -2,7 +2,7 @@
 
 #include "compute.hpp"
 #include "voxtrain/benchmark/all_reduce.hpp"
-#include "voxtrain/store/json.hpp"
+#include "voxtrain/plan/json.hpp"
 
 namespace voxtrain {
 namespace {

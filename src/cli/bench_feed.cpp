@@ -2,8 +2,8 @@
 #include "feed_benchmark.hpp"
 #include "loading.hpp"
 #include "voxtrain/base/host.hpp"
-#include "voxtrain/store/json.hpp"
-#include "voxtrain/train/recipe.hpp"
+#include "voxtrain/plan/json.hpp"
+#include "voxtrain/run/recipe.hpp"
 
 #include <numeric>
 

@@ -3,10 +3,10 @@
 #include "command.hpp"
 #include "folds_folder.hpp"
 #include "voxtrain/base/log.hpp"
-#include "voxtrain/infer/comparison.hpp"
 #include "voxtrain/model/model.hpp"
-#include "voxtrain/store/json.hpp"
-#include "voxtrain/train/folds.hpp"
+#include "voxtrain/plan/json.hpp"
+#include "voxtrain/run/pooling.hpp"
+#include "voxtrain/scores/comparison.hpp"
 
 namespace voxtrain {
 namespace {
@@ -73,7 +73,7 @@ std::string compare(const Contender& first, const Contender& second, bool as_jso
   }
   std::vector<std::string> obstacles = obstacles_in(paired);
   // Thresholds do not enter the headline score of findings.
-  if (has_voxel_outputs(first.runs.front().results.settings.network.task()) &&
+  if (traits_of(first.runs.front().results.settings.network.task).is_dense &&
       (caveats_of(first.scores).is_fitted || caveats_of(second.scores).is_fitted))
     obstacles.emplace_back("a score that was fitted to its cases shows no winner");
   if (std::max(caveats_of(first.scores).ignored_share, caveats_of(second.scores).ignored_share) >
@@ -88,7 +88,7 @@ std::string compare(const Contender& first, const Contender& second, bool as_jso
       caveats.push_back(concat(side->name, ": ", line));
   }
   for (const std::string& line : caveats) note(line);
-  const Metric metric = headline_metric(first.runs.front().results.settings.network.task());
+  const Metric metric = headline_metric(first.runs.front().results.settings.network.task);
   const std::string winner = obstacles.empty() ? winner_by(paired.overall.difference, metric) : "";
 
   Json json = json_of_line(paired.overall);

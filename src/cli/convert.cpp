@@ -2,9 +2,9 @@
 
 #include "command.hpp"
 #include "reading_options.hpp"
-#include "voxtrain/image/contours.hpp"
+#include "voxtrain/cases/cases.hpp"
+#include "voxtrain/dicom/contours.hpp"
 #include "voxtrain/image/nifti.hpp"
-#include "voxtrain/ingest/cases.hpp"
 
 namespace voxtrain {
 namespace {

@@ -4,8 +4,8 @@
 
 #include "voxtrain/base/log.hpp"
 #include "voxtrain/base/table.hpp"
-#include "voxtrain/image/contours.hpp"
-#include "voxtrain/ingest/exports.hpp"
+#include "voxtrain/dataset/exports.hpp"
+#include "voxtrain/dicom/contours.hpp"
 
 namespace voxtrain {
 namespace {

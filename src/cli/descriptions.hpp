@@ -1,9 +1,9 @@
 // What `inspect` says of files that came from elsewhere.
 #pragma once
 
-#include "voxtrain/image/archive.hpp"
-#include "voxtrain/ingest/reading.hpp"
-#include "voxtrain/store/json.hpp"
+#include "voxtrain/cases/reading.hpp"
+#include "voxtrain/dicom/archive.hpp"
+#include "voxtrain/plan/json.hpp"
 
 namespace voxtrain {
 

@@ -6,7 +6,7 @@
 #include "voxtrain/benchmark/exchange.hpp"
 #include "voxtrain/cluster/team.hpp"
 #include "voxtrain/cluster/transports.hpp"
-#include "voxtrain/store/json.hpp"
+#include "voxtrain/plan/json.hpp"
 
 namespace voxtrain {
 namespace {

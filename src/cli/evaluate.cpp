@@ -6,11 +6,11 @@
 #include "folds_folder.hpp"
 #include "reading_options.hpp"
 #include "voxtrain/base/log.hpp"
-#include "voxtrain/infer/folders.hpp"
-#include "voxtrain/infer/score_files.hpp"
-#include "voxtrain/infer/scores_json.hpp"
-#include "voxtrain/train/folds.hpp"
-#include "voxtrain/train/run_files.hpp"
+#include "voxtrain/predict/folders.hpp"
+#include "voxtrain/run/pooling.hpp"
+#include "voxtrain/run/run_files.hpp"
+#include "voxtrain/scores/score_files.hpp"
+#include "voxtrain/scores/scores_json.hpp"
 
 namespace voxtrain {
 namespace {

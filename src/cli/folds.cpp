@@ -2,9 +2,9 @@
 
 #include "folds_folder.hpp"
 #include "voxtrain/base/log.hpp"
-#include "voxtrain/infer/score_files.hpp"
-#include "voxtrain/infer/scores_json.hpp"
 #include "voxtrain/report/page.hpp"
+#include "voxtrain/scores/score_files.hpp"
+#include "voxtrain/scores/scores_json.hpp"
 
 namespace voxtrain {
 namespace {
@@ -66,7 +66,7 @@ std::string pool_folds(const Path& folder, const std::vector<int>& folds) {
 Description describe_folds(std::span<const FinishedRun> runs) {
   Description listed{.json = Json::array()};
   for (const auto& [folder, results, scores] : runs) {
-    const Metric metric = headline_metric(results.settings.network.task());
+    const Metric metric = headline_metric(results.settings.network.task);
     listed.json.push_back({{"run", folder.string()},
                            {"fold", results.settings.fold},
                            {"cases", counted_cases(scores)},

@@ -2,7 +2,7 @@
 // What the commands do with a folder that has a run for each fold.
 
 #include "descriptions.hpp"
-#include "voxtrain/train/folds.hpp"
+#include "voxtrain/run/pooling.hpp"
 #include "voxtrain/train/train.hpp"
 
 namespace voxtrain {

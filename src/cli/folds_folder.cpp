@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "voxtrain/ingest/scrutiny.hpp"
+#include "voxtrain/cases/scrutiny.hpp"
 #include "voxtrain/model/model.hpp"
-#include "voxtrain/store/json.hpp"
+#include "voxtrain/plan/json.hpp"
 
 namespace voxtrain {
 namespace {

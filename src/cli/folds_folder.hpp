@@ -1,7 +1,7 @@
 // A folder that has a run for each fold: its record, and whether it is complete.
 #pragma once
 
-#include "voxtrain/train/run_files.hpp"
+#include "voxtrain/run/run_files.hpp"
 
 namespace voxtrain {
 

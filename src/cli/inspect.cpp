@@ -6,12 +6,12 @@
 #include "descriptions.hpp"
 #include "folds_folder.hpp"
 #include "reading_options.hpp"
+#include "voxtrain/cases/cases.hpp"
 #include "voxtrain/h5/arrays.hpp"
-#include "voxtrain/ingest/cases.hpp"
 #include "voxtrain/model/model.hpp"
+#include "voxtrain/plan/json.hpp"
+#include "voxtrain/run/run_files.hpp"
 #include "voxtrain/store/case_source.hpp"
-#include "voxtrain/store/json.hpp"
-#include "voxtrain/train/run_files.hpp"
 
 namespace voxtrain {
 namespace {
@@ -59,7 +59,7 @@ Description describe_run(const RunFolder& folder) {
   const Settings& settings = results.settings;
   const History& history = results.history;
   const std::optional<double> score = results.final_score();
-  const Metric metric = headline_metric(settings.network.task());
+  const Metric metric = headline_metric(settings.network.task);
   const bool finished = std::filesystem::exists(folder.summary());
   const StepRecord last = history.empty() ? StepRecord{.loss = std::nan("")} : history.back();
   std::vector<double> first_losses;  // by which two machines can be held to each other

@@ -1,4 +1,4 @@
-#include "voxtrain/ingest/pack.hpp"
+#include "voxtrain/pack/pack.hpp"
 
 #include "command.hpp"
 #include "folds_folder.hpp"

@@ -3,8 +3,8 @@
 #include "reading_options.hpp"
 #include "voxtrain/base/log.hpp"
 #include "voxtrain/cluster/launcher.hpp"
-#include "voxtrain/infer/folders.hpp"
-#include "voxtrain/train/run_files.hpp"
+#include "voxtrain/predict/folders.hpp"
+#include "voxtrain/run/run_files.hpp"
 
 namespace voxtrain {
 namespace {

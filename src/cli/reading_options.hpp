@@ -1,7 +1,7 @@
 #pragma once
 
+#include "voxtrain/cases/reading.hpp"
 #include "voxtrain/cli/arguments.hpp"
-#include "voxtrain/ingest/reading.hpp"
 
 namespace voxtrain {
 

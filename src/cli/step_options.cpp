@@ -1,7 +1,7 @@
 #include "step_options.hpp"
 
 #include "compute.hpp"
-#include "voxtrain/train/recipe.hpp"
+#include "voxtrain/run/recipe.hpp"
 
 namespace voxtrain {
 

@@ -3,7 +3,7 @@
 
 #include "command.hpp"
 #include "voxtrain/benchmark/step.hpp"
-#include "voxtrain/store/json.hpp"
+#include "voxtrain/plan/json.hpp"
 
 namespace voxtrain {
 

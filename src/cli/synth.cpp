@@ -2,7 +2,7 @@
 
 #include "command.hpp"
 #include "voxtrain/graph/samples.hpp"
-#include "voxtrain/ingest/phantoms.hpp"
+#include "voxtrain/pack/phantoms.hpp"
 
 namespace voxtrain {
 namespace {

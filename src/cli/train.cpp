@@ -7,7 +7,7 @@
 #include "folds.hpp"
 #include "loading.hpp"
 #include "voxtrain/cluster/launcher.hpp"
-#include "voxtrain/infer/folders.hpp"
+#include "voxtrain/predict/folders.hpp"
 #include "voxtrain/report/events.hpp"
 #include "voxtrain/report/page.hpp"
 

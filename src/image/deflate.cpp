@@ -9,7 +9,7 @@ namespace {
 
 /// Scans are mostly noise in their low bits, so higher levels gain a few percent for twice the
 /// time.
-constexpr int level = 1;
+constexpr int deflate_level = 1;
 
 template <class Encoded>
 Encoded compress(libdeflate_compressor* state, std::span<const std::byte> bytes, auto bound,
@@ -22,7 +22,7 @@ Encoded compress(libdeflate_compressor* state, std::span<const std::byte> bytes,
 
 }  // namespace
 
-Deflater::Deflater() : state_(libdeflate_alloc_compressor(level)) {
+Deflater::Deflater() : state_(libdeflate_alloc_compressor(deflate_level)) {
   if (state_.get() == nullptr) throw std::bad_alloc();
 }
 

@@ -2,9 +2,9 @@
 
 #include <limits>
 
-#include "volume_format.hpp"
 #include "voxtrain/base/error.hpp"
-#include "voxtrain/image/archive.hpp"
+#include "voxtrain/dicom/archive.hpp"
+#include "voxtrain/image/volume_format.hpp"
 
 namespace voxtrain {
 namespace {

@@ -5,7 +5,7 @@
 #include "state_dict.hpp"
 #include "voxtrain/image/deflate.hpp"
 #include "voxtrain/net/network_task.hpp"
-#include "voxtrain/store/json.hpp"
+#include "voxtrain/plan/json.hpp"
 
 namespace voxtrain {
 namespace {
@@ -105,8 +105,8 @@ Json layers_of(const onnx::Graph& graph) {
 std::map<Path, std::string> bundle_files(std::span<const Model> models, const std::string& name,
                                          AxisOrder onnx_order) {
   const DataPlan plan = joint_plan(models);
-  const auto& task = part_of<NetworkTask>(plan.network.task());
-  require(task.is_dense() && task.readout(plan.network) != Readout::none,
+  const auto& task = part_of<NetworkTask>(plan.network.task);
+  require(plan.network.has_decoder() && task.readout(plan.network) != Readout::none,
           "a bundle is for a model that segments; export this one as FILE.onnx");
   Json planned = json_of(plan);
   for (const auto& [low, median, high] : models.front().norms)

@@ -89,7 +89,7 @@ std::vector<Model> read_ensemble(const std::vector<Path>& paths) {
     const DataPlan& plan = models.emplace_back(read_model(path)).plan;
     const DataPlan& first = models.front().plan;
     require(plan.stored_spacing() == first.stored_spacing() && plan.channels == first.channels &&
-                plan.network.task() == first.network.task() && plan.labels == first.labels &&
+                plan.network.task == first.network.task && plan.labels == first.labels &&
                 plan.regions == first.regions && plan.ignored == first.ignored,
             path.string(), ": has another spacing, other channels or other labels than ",
             paths.front().string(),

@@ -6,7 +6,7 @@
 #include "onnx_graph.hpp"
 #include "voxtrain/net/network.hpp"
 #include "voxtrain/net/network_task.hpp"
-#include "voxtrain/store/json.hpp"
+#include "voxtrain/plan/json.hpp"
 
 namespace voxtrain {
 namespace {
@@ -60,7 +60,7 @@ void declare(onnx::Port& port, const char* name, int channels, std::span<const c
 
 void add_metadata(onnx::Model& file, const DataPlan& plan, AxisOrder order) {
   const Json all = json_of(plan);
-  const auto& task = part_of<NetworkTask>(plan.network.task());
+  const auto& task = part_of<NetworkTask>(plan.network.task);
   const Json entries{
       {"axes", join(letters_of(order), "")},
       {"spacing", in_order(plan.spacing, order)},
@@ -68,12 +68,15 @@ void add_metadata(onnx::Model& file, const DataPlan& plan, AxisOrder order) {
       {"from_nibabel",
        concat("nibabel.as_closest_canonical(scan).get_fdata()",
               order == AxisOrder::zyx ? ".T; without the .T, results are wrong" : "")},
-      {"task", task_names.at(plan.network.task().index())},
+      {"task", traits_of(plan.network.task).name},
       {"thresholds", plan.thresholds},
-      {"preparation", std::string("turn to the orientation; cut to the box that is "
-                                  "not zero; normalise; resample to the spacing") +
-                          (plan.averaged_from ? ", averaging over each voxel; " : "; ") +
-                          task.presentation()},
+      {"preparation",
+       std::string("turn to the orientation; cut to the box that is "
+                   "not zero; normalise; resample to the spacing") +
+           (plan.averaged_from ? ", averaging over each voxel; " : "; ") +
+           (plan.network.has_decoder() ? "slide the patch over it, padded with zeros"
+                                       : "shrink evenly if larger than the patch; centre in "
+                                         "exactly the patch, padded with zeros")},
       {"normalisation", all.at("channels")},
       {"labels", all.at("labels")},
       {"regions", all.value("regions", Json::array())},

@@ -188,7 +188,7 @@ onnx::Graph onnx_graph(std::span<const Model> models) {
   onnx::Graph network;
   network.set_name(plan.network.traits().name);
 
-  const Readout readout = part_of<NetworkTask>(plan.network.task()).readout(plan.network);
+  const Readout readout = part_of<NetworkTask>(plan.network.task).readout(plan.network);
   std::vector<std::string> members;
   for (const Model& model : models) {
     require(

@@ -167,7 +167,7 @@ class Planner {
     NetworkPlan network = plan_lean_network({spacing, extent, data_.channels, data_.classes},
                                             width_, planned_.architecture);
     network.regions = planned_.regions;
-    network.set_task(planned_.task());
+    network.task = planned_.task;
     return network;
   }
 

@@ -82,7 +82,7 @@ double zoom_to_fit(const Extent& scan, const Extent& patch) {
 AugmentedBatch::AugmentedBatch(Graph& graph, const NetworkPlan& plan, int samples,
                                const Extent& largest_crop)
     : crops(declare_crops(graph, samples, plan.input_channels, largest_crop)) {
-  const auto& task = part_of<NetworkTask>(plan.task());
+  const auto& task = part_of<NetworkTask>(plan.task);
   Tensor targets = task.fetched_targets(plan, largest_crop);
   targets.batch = samples;
   crops.masks = graph.like(targets, Lifetime::persistent);

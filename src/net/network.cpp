@@ -55,9 +55,8 @@ class Builder {
 
   /// Instance norm would take each channel's mean out, and that is all that pooling keeps.
   [[nodiscard]] int groups(const Stage& stage) const {
-    return plan_.has_decoder() && has_voxel_outputs(plan_.traits().task)
-               ? stage.channels
-               : std::gcd(stage.channels, 4);
+    return plan_.has_decoder() && !plan_.traits().sees_whole_scans() ? stage.channels
+                                                                     : std::gcd(stage.channels, 4);
   }
 
   /// Convolution, norm and leaky ReLU.

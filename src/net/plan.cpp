@@ -86,7 +86,7 @@ double activation_count(const NetworkPlan& network) {
 
 /// Sets the architecture, and how deep each stage is.
 void deepen(NetworkPlan& network, Architecture architecture) {
-  network.set_architecture(architecture);
+  network.architecture = architecture;
   for (std::size_t i = 0; i < network.stages.size(); ++i)
     network.stages[i].blocks = network.traits().blocks[std::min<std::size_t>(i, 3)];
   network.is_lean = network.is_lean && !network.traits().is_residual;
@@ -99,18 +99,6 @@ constexpr double activation_budget = 4.8e8;
 constexpr double flat_activation_budget = 9e7;
 
 }  // namespace
-
-bool has_voxel_outputs(const Task& task) { return part_of<NetworkTask>(task).is_dense(); }
-
-void NetworkPlan::set_task(Task task) {
-  other_task = task == traits().task ? std::nullopt : std::optional(task);
-}
-
-void NetworkPlan::set_architecture(Architecture other) {
-  const Task before = task();
-  architecture = other;
-  set_task(before);
-}
 
 std::optional<Architecture> architecture_named(const std::string& name) {
   const auto* found = std::ranges::find(architectures, name, &ArchitectureTraits::name);
@@ -173,7 +161,7 @@ NetworkPlan plan_classifier(const DataShape& data) {
   NetworkPlan network = network_around(with_two_stages(data.median_extent, data.spacing), data);
   // One label a scan supports fewer weights than one a voxel.
   for (Stage& stage : network.stages) stage.channels /= 2;
-  network.architecture = Architecture::resnet;
+  network.task = traits_of(Architecture::resnet).usual_task;
   deepen(network, Architecture::resnet);
   return network;
 }
@@ -193,8 +181,13 @@ NetworkPlan with_overrides(NetworkPlan network, const Spacing& spacing,
                            const NetworkOverrides& overrides) {
   const NetworkPlan planned = network;
   const Architecture architecture = overrides.architecture.value_or(planned.architecture);
-  if (architecture != planned.architecture)
-    part_of<NetworkTask>(planned.task()).check_model(traits_of(architecture));
+  // To pre-train it, a classifier's encoder is given a decoder for the while.
+  require<UsageError>(architecture == planned.architecture || !traits_of(planned.task).has_labels ||
+                          traits_of(architecture).sees_whole_scans() != planned.has_decoder(),
+                      "--model ", traits_of(architecture).name, ": the store has ",
+                      planned.has_decoder()
+                          ? "masks; give unet or resunet"
+                          : "a class or answers for each scan, and no masks; give resnet");
   Extent patch = overrides.patch.value_or(network.patch);
   if (overrides.is_flat) {
     const auto across = is_flat(network.patch)
@@ -235,8 +228,7 @@ void check_plan(const NetworkPlan& network) {
   const auto within = [](int low, int high) {
     return [=](int value) { return value >= low && value <= high; };
   };
-  const int least =
-      part_of<NetworkTask>(network.task()).readout(network) == Readout::softmax ? 2 : 1;
+  const int least = part_of<NetworkTask>(network.task).readout(network) == Readout::softmax ? 2 : 1;
   require(within(least, max_classes)(network.classes), "a network needs from ", least, " to ",
           max_classes, " classes, not ", network.classes);
   for (const std::vector<int>& region : network.regions) {

@@ -23,7 +23,7 @@ PredictionGraph::PredictionGraph(const NetworkPlan& plan, ActivationFormat forma
   canvas =
       graph.planes(DType::f32, logits.extent[0], {plan.classes, 1, area}, Lifetime::persistent);
   ops.emplace_back(
-      AccumulateWindow{logits, placement, canvas, part_of<NetworkTask>(plan.task()).readout(plan)});
+      AccumulateWindow{logits, placement, canvas, part_of<NetworkTask>(plan.task).readout(plan)});
   window = graph.add_program(with_split(graph, ops, split));
 }
 

@@ -23,7 +23,7 @@ void append_losses(Layers& layers, const TrainingGraph& step, const StepSpec& sp
                step.members};
   for (const Tensor& logits : step.logits) {
     loss.logits = logits;
-    part_of<NetworkTask>(spec.network.task()).add_loss(layers, loss, step.state.loss);
+    part_of<NetworkTask>(spec.network.task).add_loss(layers, loss, step.state.loss);
     loss.weight /= 2;
   }
 }
@@ -78,7 +78,7 @@ std::optional<int> parts_that_fit(StepSpec spec, Device& device, std::size_t lim
 TrainingGraph::TrainingGraph(const StepSpec& spec, const DeviceTraits& device)
     : graph({spec.precision, device.channel_multiple}), parameters(graph) {
   const NetworkPlan& plan = spec.network;
-  const auto& task = part_of<NetworkTask>(plan.task());
+  const auto& task = part_of<NetworkTask>(plan.task);
   Ops augment;
   if (spec.largest_crop) {
     const AugmentedBatch batch(graph, plan, spec.micro_batch, *spec.largest_crop);
@@ -103,7 +103,7 @@ TrainingGraph::TrainingGraph(const StepSpec& spec, const DeviceTraits& device)
 
   Ops forward;
   Layers layers(graph, parameters, forward);
-  logits = build_network(layers, plan, input, task.has_deep_supervision());
+  logits = build_network(layers, plan, input, traits_of(plan.task).has_deep_supervision);
 
   // The loss lies just before the gradients, so the last bucket sums it over the ranks too.
   constexpr int loss_room = 64;

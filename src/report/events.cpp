@@ -59,7 +59,7 @@ void EventLog::add(const Results& results) try {
            std::cmp_less_equal(results.curve.steps[points_], step);
          ++points_) {
       tf::Event event = event_at(results.curve.steps[points_]);
-      put(event, concat("validation/", headline_metric(results.settings.network.task()).key),
+      put(event, concat("validation/", headline_metric(results.settings.network.task).key),
           results.curve.scores[points_]);
       file_ << framed(event.SerializeAsString());
     }

@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "voxtrain/infer/metrics.hpp"
-#include "voxtrain/infer/picture.hpp"
+#include "voxtrain/infer/snapshot.hpp"
+#include "voxtrain/scores/metrics.hpp"
 
 namespace voxtrain {
 
@@ -49,6 +49,6 @@ std::string chart_figure(const Chart& chart);
 
 /// A figure with one plane as an embedded PNG: the prediction is tinted, and the reference is
 /// outlined. Unless the scan is 2-D, its sides and the slice are marked.
-std::string overlay_figure(const Picture& picture, int plane, const std::string& channel);
+std::string overlay_figure(const Snapshot& picture, int plane, const std::string& channel);
 
 }  // namespace voxtrain

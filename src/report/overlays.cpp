@@ -35,26 +35,26 @@ std::string base64_of(const std::string& bytes) {
 
 }  // namespace
 
-std::string overlay_figure(const Picture& picture, int plane, const std::string& channel) {
+std::string overlay_figure(const Snapshot& picture, int plane, const std::string& channel) {
   const auto [rows, columns] = picture.sizes[plane];
-  const auto at = [&, last = std::array{rows - 1, columns - 1}](Picture::Layer layer, int row,
+  const auto at = [&, last = std::array{rows - 1, columns - 1}](Snapshot::Layer layer, int row,
                                                                 int column) {
-    return picture.planes[plane][layer][std::clamp(row, 0, last[0]) * Picture::side +
+    return picture.planes[plane][layer][std::clamp(row, 0, last[0]) * Snapshot::side +
                                         std::clamp(column, 0, last[1])];
   };
   std::vector<Colour> pixels;
   for (int row = 0; row < rows; ++row) {
     for (int column = 0; column < columns; ++column) {
       Colour& pixel = pixels.emplace_back();
-      pixel.fill(at(Picture::image, row, column));
-      if (const int label = at(Picture::predicted, row, column); label > 0)
+      pixel.fill(at(Snapshot::image, row, column));
+      if (const int label = at(Snapshot::predicted, row, column); label > 0)
         std::ranges::transform(pixel, colour_of(label - 1), pixel.begin(),
                                [](int grey, int tint) { return (11 * grey + 9 * tint) / 20; });
-      const int truth = at(Picture::reference, row, column);
-      if (truth > 0 && (at(Picture::reference, row - 1, column) != truth ||
-                        at(Picture::reference, row + 1, column) != truth ||
-                        at(Picture::reference, row, column - 1) != truth ||
-                        at(Picture::reference, row, column + 1) != truth))
+      const int truth = at(Snapshot::reference, row, column);
+      if (truth > 0 && (at(Snapshot::reference, row - 1, column) != truth ||
+                        at(Snapshot::reference, row + 1, column) != truth ||
+                        at(Snapshot::reference, row, column - 1) != truth ||
+                        at(Snapshot::reference, row, column + 1) != truth))
         pixel = outline;
     }
   }

@@ -1,7 +1,7 @@
 #include "voxtrain/report/page.hpp"
 
 #include "sections.hpp"
-#include "voxtrain/infer/score_files.hpp"
+#include "voxtrain/scores/score_files.hpp"
 
 namespace voxtrain {
 namespace {
@@ -37,7 +37,7 @@ std::string lead_of(const Results& results, std::size_t folds) {
   std::string html;
   if (results.evaluation) {
     html = concat("<p class='lead'>", results.is_final ? "Validation: " : "So far: ",
-                  headline_metric(results.settings.network.task()).title, " <b>",
+                  headline_metric(results.settings.network.task).title, " <b>",
                   show({headline(results.evaluation->scores)}, 4), "</b> on ",
                   counted(counted_cases(results.evaluation->scores), "held-out case"),
                   folds > 0 ? concat(", pooled over ", folds, " folds") : "", "</p>");
@@ -77,7 +77,7 @@ std::string about_the_curve(const Results& results, bool is_pooled) {
 std::string curves_of(const Results& all, std::span<const FinishedRun> folds) {
   constexpr std::size_t most_points = 250;
   const std::size_t run = divide_up(std::max<std::size_t>(all.history.size(), 1), most_points);
-  const Task& task = all.settings.network.task();
+  const Task& task = all.settings.network.task;
   Chart losses{
       run > 1 ? concat("Training loss, the mean of every ", run, " steps") : "Training loss",
       "step"};

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "voxtrain/base/doubts.hpp"
-#include "voxtrain/infer/scores.hpp"
+#include "voxtrain/scores/scores.hpp"
 
 namespace voxtrain {
 

@@ -3,7 +3,7 @@
 
 #include "html.hpp"
 #include "review.hpp"
-#include "voxtrain/train/run_files.hpp"
+#include "voxtrain/run/run_files.hpp"
 
 namespace voxtrain {
 

@@ -315,7 +315,7 @@ StoreIndex without_labels(StoreIndex store) {
   store.answers.clear();
   plan.network.regions.clear();
   plan.network.classes = plan.network.input_channels;
-  plan.network.set_task(tasks::Restoration());
+  plan.network.task = tasks::Restoration();
   return store;
 }
 

@@ -13,7 +13,7 @@ std::vector<std::size_t> training_rows(const StoreIndex& store, int fold) {
 
 Lineage lineage_of(const StoreIndex& store, int fold) {
   // Having seen a scan without its labels does not flatter a score on it.
-  if (is_pretraining(store.task())) return {.stores = {store.identity}};
+  if (!traits_of(store.task()).has_labels) return {.stores = {store.identity}};
   Lineage unsorted{.stores = {store.identity}, .has_gaps = store.fingerprints.hashes.empty()};
   for (const std::size_t row : training_rows(store, fold))
     std::ranges::copy(store.keys_of(row), std::back_inserter(unsorted.cases));

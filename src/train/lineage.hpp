@@ -1,7 +1,7 @@
 // Which cases a run trains on, and which its weights have met before.
 #pragma once
 
-#include "voxtrain/train/run_files.hpp"
+#include "voxtrain/run/run_files.hpp"
 
 namespace voxtrain {
 

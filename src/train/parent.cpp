@@ -2,11 +2,11 @@
 
 #include <algorithm>
 
-#include "find_checkpoint.hpp"
 #include "lineage.hpp"
 #include "voxtrain/base/log.hpp"
 #include "voxtrain/net/training_graph.hpp"
-#include "voxtrain/train/folds.hpp"
+#include "voxtrain/run/find_checkpoint.hpp"
+#include "voxtrain/run/pooling.hpp"
 
 namespace voxtrain {
 namespace {
@@ -77,7 +77,7 @@ FromModel origin_in(const DataPlan& parent, const Path& path) {
 Doubts doubts_about_parent(const FromModel& parent, const Settings& settings,
                            const Choices& choices, const StoreIndex& store) {
   const Doubt::Kind if_far =
-      parent.network.task() == store.task() ? Doubt::other_plan : Doubt::near_plan;
+      parent.network.task == store.task() ? Doubt::other_plan : Doubt::near_plan;
   Doubts doubts;
   if (!choices.spacing && parent.network.has_decoder() == settings.network.has_decoder())
     compare_spacings(parent, settings.spacing.value_or(store.plan.spacing), if_far, doubts);
@@ -88,7 +88,7 @@ Doubts doubts_about_parent(const FromModel& parent, const Settings& settings,
 void keep_what_fits(Model& source, const NetworkPlan& network, const DataPlan& plan,
                     const Path& path) {
   if (source.plan.labels != plan.labels || source.plan.regions != plan.regions ||
-      source.plan.network.task() != network.task())
+      source.plan.network.task != network.task)
     std::erase_if(source.weights,
                   [](const auto& entry) { return entry.first.starts_with("head."); });
   const TrainingGraph step({.network = network}, {});
@@ -108,7 +108,8 @@ Model read_parent(const Path& path, const RunFolder& child, const StoreIndex& st
   Model parent = read_model(path);
   parent.shift_logits(-1);
   parent.plan.prior_shifts.clear();
-  if (is_pretraining(parent.plan.network.task()) && parent.lineage.cases.empty()) return parent;
+  if (!traits_of(parent.plan.network.task).has_labels && parent.lineage.cases.empty())
+    return parent;
   if (const RunFolder folder{path}; parent.lineage.cases.empty() && has_sound_end(folder))
     parent.lineage = lineage_from(read_results(folder.results()).settings, store);
   // A hash is of all channels, in their order.

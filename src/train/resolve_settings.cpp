@@ -2,10 +2,9 @@
 #include <cmath>
 
 #include "voxtrain/net/memory_budget.hpp"
-#include "voxtrain/net/network_task.hpp"
+#include "voxtrain/run/pooling.hpp"
+#include "voxtrain/run/settings.hpp"
 #include "voxtrain/store/window_view.hpp"
-#include "voxtrain/train/folds.hpp"
-#include "voxtrain/train/settings.hpp"
 
 namespace voxtrain {
 namespace {
@@ -55,9 +54,7 @@ std::optional<Spacing> if_coarser(Spacing spacing, const StoreIndex& store) {
 
 /// Whether a run may have a smaller network, patch or resolution than planned. A classifier's is
 /// narrow already, and must see all of a scan.
-bool may_shrink(const StoreIndex& store) {
-  return has_voxel_outputs(store.plan.network.traits().task);
-}
+bool may_shrink(const StoreIndex& store) { return !store.plan.network.traits().sees_whole_scans(); }
 
 void check_against_store(const Choices& choices, const StoreIndex& store) {
   const Spacing& stored = store.plan.spacing;
@@ -80,7 +77,7 @@ void check_against_store(const Choices& choices, const StoreIndex& store) {
                         "--plan-memory chooses the patch and the stages; leave out --patch-size "
                         "and --channels, or it");
   }
-  const std::vector<std::string> known = part_of<NetworkTask>(store.task()).losses();
+  const std::vector<std::string> known = split(traits_of(store.task()).losses, ',');
   if (const auto& loss = choices.loss; loss && std::ranges::count(known, *loss) == 0)
     fail<UsageError>(
         "--loss ", *loss,
@@ -98,7 +95,7 @@ DataPlan plan_at(const std::optional<Spacing>& spacing, const StoreIndex& store,
   if (takes_slices) plan.median_extent[slice_axis(plan.spacing)] = 1;
   plan.network = plan_network(plan.shape());
   plan.network.regions = store.plan.network.regions;
-  plan.network.set_task(store.task());
+  plan.network.task = store.task();
   return plan;
 }
 
@@ -165,7 +162,7 @@ void plan_from(const FromScratch& origin, const Choices& choices, const StoreInd
 void plan_from(const FromModel& origin, const Choices& choices, const StoreIndex& store,
                const Hardware& /*hardware*/, Settings& settings) {
   const NetworkPlan& source = origin.network;
-  const bool is_pretrained = is_pretraining(source.task());
+  const bool is_pretrained = !traits_of(source.task).has_labels;
   const bool is_alike = is_pretrained || source.has_decoder() == store.plan.network.has_decoder();
   if (!choices.spacing && origin.spacing && is_alike && may_shrink(store))
     settings.spacing = if_coarser(*origin.spacing, store);
@@ -177,7 +174,7 @@ void plan_from(const FromModel& origin, const Choices& choices, const StoreIndex
   if (is_alike) {
     if (may_shrink(store) && is_flat(source.patch) == is_flat(network.patch))
       network.patch = source.patch;
-    network.set_architecture(source.architecture);
+    network.architecture = source.architecture;
     network.stages = source.stages;
     network.is_lean = source.is_lean;
     network.pools_skips = source.pools_skips;
@@ -198,7 +195,7 @@ void plan_from(const FromModel& origin, const Choices& choices, const StoreIndex
 void plan_from(const FromCheckpoint& origin, const Choices& choices, const StoreIndex& store,
                const Hardware& /*hardware*/, Settings& settings) {
   const NetworkPlan& before = origin.settings.network;
-  require(before.task() == store.task(), store.folder.string(),
+  require(before.task == store.task(), store.folder.string(),
           ": is for another task than the run; choose another run folder");
   NetworkOverrides wanted = wanted_of(before, choices, store, settings);
   if (wanted.channels.empty()) wanted.channels = channels_of(before);
@@ -277,7 +274,7 @@ Settings resolve_settings(const Choices& choices, const StoreIndex& store, const
         own.at_batch(settings.batch_size).learning_rate * recipe.length_factor(steps);
     for (int axis = 0; axis < 3; ++axis)
       recipe.augmentation.flat[axis] = settings.network.patch[axis] == 1;
-    if (model && is_pretraining(model->network.task())) {
+    if (model && !traits_of(model->network.task).has_labels) {
       recipe.warm_up = fine_tuning_warm_up;
       settings.learning_rate *= fine_tuning_rate;
     }

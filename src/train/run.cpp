@@ -1,8 +1,8 @@
 #include "run.hpp"
 #include "lineage.hpp"
-#include "train_task.hpp"
+#include "voxtrain/run/pooling.hpp"
 #include "voxtrain/store/coarse_view.hpp"
-#include "voxtrain/train/folds.hpp"
+#include "voxtrain/train/train_task.hpp"
 
 namespace voxtrain {
 

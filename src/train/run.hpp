@@ -3,7 +3,7 @@
 #include <optional>
 
 #include "voxtrain/model/model.hpp"
-#include "voxtrain/train/run_files.hpp"
+#include "voxtrain/run/run_files.hpp"
 
 namespace voxtrain {
 

@@ -1,9 +1,9 @@
 #include <algorithm>
 
-#include "find_checkpoint.hpp"
 #include "run_writer.hpp"
 #include "voxtrain/base/log.hpp"
-#include "voxtrain/infer/score_files.hpp"
+#include "voxtrain/run/find_checkpoint.hpp"
+#include "voxtrain/scores/score_files.hpp"
 
 namespace voxtrain {
 

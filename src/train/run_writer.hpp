@@ -1,7 +1,7 @@
 #pragma once
 
 #include "run.hpp"
-#include "voxtrain/train/background_writer.hpp"
+#include "voxtrain/run/background_writer.hpp"
 #include "voxtrain/train/train.hpp"
 
 namespace voxtrain {

@@ -3,7 +3,7 @@
 #include "lineage.hpp"
 #include "parent.hpp"
 #include "voxtrain/base/log.hpp"
-#include "voxtrain/ingest/scrutiny.hpp"
+#include "voxtrain/cases/scrutiny.hpp"
 #include "voxtrain/model/model.hpp"
 #include "voxtrain/store/structures.hpp"
 
@@ -78,7 +78,8 @@ Checkpoint new_run(Cluster& cluster, const TrainOptions& options, const StoreInd
   };
   if (options.init_from.empty()) {
     FromScratch origin;
-    if (!options.sibling && fits_to_budget(options.choices, store) && !is_pretraining(store.task()))
+    if (!options.sibling && fits_to_budget(options.choices, store) &&
+        traits_of(store.task()).has_labels)
       origin.structures = measure_structures(cluster, store);
     return {cluster.together([&] { return settings_from(origin); })};
   }

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "voxtrain/feed/sampler.hpp"
-#include "voxtrain/train/run_files.hpp"
+#include "voxtrain/run/run_files.hpp"
 #include "voxtrain/train/timing.hpp"
 
 namespace voxtrain {

@@ -4,7 +4,7 @@
 #include "messages.hpp"
 #include "starting.hpp"
 #include "step_log.hpp"
-#include "validator.hpp"
+#include "validation_schedule.hpp"
 #include "voxtrain/base/log.hpp"
 #include "voxtrain/train/replicas.hpp"
 #include "voxtrain/train/stepper.hpp"
@@ -144,7 +144,7 @@ struct Loop {
   Run& run;
   RunWriter& writer;
   Votes& votes;
-  Validator& validator;
+  ValidationSchedule& validator;
 
   StepLog log{run.state, work.sampler};
   std::unique_ptr<Stepper> stepper;
@@ -164,10 +164,10 @@ TrainOutcome train(Cluster& cluster, Device& device, const TrainOptions& options
   const std::optional<Settings> begun = found ? found->settings : options.sibling;
   if (begun && !options.accept_changes)
     cluster.together([&] { keep_to_edition(store, begun->store_identity); });
-  if (options.pretrains || (begun && is_pretraining(begun->network.task()))) {
+  if (options.pretrains || (begun && !traits_of(begun->network.task).has_labels)) {
     store = without_labels(std::move(store));
   } else {
-    require<SharedError>(!is_pretraining(store.task()), options.store.string(),
+    require<SharedError>(traits_of(store.task()).has_labels, options.store.string(),
                          ": has no labels; give --pretrain, or a store that has some");
   }
   Run run = start_run(cluster, options, store, device.traits(), std::move(found));
@@ -180,7 +180,7 @@ TrainOutcome train(Cluster& cluster, Device& device, const TrainOptions& options
 
   announce(run);
   const Workload work(cluster, device, options, run);
-  Validator validator(
+  ValidationSchedule validator(
       {cluster, device, store, *work.source, options.precision, options.surface_tolerance,
        options.draws_pictures, options.split, options.cores},
       options.validate_every, run, writer, votes);

@@ -1,8 +1,8 @@
 // These run under `mpirun -n 3`.
 #include "support/support.hpp"
 #include "voxtrain/cluster/team.hpp"
-#include "voxtrain/ingest/pack.hpp"
-#include "voxtrain/ingest/phantoms.hpp"
+#include "voxtrain/pack/pack.hpp"
+#include "voxtrain/pack/phantoms.hpp"
 #include "voxtrain/store/case_source.hpp"
 #include "voxtrain/store/shard.hpp"
 #include "voxtrain/train/replicas.hpp"

@@ -3,7 +3,7 @@
 #include "support/support.hpp"
 #include "voxtrain/feed/feed.hpp"
 #include "voxtrain/graph/patch_maths.hpp"
-#include "voxtrain/train/recipe.hpp"
+#include "voxtrain/run/recipe.hpp"
 
 namespace voxtrain::testing {
 namespace {
@@ -167,6 +167,7 @@ TEST_F(Sampling, AWarpedCropLeavesOutOnlyWhatThePatchCannotSee) {
 
 TEST_F(Sampling, AClassifierSeesEachClassAsOftenAndAllOfEachScan) {
   index.plan.network.architecture = Architecture::resnet;
+  index.plan.network.task = tasks::Classification();
   index.classes = {0, 0, 0, 2, 0};
   const Sampler sampler(index, {.cases = {0, 1, 2, 3, 4}, .patch = patch, .batch = 4});
   std::map<std::size_t, int> times;
@@ -178,7 +179,7 @@ TEST_F(Sampling, AClassifierSeesEachClassAsOftenAndAllOfEachScan) {
 }
 
 TEST_F(Sampling, ThePriorShiftsGiveBackEachAnswersPrevalence) {
-  index.plan.network.set_task(tasks::Findings());
+  index.plan.network.task = tasks::Findings();
   index.plan.labels.resize(3);
   index.rows.resize(40, index.rows.front());
   SamplerSpec spec{.patch = patch, .augmentation = {.keeps_priors = true}};

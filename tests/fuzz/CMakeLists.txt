@@ -1,6 +1,6 @@
 # The readers' targets, and with VOXTRAIN_FUZZ the program that libFuzzer drives through them.
 add_library(fuzz_targets STATIC targets.cpp)
-target_link_libraries(fuzz_targets PUBLIC voxtrain_ingest)
+target_link_libraries(fuzz_targets PUBLIC voxtrain_pack)
 target_compile_options(fuzz_targets PRIVATE -O0)
 target_compile_definitions(fuzz_targets PRIVATE VOXTRAIN_SOURCE="${PROJECT_SOURCE_DIR}")
 

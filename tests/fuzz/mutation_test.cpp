@@ -3,8 +3,8 @@
 #include "support/support.hpp"
 #include "targets.hpp"
 #include "voxtrain/base/random.hpp"
+#include "voxtrain/cases/cases.hpp"
 #include "voxtrain/cli/arguments.hpp"
-#include "voxtrain/ingest/cases.hpp"
 
 #include <fstream>
 

@@ -2,9 +2,9 @@
 
 #include <map>
 
-#include "../image/series.hpp"
+#include "../dicom/series.hpp"
+#include "voxtrain/cases/cases.hpp"
 #include "voxtrain/image/nifti.hpp"
-#include "voxtrain/ingest/cases.hpp"
 #include "voxtrain/wire/records.hpp"
 
 namespace voxtrain::testing {

@@ -5,7 +5,7 @@
 #include "support/thread_mesh.hpp"
 #include "voxtrain/device/cpu/cpu_device.hpp"
 #include "voxtrain/net/splitting.hpp"
-#include "voxtrain/train/recipe.hpp"
+#include "voxtrain/run/recipe.hpp"
 
 namespace voxtrain::testing {
 namespace {
@@ -153,7 +153,7 @@ TEST(Split, DoesSoForFindingsNumbersAndPretraining) {
   const std::array<Task, 3> others{tasks::Findings(), tasks::Regression(), tasks::Restoration()};
   for (int seed = 0; seed < 12; ++seed) {
     StepSpec spec = drawn_step(Random(seed));
-    spec.network.set_task(others[seed % 3]);
+    spec.network.task = others[seed % 3];
     spec.network.regions.clear();
     spec.network.classes = spec.network.input_channels;
     EXPECT_TRUE(agrees_with_unsplit(spec)) << seed << ": " << show(spec.network);

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "voxtrain/infer/measure.hpp"
+#include "voxtrain/scores/measure.hpp"
 
 namespace voxtrain::testing {
 

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "support.hpp"
-#include "voxtrain/train/run_files.hpp"
+#include "voxtrain/run/run_files.hpp"
 
 namespace voxtrain::testing {
 

@@ -1,4 +1,4 @@
-#include "voxtrain/train/folds.hpp"
+#include "voxtrain/run/pooling.hpp"
 
 #include <gtest/gtest.h>
 

@@ -3,7 +3,7 @@
 
 #include "voxtrain/net/budget.hpp"
 #include "voxtrain/net/memory_budget.hpp"
-#include "voxtrain/train/run_files.hpp"
+#include "voxtrain/run/run_files.hpp"
 
 namespace voxtrain::testing {
 namespace {

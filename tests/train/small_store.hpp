@@ -1,7 +1,7 @@
 #pragma once
 
 #include "support/support.hpp"
-#include "voxtrain/train/settings.hpp"
+#include "voxtrain/run/settings.hpp"
 
 namespace voxtrain::testing {
 

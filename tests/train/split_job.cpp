@@ -3,7 +3,7 @@
 
 #include "support/process.hpp"
 #include "voxtrain/image/nifti.hpp"
-#include "voxtrain/store/json.hpp"
+#include "voxtrain/plan/json.hpp"
 
 namespace voxtrain::testing {
 namespace {

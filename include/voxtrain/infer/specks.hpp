@@ -1,7 +1,7 @@
 #pragma once
 
 #include "voxtrain/infer/mask_builder.hpp"
-#include "voxtrain/store/data_plan.hpp"
+#include "voxtrain/plan/data_plan.hpp"
 
 namespace voxtrain {
 

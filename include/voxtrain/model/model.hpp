@@ -2,8 +2,8 @@
 
 #include <vector>
 #include "voxtrain/model/weights.hpp"
-#include "voxtrain/store/data_plan.hpp"
-#include "voxtrain/store/fingerprints.hpp"
+#include "voxtrain/plan/data_plan.hpp"
+#include "voxtrain/plan/fingerprints.hpp"
 
 namespace voxtrain {
 

@@ -18,9 +18,11 @@ enum class Architecture : std::uint8_t {
 
 struct ArchitectureTraits {
   const char* name;
-  Task task;  ///< that it usually has
+  Task usual_task;  ///< which a file means if it names none
   bool is_residual;
   std::array<int, 4> blocks;  ///< of the first stages; deeper ones have as many as the last
+
+  [[nodiscard]] constexpr bool sees_whole_scans() const { return !traits_of(usual_task).is_dense; }
 };
 
 /// A residual U-Net's depths are nnU-Net's.
@@ -34,8 +36,6 @@ constexpr const ArchitectureTraits& traits_of(Architecture architecture) {
 }
 
 std::optional<Architecture> architecture_named(const std::string& name);
-
-bool has_voxel_outputs(const Task& task);
 
 struct Stage {
   int channels = 0;
@@ -56,18 +56,14 @@ struct NetworkPlan {
   std::vector<std::vector<int>> regions;
   /// A plain U-Net with one convolution in its first stage, and one in each of its decoder's.
   bool is_lean = false;
-  std::optional<Task> other_task;  ///< than the architecture's
+  Task task = traits_of(architecture).usual_task;
   /// As in nnU-Net's residual encoder, a pair's input is pooled and not sampled where it has a
   /// stride, and has a norm only where its channels change. The pooling is held in a filter of
   /// three taps.
   bool pools_skips = false;
 
   [[nodiscard]] const ArchitectureTraits& traits() const { return traits_of(architecture); }
-  [[nodiscard]] const Task& task() const { return other_task ? *other_task : traits().task; }
-  [[nodiscard]] bool has_decoder() const { return has_voxel_outputs(task()); }
-  void set_task(Task task);
-  /// The task stays.
-  void set_architecture(Architecture other);
+  [[nodiscard]] bool has_decoder() const { return traits_of(task).is_dense; }
 
   bool operator==(const NetworkPlan&) const = default;
 };

@@ -1,7 +1,8 @@
-// What a network is trained to do. Reading a dataset chooses the task, and nothing asks after that:
-// each layer declares what it needs of one as an interface, and implements it for each in `tasks/`.
+// What a network is trained to do. What differs by a fact is in the table of traits. What differs
+// by code is an interface of the layer that needs it, implemented for each task in its `tasks/`.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <string_view>
 #include <type_traits>
@@ -26,21 +27,40 @@ constexpr bool operator==(Known /*one*/, Known /*other*/) {
 using Task = std::variant<tasks::Segmentation, tasks::Classification, tasks::Findings,
                           tasks::Regression, tasks::Restoration>;
 
-/// As files have them, in the same order.
-inline constexpr std::array<std::string_view, std::variant_size_v<Task>> task_names{
-    "segmentation", "classification", "findings", "regression", "restoration"};
+struct TaskTraits {
+  Task task;
+  std::string_view name;  ///< as files have it
+  /// Each voxel has outputs. If not, the network sees all of a scan, and pools it into one voxel.
+  bool is_dense = false;
+  bool has_labels = true;  ///< without them, it is pre-training
+  bool has_deep_supervision = false;
+  std::string_view losses;  ///< those that suit it, with commas between; the first is the plain one
+};
+
+inline constexpr std::array<TaskTraits, std::variant_size_v<Task>> task_traits{
+    {{.task = tasks::Segmentation(),
+      .name = "segmentation",
+      .is_dense = true,
+      .has_deep_supervision = true,
+      .losses = "dice,balanced,focal,tversky,top-k"},
+     {.task = tasks::Classification(), .name = "classification", .losses = "dice,focal"},
+     {.task = tasks::Findings(), .name = "findings", .losses = "cross-entropy,focal"},
+     {.task = tasks::Regression(), .name = "regression", .losses = "huber"},
+     {.task = tasks::Restoration(),
+      .name = "restoration",
+      .is_dense = true,
+      .has_labels = false,
+      .losses = "huber"}}};
+
+constexpr const TaskTraits& traits_of(const Task& task) { return task_traits.at(task.index()); }
+static_assert(std::ranges::all_of(task_traits, [](const TaskTraits& row) {
+  return &traits_of(row.task) == &row;
+}));
 
 /// One layer's part of a task. It does not compile until `Part::of` takes every task.
 template <class Part>
 const Part& part_of(const Task& task) {
   return std::visit([](auto known) -> const Part& { return Part::of(known); }, task);
-}
-
-inline bool is_pretraining(const Task& task) { return task == Task(tasks::Restoration()); }
-
-template <class Visit>
-void for_each_task(const Visit& visit) {
-  [&]<class... Each>(const std::variant<Each...>& /*any*/) { (visit(Task(Each())), ...); }(Task());
 }
 
 }  // namespace voxtrain

@@ -2,7 +2,7 @@
 
 #include <fstream>
 
-#include "voxtrain/train/run_files.hpp"
+#include "voxtrain/run/run_files.hpp"
 
 namespace voxtrain {
 

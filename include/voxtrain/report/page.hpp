@@ -2,8 +2,8 @@
 
 #include <string>
 
-#include "voxtrain/train/folds.hpp"
-#include "voxtrain/train/run_files.hpp"
+#include "voxtrain/run/pooling.hpp"
+#include "voxtrain/run/run_files.hpp"
 
 namespace voxtrain {
 

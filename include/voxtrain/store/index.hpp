@@ -6,10 +6,10 @@
 #include "voxtrain/base/doubts.hpp"
 #include "voxtrain/cluster/cluster.hpp"
 #include "voxtrain/image/deflate.hpp"
+#include "voxtrain/plan/data_plan.hpp"
+#include "voxtrain/plan/fingerprints.hpp"
+#include "voxtrain/plan/identity.hpp"
 #include "voxtrain/storage/storage.hpp"
-#include "voxtrain/store/data_plan.hpp"
-#include "voxtrain/store/fingerprints.hpp"
-#include "voxtrain/store/identity.hpp"
 #include "voxtrain/store/records.hpp"
 
 namespace voxtrain {
@@ -77,7 +77,7 @@ struct StoreIndex {
 
   /// Those that its cases lie in.
   [[nodiscard]] std::set<int> shards() const;
-  [[nodiscard]] const Task& task() const { return plan.network.task(); }
+  [[nodiscard]] const Task& task() const { return plan.network.task; }
   [[nodiscard]] std::span<const float> answers_of(std::size_t index) const {
     return std::span(answers).subspan(index * plan.labels.size(), plan.labels.size());
   }

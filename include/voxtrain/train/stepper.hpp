@@ -5,7 +5,7 @@
 #include "voxtrain/feed/feed.hpp"
 #include "voxtrain/graph/profile.hpp"
 #include "voxtrain/net/training_graph.hpp"
-#include "voxtrain/train/run_files.hpp"
+#include "voxtrain/run/run_files.hpp"
 
 namespace voxtrain {
 

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "voxtrain/train/history.hpp"
+#include "voxtrain/run/history.hpp"
 
 namespace voxtrain {
 

@@ -4,8 +4,8 @@
 #include <optional>
 
 #include "voxtrain/graph/device.hpp"
+#include "voxtrain/run/run_files.hpp"
 #include "voxtrain/store/case_source.hpp"
-#include "voxtrain/train/run_files.hpp"
 
 namespace voxtrain {
 

@@ -2,8 +2,8 @@
 // file pass.
 #include <bit>
 
-#include "raster.hpp"
 #include "voxtrain/base/error.hpp"
+#include "voxtrain/image/raster.hpp"
 
 namespace voxtrain {
 namespace {

@@ -1,8 +1,8 @@
 #include <gif_lib.h>
 
-#include "raster.hpp"
 #include "voxtrain/base/error.hpp"
 #include "voxtrain/base/handle.hpp"
+#include "voxtrain/image/raster.hpp"
 
 namespace voxtrain {
 namespace {

@@ -3,9 +3,9 @@
 #include <itkMetaImageIO.h>
 #include <itkNrrdImageIO.h>
 
-#include "raster.hpp"
 #include "voxtrain/base/error.hpp"
 #include "voxtrain/base/host.hpp"
+#include "voxtrain/image/raster.hpp"
 #include "voxtrain/image/voxel_types.hpp"
 
 namespace voxtrain {

@@ -6,9 +6,9 @@
 //
 #include <jerror.h>
 
-#include "raster.hpp"
 #include "voxtrain/base/error.hpp"
 #include "voxtrain/base/handle.hpp"
+#include "voxtrain/image/raster.hpp"
 
 namespace voxtrain {
 namespace {

@@ -3,11 +3,11 @@
 #include <fstream>
 
 #include "nifti_header.hpp"
-#include "readers.hpp"
 #include "voxtrain/base/error.hpp"
 #include "voxtrain/base/host.hpp"
 #include "voxtrain/image/deflate.hpp"
 #include "voxtrain/image/file_stream.hpp"
+#include "voxtrain/image/readers.hpp"
 
 namespace voxtrain {
 namespace {

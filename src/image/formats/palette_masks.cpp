@@ -4,7 +4,7 @@
 #include <map>
 #include <set>
 
-#include "raster.hpp"
+#include "voxtrain/image/raster.hpp"
 
 namespace voxtrain {
 namespace {

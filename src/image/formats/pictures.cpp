@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <fstream>
 
-#include "dicom.hpp"
-#include "raster.hpp"
 #include "voxtrain/base/error.hpp"
+#include "voxtrain/dicom/dicom.hpp"
+#include "voxtrain/image/raster.hpp"
 
 namespace voxtrain {
 namespace {

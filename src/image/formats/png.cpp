@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <cstring>
 
-#include "raster.hpp"
 #include "voxtrain/base/error.hpp"
 #include "voxtrain/image/pictures.hpp"
+#include "voxtrain/image/raster.hpp"
 
 namespace voxtrain {
 namespace {

@@ -1,4 +1,4 @@
-#include "raster.hpp"
+#include "voxtrain/image/raster.hpp"
 
 #include <libexif/exif-data.h>
 

@@ -3,11 +3,11 @@
 #include <fstream>
 #include <regex>
 
-#include "readers.hpp"
 #include "voxtrain/base/error.hpp"
 #include "voxtrain/base/handle.hpp"
 #include "voxtrain/base/table.hpp"
 #include "voxtrain/image/file_stream.hpp"
+#include "voxtrain/image/readers.hpp"
 
 namespace voxtrain {
 namespace {

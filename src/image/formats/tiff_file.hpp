@@ -3,8 +3,8 @@
 
 #include <tiffio.h>
 
-#include "raster.hpp"
 #include "voxtrain/base/handle.hpp"
+#include "voxtrain/image/raster.hpp"
 
 namespace voxtrain {
 

@@ -1,6 +1,6 @@
 // TIFF has only a list of pages. Its writers say in a text what the pages are.
-#include "readers.hpp"
 #include "voxtrain/base/error.hpp"
+#include "voxtrain/image/readers.hpp"
 
 namespace voxtrain {
 namespace {

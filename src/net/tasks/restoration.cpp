@@ -4,12 +4,7 @@ namespace voxtrain {
 namespace {
 
 class RestorationNetwork final : public NetworkTask {
-  bool is_dense() const override { return true; }
-  // A classifier's encoder is given a decoder for the while.
-  void check_model(const ArchitectureTraits& /*model*/) const override {}
-  const char* presentation() const override { return "slide the patch over it, padded with zeros"; }
   Readout readout(const NetworkPlan& /*plan*/) const override { return Readout::none; }
-  std::vector<std::string> losses() const override { return {"huber"}; }
 
   // Only the key that chooses the hidden blocks.
   Tensor fetched_targets(const NetworkPlan& /*plan*/, const Extent& /*crop*/) const override {

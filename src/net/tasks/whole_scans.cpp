@@ -1,23 +1,10 @@
 // The tasks that say something of a scan as a whole.
-#include "voxtrain/base/error.hpp"
 #include "voxtrain/net/network_task.hpp"
 
 namespace voxtrain {
 namespace {
 
 class WholeScanNetwork : public NetworkTask {
-  bool is_dense() const override { return false; }
-
-  void check_model(const ArchitectureTraits& model) const override {
-    require<UsageError>(
-        !has_voxel_outputs(model.task), "--model ", model.name,
-        ": the store has a class or answers for each scan, and no masks; give resnet");
-  }
-
-  const char* presentation() const override {
-    return "shrink evenly if larger than the patch; centre in exactly the patch, padded with zeros";
-  }
-
   Tensor fetched_targets(const NetworkPlan& plan, const Extent& /*crop*/) const override {
     return {.channels = plan.classes, .pitch = plan.classes};
   }
@@ -30,7 +17,6 @@ class WholeScanNetwork : public NetworkTask {
 /// A scan's class is a mask of one voxel.
 class ClassificationNetwork final : public WholeScanNetwork {
   Readout readout(const NetworkPlan& /*plan*/) const override { return Readout::softmax; }
-  std::vector<std::string> losses() const override { return {"dice", "focal"}; }
 
   Tensor fetched_targets(const NetworkPlan& /*plan*/, const Extent& /*crop*/) const override {
     return {.type = DType::u8};
@@ -45,7 +31,6 @@ class ClassificationNetwork final : public WholeScanNetwork {
 
 class FindingsNetwork final : public WholeScanNetwork {
   Readout readout(const NetworkPlan& /*plan*/) const override { return Readout::sigmoid; }
-  std::vector<std::string> losses() const override { return {"cross-entropy", "focal"}; }
 
   void add_loss(Layers& layers, const Regions& form, const Tensor& total) const override {
     const AnswerError error =
@@ -56,7 +41,6 @@ class FindingsNetwork final : public WholeScanNetwork {
 
 class RegressionNetwork final : public WholeScanNetwork {
   Readout readout(const NetworkPlan& /*plan*/) const override { return Readout::none; }
-  std::vector<std::string> losses() const override { return {"huber"}; }
 
   void add_loss(Layers& layers, const Regions& form, const Tensor& total) const override {
     layers.add_answer_loss({form.logits, form.labels, {}, form.weight, AnswerError::huber}, total);

@@ -4,7 +4,7 @@ namespace voxtrain {
 namespace {
 
 std::string pictures_section(const MaskScores& scores, const Evaluation& evaluation) {
-  const std::vector<Picture>& pictures = evaluation.pictures;
+  const std::vector<Snapshot>& pictures = evaluation.pictures;
   if (pictures.size() < 3) return {};
   const bool is_2d = pictures.front().extent[0] == 1;
   std::string html = concat(
@@ -23,7 +23,7 @@ std::string pictures_section(const MaskScores& scores, const Evaluation& evaluat
         case_at(0) == case_at(2) ? "The only case" : std::array{"Best", "Median", "Worst"}[place],
         ": ", escaped(scores.cases[case_at(place)]), ", Dice ",
         show({scores.case_dice(case_at(place))}, 3), "</h3><div class='planes'>");
-    for (const Picture& picture : std::span(pictures).subspan(place * channels, channels)) {
+    for (const Snapshot& picture : std::span(pictures).subspan(place * channels, channels)) {
       const bool is_named =
           channels > 1 && std::cmp_less(picture.channel, evaluation.channel_names.size());
       if (picture.channel > 0 && !is_2d) html += "</div><div class='planes'>";

@@ -1,6 +1,6 @@
-#include "../train_task.hpp"
 #include "segmentation.hpp"
-#include "voxtrain/infer/scores_json.hpp"
+#include "voxtrain/scores/scores_json.hpp"
+#include "voxtrain/train/train_task.hpp"
 
 namespace voxtrain {
 namespace {

@@ -1,10 +1,10 @@
 #include <algorithm>
 
-#include "../train_task.hpp"
 #include "segmentation.hpp"
 #include "voxtrain/base/vectors.hpp"
-#include "voxtrain/infer/scores_json.hpp"
+#include "voxtrain/scores/scores_json.hpp"
 #include "voxtrain/store/structures.hpp"
+#include "voxtrain/train/train_task.hpp"
 
 namespace voxtrain {
 namespace {
@@ -48,21 +48,21 @@ class TrainingOnMasks final : public TrainTask {
   }
 
   // The best case, the one nearest to the median, and the worst.
-  std::vector<Picture> choose_pictures(std::span<const Picture> all,
-                                       const Scores& scores) const override {
+  std::vector<Snapshot> choose_pictures(std::span<const Snapshot> all,
+                                        const Scores& scores) const override {
     if (all.empty()) return {};
     const std::vector<std::int64_t> order = std::get<MaskScores>(scores).best_first();
     const auto distance_from = [&](std::size_t place) {
-      return [&, place](const Picture& picture) {
+      return [&, place](const Snapshot& picture) {
         return std::abs(std::ranges::find(order, picture.case_index) - order.begin() -
                         static_cast<std::int64_t>(place));
       };
     };
-    std::vector<Picture> chosen;
+    std::vector<Snapshot> chosen;
     for (const std::size_t place : {std::size_t{0}, order.size() / 2, order.size() - 1}) {
       const std::int64_t row = std::ranges::min_element(all, {}, distance_from(place))->case_index;
       std::ranges::copy_if(all, std::back_inserter(chosen),
-                           [&](const Picture& picture) { return picture.case_index == row; });
+                           [&](const Snapshot& picture) { return picture.case_index == row; });
     }
     return chosen;
   }

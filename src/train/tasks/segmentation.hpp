@@ -1,6 +1,6 @@
 #pragma once
 
-#include "../validation.hpp"
+#include "voxtrain/train/validation.hpp"
 
 namespace voxtrain {
 

@@ -25,7 +25,7 @@ class MaskValidation final : public Validation {
     if (const auto text = scores.never_predicted(); text && spec.is_final) warn(*text);
     const MaskScores raw = scores_of(spec.state.overlaps);
     Evaluation evaluation{scores,
-                          scoring.draws_pictures ? pictures_of(scores) : std::vector<Picture>(),
+                          scoring.draws_pictures ? pictures_of(scores) : std::vector<Snapshot>(),
                           values_of(specks()), headline(raw)};
     evaluation.raw_dice = raw.values[MaskScores::dice];
     for (const ChannelPlan& channel : spec.model.plan.channels)
@@ -100,13 +100,13 @@ class MaskValidation final : public Validation {
     return overlaps;
   }
 
-  std::vector<Picture> pictures_of(const MaskScores& scores) {
+  std::vector<Snapshot> pictures_of(const MaskScores& scores) {
     const std::vector<std::int64_t> order = scores.best_first();
     const std::vector wanted{order.front(), order[order.size() / 2], order.back()};
     std::vector<std::int64_t> missing;
-    const std::vector<Picture> kept = gather_drawn(wanted);
+    const std::vector<Snapshot> kept = gather_drawn(wanted);
     for (const std::int64_t position : std::set(wanted.begin(), wanted.end())) {
-      if (std::ranges::count(kept, position, &Picture::case_index) == 0)
+      if (std::ranges::count(kept, position, &Snapshot::case_index) == 0)
         missing.push_back(position);
     }
     for (std::span left(missing); !left.empty();) {
@@ -115,17 +115,17 @@ class MaskValidation final : public Validation {
                [&](std::int64_t position, Team& team) { draw_again(position, team); });
       left = left.subspan(count);
     }
-    const std::vector<Picture> all = gather_drawn(wanted);
-    std::vector<Picture> pictures;
+    const std::vector<Snapshot> all = gather_drawn(wanted);
+    std::vector<Snapshot> pictures;
     for (const std::int64_t position : wanted)
       std::ranges::copy_if(all, std::back_inserter(pictures),
-                           [&](const Picture& picture) { return picture.case_index == position; });
+                           [&](const Snapshot& picture) { return picture.case_index == position; });
     return pictures;
   }
 
   /// Collective. Those of the `positions` that some rank has drawn.
-  std::vector<Picture> gather_drawn(const std::vector<std::int64_t>& positions) {
-    std::vector<Picture> mine;
+  std::vector<Snapshot> gather_drawn(const std::vector<std::int64_t>& positions) {
+    std::vector<Snapshot> mine;
     for (const std::int64_t position : std::set(positions.begin(), positions.end())) {
       if (drawn_.contains(position)) append(mine, drawn_[position]);
     }
@@ -145,7 +145,7 @@ class MaskValidation final : public Validation {
   }
 
   /// Pictures of the first cases that this rank scored, which need no second prediction.
-  std::map<std::int64_t, std::vector<Picture>> drawn_;
+  std::map<std::int64_t, std::vector<Snapshot>> drawn_;
   Worker scorer_;
 };
 

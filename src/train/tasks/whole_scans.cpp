@@ -1,9 +1,9 @@
 #include <algorithm>
 
-#include "../train_task.hpp"
 #include "voxtrain/base/vectors.hpp"
 #include "voxtrain/feed/sampler.hpp"
-#include "voxtrain/infer/scores_json.hpp"
+#include "voxtrain/scores/scores_json.hpp"
+#include "voxtrain/train/train_task.hpp"
 
 namespace voxtrain {
 namespace {

@@ -1,0 +1,28 @@
+// What is said of a file that lies on other voxels than its case's first image.
+#pragma once
+
+#include "voxtrain/cases/cases.hpp"
+
+namespace voxtrain {
+
+inline Grid standard_grid(const NiftiSpace& space) {
+  return to_standard(space.grid()).apply(space.grid());
+}
+
+inline bool lie_alike(const NiftiSpace& a, const NiftiSpace& b) {
+  return standard_grid(a).matches(standard_grid(b)) || a.shares_a_form_with(b);
+}
+
+/// Refuses, showing both grids, a file that may not be resampled or cannot be.
+inline void check_resampling(const Path& file, const Grid& grid, const Path& other,
+                             const Grid& other_grid, const Reading& reading,
+                             const char* or_else = "") {
+  if (reading.resamples && grid.overlaps(other_grid)) return;
+  fail(file.string(), ": its grid is ", show(grid), ", but that of ", other.string(), " is ",
+       show(other_grid), "; ",
+       reading.resamples ? "they do not overlap, so correct its geometry"
+                         : "resample one onto the other's grid, or give --resample",
+       or_else);
+}
+
+}  // namespace voxtrain

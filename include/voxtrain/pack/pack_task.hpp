@@ -1,0 +1,48 @@
+#pragma once
+
+#include "voxtrain/base/random.hpp"
+#include "voxtrain/pack/survey.hpp"
+
+namespace voxtrain {
+
+/// How a task's targets are read, and what they mean for the plan.
+class PackTask {
+ public:
+  static const PackTask& of(tasks::Segmentation task);
+  static const PackTask& of(tasks::Classification task);
+  static const PackTask& of(tasks::Findings task);
+  static const PackTask& of(tasks::Regression task);
+  static const PackTask& of(tasks::Restoration task);
+  virtual ~PackTask() = default;
+
+  /// Collective. Completes the dataset's labels, once its cases are listed.
+  virtual void settle_labels(Cluster& cluster, const Path& source, Dataset& dataset,
+                             const Reading& reading) const = 0;
+  /// Instead of that, for cases that join a store with these labels.
+  virtual void adopt_labels(const Path& source, const Labelling& stored,
+                            Dataset& dataset) const = 0;
+  /// Adds a case's targets to its scan, which is from `image`.
+  virtual void load_targets(LoadedCase& loaded, const Path& image,
+                            const std::function<Mask()>& its_mask, const Labelling& labelling,
+                            const Reading& reading) const = 0;
+
+  /// `count` of the voxels whose intensities decide how CT is clipped.
+  [[nodiscard]] virtual std::vector<std::size_t> draw_telling_voxels(const Volume<float>& image,
+                                                                     const Volume<Label>& labels,
+                                                                     std::size_t count,
+                                                                     Random random) const = 0;
+  [[nodiscard]] virtual AxisSet mirror_axes(const LabelPlaces& places) const = 0;
+  /// Whether `spacing` gives that of the scans, and not a coarser one.
+  [[nodiscard]] virtual bool keeps_usual_spacing() const = 0;
+  [[nodiscard]] virtual Spacing spacing(const Survey& survey) const = 0;
+  [[nodiscard]] virtual NetworkPlan network(const Survey& survey, DataShape shape) const = 0;
+
+  [[nodiscard]] virtual std::vector<Scale> scales(const Dataset& /*dataset*/) const { return {}; }
+  /// Appends what the index holds of a case's targets.
+  virtual void index_targets(StoreIndex& index, const CaseFiles& files) const = 0;
+  /// Completes what `prepare_image` gave. Returns what was lost on the way.
+  virtual Doubts pack_targets(PackedCase& packed, Volume<Label>&& labels,
+                              const DataPlan& plan) const = 0;
+};
+
+}  // namespace voxtrain

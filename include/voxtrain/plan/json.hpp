@@ -1,0 +1,21 @@
+// JSON, and the plan's form in it. The library's header is heavy: include this in few files.
+#pragma once
+
+#include <nlohmann/json.hpp>
+
+#include "voxtrain/plan/data_plan.hpp"
+
+namespace voxtrain {
+
+using Json = nlohmann::ordered_json;
+
+/// Indented. A name that is not UTF-8 is taken for Latin-1.
+std::string json_text(Json json);
+
+Json json_of(const NetworkPlan& network);
+Json json_of(const std::vector<ChannelPlan>& channels);
+Json json_of(const DataPlan& plan);
+std::vector<ChannelPlan> channel_plans_from(const Json& json);
+NetworkPlan network_from(const Json& json);
+
+}  // namespace voxtrain

@@ -1,0 +1,122 @@
+// The files of a run folder. Each is built in memory, and replaces its predecessor whole.
+#pragma once
+
+#include <map>
+#include <optional>
+
+#include "voxtrain/base/doubts.hpp"
+#include "voxtrain/infer/snapshot.hpp"
+#include "voxtrain/model/weights.hpp"
+#include "voxtrain/plan/fingerprints.hpp"
+#include "voxtrain/run/history.hpp"
+#include "voxtrain/run/settings.hpp"
+#include "voxtrain/scores/scores.hpp"
+
+namespace voxtrain {
+
+struct RunFolder {
+  Path path;
+
+  [[nodiscard]] std::string name() const {
+    return std::filesystem::absolute(results()).lexically_normal().parent_path().filename();
+  }
+  [[nodiscard]] Path checkpoint() const { return path / "checkpoint.h5"; }
+  [[nodiscard]] Path previous_checkpoint() const { return path / "checkpoint.previous.h5"; }
+  [[nodiscard]] Path results() const { return path / "results.h5"; }
+  [[nodiscard]] Path model() const { return path / "model.h5"; }
+  [[nodiscard]] Path best() const { return path / "best.h5"; }
+  [[nodiscard]] Path scores() const { return path / "scores.csv"; }
+  [[nodiscard]] Path report() const { return path / "report.html"; }
+  [[nodiscard]] Path events() const { return path / "tensorboard"; }
+  /// Written last, so it marks a finished run.
+  [[nodiscard]] Path summary() const { return path / "summary.json"; }
+};
+
+/// Renames NAME.h5, if it is there, to NAME.previous.h5, or NAME.previous-2.h5 and so on.
+void set_aside(const Path& file);
+
+/// A file on its way to a run folder.
+struct RunFile {
+  Path file;
+  Bytes content;
+  Path previous;  ///< where to keep what the file held, if anywhere
+};
+
+/// What the optimiser has learnt. Empty at the start of a run.
+struct LearntState {
+  Weights parameters;
+  Weights velocity;
+  Weights squares;
+  std::int64_t updates = 0;
+};
+
+/// The validation cases that have been scored so far.
+struct ValidationState {
+  std::vector<std::int64_t> done;  ///< positions among the cases
+  std::vector<Overlap> overlaps;
+  /// The same without the specks, for the cases where that is different.
+  std::vector<Overlap> cleaned;
+  std::vector<float> probabilities;  ///< each case's outputs, or its confidence, in that order
+};
+
+/// The score of one fixed sample of the validation cases, as training goes on.
+struct Curve {
+  std::vector<std::int64_t> steps;
+  std::vector<double> scores;
+
+  /// Of the best score, or the later of two that tie. It must not be empty.
+  [[nodiscard]] std::size_t best(const Task& task) const;
+};
+
+/// Everything needed to resume but the data. A sample is a function of its step, so there is no
+/// sampler state.
+struct Checkpoint {
+  Settings settings;
+  History history;
+  LearntState learnt;
+  ValidationState validation;
+  Curve curve;
+  std::optional<Lineage> lineage;  ///< which older checkpoints lack
+};
+
+Bytes checkpoint_bytes(const Checkpoint& checkpoint);
+Checkpoint read_checkpoint(const Path& path);
+Checkpoint checkpoint_from(std::span<const std::byte> image, const Path& path);
+
+/// How a run was started and on what, as text by name.
+using Provenance = std::map<std::string, std::string>;
+
+/// What one validation found.
+struct Evaluation {
+  Scores scores;
+  std::vector<Snapshot> pictures;  ///< of the best, the median and the worst case, by channel
+  std::vector<int> keep_largest;   ///< the labels whose specks are dropped
+  double raw_score = no_score;     ///< the ranking, with the specks
+  std::vector<double> raw_dice;    ///< [case][label], likewise; only of masks
+  std::vector<std::string> channel_names;
+};
+
+struct Results {
+  Settings settings;
+  Provenance provenance;
+  History history;
+  std::vector<std::string> validation_cases;
+  Curve curve;
+  /// Of the final validation if `is_final`, and otherwise of the latest point of the curve.
+  std::optional<Evaluation> evaluation;
+  bool is_final = false;
+  Doubts store_doubts;
+  std::vector<int> store_folds;  ///< that hold out any case
+
+  [[nodiscard]] std::optional<double> final_score() const {
+    return is_final && evaluation ? std::optional(headline(evaluation->scores)) : std::nullopt;
+  }
+};
+
+Bytes results_bytes(const Results& results);
+Results read_results(const Path& path);
+Results results_from(std::span<const std::byte> image, const Path& path);
+
+std::string summary_text(const Results& results);
+
+}  // namespace voxtrain

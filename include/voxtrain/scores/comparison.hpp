@@ -1,0 +1,26 @@
+#pragma once
+
+#include "voxtrain/scores/scores.hpp"
+
+namespace voxtrain {
+
+/// The headline score of two models, on the cases that count for both.
+struct PairedScores {
+  struct Line {
+    std::string label;
+    double first = 0;
+    double second = 0;
+    Estimate difference;  ///< the second's less the first's; both are resampled alike
+  };
+
+  std::vector<Line> by_label;
+  Line overall;
+  std::int64_t cases = 0;
+  std::int64_t groups = 0;
+  std::vector<std::string> unlike;  ///< the cases whose scans or references differ between the two
+};
+
+/// Refuses scores of other labels, or with no case in common.
+PairedScores pair_scores(const Scores& first, const Scores& second);
+
+}  // namespace voxtrain

@@ -1,0 +1,47 @@
+#pragma once
+
+#include "voxtrain/plan/json.hpp"
+#include "voxtrain/run/pooling.hpp"
+#include "voxtrain/train/validation.hpp"
+
+namespace voxtrain {
+
+/// A task's defaults for training, and its validation.
+class TrainTask {
+ public:
+  static const TrainTask& of(tasks::Segmentation task);
+  static const TrainTask& of(tasks::Classification task);
+  static const TrainTask& of(tasks::Findings task);
+  static const TrainTask& of(tasks::Regression task);
+  static const TrainTask& of(tasks::Restoration task);
+  virtual ~TrainTask() = default;
+
+  /// Of the `fast` recipe.
+  virtual void complete_fast_recipe(Recipe& recipe, const DataPlan& plan, double visits) const = 0;
+  [[nodiscard]] virtual Schedule fast_schedule(const StoreIndex& store,
+                                               const Extent& patch) const = 0;
+
+  /// Adds what follows from the training cases' targets. Nothing is fitted on held-out ones.
+  virtual void complete_model(Model& /*model*/, const StoreIndex& /*store*/,
+                              const std::vector<std::size_t>& /*rows*/,
+                              const Recipe& /*recipe*/) const {}
+  /// Adds what else follows for the runs together, given their pooled scores.
+  virtual void complete_pooled(Evaluation& /*pooled*/,
+                               std::span<const FinishedRun> /*runs*/) const {}
+  /// The most cases that are scored at intervals.
+  [[nodiscard]] virtual std::size_t curve_cases() const = 0;
+  /// Of the network, to predict a scan.
+  [[nodiscard]] virtual std::int64_t passes_over(const Extent& scan, const Extent& patch) const = 0;
+  [[nodiscard]] virtual std::unique_ptr<Validation> validation(const Scoring& scoring,
+                                                               ValidationSpec spec) const = 0;
+  /// Of those that several folds drew, the ones for their common report.
+  [[nodiscard]] virtual std::vector<Snapshot> choose_pictures(std::span<const Snapshot> /*all*/,
+                                                              const Scores& /*scores*/) const {
+    return {};
+  }
+
+  /// The scores in summary.json, whose main keys are there even without any.
+  [[nodiscard]] virtual Json summary(const std::optional<Evaluation>& evaluation) const = 0;
+};
+
+}  // namespace voxtrain

@@ -1,0 +1,119 @@
+#include "../draw_voxels.hpp"
+#include "voxtrain/cases/grids.hpp"
+#include "voxtrain/dataset/structure_names.hpp"
+#include "voxtrain/pack/pack_task.hpp"
+
+namespace voxtrain {
+namespace {
+
+/// The values that the masks hold. A bad mask is reported later, with the rest.
+void discover_labels(Cluster& cluster, const Path& manifest, Dataset& dataset,
+                     const Reading& reading) {
+  std::vector<std::int64_t> seen(max_label_value + 1);
+  visit_cases(cluster, "finding labels", dataset.cases, [&](std::size_t index) {
+    const Mask mask = read_mask(dataset.cases[index].mask, {}, nullptr, reading);
+    std::vector<bool> has(seen.size());
+    for (const std::uint16_t value : mask.values.values) has[value] = true;
+    const auto count = std::ranges::count(has, true);
+    if (count > max_classes)
+      return;  // an image, which the survey reports for its undeclared labels
+    for (std::size_t value = 1; value < seen.size(); ++value) seen[value] += has[value] ? 1 : 0;
+    if (count > 2) ++seen[0];  // which so counts the masks with several labels
+  });
+  cluster.sum(seen);
+  if (seen[0] == 0 && seen[1] > 0 && seen[255] > 0)
+    dataset.doubts.push_back(doubt_about(manifest, Doubt::labels, counted(seen[1], "mask"),
+                                         " have only the label 1, and ", seen[255],
+                                         " only 255; they are trained as two labels"));
+  dataset.labels = {{"background", 0}};
+  for (int value = 1; value <= max_label_value; ++value) {
+    if (seen[value] > 0) dataset.labels.push_back({concat("label ", value), value});
+  }
+  require<SharedError>(dataset.labels.size() <= max_classes, manifest.string(), ": its masks have ",
+                       dataset.labels.size() - 1, " labels, and the limit is ", max_classes - 1,
+                       "; check that the mask column names masks");
+}
+
+class IngestedMasks final : public PackTask {
+  void settle_labels(Cluster& cluster, const Path& source, Dataset& dataset,
+                     const Reading& reading) const override {
+    settle_structures(cluster, source, dataset);
+    if (dataset.labels.empty()) discover_labels(cluster, source, dataset, reading);
+  }
+
+  void adopt_labels(const Path& source, const Labelling& stored, Dataset& dataset) const override {
+    // A store from a manifest alone has made up its labels' names.
+    const auto is_stored = [&](const LabelPlan& label) {
+      return std::ranges::any_of(stored.labels, [&](const LabelPlan& known) {
+        return known.value == label.value &&
+               (label.value == 0 || plain_name(known.name) == plain_name(label.name) ||
+                known.name == concat("label ", known.value));
+      });
+    };
+    require(
+        dataset.labels.empty() ||
+            (std::ranges::all_of(dataset.labels, is_stored) && dataset.regions == stored.regions &&
+             (!dataset.ignored || dataset.ignored == stored.ignored)),
+        source.string(),
+        ": has other labels or regions than the store, whose plan stays; pack all the cases anew");
+    dataset.labels = stored.labels;
+    dataset.regions = stored.regions;
+    dataset.ignored = stored.ignored;
+    if (dataset.structures.empty()) dataset.structures = stored.structures;
+    if (dataset.optional_structures.empty())
+      dataset.optional_structures = stored.optional_structures;
+    if (dataset.structure_tags.empty()) dataset.structure_tags = stored.structure_tags;
+  }
+
+  void load_targets(LoadedCase& loaded, const Path& image, const std::function<Mask()>& its_mask,
+                    const Labelling& labelling, const Reading& reading) const override {
+    Mask mask = its_mask();
+    // What is doubtful in a header that the mask shares with its image has been said.
+    if (lie_alike(mask.space, loaded.scan.space))
+      std::erase_if(mask.doubts, [&](const Doubt& doubt) {
+        return is_about_geometry(doubt) ||
+               std::ranges::count(loaded.scan.doubts, doubt.text, &Doubt::text) > 0;
+      });
+    const bool is_predicted = is_bare_prediction(mask);
+    fit_mask(mask, loaded.scan, image, reading);
+    if (is_predicted)
+      mask.doubts.push_back(doubt_about(mask.file, Doubt::own_prediction,
+                                        "is a prediction of voxtrain's that nobody has corrected; "
+                                        "give a mask that a person drew or checked"));
+    loaded.labels = label_indices(mask, labelling);
+    loaded.unnamed = std::move(mask.unnamed);
+    std::ranges::move(mask.doubts, std::back_inserter(loaded.scan.doubts));
+  }
+
+  std::vector<std::size_t> draw_telling_voxels(const Volume<float>& /*image*/,
+                                               const Volume<Label>& labels, std::size_t count,
+                                               Random random) const override {
+    const auto is_foreground = [](Label label) { return label != 0 && label != ignored_label; };
+    return draw_voxels(labels, is_foreground, count, random);
+  }
+
+  AxisSet mirror_axes(const LabelPlaces& places) const override { return places.safe_to_mirror(); }
+  bool keeps_usual_spacing() const override { return true; }
+  Spacing spacing(const Survey& survey) const override { return usual_spacing(survey); }
+
+  NetworkPlan network(const Survey& /*survey*/, DataShape shape) const override {
+    return plan_network(shape);
+  }
+
+  void index_targets(StoreIndex& /*index*/, const CaseFiles& /*files*/) const override {}
+
+  Doubts pack_targets(PackedCase& packed, Volume<Label>&& labels,
+                      const DataPlan& plan) const override {
+    add_labels(packed, std::move(labels), plan);
+    return label_losses(packed, plan);
+  }
+};
+
+}  // namespace
+
+const PackTask& PackTask::of(tasks::Segmentation /*task*/) {
+  static const IngestedMasks part;
+  return part;
+}
+
+}  // namespace voxtrain

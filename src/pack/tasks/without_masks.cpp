@@ -1,0 +1,140 @@
+#include "../draw_voxels.hpp"
+#include "voxtrain/dataset/answers.hpp"
+#include "voxtrain/dataset/classes.hpp"
+#include "voxtrain/pack/pack_task.hpp"
+
+namespace voxtrain {
+namespace {
+
+/// The patch holds this share of the scans as they are; the rest are shrunk to fit.
+constexpr double share_that_fits = 0.9;
+
+class WithoutMasks : public PackTask {
+  void load_targets(LoadedCase& /*loaded*/, const Path& /*image*/,
+                    const std::function<Mask()>& /*its_mask*/, const Labelling& /*labelling*/,
+                    const Reading& /*reading*/) const override {}
+
+  std::vector<std::size_t> draw_telling_voxels(const Volume<float>& image,
+                                               const Volume<Label>& /*labels*/, std::size_t count,
+                                               Random random) const override {
+    const auto is_not_padding = [](float value) { return value >= -1024; };
+    return draw_voxels(image, is_not_padding, count, random);
+  }
+
+  // Nothing says whether a scan's class depends on the side.
+  AxisSet mirror_axes(const LabelPlaces& /*places*/) const override { return {}; }
+  Doubts pack_targets(PackedCase& /*packed*/, Volume<Label>&& /*labels*/,
+                      const DataPlan& /*plan*/) const override {
+    return {};
+  }
+};
+
+class IngestedWholeScans : public WithoutMasks {
+  bool keeps_usual_spacing() const override { return false; }
+
+  // Coarsens the finest axes until a whole scan has no more voxels than a 128³ patch, or a 512²
+  // one.
+  Spacing spacing(const Survey& survey) const override {
+    Spacing steps = usual_spacing(survey);
+    const bool are_flat = is_flat(extent_at(survey, share_that_fits, steps));
+    const std::int64_t most = voxels(are_flat ? Extent{1, 512, 512} : Extent{128, 128, 128});
+    while (voxels(extent_at(survey, share_that_fits, steps)) > most) {
+      const double finest = 1.02 * std::ranges::min(steps);
+      for (double& step : steps) step = std::max(step, finest);
+    }
+    return steps;
+  }
+
+  NetworkPlan network(const Survey& survey, DataShape shape) const override {
+    shape.median_extent = extent_at(survey, share_that_fits, shape.spacing);
+    return plan_classifier(shape);
+  }
+};
+
+class IngestedClasses final : public IngestedWholeScans {
+  void settle_labels(Cluster& cluster, const Path& source, Dataset& dataset,
+                     const Reading& /*reading*/) const override {
+    cluster.together([&] { list_classes(source, dataset); });
+  }
+
+  void adopt_labels(const Path& /*source*/, const Labelling& stored,
+                    Dataset& dataset) const override {
+    for (CaseFiles& files : dataset.cases)
+      files.class_name = class_named_by(files.class_name, dataset);
+    std::erase_if(dataset.cases, [&](const CaseFiles& files) {
+      if (std::ranges::count(stored.labels, files.class_name, &LabelPlan::name) > 0) return false;
+      dataset.problems.push_back(concat(files.name, ": its class \"", abridged(files.class_name),
+                                        "\" is not one of the store's; spell it as `voxtrain "
+                                        "inspect` does, or pack all the cases anew"));
+      return true;
+    });
+    static_cast<Labelling&>(dataset) = stored;
+  }
+
+  void index_targets(StoreIndex& index, const CaseFiles& files) const override {
+    index.classes.push_back(
+        std::ranges::find(index.plan.labels, files.class_name, &LabelPlan::name)->value);
+  }
+};
+
+class IngestedAnswers : public IngestedWholeScans {
+  void settle_labels(Cluster& cluster, const Path& source, Dataset& dataset,
+                     const Reading& /*reading*/) const override {
+    cluster.together([&] { check_answers(source, dataset); });
+  }
+
+  void adopt_labels(const Path& source, const Labelling& stored, Dataset& dataset) const override {
+    reorder_answers(source, stored, dataset);
+  }
+
+  void index_targets(StoreIndex& index, const CaseFiles& files) const override {
+    index.answers.insert(index.answers.end(), files.answers.begin(), files.answers.end());
+  }
+};
+
+class IngestedNumbers final : public IngestedAnswers {
+  std::vector<Scale> scales(const Dataset& dataset) const override { return scales_of(dataset); }
+};
+
+class IngestedWithoutLabels final : public WithoutMasks {
+  void settle_labels(Cluster& /*cluster*/, const Path& /*source*/, Dataset& dataset,
+                     const Reading& /*reading*/) const override {
+    static_cast<Labelling&>(dataset) = {labels_for_channels(dataset.channels.size())};
+  }
+
+  void adopt_labels(const Path& /*source*/, const Labelling& stored,
+                    Dataset& dataset) const override {
+    static_cast<Labelling&>(dataset) = stored;
+  }
+
+  bool keeps_usual_spacing() const override { return true; }
+  Spacing spacing(const Survey& survey) const override { return usual_spacing(survey); }
+  NetworkPlan network(const Survey& /*survey*/, DataShape shape) const override {
+    return plan_network(shape);
+  }
+  void index_targets(StoreIndex& /*index*/, const CaseFiles& /*files*/) const override {}
+};
+
+}  // namespace
+
+const PackTask& PackTask::of(tasks::Classification /*task*/) {
+  static const IngestedClasses part;
+  return part;
+}
+
+const PackTask& PackTask::of(tasks::Findings /*task*/) {
+  static const IngestedAnswers part;
+  return part;
+}
+
+const PackTask& PackTask::of(tasks::Regression /*task*/) {
+  static const IngestedNumbers part;
+  return part;
+}
+
+const PackTask& PackTask::of(tasks::Restoration /*task*/) {
+  static const IngestedWithoutLabels part;
+  return part;
+}
+
+}  // namespace voxtrain

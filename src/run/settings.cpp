@@ -1,0 +1,45 @@
+#include "voxtrain/run/settings.hpp"
+
+#include <algorithm>
+
+namespace voxtrain {
+
+std::vector<std::pair<std::string, std::string>> named_values(const Settings& settings) {
+  return {
+      {"the store's contents", settings.store_identity},
+      {"the network (--model, --patch-size, --channels)",
+       concat(show(settings.network), ", ", settings.network.input_channels, " in, ",
+              settings.network.classes, " out")},
+      {"--plan-memory", settings.plan_memory > 0 ? show_bytes(settings.plan_memory) : "not set"},
+      {"--spacing", settings.spacing ? show(*settings.spacing) : "the store's"},
+      {"--recipe", settings.recipe.name},
+      {"--loss", settings.recipe.loss},
+      {"--augmentation", settings.recipe.strength},
+      {"--steps", settings.length.steps > 0 ? concat(settings.length.steps) : "not set"},
+      {"--train-for",
+       settings.length.seconds > 0 ? concat(settings.length.seconds, 's') : "not set"},
+      {"--batch-size", concat(settings.batch_size)},
+      {"--learning-rate", concat(settings.learning_rate)},
+      {"--fold", settings.fold == all_folds ? "all" : concat(settings.fold)},
+      {"--seed", concat(settings.seed)},
+      {"--mirror-axes", show_axes(settings.recipe.augmentation.mirror)}};
+}
+
+double Length::fraction(std::int64_t steps_done, double seconds_done) const {
+  return std::min(steps > 0 ? static_cast<double>(steps_done) / static_cast<double>(steps)
+                            : seconds_done / seconds,
+                  1.0);
+}
+
+std::vector<std::string> differences(const Settings& now, const Settings& before) {
+  const auto ours = named_values(now);
+  const auto theirs = named_values(before);
+  std::vector<std::string> changes;
+  for (std::size_t i = 0; i < ours.size(); ++i) {
+    if (ours[i] != theirs[i])
+      changes.push_back(concat(ours[i].first, ": ", ours[i].second, ", was ", theirs[i].second));
+  }
+  return changes;
+}
+
+}  // namespace voxtrain
