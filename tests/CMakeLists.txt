@@ -49,7 +49,7 @@ set_target_properties(voxtrain_bare PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${CMAKE
 voxtrain_tests(three_ranks "" cluster/three_ranks.cpp)
 add_test(NAME ThreeRanks COMMAND "${MPIEXEC_EXECUTABLE}" -n 3 $<TARGET_FILE:three_ranks>)
 set_tests_properties(ThreeRanks PROPERTIES LABELS job TIMEOUT 120 ENVIRONMENT
-  "OMPI_ALLOW_RUN_AS_ROOT=1;OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1;PRTE_MCA_rmaps_default_mapping_policy=:oversubscribe;OMPI_MCA_rmaps_base_oversubscribe=1")
+  "OMPI_ALLOW_RUN_AS_ROOT=1;OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1;PRTE_MCA_rmaps_default_mapping_policy=:oversubscribe")
 
 # Each layer is linked whole with only what it names, so a dependency the wrong way fails here.
 file(CONFIGURE OUTPUT empty_main.c CONTENT "int main(void) { return 0; }\n")

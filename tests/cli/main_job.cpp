@@ -139,14 +139,14 @@ TEST(Program, DescribesItselfAndItsRanks) {
 
 TEST(Program, WarnsOfABindingThatLeavesCoresIdle) {
   const Json free = json_from(launched(0, {"doctor", "--device", "cpu"})).at("ranks").at(0);
-  if (free.at("threads") < 2) GTEST_SKIP() << "this needs two cores";
+  NEEDS("cores", free.at("threads") >= 2);
   const std::string core = concat(std::stoi(free.at("cores").get<std::string>()));
   EXPECT_TRUE(ends(run(Words{"taskset", "-c", core} + launched(0, {"doctor", "--device", "cpu"})),
                    0, {"1 thread a rank", "idle", "--bind-to none"}));
 }
 
 TEST(RealScans, CtPacksAsPlannedTrainsAndPredictsOnItsOwnGrid) {
-  SKIP_WITHOUT_REAL_SCANS();
+  NEEDS("data", !real_scans().empty());
   const Scratch scratch;
   ASSERT_TRUE(
       ends(run(launched(2, {"pack", real_scans() / "sarcoma-ct", scratch / "store"})), 0,

@@ -26,7 +26,7 @@ TEST(Cores, AreSharedWithoutOversubscription) {
 
 TEST(Cores, ABindingNarrowsToThoseNearADevice) {
   const Cores own = bind_near("unknown");
-  if (own.size() < 2 || own.back() >= 32) GTEST_SKIP() << "it needs two cores among the first 32";
+  NEEDS("cores", own.size() >= 2 && own.back() < 32);
   // A node with a package for each of two cores, and a GPU at the second.
   const auto sets = [](unsigned cpus) {
     return concat(std::hex, " cpuset=\"0x", cpus, "\" complete_cpuset=\"0x", cpus,

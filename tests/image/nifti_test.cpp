@@ -109,7 +109,7 @@ TEST(Nifti, RefusesEveryTruncationAndABadChecksum) {
 }
 
 TEST(Nifti, ReadsRealFiles) {
-  SKIP_WITHOUT_REAL_SCANS();
+  NEEDS("data", !real_scans().empty());
   const auto check = [](const char* name, std::size_t channels, double low, double high) {
     std::vector<float> values;
     const Scan scan = read_nifti(real_scans() / "volumes" / name);

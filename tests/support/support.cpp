@@ -4,7 +4,6 @@
 #include <memory>
 
 #include "voxtrain/base/host.hpp"
-#include "voxtrain/base/log.hpp"
 
 namespace voxtrain::testing {
 namespace {
@@ -16,22 +15,24 @@ struct Ranks {
 
 std::unique_ptr<Ranks> job;
 
+class SkipCheck final : public ::testing::EmptyTestEventListener {
+  void OnTestEnd(const ::testing::TestInfo& test) override {
+    if (!test.result()->Skipped()) return;
+    const ::testing::TestResult& result = *test.result();
+    const std::string said = result.GetTestPartResult(result.total_part_count() - 1).message();
+    const std::vector<std::string> words = split(split(said, '\n').front(), ' ');
+    ASSERT_TRUE(words.size() == 2 && words[0] == "needs") << "skip only through NEEDS";
+    const auto promised = split(environment("VOXTRAIN_TEST_NEEDS").value_or(""), ',');
+    EXPECT_EQ(std::ranges::count(promised, words[1]), 0)
+        << "VOXTRAIN_TEST_NEEDS has " << words[1] << ", but the test did not find it";
+  }
+};
+
 }  // namespace
 
 Cluster& cluster() {
   if (!job) job = std::make_unique<Ranks>();
   return job->cluster;
-}
-
-Scratch::Scratch() {
-  std::string name = (std::filesystem::temp_directory_path() / "voxtrain test-XXXXXX").string();
-  require(::mkdtemp(name.data()) != nullptr, "mkdtemp failed");
-  path_ = name;
-}
-
-Scratch::~Scratch() {
-  std::error_code ignored;
-  std::filesystem::remove_all(path_, ignored);
 }
 
 ::testing::AssertionResult mentions(const std::string& text,
@@ -70,11 +71,12 @@ int main(int count, char** words) {
                                     {"OMPI_ALLOW_RUN_AS_ROOT", "1"},
                                     {"OMPI_ALLOW_RUN_AS_ROOT_CONFIRM", "1"},
                                     {"VOXTRAIN_KEY_FILE", VOXTRAIN_SOURCE "/tests/fixtures/key"},
+                                    {"UCX_MEM_EVENTS", "no"},  // see tests/system/conftest.py
                                     {"AWS_EC2_METADATA_DISABLED", "true"}}) {
     ::setenv(name, value, 1);
   }
   ::testing::InitGoogleTest(&count, words);
-  voxtrain::configure_log(false, voxtrain::ProgressStyle::none);
+  ::testing::UnitTest::GetInstance()->listeners().Append(new voxtrain::testing::SkipCheck);
   const int status = RUN_ALL_TESTS();
   voxtrain::testing::job.reset();
   return status;

@@ -5,28 +5,13 @@
 #include <functional>
 #include <string>
 
-#include "voxtrain/base/files.hpp"
+#include "scratch.hpp"
 #include "voxtrain/cluster/cluster.hpp"
 
 namespace voxtrain::testing {
 
 /// The ranks of the test program. MPI starts when this is first called.
 Cluster& cluster();
-
-/// A folder that is removed at the end of its life. Its name has a space, as users' often do.
-class Scratch {
- public:
-  Scratch();
-  Scratch(const Scratch&) = delete;
-  Scratch& operator=(const Scratch&) = delete;
-  ~Scratch();
-
-  Path operator/(const Path& name) const { return path_ / name; }
-  [[nodiscard]] const Path& path() const { return path_; }
-
- private:
-  Path path_;
-};
 
 /// Whether `text` has every one of `parts`.
 ::testing::AssertionResult mentions(const std::string& text, const std::vector<std::string>& parts);
@@ -40,8 +25,9 @@ void flip_bit(const Path& file, std::size_t offset);
 /// The folder of real scans; empty if VOXTRAIN_TEST_DATA is not set.
 Path real_scans();
 
-#define SKIP_WITHOUT_REAL_SCANS() \
-  if (real_scans().empty())       \
-  GTEST_SKIP() << "VOXTRAIN_TEST_DATA does not name a folder of real scans"
+/// Skips the test unless `is_met`. tests/system/conftest.py lists the needs; a test fails instead
+/// if VOXTRAIN_TEST_NEEDS has its need, or if it is skipped in any other way.
+#define NEEDS(need, is_met) \
+  if (!(is_met)) GTEST_SKIP() << "needs " need
 
 }  // namespace voxtrain::testing

@@ -1,4 +1,8 @@
-"""What the system tests share. They find voxtrain and mpirun on PATH, after `. build/env.sh`."""
+"""What the system tests share. They find voxtrain and mpirun on PATH, after `. build/env.sh`.
+
+A test may be skipped only for one of NEEDS, through `need` here or NEEDS() in C++. If
+VOXTRAIN_TEST_NEEDS, a list with commas, says that the need is met, the test fails instead.
+"""
 
 import os
 import shutil
@@ -10,6 +14,20 @@ import nibabel
 import numpy as np
 import pytest
 
+NEEDS = {
+    "chromium": "Chromium",
+    "conda": "a build with DEPS=conda, which carries its libraries",
+    "cores": "two cores, among the machine's first 32",
+    "cuda": "a build with the CUDA device and its harness; no GPU",
+    "data": "real scans, in the folder that VOXTRAIN_TEST_DATA names",
+    "dicom-tools": "dicom3tools and plastimatch",
+    "peers": "MONAI and nnU-Net, from `make build/peers/.installed`",
+    "root": "the right to make mount and network namespaces",
+    "s3": "a build with the AWS SDK",
+    "slurm": "root, and the packages that tests/system/local-slurm lists",
+}
+PROMISED = set(os.environ.get("VOXTRAIN_TEST_NEEDS", "").split(",")) - {""}
+
 ROOT = Path(__file__).resolve().parents[2]
 TINY = ["--channels", "4,8", "--batch-size", "2", "--precision", "fp32", "--threads", "1"]
 
@@ -19,8 +37,40 @@ os.environ.update(
     OMPI_ALLOW_RUN_AS_ROOT_CONFIRM="1",
     OMPI_MCA_pml="ob1",
     OMPI_MCA_btl="self,sm",
+    # Open MPI loads UCX, whose hooks into libc spin for 0.4 s at each start. No test uses UCX.
+    UCX_MEM_EVENTS="no",
     VOXTRAIN_KEY_FILE=str(ROOT / "tests/fixtures/key"),
 )
+
+
+def need(name, is_met, detail=""):
+    if not is_met:
+        pytest.skip(f"needs {name}: {NEEDS[name]}. {detail}".strip())
+
+
+def pytest_configure():
+    if unknown := PROMISED - set(NEEDS):
+        raise pytest.UsageError(f"VOXTRAIN_TEST_NEEDS has {unknown}; the needs are {list(NEEDS)}")
+
+
+def failed_if_wrongly_skipped(report):
+    if report.skipped:
+        excuses = tuple(f"Skipped: needs {name}:" for name in set(NEEDS) - PROMISED)
+        reason = report.longrepr[2] if isinstance(report.longrepr, tuple) else "expected to fail"
+        if not reason.startswith(excuses):
+            report.outcome = "failed"
+            report.longrepr = f"{reason}\nEither VOXTRAIN_TEST_NEEDS has that, or it is no need."
+    return report
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    return failed_if_wrongly_skipped((yield))
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_make_collect_report():
+    return failed_if_wrongly_skipped((yield))
 
 
 def run(*words, status=0, with_errors=False, **options):
@@ -38,15 +88,13 @@ def refused(*words, **options):
 
 def harness():
     path = Path(shutil.which("voxtrain")).parents[1] / "tests/device/cuda/voxtrain_harness"
-    if not path.exists():
-        pytest.skip("this build has no CUDA device")
+    need("cuda", path.exists())
     return path
 
 
 def peers_python():
     path = Path(shutil.which("voxtrain")).parents[1] / "peers/bin/python"
-    if not path.exists():
-        pytest.skip("MONAI and nnU-Net need `make build/peers/.installed`")
+    need("peers", path.exists())
     return path
 
 
@@ -66,8 +114,7 @@ def wait_until(condition, describe=str):
 
 @pytest.fixture(scope="session")
 def real_scans():
-    if not os.environ.get("VOXTRAIN_TEST_DATA"):
-        pytest.skip("VOXTRAIN_TEST_DATA does not name a folder of real scans")
+    need("data", os.environ.get("VOXTRAIN_TEST_DATA"))
     return Path(os.environ["VOXTRAIN_TEST_DATA"])
 
 

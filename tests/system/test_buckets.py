@@ -10,7 +10,7 @@ import boto3
 import h5py
 import minio
 import pytest
-from conftest import TINY, refused, run, wait_until
+from conftest import TINY, need, refused, run, wait_until
 from proxy import Proxy
 from test_folds import write_manifest
 
@@ -21,6 +21,7 @@ TWO_RANKS = ["mpirun", "-n", 2, "voxtrain"]
 
 @pytest.fixture(scope="module")
 def port(tmp_path_factory):
+    need("s3", "aws_sdk" in run("voxtrain", "--version"))
     with minio.serving(tmp_path_factory.mktemp("minio"), Path(sys.prefix) / "bin/minio") as number:
         yield number
 

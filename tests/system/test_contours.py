@@ -10,7 +10,7 @@ import numpy as np
 import pydicom
 import pytest
 import SimpleITK
-from conftest import TINY, refused, run
+from conftest import TINY, need, refused, run
 from test_dicom import converted, write_series
 from test_dicom_values import item
 
@@ -213,7 +213,8 @@ def predicted(drawn, labels):
 
 
 def installed(program):
-    return shutil.which(program) or pytest.skip(f"{program} is not installed")
+    need("dicom-tools", shutil.which(program))
+    return program
 
 
 @pytest.mark.usefixtures("predicted")

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import h5py
 import pytest
-from conftest import ROOT, TINY, harness, run, wait_until
+from conftest import ROOT, TINY, harness, need, run, wait_until
 
 LOCAL_SLURM = Path(__file__).with_name("local-slurm")
 STEPS = ["--steps", "600", "--checkpoint-every", "20"]
@@ -61,13 +61,11 @@ class Slurm:
 def daemons(tmp_path_factory):
     folder = tmp_path_factory.mktemp("slurm")
     started = subprocess.run([LOCAL_SLURM, "start", folder], capture_output=True, check=False)
-    if started.returncode != 0:
-        pytest.skip(f"Slurm cannot start here: {started.stderr.decode().strip()}")
+    need("slurm", started.returncode == 0, started.stderr.decode())
     variables = run("bash", "-c", '. "$0/env" && env -0', folder)
     environment = dict(entry.split("=", 1) for entry in variables.split("\0") if entry)
     try:
-        if "pmix" not in run("srun", "--mpi=list", env=environment):
-            pytest.skip("this Slurm cannot load PMIx; install libpmix-dev")
+        need("slurm", "pmix" in run("srun", "--mpi=list", env=environment), "It cannot load PMIx.")
         yield environment
     finally:
         run(LOCAL_SLURM, "stop", folder)

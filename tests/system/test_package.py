@@ -10,7 +10,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from conftest import ROOT, TINY, harness, run
+from conftest import ROOT, TINY, harness, need, run
 
 BRING_UP_LOOPBACK = (
     "import fcntl, socket, struct;"
@@ -20,8 +20,7 @@ BRING_UP_LOOPBACK = (
 
 @pytest.fixture(scope="module")
 def archive():
-    if not (ROOT / "build/deps").is_dir():
-        pytest.skip("only a build with DEPS=conda carries its libraries")
+    need("conda", (ROOT / "build/deps").is_dir())
     return Path(run(ROOT / "scripts/package", ROOT / "build").splitlines()[0])
 
 
@@ -33,8 +32,9 @@ def prefix(archive, tmp_path_factory):
 
 
 def on_bare_node(prefix, *words, loopback=True, mounts=(), env=None, **options):
-    if subprocess.run(["unshare", "--mount", "--net", "true"], check=False).returncode != 0:
-        pytest.skip("hiding the checkout and the network needs namespaces")
+    need(
+        "root", subprocess.run(["unshare", "--mount", "--net", "true"], check=False).returncode == 0
+    )
     steps = [f'"{sys.executable}" -c "{BRING_UP_LOOPBACK}"'] if loopback else []
     steps += [*mounts, f'mount -t tmpfs none "{ROOT}"']
     kept = {name: value for name, value in os.environ.items() if not name.startswith("OMPI_MCA")}

@@ -8,7 +8,7 @@ import shutil
 import nibabel
 import numpy as np
 import pytest
-from conftest import run
+from conftest import need, run
 
 PROBE = """<iframe src="report.html" width="WIDTH" height="900" onload="
 const page = this.contentDocument, all = selector => [...page.querySelectorAll(selector)];
@@ -26,8 +26,7 @@ document.body.textContent = JSON.stringify({
 
 def as_shown(folder, width):
     browser = shutil.which("chromium")
-    if not browser:
-        pytest.skip("Chromium is not installed")
+    need("chromium", browser)
     (folder / "probe.html").write_text(PROBE.replace("WIDTH", str(width)))
     offline = [
         "--disable-background-networking",
