@@ -28,10 +28,24 @@ find_package(Protobuf QUIET CONFIG)
 if(NOT Protobuf_FOUND)
   find_package(Protobuf 3.21 QUIET MODULE)
 endif()
+if(Protobuf_FOUND)
+  find_package(ONNX 1.12 QUIET CONFIG)
+endif()
 if(VOXTRAIN_S3)
   find_package(AWSSDK 1.11.486 QUIET CONFIG COMPONENTS s3)
 endif()
 find_package(GTest 1.12 QUIET CONFIG)
+
+# Open MPI 4 has another name for shared memory, and refuses to start with the one that we ask for.
+if(MPI_C_FOUND)
+  try_compile(mpi_is_recent SOURCE_FROM_CONTENT version.c [[
+#include <mpi.h>
+#if defined(OPEN_MPI) && OMPI_MAJOR_VERSION < 5
+#error
+#endif
+int main(void) { return 0; }
+]] LINK_LIBRARIES MPI::MPI_C NO_CACHE)
+endif()
 
 set(missing)
 macro(need what)
@@ -40,10 +54,10 @@ macro(need what)
   endif()
 endmacro()
 need("oneTBB 2021.5 or later" TBB_FOUND)
-need("MPI 3.0 or later" MPI_C_FOUND)
+need("Open MPI 5 or later, or another MPI 3.0" MPI_C_FOUND AND mpi_is_recent)
 need("parallel HDF5 1.14.3 or later, built with that MPI" HDF5_FOUND AND HDF5_IS_PARALLEL)
-need("oneDNN 3.4 or later, built for a thread pool or for OpenMP" dnnl_FOUND AND
-     dnnl_VERSION VERSION_GREATER_EQUAL 3.4 AND DNNL_CPU_THREADING_RUNTIME MATCHES "THREADPOOL|OMP")
+need("oneDNN 3.4 or later, built for a thread pool (ONEDNN_CPU_RUNTIME=THREADPOOL)" dnnl_FOUND AND
+     dnnl_VERSION VERSION_GREATER_EQUAL 3.4 AND DNNL_CPU_THREADING_RUNTIME STREQUAL THREADPOOL)
 need("Boost.Program_options 1.74 or later" Boost_FOUND)
 need("nlohmann_json 3.11 or later" nlohmann_json_FOUND)
 need("zlib" ZLIB_FOUND)
@@ -59,6 +73,7 @@ need("libexif" EXIF_INCLUDE_DIR AND EXIF_LIBRARY)
 need("pugixml 1.11 or later" pugixml_FOUND)
 need("ITK 5.3 or later, with GDCM" ITK_FOUND)
 need("Protocol Buffers 3.21 or later, with protoc" Protobuf_FOUND)
+need("ONNX 1.12 or later, built with those Protocol Buffers" ONNX_FOUND)
 need("GoogleTest 1.12 or later (or CMAKE_ARGS=-DVOXTRAIN_TESTS=OFF)" GTest_FOUND OR NOT VOXTRAIN_TESTS)
 if(missing)
   message(FATAL_ERROR "voxtrain also needs:${missing}\n"
@@ -95,7 +110,7 @@ target_link_libraries(itk_readers INTERFACE ${ITK_LIBRARIES})
 set(generated "${PROJECT_BINARY_DIR}/messages")
 file(MAKE_DIRECTORY "${generated}")
 add_library(voxtrain_messages STATIC)
-foreach(name example event onnx)
+foreach(name example event)
   add_custom_command(OUTPUT "${generated}/${name}.pb.cc" "${generated}/${name}.pb.h"
     COMMAND protobuf::protoc "--cpp_out=${generated}" "-I${PROJECT_SOURCE_DIR}/src/wire" ${name}.proto
     DEPENDS "${PROJECT_SOURCE_DIR}/src/wire/${name}.proto" VERBATIM)
@@ -104,4 +119,4 @@ endforeach()
 set_target_properties(voxtrain_messages PROPERTIES UNITY_BUILD ON)
 target_include_directories(voxtrain_messages SYSTEM PUBLIC "${generated}")
 target_compile_definitions(voxtrain_messages PUBLIC NDEBUG)
-target_link_libraries(voxtrain_messages PUBLIC protobuf::libprotobuf-lite)
+target_link_libraries(voxtrain_messages PUBLIC protobuf::libprotobuf)

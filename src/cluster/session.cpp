@@ -32,10 +32,7 @@ MpiSession::MpiSession() {
   // Looking for networks takes seconds, and Open MPI complains of those that it cannot use.
   if (is_on_one_machine()) {
     prefer("OMPI_MCA_pml", "ob1");
-#ifdef OMPI_MAJOR_VERSION
-    // Earlier releases have another name for shared memory, and refuse this one.
-    prefer("OMPI_MCA_btl", OMPI_MAJOR_VERSION >= 5 ? "self,sm" : "self,vader");
-#endif
+    prefer("OMPI_MCA_btl", "self,sm");
   }
   int provided = 0;
   VOXTRAIN_MPI(MPI_Init_thread, nullptr, nullptr, MPI_THREAD_FUNNELED, &provided);

@@ -83,17 +83,17 @@ Json metadata_of(const DataPlan& plan, const std::string& name) {
       {"network_data_format", formats}};
 }
 
-Json layers_of(const onnx::Graph& graph) {
+Json layers_of(const onnx::GraphProto& graph) {
   Json layers = Json::array();
-  for (const onnx::Node& node : graph.node()) {
-    Json layer{{"operation", node.operation()},
+  for (const onnx::NodeProto& node : graph.node()) {
+    Json layer{{"operation", node.op_type()},
                {"inputs", std::vector<std::string>(node.input().begin(), node.input().end())},
                {"output", node.output(0)}};
-    for (const onnx::Attribute& attribute : node.attribute()) {
+    for (const onnx::AttributeProto& attribute : node.attribute()) {
       Json& value = layer[attribute.name()];
-      if (attribute.has_number()) value = attribute.number();
-      if (attribute.has_integer()) value = attribute.integer();
-      for (const std::int64_t integer : attribute.integers()) value.push_back(integer);
+      if (attribute.has_f()) value = attribute.f();
+      if (attribute.has_i()) value = attribute.i();
+      for (const std::int64_t integer : attribute.ints()) value.push_back(integer);
     }
     layers.push_back(std::move(layer));
   }
@@ -111,7 +111,7 @@ std::map<Path, std::string> bundle_files(std::span<const Model> models, const st
   Json planned = json_of(plan);
   for (const auto& [low, median, high] : models.front().norms)
     planned["norms"].push_back({low, median, high});
-  const onnx::Graph graph = onnx_graph(models);
+  const onnx::GraphProto graph = onnx_graph(models);
   std::string weights = state_dict_bytes(graph);
   const std::string id = concat(std::hex, checksum(weights, checksum(json_text(planned))));
   planned["id"] = id;

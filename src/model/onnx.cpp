@@ -1,6 +1,8 @@
 // The ONNX file around the network's graph: its ports, and all that says how to use them.
 #include "voxtrain/model/onnx.hpp"
 
+#include <onnx/checker.h>
+
 #include <algorithm>
 
 #include "onnx_graph.hpp"
@@ -27,19 +29,19 @@ std::string orientation_of(const DataPlan& plan, AxisOrder order) {
   return join(in_order(plan.are_pictures ? picture : volume, order), ", ");
 }
 
-void add_reversal(onnx::Graph& graph, const char* from, const char* to) {
-  onnx::Node& node = *graph.add_node();
-  node.set_operation("Transpose");
+void add_reversal(onnx::GraphProto& graph, const char* from, const char* to) {
+  onnx::NodeProto& node = *graph.add_node();
+  node.set_op_type("Transpose");
   node.set_name(concat("Transpose_", from));
   node.add_input(from);
   node.add_output(to);
-  onnx::Attribute& order = *node.add_attribute();
+  onnx::AttributeProto& order = *node.add_attribute();
   order.set_name("perm");
-  order.set_kind(onnx::Attribute::INTS);
-  for (const int axis : {0, 1, 4, 3, 2}) order.add_integers(axis);
+  order.set_type(onnx::AttributeProto::INTS);
+  for (const int axis : {0, 1, 4, 3, 2}) order.add_ints(axis);
 }
 
-void reverse_ports(onnx::Graph& graph, bool gives_volume) {
+void reverse_ports(onnx::GraphProto& graph, bool gives_volume) {
   auto& nodes = *graph.mutable_node();
   if (gives_volume) {
     nodes.rbegin()->set_output(0, "logits_zyx");
@@ -49,16 +51,17 @@ void reverse_ports(onnx::Graph& graph, bool gives_volume) {
   std::rotate(nodes.pointer_begin(), nodes.pointer_end() - 1, nodes.pointer_end());
 }
 
-void declare(onnx::Port& port, const char* name, int channels, std::span<const char* const> axes) {
+void declare(onnx::ValueInfoProto& port, const char* name, int channels,
+             std::span<const char* const> axes) {
   port.set_name(name);
-  onnx::Port::TensorType& type = *port.mutable_type()->mutable_tensor();
-  type.set_element(onnx::FLOAT32);
-  type.mutable_shape()->add_side()->set_name("batch");
-  type.mutable_shape()->add_side()->set_size(channels);
-  for (const char* axis : axes) type.mutable_shape()->add_side()->set_name(axis);
+  onnx::TypeProto::Tensor& type = *port.mutable_type()->mutable_tensor_type();
+  type.set_elem_type(onnx::TensorProto::FLOAT);
+  type.mutable_shape()->add_dim()->set_dim_param("batch");
+  type.mutable_shape()->add_dim()->set_dim_value(channels);
+  for (const char* axis : axes) type.mutable_shape()->add_dim()->set_dim_param(axis);
 }
 
-void add_metadata(onnx::Model& file, const DataPlan& plan, AxisOrder order) {
+void add_metadata(onnx::ModelProto& file, const DataPlan& plan, AxisOrder order) {
   const Json all = json_of(plan);
   const auto& task = part_of<NetworkTask>(plan.network.task);
   const Json entries{
@@ -86,7 +89,7 @@ void add_metadata(onnx::Model& file, const DataPlan& plan, AxisOrder order) {
       {"size_multiple", in_order(total_stride(plan.network.stages), order)},
       {"plan", all}};
   for (const auto& [key, value] : entries.items()) {
-    onnx::Model::Property& property = *file.add_property();
+    onnx::StringStringEntryProto& property = *file.add_metadata_props();
     property.set_key(key);
     property.set_value(value.is_string() ? value.get<std::string>() : value.dump());
   }
@@ -98,25 +101,26 @@ std::string onnx_bytes(std::span<const Model> models, AxisOrder order) {
   const DataPlan plan = joint_plan(models);
   const bool is_reversed = order == AxisOrder::xyz;
   const bool gives_volume = plan.network.has_decoder();
-  onnx::Model file;
+  onnx::ModelProto file;
   file.set_ir_version(8);
-  file.set_producer("voxtrain");
-  file.add_operator_set()->set_version(17);
-  file.set_description(concat(
+  file.set_producer_name("voxtrain");
+  file.add_opset_import()->set_version(17);
+  file.set_doc_string(concat(
       "The input's axes are batch, channel, ", orientation_of(plan, order), ". That is ",
       is_reversed ? "the order of nibabel and MONAI."
                   : "the reverse of nibabel's and MONAI's order, which gives wrong results and no "
                     "error; `voxtrain export --axes xyz` writes a file for theirs."));
-  onnx::Graph& network = *file.mutable_graph() = onnx_graph(models);
+  onnx::GraphProto& network = *file.mutable_graph() = onnx_graph(models);
   if (is_reversed) reverse_ports(network, gives_volume);
   const auto axes = letters_of(order);
   // The names differ, so that a script for one order fails on a file of the other.
   declare(*network.add_input(), is_reversed ? "image_xyz" : "image", plan.network.input_channels,
           axes);
-  network.mutable_input(0)->set_description(file.description());
+  network.mutable_input(0)->set_doc_string(file.doc_string());
   declare(*network.add_output(), "logits", plan.network.classes,
           std::span(axes).first(gives_volume ? 3 : 0));
   add_metadata(file, plan, order);
+  onnx::checker::check_model(file);
 
   std::string bytes;
   require(file.SerializeToString(&bytes),

@@ -7,31 +7,31 @@
 namespace voxtrain {
 namespace {
 
-void set(onnx::Node& node, const char* name, const Extent& values, int times = 1) {
-  onnx::Attribute& attribute = *node.add_attribute();
+void set(onnx::NodeProto& node, const char* name, const Extent& values, int times = 1) {
+  onnx::AttributeProto& attribute = *node.add_attribute();
   attribute.set_name(name);
-  attribute.set_kind(onnx::Attribute::INTS);
-  for (int i = 0; i < times; ++i) attribute.mutable_integers()->Add(values.begin(), values.end());
+  attribute.set_type(onnx::AttributeProto::INTS);
+  for (int i = 0; i < times; ++i) attribute.mutable_ints()->Add(values.begin(), values.end());
 }
 
-void set(onnx::Node& node, const char* name, float value) {
-  onnx::Attribute& attribute = *node.add_attribute();
+void set(onnx::NodeProto& node, const char* name, float value) {
+  onnx::AttributeProto& attribute = *node.add_attribute();
   attribute.set_name(name);
-  attribute.set_kind(onnx::Attribute::FLOAT);
-  attribute.set_number(value);
+  attribute.set_type(onnx::AttributeProto::FLOAT);
+  attribute.set_f(value);
 }
 
 /// To that of the channels.
-void set_axis(onnx::Node& node) {
-  onnx::Attribute& axis = *node.add_attribute();
+void set_axis(onnx::NodeProto& node) {
+  onnx::AttributeProto& axis = *node.add_attribute();
   axis.set_name("axis");
-  axis.set_kind(onnx::Attribute::INT);
-  axis.set_integer(1);
+  axis.set_type(onnx::AttributeProto::INT);
+  axis.set_i(1);
 }
 
 class Translator {
  public:
-  Translator(onnx::Graph& graph, const Parameters& parameters, const Weights& weights,
+  Translator(onnx::GraphProto& graph, const Parameters& parameters, const Weights& weights,
              const Tensor& input, std::string prefix)
       : graph_(graph),
         prefix_(std::move(prefix)),
@@ -107,15 +107,15 @@ class Translator {
   }
 
  private:
-  onnx::Node& last() { return *graph_.mutable_node(graph_.node_size() - 1); }
+  onnx::NodeProto& last() { return *graph_.mutable_node(graph_.node_size() - 1); }
   std::string result() { return last().output(0); }
   [[nodiscard]] std::string name_of(const Tensor& activation) const {
     return names_.at(activation.buffer);
   }
 
-  onnx::Node& add(const std::string& operation, std::initializer_list<std::string> inputs) {
-    onnx::Node& node = *graph_.add_node();
-    node.set_operation(operation);
+  onnx::NodeProto& add(const std::string& operation, std::initializer_list<std::string> inputs) {
+    onnx::NodeProto& node = *graph_.add_node();
+    node.set_op_type(operation);
     node.set_name(operation + '_' + std::to_string(graph_.node_size()));
     for (const std::string& input : inputs) node.add_input(input);
     node.add_output(node.name() + "_output");
@@ -125,11 +125,12 @@ class Translator {
   template <class Value>
   std::string constant(const std::string& name, const h5::Dims& dims,
                        const std::vector<Value>& values) {
-    onnx::Constant& constant = *graph_.add_constant();
+    onnx::TensorProto& constant = *graph_.add_initializer();
     constant.set_name(prefix_ + name);
-    constant.set_element(std::is_same_v<Value, float> ? onnx::FLOAT32 : onnx::INT64);
+    constant.set_data_type(std::is_same_v<Value, float> ? onnx::TensorProto::FLOAT
+                                                        : onnx::TensorProto::INT64);
     constant.mutable_dims()->Add(dims.begin(), dims.end());
-    constant.set_content(
+    constant.set_raw_data(
         std::string(reinterpret_cast<const char*>(values.data()), values.size() * sizeof(Value)));
     return constant.name();
   }
@@ -150,7 +151,7 @@ class Translator {
 
   void convolve(const char* operation, const Convolution& op, const std::string& from,
                 const Tensor& to) {
-    onnx::Node& node = add(operation, {from, parameter(op.weights)});
+    onnx::NodeProto& node = add(operation, {from, parameter(op.weights)});
     set(node, "kernel_shape", op.weights.extent);
     set(node, "strides", op.stride);
     set(node, "pads", op.padding, 2);
@@ -174,7 +175,7 @@ class Translator {
     add("Add", {result(), parameter(op.shift, channels)});
   }
 
-  onnx::Graph& graph_;
+  onnx::GraphProto& graph_;
   std::string prefix_;  ///< of its constants' names
   const Parameters& parameters_;
   const Weights& weights_;
@@ -183,9 +184,9 @@ class Translator {
 
 }  // namespace
 
-onnx::Graph onnx_graph(std::span<const Model> models) {
+onnx::GraphProto onnx_graph(std::span<const Model> models) {
   const DataPlan& plan = models.front().plan;
-  onnx::Graph network;
+  onnx::GraphProto network;
   network.set_name(plan.network.traits().name);
 
   const Readout readout = part_of<NetworkTask>(plan.network.task).readout(plan.network);

@@ -17,11 +17,12 @@ std::string pickled_text(const std::string& text) {
   return 'X' + std::string(reinterpret_cast<const char*>(&size), sizeof size) + text;
 }
 
-std::int64_t elements_of(const onnx::Constant& constant) {
-  return std::ssize(constant.content()) / (constant.element() == onnx::FLOAT32 ? 4 : 8);
+std::int64_t elements_of(const onnx::TensorProto& constant) {
+  return std::ssize(constant.raw_data()) /
+         (constant.data_type() == onnx::TensorProto::FLOAT ? 4 : 8);
 }
 
-std::string pickled_tensor(const onnx::Constant& constant) {
+std::string pickled_tensor(const onnx::TensorProto& constant) {
   std::string sides;
   std::string strides;
   for (std::int64_t stride = elements_of(constant); const std::int64_t side : constant.dims()) {
@@ -29,11 +30,12 @@ std::string pickled_tensor(const onnx::Constant& constant) {
     sides += pickled_number(side);
     strides += pickled_number(stride);
   }
-  const std::string storage = pickled_tuple(
-      pickled_text("storage") +
-      (constant.element() == onnx::FLOAT32 ? "ctorch\nFloatStorage\n" : "ctorch\nLongStorage\n") +
-      pickled_text(constant.name()) + pickled_text("cpu") + pickled_number(elements_of(constant)) +
-      'N');
+  const std::string storage =
+      pickled_tuple(pickled_text("storage") +
+                    (constant.data_type() == onnx::TensorProto::FLOAT ? "ctorch\nFloatStorage\n"
+                                                                      : "ctorch\nLongStorage\n") +
+                    pickled_text(constant.name()) + pickled_text("cpu") +
+                    pickled_number(elements_of(constant)) + 'N');
   const std::string no_gradient_or_hooks = '\x89' + std::string("ccollections\nOrderedDict\n)R");
   return "ctorch._utils\n_rebuild_tensor_v2\n" +
          pickled_tuple(storage + 'Q' + pickled_number(0) + pickled_tuple(sides) +
@@ -43,10 +45,10 @@ std::string pickled_tensor(const onnx::Constant& constant) {
 
 }  // namespace
 
-std::string state_dict_bytes(const onnx::Graph& graph) {
+std::string state_dict_bytes(const onnx::GraphProto& graph) {
   std::string entries;
   std::string names;
-  for (const onnx::Constant& constant : graph.constant()) {
+  for (const onnx::TensorProto& constant : graph.initializer()) {
     entries += pickled_text(constant.name()) + pickled_tensor(constant);
     names += pickled_text(constant.name());
   }
@@ -55,9 +57,9 @@ std::string state_dict_bytes(const onnx::Graph& graph) {
   std::string bytes = pickle(magic_number) + pickle(pickled_number(format_version)) +
                       pickle('}' + pickled_text("little_endian") + "\x88s") +
                       pickle("}(" + entries + 'u') + pickle("](" + names + 'e');
-  for (const onnx::Constant& constant : graph.constant()) {
+  for (const onnx::TensorProto& constant : graph.initializer()) {
     const std::int64_t count = elements_of(constant);
-    bytes.append(reinterpret_cast<const char*>(&count), sizeof count).append(constant.content());
+    bytes.append(reinterpret_cast<const char*>(&count), sizeof count).append(constant.raw_data());
   }
   return bytes;
 }

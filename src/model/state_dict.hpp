@@ -1,12 +1,12 @@
 #pragma once
 
-#include <string>
+#include <onnx/onnx_pb.h>
 
-#include "onnx.pb.h"
+#include <string>
 
 namespace voxtrain {
 
 /// The graph's constants by name, as a file that `torch.load` reads with `weights_only`.
-std::string state_dict_bytes(const onnx::Graph& graph);
+std::string state_dict_bytes(const onnx::GraphProto& graph);
 
 }  // namespace voxtrain

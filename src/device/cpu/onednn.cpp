@@ -1,11 +1,6 @@
 #include "onednn.hpp"
 
-#if DNNL_CPU_THREADING_RUNTIME == DNNL_RUNTIME_THREADPOOL
 #include <oneapi/dnnl/dnnl_threadpool.hpp>
-#else
-#include <omp.h>
-#endif
-
 #include <utility>
 
 #include "kernels.hpp"
@@ -37,8 +32,6 @@ Vectors widest_vectors() {
   return Vectors::baseline;
 #endif
 }
-
-#if DNNL_CPU_THREADING_RUNTIME == DNNL_RUNTIME_THREADPOOL
 
 namespace {
 
@@ -73,18 +66,9 @@ void use_threads(int count) {
 
 OnednnStream::OnednnStream(int parts)
     : pool_(std::make_shared<Pool>(parts)),
-      stream_(dnnl::threadpool_interop::make_stream(engine(), static_cast<Pool*>(pool_.get()))) {
+      stream_(dnnl::threadpool_interop::make_stream(engine(), pool_.get())) {
   use_threads(parts);
 }
-
-#else
-
-// A build for OpenMP brings threads of its own, which compete with ours.
-static void use_threads(int count) { omp_set_num_threads(count); }
-
-OnednnStream::OnednnStream(int /*parts*/) : stream_(engine()) { use_threads(thread_count()); }
-
-#endif
 
 void OnednnStream::run(const dnnl::primitive& primitive,
                        const std::unordered_map<int, dnnl::memory>& arguments) {

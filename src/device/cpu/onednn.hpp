@@ -3,6 +3,7 @@
 
 #include <memory>
 #include <oneapi/dnnl/dnnl.hpp>
+#include <oneapi/dnnl/dnnl_threadpool_iface.hpp>
 
 namespace voxtrain::cpu {
 
@@ -21,7 +22,7 @@ class OnednnStream {
            const std::unordered_map<int, dnnl::memory>& arguments);
 
  private:
-  std::shared_ptr<void> pool_;
+  std::shared_ptr<dnnl::threadpool_interop::threadpool_iface> pool_;
   dnnl::stream stream_;
 };
 
