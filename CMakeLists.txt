@@ -47,9 +47,11 @@ voxtrain_layer(report COLD USES run LIBRARIES PNG::PNG)
 voxtrain_layer(pack USES dataset)
 voxtrain_layer(predict COLD USES dataset infer)
 voxtrain_layer(train COLD USES report cases)
-voxtrain_layer(cli COLD USES pack predict train benchmark device_cpu device_cuda LIBRARIES Boost::program_options)
+voxtrain_layer(api COLD USES pack predict train device_cpu device_cuda)
+voxtrain_layer(cli COLD USES api benchmark LIBRARIES Boost::program_options)
 
 include(cmake/Bundle.cmake)
+target_link_libraries(voxtrain_model PRIVATE ONNX::onnx protobuf::libprotobuf)
 
 # Apart from the buckets, so that a test can link their stand-in in their place.
 set_source_files_properties(src/storage/storage.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
@@ -65,11 +67,7 @@ endif()
 set_target_properties(voxtrain_device_cpu PROPERTIES UNITY_BUILD OFF)
 # Wide vectors are passed only between inlined functions, so their ABI does not matter.
 target_compile_options(voxtrain_device_cpu PRIVATE -Wno-psabi -fopenmp-simd)
-if(DNNL_CPU_THREADING_RUNTIME STREQUAL OMP)
-  find_package(OpenMP REQUIRED COMPONENTS CXX)
-  target_link_libraries(voxtrain_device_cpu PRIVATE OpenMP::OpenMP_CXX)
-endif()
-target_compile_definitions(voxtrain_cli PRIVATE VOXTRAIN_VERSION="${PROJECT_VERSION}")
+target_compile_definitions(voxtrain_api PRIVATE VOXTRAIN_VERSION="${PROJECT_VERSION}")
 target_compile_definitions(voxtrain_dicom PRIVATE VOXTRAIN_VERSION="${PROJECT_VERSION}")
 
 add_executable(voxtrain src/cli/main.cpp)

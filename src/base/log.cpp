@@ -1,53 +1,64 @@
 #include "voxtrain/base/log.hpp"
 
 #include <algorithm>
-#include <iostream>
+#include <mutex>
+#include <utility>
+
+#include "voxtrain/base/log_sink.hpp"
 
 namespace voxtrain {
 namespace {
 
-constexpr const char* erase_line = "\r\033[K";
+std::mutex log_mutex;
+LogSink log_sink;
+bool is_speaking = false;
 
-struct Terminal {
-  bool speaking = true;
-  ProgressStyle style = ProgressStyle::lines;
-  bool bar_showing = false;
-  std::string prefix;
-} terminal;
+LogSink with_prefix(const LogSink& sink, const std::string& prefix) {
+  if (!sink.line) return {};
+  return {[line = sink.line, prefix](const std::string& text) { line(prefix + text); },
+          std::max(sink.style, ProgressStyle::lines)};
+}
 
-void erase_bar() {
-  if (std::exchange(terminal.bar_showing, false)) std::cerr << erase_line;
+void show_bar(const std::optional<ProgressReport>& report) {
+  const std::scoped_lock lock(log_mutex);
+  log_sink.bar(report);
 }
 
 }  // namespace
 
-void configure_log(bool speaking, ProgressStyle style) {
-  terminal = {.speaking = speaking, .style = style};
+LogScope::LogScope(LogSink sink, bool speaks) {
+  const std::scoped_lock lock(log_mutex);
+  spoke_before_ = std::exchange(is_speaking, speaks && sink.line);
+  sink_before_ = std::exchange(log_sink, std::move(sink));
 }
 
-bool progress_is_a_bar() { return terminal.speaking && terminal.style == ProgressStyle::bar; }
+LogScope::LogScope(const std::string& prefix, bool speaks)
+    : LogScope(with_prefix(log_sink, prefix), speaks) {}
 
-LogScope::LogScope(bool speaking, std::string prefix)
-    : was_speaking_(std::exchange(terminal.speaking, speaking)), style_before_(terminal.style) {
-  terminal.prefix = std::move(prefix);
-  if (terminal.style == ProgressStyle::bar) terminal.style = ProgressStyle::lines;
+LogScope::~LogScope() {
+  const std::scoped_lock lock(log_mutex);
+  log_sink = std::move(sink_before_);
+  is_speaking = spoke_before_;
 }
 
-LogScope::~LogScope() { configure_log(was_speaking_, style_before_); }
+bool progress_is_a_bar() {
+  return is_speaking && log_sink.style == ProgressStyle::bar && log_sink.bar;
+}
 
 void log_line(const std::string& line) {
-  if (!terminal.speaking) return;
-  erase_bar();
-  std::cerr << terminal.prefix + line + '\n';
+  const std::scoped_lock lock(log_mutex);
+  if (is_speaking) log_sink.line(line);
 }
 
 Progress::Progress(std::string task, std::string unit, double fraction)
     : task_(std::move(task)), unit_(std::move(unit)), first_fraction_(fraction) {}
 
-Progress::~Progress() { erase_bar(); }
+Progress::~Progress() {
+  if (progress_is_a_bar()) show_bar(std::nullopt);
+}
 
 void Progress::update(double fraction, std::int64_t units, const std::string& detail) {
-  if (!terminal.speaking || terminal.style == ProgressStyle::none) return;
+  if (!is_speaking || log_sink.style == ProgressStyle::none) return;
   const bool bar = progress_is_a_bar();
   const double seconds = running_.seconds();
   // Lines thin out as the task goes on: the first comes soon, and a week's log stays readable.
@@ -61,15 +72,8 @@ void Progress::update(double fraction, std::int64_t units, const std::string& de
     status += concat(", ", show_seconds(seconds * (1 - fraction) / (fraction - first_fraction_)),
                      " left");
   }
-  if (!bar) {
-    note(task_, ": ", status);
-    return;
-  }
-  constexpr std::size_t width = 10;
-  std::string cells(static_cast<std::size_t>(fraction * width), '#');
-  cells.resize(width, '.');
-  std::cerr << concat(erase_line, task_, " [", cells, "] ", status);
-  terminal.bar_showing = true;
+  if (bar) return show_bar(ProgressReport{task_, fraction, status});
+  note(task_, ": ", status);
 }
 
 }  // namespace voxtrain

@@ -1,19 +1,20 @@
 #include <iomanip>
 
-#include "compute.hpp"
+#include "compute_options.hpp"
 #include "voxtrain/benchmark/all_reduce.hpp"
 #include "voxtrain/plan/json.hpp"
 
 namespace voxtrain {
 namespace {
 
-Outcome run_bench_allreduce(const Arguments& arguments, Cluster& cluster) {
+Outcome run_bench_allreduce(const Arguments& arguments, api::Session& session) {
+  Cluster& cluster = session.cluster;
   const std::int64_t largest = arguments.bytes("size").value_or(128 << 20);
   if (largest < 4 || largest > std::int64_t{4} << 30U)
     arguments.reject("size", "a size from 4 bytes to 4G");
   const int repeats = arguments.count("repeats").value_or(10);
   const bool as_json = arguments.flag("json");
-  const Compute compute = choose_compute(arguments, cluster);
+  const api::Compute compute = api::choose_compute(cluster, compute_from(arguments));
 
   Json rows = Json::array();
   std::string table = "       size         ms   bus GB/s\n";

@@ -1,6 +1,6 @@
-#include "compute.hpp"
+#include "compute_options.hpp"
 #include "feed_benchmark.hpp"
-#include "loading.hpp"
+#include "load_options.hpp"
 #include "voxtrain/base/host.hpp"
 #include "voxtrain/plan/json.hpp"
 #include "voxtrain/run/recipe.hpp"
@@ -10,7 +10,8 @@
 namespace voxtrain {
 namespace {
 
-Outcome run_bench_feed(const Arguments& arguments, Cluster& cluster) {
+Outcome run_bench_feed(const Arguments& arguments, api::Session& session) {
+  Cluster& cluster = session.cluster;
   const std::string recipe = arguments.choice("recipe", {"fast", "nnunet"}).value_or("nnunet");
   const auto patch = arguments.extent("patch-size");
   const auto mirror = arguments.axes("mirror-axes");
@@ -23,7 +24,7 @@ Outcome run_bench_feed(const Arguments& arguments, Cluster& cluster) {
     arguments.reject("patch-size", "at most 512x512x512 voxels");
 
   const StoreIndex store = read_index(cluster, arguments.operands()[0]);
-  const Compute compute = choose_compute(arguments, cluster);
+  const api::Compute compute = api::choose_compute(cluster, compute_from(arguments));
   trial.network = store.plan.network;
   trial.network.patch = patch.value_or(trial.network.patch);
   trial.precision = compute.precision;

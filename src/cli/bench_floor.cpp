@@ -1,6 +1,6 @@
 #include <iomanip>
 
-#include "compute.hpp"
+#include "compute_options.hpp"
 #include "step_options.hpp"
 #include "voxtrain/benchmark/floor.hpp"
 #include "voxtrain/net/splitting.hpp"
@@ -8,7 +8,7 @@
 namespace voxtrain {
 namespace {
 
-Outcome model(const Arguments& arguments, Cluster& /*cluster*/) {
+Outcome model(const Arguments& arguments, api::Session& /*session*/) {
   StepSpec spec = step_spec(arguments, 1);
   spec.precision = DType::bf16;
   if (const auto parts = split_from(arguments)) {

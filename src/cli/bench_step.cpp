@@ -1,4 +1,4 @@
-#include "compute.hpp"
+#include "compute_options.hpp"
 #include "step_options.hpp"
 #include "voxtrain/base/host.hpp"
 #include "voxtrain/base/log.hpp"
@@ -9,14 +9,15 @@
 namespace voxtrain {
 namespace {
 
-Outcome measure(const Arguments& arguments, Cluster& cluster) {
+Outcome measure(const Arguments& arguments, api::Session& session) {
+  Cluster& cluster = session.cluster;
   StepSpec spec = step_spec(arguments, cluster.size());
   const auto split = split_from(arguments);
   const int steps = arguments.count("steps").value_or(5);
   const auto micro_batch = arguments.count("micro-batch");
   const bool as_json = arguments.flag("json");
 
-  const Compute compute = choose_compute(arguments, cluster);
+  const api::Compute compute = api::choose_compute(cluster, compute_from(arguments));
   Device& device = *compute.device;
   spec.precision = compute.precision;
   divide_ranks(cluster, device, [&] {

@@ -1,11 +1,10 @@
 #pragma once
 
-#include <map>
 #include <string>
 
+#include "voxtrain/api/session.hpp"
 #include "voxtrain/base/doubts.hpp"
 #include "voxtrain/cli/arguments.hpp"
-#include "voxtrain/cluster/cluster.hpp"
 
 namespace voxtrain {
 
@@ -21,7 +20,7 @@ struct Command {
   const char* example;
   Options options;
   /// Collective. Every rank has the same arguments, so all may throw a UsageError alike.
-  Outcome (*run)(const Arguments&, Cluster&);
+  Outcome (*run)(const Arguments&, api::Session&);
   std::size_t optional_operands = 0;  ///< which it checks itself
 };
 
@@ -58,8 +57,5 @@ inline constexpr Option all_components_option{"all-components", "",
 
 /// From `allow_option`, and `strict_option` if the command has it.
 Scrutiny scrutiny_from(const Arguments& arguments, bool has_strict = true);
-
-/// Of the program and its libraries, by name.
-std::map<std::string, std::string> versions();
 
 }  // namespace voxtrain

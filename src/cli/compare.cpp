@@ -1,7 +1,7 @@
 #include <iomanip>
 
 #include "command.hpp"
-#include "folds_folder.hpp"
+#include "voxtrain/run/folds_folder.hpp"
 #include "voxtrain/base/log.hpp"
 #include "voxtrain/model/model.hpp"
 #include "voxtrain/plan/json.hpp"
@@ -123,10 +123,10 @@ std::string compare(const Contender& first, const Contender& second, bool as_jso
       "; the interval allows for the choice of cases, and not for that of --seed\n");
 }
 
-Outcome run_compare(const Arguments& arguments, Cluster& cluster) {
+Outcome run_compare(const Arguments& arguments, api::Session& session) {
   const bool as_json = arguments.flag("json");
   const Scrutiny scrutiny = scrutiny_from(arguments, false);
-  return {cluster.from_root([&] {
+  return {session.cluster.from_root([&] {
     return compare(Contender(arguments.operands()[0], scrutiny),
                    Contender(arguments.operands()[1], scrutiny), as_json);
   })};

@@ -1,6 +1,6 @@
 #include <numeric>
 
-#include "compute.hpp"
+#include "compute_options.hpp"
 #include "voxtrain/base/host.hpp"
 #include "voxtrain/benchmark/all_reduce.hpp"
 #include "voxtrain/benchmark/exchange.hpp"
@@ -23,10 +23,11 @@ std::string describe_rank(const Json& rank) {
                 '\n');
 }
 
-Outcome run_doctor(const Arguments& arguments, Cluster& cluster) {
+Outcome run_doctor(const Arguments& arguments, api::Session& session) {
+  Cluster& cluster = session.cluster;
   const bool as_json = arguments.flag("json");
   const int parts = split_from(arguments).value_or(1);
-  const Compute compute = choose_compute(arguments, cluster);
+  const api::Compute compute = api::choose_compute(cluster, compute_from(arguments));
   constexpr int floats = 1 << 20;
   const double seconds =
       std::ranges::max(cluster.gather_one(time_all_reduce(*compute.device, cluster, floats, 3)));
@@ -55,7 +56,7 @@ Outcome run_doctor(const Arguments& arguments, Cluster& cluster) {
                   {"gpu_address", compute.gpu_address},
                   {"visible_gpus", compute.visible_gpus},
                   {"transports", transports},
-                  {"versions", versions()}};
+                  {"versions", api::versions()}};
   Json ranks = Json::array();
   std::string text;
   for (const std::string& rank : cluster.gather(std::vector{json_text(mine)})) {
@@ -68,7 +69,7 @@ Outcome run_doctor(const Arguments& arguments, Cluster& cluster) {
       text += concat("  its libraries differ from rank 0's: ", ranks.back().at("versions").dump(),
                      '\n');
   }
-  for (const auto& [name, version] : versions()) text += concat(name, ' ', version, '\n');
+  for (const auto& [name, version] : api::versions()) text += concat(name, ' ', version, '\n');
   text += concat("all-reduce of ", show_bytes(4.0 * floats), ": correct, in ",
                  fixed(1e3 * seconds, 2), " ms\n");
   if (parts > 1)

@@ -1,14 +1,10 @@
 // The commands that print scores.
-#include <set>
-
+#include "voxtrain/api/evaluate.hpp"
 #include "command.hpp"
-#include "folds.hpp"
-#include "folds_folder.hpp"
 #include "reading_options.hpp"
 #include "voxtrain/base/log.hpp"
-#include "voxtrain/predict/folders.hpp"
-#include "voxtrain/run/pooling.hpp"
-#include "voxtrain/run/run_files.hpp"
+#include "voxtrain/run/folds_folder.hpp"
+#include "voxtrain/run/folds_summary.hpp"
 #include "voxtrain/scores/score_files.hpp"
 #include "voxtrain/scores/scores_json.hpp"
 
@@ -51,29 +47,28 @@ struct Outputs {
   Path folder;
 };
 
-Outcome run_evaluate(const Arguments& arguments, Cluster& cluster) {
+Outcome run_evaluate(const Arguments& arguments, api::Session& session) {
   const Outputs outputs(arguments);
-  const Scores scores = evaluate(
-      cluster,
+  const Scores scores = api::evaluate(
+      session,
       {arguments.operands()[0], arguments.operands()[1],
        arguments.text("dataset-json").value_or(""),
        arguments.positive("surface-tolerance").value_or(default_surface_tolerance),
        arguments.flag("skip-missing"),
        reading_from(arguments, arguments.flag("resample"), arguments.flag("trust-indices")),
        scrutiny_from(arguments)});
-  return {cluster.from_root([&] { return outputs.of(scores); })};
+  return {session.cluster.from_root([&] { return outputs.of(scores); })};
 }
 
 std::string summarise(const std::vector<Path>& folders, const Outputs& outputs) {
   const std::vector<FinishedRun> runs = read_folds(folders);
-  const Description folds = describe_folds(runs);
-  return outputs.of(pooled_scores(runs), pooled_entries(runs), folds.text + '\n');
+  return outputs.of(pooled_scores(runs), pooled_entries(runs), describe_folds(runs) + '\n');
 }
 
-Outcome run_summary(const Arguments& arguments, Cluster& cluster) {
+Outcome run_summary(const Arguments& arguments, api::Session& session) {
   const Outputs outputs(arguments);
   const Scrutiny scrutiny = scrutiny_from(arguments, false);
-  return {cluster.from_root(
+  return {session.cluster.from_root(
       [&] { return summarise(runs_named(arguments.operands()[0], scrutiny), outputs); })};
 }
 

@@ -3,13 +3,13 @@
 #include <iomanip>
 
 #include "command.hpp"
-#include "descriptions.hpp"
-#include "folds_folder.hpp"
+#include "inspect_files.hpp"
 #include "reading_options.hpp"
 #include "voxtrain/cases/cases.hpp"
 #include "voxtrain/h5/arrays.hpp"
 #include "voxtrain/model/model.hpp"
 #include "voxtrain/plan/json.hpp"
+#include "voxtrain/run/folds_folder.hpp"
 #include "voxtrain/run/run_files.hpp"
 #include "voxtrain/store/case_source.hpp"
 
@@ -148,7 +148,8 @@ Description describe_dicom(const Path& folder, const Arguments& arguments, const
   return description;
 }
 
-Outcome run_inspect(const Arguments& arguments, Cluster& cluster) {
+Outcome run_inspect(const Arguments& arguments, api::Session& session) {
+  Cluster& cluster = session.cluster;
   const Path path = arguments.operands()[0];
   const bool as_json = arguments.flag("json");
   Description description;

@@ -1,35 +1,23 @@
-#include "voxtrain/pack/pack.hpp"
+#include "voxtrain/api/pack.hpp"
 
 #include "command.hpp"
-#include "folds_folder.hpp"
 #include "reading_options.hpp"
-#include "voxtrain/model/model.hpp"
 
 namespace voxtrain {
 namespace {
 
-void plan_from(const std::string& run, PackOptions& options) {
-  const DataPlan plan =
-      read_model(runs_named(run, {.allowed = {Doubt::missing_folds, Doubt::folds}}).front()).plan;
-  options.spacing = options.spacing.value_or(plan.spacing);
-  options.channels = plan.channels;
-  options.reading = as_planned(options.reading, plan);
-  if (!options.dataset.channels.empty()) return;
-  for (const ChannelPlan& channel : plan.channels) options.dataset.channels.push_back(channel.name);
-}
-
-Outcome run_pack(const Arguments& arguments, Cluster& cluster) {
+Outcome run_pack(const Arguments& arguments, api::Session& session) {
   const std::vector<std::string>& operands = arguments.operands();
   const DatasetOptions dataset{operands.front(), arguments.text("dataset-json").value_or(""),
                                channel_names_from(arguments), arguments.flag("unlabelled")};
-  PackOptions options{.dataset = dataset,
-                      .store = operands.back(),
-                      .skip_bad = arguments.flag("skip-bad"),
-                      .scrutiny = scrutiny_from(arguments),
-                      .reading = reading_from(arguments, arguments.flag("resample"),
-                                              arguments.flag("trust-indices")),
-                      .shard_bytes = arguments.bytes("shard-size"),
-                      .spacing = arguments.spacing("spacing")};
+  const PackOptions options{.dataset = dataset,
+                            .store = operands.back(),
+                            .skip_bad = arguments.flag("skip-bad"),
+                            .scrutiny = scrutiny_from(arguments),
+                            .reading = reading_from(arguments, arguments.flag("resample"),
+                                                    arguments.flag("trust-indices")),
+                            .shard_bytes = arguments.bytes("shard-size"),
+                            .spacing = arguments.spacing("spacing")};
   const bool adds = arguments.flag("add");
   const auto removed = arguments.text("remove");
   const auto parent = arguments.text("plan-from");
@@ -39,9 +27,9 @@ Outcome run_pack(const Arguments& arguments, Cluster& cluster) {
   require<UsageError>(!(adds || removed) || !(options.spacing || parent),
                       adds ? "--add" : "--remove", " keeps the store's spacing; leave out ",
                       parent ? "--plan-from" : "--spacing");
-  if (removed) return {describe(remove_cases(cluster, options, *removed))};
-  if (parent) cluster.together([&] { plan_from(*parent, options); });
-  return {describe(adds ? add_cases(cluster, options) : pack(cluster, options))};
+  if (removed) return {describe(api::remove_cases(session, options, *removed))};
+  return {describe(adds ? api::add_cases(session, options)
+                        : api::pack(session, options, parent.value_or("")))};
 }
 
 }  // namespace

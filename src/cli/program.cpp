@@ -6,6 +6,8 @@
 #include <iostream>
 
 #include "command.hpp"
+#include "terminal.hpp"
+#include "voxtrain/api/compute.hpp"
 #include "voxtrain/base/log.hpp"
 #include "voxtrain/cluster/launcher.hpp"
 
@@ -50,7 +52,7 @@ std::string help_for(const Command& command) {
 }
 
 std::string version_text() {
-  std::map<std::string, std::string> known = versions();
+  std::map<std::string, std::string> known = api::versions();
   std::string text = "voxtrain " + known.extract("voxtrain").mapped() + '\n';
   for (const auto& [name, version] : known) text += concat(name, ' ', version, '\n');
   return text;
@@ -75,20 +77,22 @@ const Command& take_command(const std::vector<Command>& commands, Words& words) 
       nearest ? concat("did you mean '", *nearest, "'?") : "`voxtrain --help` lists the commands");
 }
 
-void apply_common_options(Arguments& arguments, Cluster& cluster) {
+void read_option_file(Arguments& arguments, Cluster& cluster) {
   if (const auto file = arguments.text("config")) {
     constexpr std::size_t most_bytes = std::size_t{1} << 20U;
     arguments.add_file(cluster.from_root([&] { return read_text(*file, most_bytes); }), *file);
   }
-  const std::string how =
-      arguments.choice("progress", {"auto", "bar", "lines", "none"}).value_or("auto");
-  ProgressStyle style = how == "none" ? ProgressStyle::none : ProgressStyle::lines;
-  if (how == "bar" || (how == "auto" && is_watched())) style = ProgressStyle::bar;
-  configure_log(cluster.is_root(), style);
-  cluster.enforce_deadline(arguments.seconds("deadline").value_or(cluster.deadline()));
 }
 
-Outcome dispatch(Words words, Cluster& cluster) {
+ProgressStyle progress_from(const Arguments& arguments) {
+  const std::string how =
+      arguments.choice("progress", {"auto", "bar", "lines", "none"}).value_or("auto");
+  if (how == "none") return ProgressStyle::none;
+  return how == "bar" || (how == "auto" && is_watched()) ? ProgressStyle::bar
+                                                         : ProgressStyle::lines;
+}
+
+Outcome dispatch(Words words, api::Session& session) {
   const std::vector<Command> commands = all_commands();
   require<UsageError>(!words.empty(), "no command was given.\n\n", overview(commands));
   std::ranges::replace(words, std::string("-h"), std::string("--help"));
@@ -107,15 +111,18 @@ Outcome dispatch(Words words, Cluster& cluster) {
                           arguments.operands().size() + command.optional_operands >= operands &&
                           std::ranges::count(arguments.operands(), "") == 0,
                       "usage: ", usage_of(command));
-  apply_common_options(arguments, cluster);
+  Cluster& cluster = session.cluster;
+  read_option_file(arguments, cluster);
+  const LogScope log(terminal(progress_from(arguments)), cluster.is_root());
+  cluster.enforce_deadline(arguments.seconds("deadline").value_or(cluster.deadline()));
   check_launch(cluster);
-  return command.run(arguments, cluster);
+  return command.run(arguments, session);
 }
 
-ExitStatus run_command(const Words& words, Cluster& cluster) {
+ExitStatus run_command(const Words& words, api::Session& session) {
   try {
-    const Outcome outcome = dispatch(words, cluster);
-    cluster.on_root([&] {
+    const Outcome outcome = dispatch(words, session);
+    session.cluster.on_root([&] {
       require((std::cout << outcome.output << std::flush).good(),
               "standard output cannot be written");
     });
@@ -134,15 +141,14 @@ ExitStatus run_command(const Words& words, Cluster& cluster) {
 int run_program(const Words& words) try {
   static_cast<void>(
       std::signal(SIGXFSZ, SIG_IGN));  // a file-size limit is then an error like a full disk
-  const MpiSession session;
-  Cluster cluster;
-  configure_log(cluster.is_root(), ProgressStyle::lines);
+  const MpiSession mpi;
+  api::Session session(terminal(ProgressStyle::lines), signal_token());
   try {
-    const ExitStatus status = run_command(words, cluster);
-    cluster.barrier();  // mpirun kills the others as soon as one rank exits with a failure
+    const ExitStatus status = run_command(words, session);
+    session.cluster.barrier();  // mpirun kills the others as soon as one rank exits with a failure
     return static_cast<int>(status);
   } catch (const std::exception& error) {
-    cluster.abort(error.what());
+    session.cluster.abort(error.what());
   }
 } catch (const std::exception& error) {
   std::cerr << "voxtrain: " << error.what() << '\n';

@@ -1,19 +1,18 @@
 #include "command.hpp"
-#include "folds.hpp"
-#include "folds_folder.hpp"
-#include "voxtrain/model/model.hpp"
 #include "voxtrain/report/page.hpp"
+#include "voxtrain/run/folds_folder.hpp"
 
 namespace voxtrain {
 namespace {
 
-Outcome run_report(const Arguments& arguments, Cluster& cluster) {
+Outcome run_report(const Arguments& arguments, api::Session& session) {
   const RunFolder folder{arguments.operands()[0]};
   const Scrutiny scrutiny = scrutiny_from(arguments, false);
-  cluster.on_root([&] {
+  session.cluster.on_root([&] {
     if (is_folder_of_runs(folder.path)) {
-      write_pooled_report(folder.path, read_folds(runs_named(folder.path.string(), scrutiny)));
-      return;
+      const std::vector<FinishedRun> runs = read_folds(runs_named(folder.path.string(), scrutiny));
+      return write_atomically(folder.report(),
+                              report_page(folder.name(), pooled_results(runs), runs));
     }
     require(std::filesystem::exists(folder.results()), folder.path.string(),
             ": has no results.h5; give a run folder, once it has trained for half a minute");

@@ -1,6 +1,6 @@
 #include "step_options.hpp"
 
-#include "compute.hpp"
+#include "compute_options.hpp"
 #include "voxtrain/run/recipe.hpp"
 
 namespace voxtrain {

@@ -7,7 +7,7 @@
 namespace voxtrain {
 namespace {
 
-Outcome run_synth(const Arguments& arguments, Cluster& cluster) {
+Outcome run_synth(const Arguments& arguments, api::Session& session) {
   PhantomOptions options{.folder = arguments.operands()[0]};
   options.cases = arguments.count("cases").value_or(options.cases);
   options.organs = static_cast<int>(arguments.integer("organs", 2, max_classes - 1).value_or(0));
@@ -17,7 +17,7 @@ Outcome run_synth(const Arguments& arguments, Cluster& cluster) {
   options.seed = arguments.integer("seed", 0, std::numeric_limits<std::int64_t>::max()).value_or(0);
   if (std::ranges::min(options.size) < 8 || std::ranges::max(options.size) > 1500)
     arguments.reject("size", "sides from 8 to 1500");
-  write_phantoms(cluster, options);
+  write_phantoms(session.cluster, options);
   return {concat("wrote ", counted(options.cases, "case"), " of ", show(options.size),
                  " voxels to ", options.folder.string(), '\n')};
 }

@@ -1,15 +1,12 @@
-#include "voxtrain/train/train.hpp"
+#include "voxtrain/api/train.hpp"
 
 #include <algorithm>
 #include <limits>
 
-#include "compute.hpp"
-#include "folds.hpp"
-#include "loading.hpp"
+#include "compute_options.hpp"
+#include "load_options.hpp"
 #include "voxtrain/cluster/launcher.hpp"
-#include "voxtrain/predict/folders.hpp"
-#include "voxtrain/report/events.hpp"
-#include "voxtrain/report/page.hpp"
+#include "voxtrain/run/folds_summary.hpp"
 
 namespace voxtrain {
 namespace {
@@ -89,7 +86,7 @@ TrainOptions options_from(const Arguments& arguments) {
                             ? Length()
                             : interval_from(arguments, "validate-every"),
       .surface_tolerance =
-          arguments.positive("surface-tolerance").value_or(default_surface_tolerance),
+          arguments.positive("surface-tolerance").value_or(TrainOptions().surface_tolerance),
       .keeps_all_components = arguments.flag("all-components"),
       .stop_after_steps = arguments.integer("stop-after-steps", 1, most_steps),
       .stop_after_seconds = arguments.seconds("stop-after"),
@@ -98,57 +95,18 @@ TrainOptions options_from(const Arguments& arguments) {
       .scrutiny = scrutiny_from(arguments, false)};
 }
 
-TrainOutcome train_and_report(Cluster& cluster, const Compute& compute, TrainOptions options,
-                              const StoreIndex& store) {
-  options.precision = compute.precision;
-  options.cores = compute.threads;
-  options.provenance = {
-      {"store",
-       (is_remote(options.store) ? options.store : std::filesystem::absolute(options.store))
-           .string()},
-      {"device", compute.device->traits().description},
-      {"precision", compute.precision_name()},
-      {"ranks", concat(cluster.size())}};
-  for (const auto& [name, version] : versions()) options.provenance[name + "_version"] = version;
-
-  const RunFolder folder{options.run};
-  EventLog events(folder.events());
-  options.on_results = [&](const Results& results) {
-    events.add(results);
-    std::vector<RunFile> files;
-    if (results.is_final)
-      files.push_back({folder.report(), bytes_of(report_page(folder.name(), results))});
-    return files;
-  };
-  return train(cluster, *compute.device, options, store);
-}
-
-TrainOutcome train_all_folds(const Arguments& arguments, Cluster& cluster,
-                             const TrainOptions& options) {
-  const StoreIndex store = read_index(cluster, options.store);
-  const std::vector<int> folds = folds_of(store);
-  require<SharedError>(!folds.empty(), options.store.string(),
-                       ": has no fold that holds a case out; give --fold all");
-  const int crews =
-      folds_at_once(static_cast<int>(folds.size()), cluster.size(), options.split.value_or(1));
-  Cluster crew(cluster, cluster.rank() / (cluster.size() / crews));
-  const Compute compute = choose_compute(arguments, cluster, &crew);
-  return train_each_fold(cluster, crew, crews, folds, options, [&](const TrainOptions& own) {
-    return train_and_report(crew, compute, own, store);
-  });
-}
-
-Outcome run_train(const Arguments& arguments, Cluster& cluster) {
+Outcome run_train(const Arguments& arguments, api::Session& session) {
   catch_stop_signals();
   const TrainOptions options = options_from(arguments);
-  TrainOutcome outcome;
-  if (lower_case(arguments.text("fold").value_or("")) == "each") {
-    outcome = train_all_folds(arguments, cluster, options);
-  } else {
-    const Compute compute = choose_compute(arguments, cluster);
-    outcome = train_and_report(cluster, compute, options, read_index(cluster, options.store));
+  if (lower_case(arguments.text("fold").value_or("")) != "each") {
+    const RunOutcome outcome = api::train(session, options, compute_from(arguments));
+    return {describe(outcome), outcome.stop == Stop::no ? ExitStatus::done : ExitStatus::paused};
   }
-  return {outcome.report, outcome.status};
+  const auto [is_paused, runs] = api::train_each_fold(session, options, compute_from(arguments));
+  if (is_paused) return {"paused; run the same command again to go on\n", ExitStatus::paused};
+  if (runs.empty()) return {};
+  return {concat(describe_folds(runs), '\n', describe(pooled_scores(runs)),
+                 "report: ", RunFolder{options.run}.report().string(), '\n')};
 }
 
 }  // namespace

@@ -2,7 +2,6 @@
 
 #include <unistd.h>
 
-#include <atomic>
 #include <csignal>
 #include <ctime>
 
@@ -11,10 +10,11 @@
 namespace voxtrain {
 namespace {
 
-std::atomic<int> received_signal{0};
+std::stop_source signals;
 const std::time_t started_at = std::time(nullptr);
 
-void note_signal(int number) { received_signal = number; }
+/// The token is only ever polled, so this runs no callback, and merely sets a flag.
+void note_signal(int /*number*/) { signals.request_stop(); }
 
 }  // namespace
 
@@ -49,7 +49,7 @@ void catch_stop_signals() {
   }
 }
 
-int stop_signal() { return received_signal; }
+std::stop_token signal_token() { return signals.get_token(); }
 
 std::optional<double> allocation_seconds_left() {
   const auto end = environment_integer("SLURM_JOB_END_TIME");

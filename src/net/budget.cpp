@@ -64,7 +64,8 @@ double thickness_to_keep(const Structure& structure, int axis) {
 }
 
 /// A label loses Dice as its thickness comes to few voxels, and a longer run has more to lose. The
-/// score is a mean over the labels, so their harmonic mean is what counts; but none may vanish.
+/// score is a mean over the labels, so their harmonic mean is what counts; but none may vanish. At
+/// 16 GFLOP a sample, labels stay about 4 voxels thick, and the thinnest 1.75.
 Spacing most_coarsening_for(std::span<const Structure> structures, const Spacing& spacing,
                             double sample_flops) {
   const double scale = std::max(std::cbrt(sample_flops / 1e9), 2.0);
@@ -101,6 +102,7 @@ class Planner {
     for (int axis = 0; axis < 3; ++axis) {
       if (data.median_extent[axis] == 1) most_factors_[axis] = 1;
     }
+    // The heads tell all classes apart from the first stage's channels.
     const bool needs_width = data.classes > 2 * narrow_width || allowed_ >= flops_for_width;
     width_ = wide_width;
     if (!needs_width && !is_allowed(network_for(context_, data.spacing))) width_ = narrow_width;
@@ -209,8 +211,11 @@ double training_flops(const NetworkPlan& network) {
   return 3 * flops;
 }
 
+// Five minutes on two cores then afford 16 GFLOP, and a 128³ patch's 2.9 TFLOP takes some six hours
+// of an H100's nominal speed.
 double sample_flops_in_budget(double flops) { return std::sqrt(2.2e6 * flops); }
 
+// 100 GFLOP for each thousand steps of two samples.
 double sample_flops_in_samples(double samples) { return 5e7 * samples; }
 
 Fitted fit_to_budget(const NetworkPlan& planned, const DataShape& data,

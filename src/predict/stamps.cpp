@@ -38,11 +38,7 @@ void Journal::add(const std::string& stamp, const std::vector<float>& probabilit
 std::string Journal::read(const Path& folder) {
   std::set<std::string> lines;
   for (const Path& file : journal_files(folder)) {
-    const std::string text = read_text(file);
-    // Earlier releases wrote the file whole, and with no checksums.
-    const bool is_unsealed = file.filename() == journal_name && text.find('#') == std::string::npos;
-    for (const std::string& line : split(text, '\n')) {
-      if (is_unsealed) lines.insert(sealed(line));
+    for (const std::string& line : split(read_text(file), '\n')) {
       if (line == sealed(line.substr(0, line.rfind('\t')))) lines.insert(line);
     }
   }

@@ -1,6 +1,7 @@
 #include "messages.hpp"
 #include "lineage.hpp"
 #include "voxtrain/base/log.hpp"
+#include "voxtrain/train/train.hpp"
 
 namespace voxtrain {
 namespace {
@@ -21,6 +22,11 @@ void warn_of_trained_cases(const Run& run) {
     warn(
         "it is not known which cases these weights were trained on before; any that are "
         "validated now will flatter the score");
+}
+
+const char* reason_for(Stop stop) {
+  if (stop == Stop::signal) return "on a signal";
+  return stop == Stop::allocation ? "near the end of the allocation" : "as asked";
 }
 
 }  // namespace
@@ -44,7 +50,17 @@ void announce(const Run& run) {
   warn_of_trained_cases(run);
 }
 
-std::string finished_message(const Run& run, const RunFolder& folder) {
+std::string describe(const RunOutcome& run) {
+  const RunFolder& folder = run.folder;
+  if (run.was_finished)
+    return concat(folder.path.string(), " is already finished; its scores are in ",
+                  folder.summary().string(), '\n');
+  if (run.stop != Stop::no)
+    return concat("paused ", reason_for(run.stop),
+                  run.is_trained ? concat(" with ", run.validated, " of ", run.validation_cases,
+                                          " cases validated")
+                                 : concat(" after step ", run.steps),
+                  "; run the same command again to go on\n");
   std::string report;
   if (const std::optional<Evaluation>& evaluation = run.evaluation) {
     report = describe(evaluation->scores);
@@ -56,14 +72,6 @@ std::string finished_message(const Run& run, const RunFolder& folder) {
   }
   return concat(report, "model: ", folder.model().string(), "\nreport: ", folder.report().string(),
                 '\n');
-}
-
-std::string paused_message(const Run& run, Stop stop) {
-  const std::string where = run.is_trained()
-                                ? concat("with ", run.state.validation.done.size(), " of ",
-                                         run.validation_cases.size(), " cases validated")
-                                : concat("after step ", run.state.history.size());
-  return concat("paused ", reason_for(stop), ' ', where, "; run the same command again to go on\n");
 }
 
 }  // namespace voxtrain

@@ -1,12 +1,10 @@
-// What a run says of itself at its start and its end.
+// What a run says of itself at its start.
 #pragma once
 
-#include "votes.hpp"
+#include "run.hpp"
 
 namespace voxtrain {
 
 void announce(const Run& run);
-std::string finished_message(const Run& run, const RunFolder& folder);
-std::string paused_message(const Run& run, Stop stop);
 
 }  // namespace voxtrain

@@ -54,7 +54,7 @@ void compare_channels(const FromModel& parent, const std::vector<ChannelPlan>& s
 
 }  // namespace
 
-Path parent_path(const TrainOptions& options, const StoreIndex& store) {
+Path parent_path(const Invocation& options, const StoreIndex& store) {
   const Path& given = options.init_from;
   if (!std::filesystem::is_directory(given)) return given;
   const std::vector<Path> runs = list_runs(given.string());

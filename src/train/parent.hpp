@@ -7,7 +7,7 @@
 namespace voxtrain {
 
 /// `options.init_from`; or of a folder of folds, the run that held out the same fold.
-Path parent_path(const TrainOptions& options, const StoreIndex& store);
+Path parent_path(const Invocation& options, const StoreIndex& store);
 
 /// With its weights as they were trained.
 Model read_parent(const Path& path, const RunFolder& child, const StoreIndex& store);

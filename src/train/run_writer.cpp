@@ -2,6 +2,7 @@
 
 #include "run_writer.hpp"
 #include "voxtrain/base/log.hpp"
+#include "voxtrain/report/page.hpp"
 #include "voxtrain/run/find_checkpoint.hpp"
 #include "voxtrain/scores/score_files.hpp"
 
@@ -129,8 +130,9 @@ std::vector<RunFile> RunWriter::results_files(const Run& run, std::size_t comple
   Results results = run.results(complete_steps, is_final);
   results.provenance = options_.provenance;
   std::vector<RunFile> files{{folder_.results(), results_bytes(results)}};
-  if (options_.on_results)
-    std::ranges::move(options_.on_results(results), std::back_inserter(files));
+  events_.add(results);
+  if (results.is_final)
+    files.push_back({folder_.report(), bytes_of(report_page(folder_.name(), results))});
   if (is_final && run.evaluation)
     files.push_back({folder_.scores(), bytes_of(csv_of(run.evaluation->scores))});
   if (is_final) files.push_back({folder_.summary(), bytes_of(summary_text(results))});

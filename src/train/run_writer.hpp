@@ -1,6 +1,7 @@
 #pragma once
 
 #include "run.hpp"
+#include "voxtrain/report/events.hpp"
 #include "voxtrain/run/background_writer.hpp"
 #include "voxtrain/train/train.hpp"
 
@@ -10,7 +11,7 @@ namespace voxtrain {
 /// are collective unless they say otherwise.
 class RunWriter {
  public:
-  RunWriter(Cluster& cluster, const TrainOptions& options)
+  RunWriter(Cluster& cluster, const Invocation& options)
       : cluster_(cluster), options_(options), folder_{options.run} {}
 
   /// The newest sound checkpoint, if there is one.
@@ -49,8 +50,9 @@ class RunWriter {
                                      bool is_final = false);
 
   Cluster& cluster_;
-  const TrainOptions& options_;
+  const Invocation& options_;
   RunFolder folder_;
+  EventLog events_{folder_.events()};
   bool backup_is_behind_ = false;
   Stopwatch since_checkpoint_;
   Stopwatch since_results_;

@@ -11,7 +11,7 @@ namespace voxtrain {
 namespace {
 
 /// Returns whether they changed the run.
-bool apply_choices(Checkpoint& state, const TrainOptions& options, const StoreIndex& store,
+bool apply_choices(Checkpoint& state, const Invocation& options, const StoreIndex& store,
                    const Hardware& hardware) {
   const std::string folder = options.run.string();
   const double seconds = state.history.empty() ? 0 : state.history.back().seconds;
@@ -54,7 +54,7 @@ bool apply_choices(Checkpoint& state, const TrainOptions& options, const StoreIn
   return true;
 }
 
-Settings as_sibling(Settings sibling, const TrainOptions& options, const StoreIndex& store,
+Settings as_sibling(Settings sibling, const Invocation& options, const StoreIndex& store,
                     const Hardware& hardware) {
   Settings settings = resolve_settings(options.choices, store, hardware, FromCheckpoint{sibling});
   sibling.fold = settings.fold;
@@ -70,7 +70,7 @@ Settings as_sibling(Settings sibling, const TrainOptions& options, const StoreIn
   return settings;
 }
 
-Checkpoint new_run(Cluster& cluster, const TrainOptions& options, const StoreIndex& store,
+Checkpoint new_run(Cluster& cluster, const Invocation& options, const StoreIndex& store,
                    const Hardware& hardware) {
   const auto settings_from = [&](const Origin& origin) {
     return options.sibling ? as_sibling(*options.sibling, options, store, hardware)
@@ -116,7 +116,7 @@ void keep_to_edition(StoreIndex& store, const std::string& identity) {
        store.rows.size(), ", and --accept-changes would take in the rest");
 }
 
-Run start_run(Cluster& cluster, const TrainOptions& options, const StoreIndex& store,
+Run start_run(Cluster& cluster, const Invocation& options, const StoreIndex& store,
               const DeviceTraits& device, std::optional<Checkpoint> found) {
   const Hardware hardware{
       cluster.size(), device.is_gpu,

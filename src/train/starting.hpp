@@ -11,7 +11,7 @@ void keep_to_edition(StoreIndex& store, const std::string& identity);
 
 /// Collective. Goes on from `found`, with the choices that were made if they may be. Without it,
 /// the run is new, with the weights of `options.init_from` if that is given.
-Run start_run(Cluster& cluster, const TrainOptions& options, const StoreIndex& store,
+Run start_run(Cluster& cluster, const Invocation& options, const StoreIndex& store,
               const DeviceTraits& device, std::optional<Checkpoint> found);
 
 }  // namespace voxtrain

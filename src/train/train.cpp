@@ -139,7 +139,7 @@ struct Loop {
 
   Cluster& cluster;
   Device& device;
-  const TrainOptions& options;
+  const Invocation& options;
   const Workload& work;
   Run& run;
   RunWriter& writer;
@@ -155,8 +155,8 @@ struct Loop {
 
 }  // namespace
 
-TrainOutcome train(Cluster& cluster, Device& device, const TrainOptions& options,
-                   StoreIndex store) {
+RunOutcome train_run(Cluster& cluster, Device& device, const Invocation& options,
+                     StoreIndex store) {
   const RunFolder folder{options.run};
   RunWriter writer(cluster, options);
   Votes votes(cluster, writer, options.stop_after_seconds);
@@ -174,8 +174,7 @@ TrainOutcome train(Cluster& cluster, Device& device, const TrainOptions& options
   run.drops_specks = !options.keeps_all_components;
   if (writer.has_end_of(run)) {
     writer.close();
-    return {.report = concat(options.run.string(), " is already finished; its scores are in ",
-                             folder.summary().string(), '\n')};
+    return {.folder = folder, .was_finished = true};
   }
 
   announce(run);
@@ -195,8 +194,13 @@ TrainOutcome train(Cluster& cluster, Device& device, const TrainOptions& options
   }
   if (stop == Stop::no) writer.save_end(run);
   writer.close();
-  if (stop != Stop::no) return {ExitStatus::paused, paused_message(run, stop)};
-  return {.report = finished_message(run, folder)};
+  return {.folder = folder,
+          .stop = stop,
+          .steps = run.state.history.size(),
+          .is_trained = run.is_trained(),
+          .validated = run.state.validation.done.size(),
+          .validation_cases = run.validation_cases.size(),
+          .evaluation = stop == Stop::no ? run.evaluation : std::nullopt};
 }
 
 }  // namespace voxtrain

@@ -1,20 +1,16 @@
 #include <algorithm>
 
 #include "votes.hpp"
+#include "voxtrain/base/stopping.hpp"
 #include "voxtrain/cluster/launcher.hpp"
 
 namespace voxtrain {
-
-const char* reason_for(Stop stop) {
-  if (stop == Stop::signal) return "on a signal";
-  return stop == Stop::allocation ? "near the end of the allocation" : "as asked";
-}
 
 Vote Votes::mine() {
   constexpr double allocation_margin = 120;  // to finish a step and write a checkpoint
   Vote vote{.disk = writer_.status()};
   // The job may have other folds under way, on other ranks.
-  if (stop_signal() != 0) cluster_.call_halt();
+  if (StopScope::is_requested()) cluster_.call_halt();
   cluster_.progress();
   if (cluster_.is_halted()) {
     vote.stop = Stop::signal;

@@ -5,12 +5,6 @@
 
 namespace voxtrain {
 
-/// The later outweighs the earlier.
-enum class Stop : std::uint8_t { no, signal, stop_after, allocation };
-
-/// "on a signal"
-const char* reason_for(Stop stop);
-
 struct Vote {
   Stop stop = Stop::no;
   RunWriter::Status disk;

@@ -22,7 +22,7 @@ Sampler sampler_for(const Run& run, const Split& split) {
            settings.batch_size, split.box_of(patch, split.margin)}};
 }
 
-StepSpec step_for(const Cluster& cluster, const TrainOptions& options, const Settings& settings,
+StepSpec step_for(const Cluster& cluster, const Invocation& options, const Settings& settings,
                   const Sampler& sampler, const Split& split) {
   return {.network = settings.network,
           .optimiser = settings.recipe.optimiser,
@@ -35,7 +35,7 @@ StepSpec step_for(const Cluster& cluster, const TrainOptions& options, const Set
 }
 
 /// Collective. Says what it chose.
-Split share_samples(Cluster& cluster, Device& device, const TrainOptions& options, const Run& run) {
+Split share_samples(Cluster& cluster, Device& device, const Invocation& options, const Run& run) {
   if (run.is_trained()) return {};
   const Settings& settings = run.state.settings;
   const auto parts_for = [&](const std::function<bool(const Split&)>& fits) {
@@ -63,7 +63,7 @@ Split share_samples(Cluster& cluster, Device& device, const TrainOptions& option
 }
 
 /// Collective. This rank's step, with as many samples at a time as suit its replica's devices.
-StepSpec plan_step(Cluster& cluster, Device& device, const TrainOptions& options,
+StepSpec plan_step(Cluster& cluster, Device& device, const Invocation& options,
                    const Checkpoint& state, const Workload& work) {
   const int batch = state.settings.batch_size;
   StepSpec spec = step_for(cluster, options, state.settings, work.sampler, work.split);
@@ -75,8 +75,8 @@ StepSpec plan_step(Cluster& cluster, Device& device, const TrainOptions& options
 }
 
 /// The default is held to what an eighth of the rank's memory has room for.
-int choose_loader_threads(const Cluster& cluster, const TrainOptions& options,
-                          const Sampler& sampler, int samples, bool is_streamed, bool on_gpu) {
+int choose_loader_threads(const Cluster& cluster, const Invocation& options, const Sampler& sampler,
+                          int samples, bool is_streamed, bool on_gpu) {
   if (options.loader_threads) return *options.loader_threads;
   const std::int64_t room = cluster.node_memory() / cluster.node_size() / 8;
   int threads = default_loader_threads(sampler.store(), is_streamed, on_gpu, options.cores);
@@ -86,7 +86,7 @@ int choose_loader_threads(const Cluster& cluster, const TrainOptions& options,
 
 }  // namespace
 
-Workload::Workload(Cluster& cluster, Device& device, const TrainOptions& options, const Run& run)
+Workload::Workload(Cluster& cluster, Device& device, const Invocation& options, const Run& run)
     : split(share_samples(cluster, device, options, run)), sampler(sampler_for(run, split)) {
   // Planned before the store is loaded, so that a step that cannot fit is refused at once, and
   // again after, with the memory that is really left.

@@ -10,7 +10,7 @@ namespace voxtrain {
 /// What one rank trains with, fitted to its device and its memory.
 struct Workload {
   /// Collective. Divides the ranks, and opens the store's cases.
-  Workload(Cluster& cluster, Device& device, const TrainOptions& options, const Run& run);
+  Workload(Cluster& cluster, Device& device, const Invocation& options, const Run& run);
 
   /// What the sampler draws from.
   [[nodiscard]] const CaseSource& samples() const { return coarse ? *coarse : *source; }

@@ -1,4 +1,4 @@
-// Notes, warnings and progress, on standard error.
+// Notes, warnings and progress. They go to the sink of log_sink.hpp.
 #pragma once
 
 #include <cstdint>
@@ -9,26 +9,7 @@
 
 namespace voxtrain {
 
-enum class ProgressStyle : std::uint8_t { bar, lines, none };
-
-/// Called once at start-up. A process that is not `speaking` prints nothing through this header.
-void configure_log(bool speaking, ProgressStyle style);
-
 bool progress_is_a_bar();
-
-/// While it lives, this process speaks or not as told, and begins each line with `prefix`. Progress
-/// comes in lines, since others may be speaking too.
-class LogScope {
- public:
-  LogScope(bool speaking, std::string prefix);
-  LogScope(const LogScope&) = delete;
-  LogScope& operator=(const LogScope&) = delete;
-  ~LogScope();
-
- private:
-  bool was_speaking_;
-  ProgressStyle style_before_;
-};
 
 void log_line(const std::string& line);
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include <optional>
-#include <string>
+#include <stop_token>
 
 #include "voxtrain/cluster/cluster.hpp"
 
@@ -14,11 +14,9 @@ void check_launch(const Cluster& cluster);
 /// Whether a person is probably watching standard error.
 bool is_watched();
 
-/// From now on, USR1, TERM and INT only set a flag. A second INT ends the process.
+/// From now on, USR1, TERM and INT only stop `signal_token`. A second INT ends the process.
 void catch_stop_signals();
-
-/// The number of the signal that arrived, or 0.
-int stop_signal();
+std::stop_token signal_token();
 
 /// Until Slurm ends the job, where it says so.
 std::optional<double> allocation_seconds_left();

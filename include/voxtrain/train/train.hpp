@@ -1,6 +1,5 @@
 #pragma once
 
-#include <functional>
 #include <optional>
 
 #include "voxtrain/graph/device.hpp"
@@ -9,7 +8,7 @@
 
 namespace voxtrain {
 
-/// What may differ from one invocation of a run to the next.
+/// What the user asks for. All but the choices may differ from one invocation of a run to the next.
 struct TrainOptions {
   Path store;
   Path run;
@@ -18,12 +17,10 @@ struct TrainOptions {
   Choices choices;
   bool pretrains = false;
   bool accept_changes = false;
-  DType precision = DType::f32;
   std::optional<int> micro_batch;
   std::optional<int> split;
   LoadOptions loading;
   std::optional<int> loader_threads;
-  int cores = 1;
   Length checkpoint_every{.seconds = 600};
   /// Without it, after each fifth of the schedule where that costs little. Zero is never.
   std::optional<Length> validate_every;
@@ -35,19 +32,35 @@ struct TrainOptions {
   bool profiles = false;
   bool draws_pictures = true;  ///< of patients' slices, in results.h5 and the report
   Scrutiny scrutiny;
-  /// Of another fold of the same experiment, which a new run follows as if it had begun with them.
-  std::optional<Settings> sibling;
-  Provenance provenance;
-  /// Called on rank 0 whenever results.h5 is written. It may add files to be written after it.
-  std::function<std::vector<RunFile>(const Results&)> on_results;
 };
 
-struct TrainOutcome {
-  ExitStatus status = ExitStatus::done;
-  std::string report;  ///< for standard output
+/// The options, with what has been decided for them.
+struct Invocation : TrainOptions {
+  DType precision = DType::f32;
+  int cores = 1;
+  Provenance provenance;
+  /// Of another fold of the same experiment, which a new run follows as if it had begun with them.
+  std::optional<Settings> sibling;
+};
+
+/// Why a run pauses. The later outweighs the earlier.
+enum class Stop : std::uint8_t { no, signal, stop_after, allocation };
+
+struct RunOutcome {
+  RunFolder folder;
+  Stop stop = Stop::no;
+  bool was_finished = false;  ///< before this invocation, which so has nothing more to tell
+  std::size_t steps = 0;      ///< over all invocations
+  bool is_trained = false;
+  std::size_t validated = 0;
+  std::size_t validation_cases = 0;
+  std::optional<Evaluation> evaluation;  ///< the final one, if it has ended and held cases out
 };
 
 /// Collective. Starts or resumes a run, and takes it to its end or to a pause.
-TrainOutcome train(Cluster& cluster, Device& device, const TrainOptions& options, StoreIndex store);
+RunOutcome train_run(Cluster& cluster, Device& device, const Invocation& options, StoreIndex store);
+
+/// Its scores and files, or where it has paused.
+std::string describe(const RunOutcome& outcome);
 
 }  // namespace voxtrain

@@ -9,7 +9,7 @@
 #include <thread>
 
 #include "voxtrain/base/host.hpp"
-#include "voxtrain/cluster/launcher.hpp"
+#include "voxtrain/base/stopping.hpp"
 
 namespace voxtrain {
 namespace {
@@ -156,7 +156,7 @@ bool S3Connection::should_try_again(int attempts, double seconds) {
   if (since_giving_up_ && since_giving_up_->seconds() < patience_seconds_) return false;
   const double patience =
       has_answered_ ? patience_seconds_ : std::min(patience_seconds_, first_patience_seconds);
-  if (seconds < patience && (stop_signal() == 0 || attempts < 6)) return true;
+  if (seconds < patience && (!StopScope::is_requested() || attempts < 6)) return true;
   since_giving_up_.emplace();
   return false;
 }

@@ -1,4 +1,4 @@
-#include "descriptions.hpp"
+#include "inspect_files.hpp"
 
 #include <iomanip>
 

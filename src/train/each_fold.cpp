@@ -1,8 +1,10 @@
-#include "folds.hpp"
+#include "voxtrain/train/each_fold.hpp"
 
-#include "folds_folder.hpp"
 #include "voxtrain/base/log.hpp"
+#include "voxtrain/base/log_sink.hpp"
 #include "voxtrain/report/page.hpp"
+#include "voxtrain/run/folds_folder.hpp"
+#include "voxtrain/run/folds_summary.hpp"
 #include "voxtrain/scores/score_files.hpp"
 #include "voxtrain/scores/scores_json.hpp"
 
@@ -10,8 +12,8 @@ namespace voxtrain {
 namespace {
 
 /// Collective.
-TrainOptions options_of_fold(Cluster& crew, TrainOptions options, const std::vector<int>& folds,
-                             int fold, double seconds_so_far) {
+Invocation options_of_fold(Cluster& crew, Invocation options, const std::vector<int>& folds,
+                           int fold, double seconds_so_far) {
   const FoldsFolder folder{options.run};
   const std::string sibling = crew.from_root([&] {
     const std::optional<Settings> begun = folder.settings(folds);
@@ -47,55 +49,28 @@ std::string open_folder(const FoldsFolder& folder, const std::vector<int>& folds
   return init_from;
 }
 
-std::string pool_folds(const Path& folder, const std::vector<int>& folds) {
+std::vector<FinishedRun> pool_folds(const Path& folder, const std::vector<int>& folds) {
   std::vector<Path> folders;
   for (const int fold : folds) folders.push_back(FoldsFolder{folder}.run_of(fold).path);
-  const std::vector<FinishedRun> runs = read_folds(folders);
+  std::vector<FinishedRun> runs = read_folds(folders);
   const Scores scores = pooled_scores(runs);
-  const Description listed = describe_folds(runs);
   write_score_files(folder, scores, true);
-  const Path report = write_pooled_report(folder, runs);
+  const RunFolder place{folder};
+  write_atomically(place.report(), report_page(place.name(), pooled_results(runs), runs));
   Json summary = json_of(scores);
   summary.update(pooled_entries(runs));
-  write_atomically(RunFolder{folder}.summary(), json_text(summary));
-  return concat(listed.text, '\n', describe(scores), "report: ", report.string(), '\n');
+  write_atomically(place.summary(), json_text(summary));
+  return runs;
 }
 
 }  // namespace
 
-Description describe_folds(std::span<const FinishedRun> runs) {
-  Description listed{.json = Json::array()};
-  for (const auto& [folder, results, scores] : runs) {
-    const Metric metric = headline_metric(results.settings.network.task);
-    listed.json.push_back({{"run", folder.string()},
-                           {"fold", results.settings.fold},
-                           {"cases", counted_cases(scores)},
-                           {metric.key, headline(scores)}});
-    listed.text +=
-        concat("fold ", results.settings.fold, ": ", metric.title, ' ', show({headline(scores)}, 4),
-               " over ", counted(counted_cases(scores), "case"), ", in ", folder.string(), '\n');
-  }
-  return listed;
-}
-
-Json pooled_entries(std::span<const FinishedRun> runs) {
-  Json json{{"runs", describe_folds(runs).json}};
-  if (const auto all = pooled_results(runs).evaluation; all && !all->raw_dice.empty())
-    json.update({{"keep_largest", all->keep_largest}, {"raw_mean_dice", all->raw_score}});
-  return json;
-}
-
-Path write_pooled_report(const Path& folder, std::span<const FinishedRun> runs) {
-  const RunFolder place{folder};
-  write_atomically(place.report(), report_page(place.name(), pooled_results(runs), runs));
-  return place.report();
-}
-
-TrainOutcome train_each_fold(Cluster& cluster, Cluster& crew, int crews,
-                             const std::vector<int>& folds, const TrainOptions& options,
-                             const TrainFold& train_fold) {
+FoldsOutcome train_folds(Cluster& cluster, Cluster& crew, Device& device, const Invocation& options,
+                         const StoreIndex& store) {
+  const std::vector<int> folds = folds_of(store);
+  const int crews = cluster.size() / crew.size();
   const FoldsFolder folder{options.run};
-  TrainOptions common = options;
+  Invocation common = options;
   common.init_from = cluster.from_root(
       [&] { return open_folder(folder, folds, options.init_from, options.accept_changes); });
   note(counted(std::ssize(folds), "fold"), ", ", crews, " at a time, on ",
@@ -106,12 +81,12 @@ TrainOutcome train_each_fold(Cluster& cluster, Cluster& crew, int crews,
   ExitStatus status = ExitStatus::done;
   for (std::size_t turn = cluster.rank() / crew.size();
        turn < folds.size() && status == ExitStatus::done; turn += crews) {
-    const LogScope scope(crew.is_root(), concat("fold ", folds[turn], ": "));
+    const LogScope scope(concat("fold ", folds[turn], ": "), crew.is_root());
     try {
-      const TrainOutcome outcome =
-          train_fold(options_of_fold(crew, common, folds, folds[turn], clock.seconds()));
-      status = outcome.status;
-      note(status == ExitStatus::done ? "finished" : trimmed(outcome.report));
+      const RunOutcome outcome = train_run(
+          crew, device, options_of_fold(crew, common, folds, folds[turn], clock.seconds()), store);
+      if (outcome.stop != Stop::no) status = ExitStatus::paused;
+      note(outcome.stop == Stop::no ? "finished" : trimmed(describe(outcome)));
     } catch (const SharedError& error) {
       status = error.status;
       if (crews > 1)
@@ -134,9 +109,9 @@ TrainOutcome train_each_fold(Cluster& cluster, Cluster& crew, int crews,
   if (!failures.empty())
     throw SharedError(failures.front(),
                       any_is(ExitStatus::usage) ? ExitStatus::usage : ExitStatus::failed);
-  if (any_is(ExitStatus::paused))
-    return {ExitStatus::paused, "paused; run the same command again to go on\n"};
-  return {.report = cluster.from_root([&] { return pool_folds(folder.path, folds); })};
+  FoldsOutcome outcome{any_is(ExitStatus::paused)};
+  if (!outcome.is_paused) cluster.on_root([&] { outcome.runs = pool_folds(folder.path, folds); });
+  return outcome;
 }
 
 }  // namespace voxtrain

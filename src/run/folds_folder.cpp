@@ -1,4 +1,4 @@
-#include "folds_folder.hpp"
+#include "voxtrain/run/folds_folder.hpp"
 
 #include <algorithm>
 

@@ -1,0 +1,41 @@
+#include "voxtrain/api/export.hpp"
+
+#include "voxtrain/base/log.hpp"
+#include "voxtrain/model/bundle.hpp"
+#include "voxtrain/run/folds_folder.hpp"
+
+namespace voxtrain::api {
+
+DataPlan export_models(const ExportOptions& options) {
+  const Path& output = options.output;
+  require<UsageError>(options.is_bundle != (lower_case(output.extension().string()) == ".onnx"),
+                      output.string(),
+                      ": give a name that ends in .onnx, or a folder and --bundle");
+  const std::vector<Path> runs = runs_named(options.runs, options.scrutiny);
+  const std::vector<Model> models = read_ensemble(options.takes_best ? best_of(runs) : runs);
+  if (runs.size() > 1) note("an ensemble of ", join(runs, ", "));
+  if (const std::vector<SpeckRule> specks = common_specks(models);
+      options.is_bundle && !specks.empty())
+    note("the bundle drops the specks of label ", join(values_of(specks), ", "),
+         ", as `predict` does");
+  std::map<Path, std::string> files;
+  if (options.is_bundle) {
+    const std::string name =
+        (std::filesystem::absolute(output) / "").lexically_normal().parent_path().filename();
+    for (auto& [file, bytes] : bundle_files(models, name, options.order))
+      files[output / file] = std::move(bytes);
+  } else {
+    files[output] = onnx_bytes(models, options.order);
+  }
+  for (const auto& [file, bytes] : files) {
+    if (std::filesystem::exists(file) && read_text(file) != bytes)
+      check_replaceable(file, options.overwrite);
+  }
+  for (const auto& [file, bytes] : files) {
+    if (file.has_parent_path()) make_folder(file.parent_path());
+    write_atomically(file, bytes);
+  }
+  return models.front().plan;
+}
+
+}  // namespace voxtrain::api

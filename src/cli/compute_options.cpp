@@ -1,0 +1,57 @@
+#include "compute_options.hpp"
+
+namespace voxtrain {
+
+Options compute_options() {
+  return {{"device", "NAME", "auto, cpu or cuda"},
+          {"precision", "NAME", "auto, bf16 or fp32; auto is bf16 where the hardware has it"},
+          {"threads", "N", "for each rank (its share of the node's cores)"},
+          {"deterministic", "", "on a GPU, use only engines that repeat bit for bit, untimed"},
+          {"no-capture", "", "on a GPU, launch each kernel instead of replaying a CUDA graph"},
+          {"engine-cache", "FILE",
+           "that keeps cuDNN's fastest engines, or none (in ~/.cache/voxtrain)"},
+          {"share-gpu", "", "let a node's ranks share a GPU; only for checking NCCL on one card"}};
+}
+
+Options network_options() {
+  return {{"patch-size", "ZxYxX", "instead of the planned patch, such as 40x56x40 or 256x256"},
+          {"channels", "LIST", "a width for each stage, such as 32,64,128,256"},
+          {"model", "NAME",
+           "unet, resunet or unet2d for masks; resnet for whole scans (unet, or resnet)"}};
+}
+
+std::optional<int> split_from(const Arguments& arguments) {
+  const std::string text = lower_case(arguments.text("split").value_or("auto"));
+  if (text == "auto") return std::nullopt;
+  const std::int64_t parts = parse_integer(text).value_or(0);
+  if (parts < 1 || parts > most_parts)
+    arguments.reject("split", concat("auto, or from 1 to ", most_parts, " ranks"));
+  return static_cast<int>(parts);
+}
+
+NetworkOverrides network_overrides(const Arguments& arguments) {
+  std::vector<std::string> names;
+  for (const ArchitectureTraits& known : architectures) names.emplace_back(known.name);
+  names.emplace_back("unet2d");
+  const auto model = arguments.choice("model", names);
+  const bool is_flat = model == "unet2d";
+  return {arguments.extent("patch-size"), arguments.counts("channels"),
+          is_flat ? Architecture::unet : architecture_named(model.value_or("")), is_flat};
+}
+
+api::ComputeOptions compute_from(const Arguments& arguments) {
+  api::ComputeOptions options{.threads = arguments.count("threads"),
+                              .is_deterministic = arguments.flag("deterministic"),
+                              .captures = !arguments.flag("no-capture"),
+                              .engine_cache = arguments.text("engine-cache"),
+                              .shares_gpu = arguments.flag("share-gpu")};
+  if (options.engine_cache == "none") options.engine_cache = Path();
+  if (const auto name = arguments.choice("device", {"auto", "cpu", "cuda"}); name && name != "auto")
+    options.device = name == "cpu" ? api::DeviceKind::cpu : api::DeviceKind::cuda;
+  if (const auto name = arguments.choice("precision", {"auto", "bf16", "fp32"});
+      name && name != "auto")
+    options.precision = name == "bf16" ? DType::bf16 : DType::f32;
+  return options;
+}
+
+}  // namespace voxtrain

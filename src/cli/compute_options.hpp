@@ -1,0 +1,22 @@
+// The options that several commands share: where and how to compute, and with which network.
+#pragma once
+
+#include "command.hpp"
+#include "voxtrain/api/compute.hpp"
+#include "voxtrain/net/plan.hpp"
+
+namespace voxtrain {
+
+Options compute_options();
+Options network_options();
+
+inline constexpr Option split_option{
+    "split", "N", "ranks that share each sample, or auto: as memory or the batch need (auto)"};
+/// Nothing for auto.
+std::optional<int> split_from(const Arguments& arguments);
+
+NetworkOverrides network_overrides(const Arguments& arguments);
+
+api::ComputeOptions compute_from(const Arguments& arguments);
+
+}  // namespace voxtrain
