@@ -3,7 +3,7 @@
 #include "load_options.hpp"
 #include "voxtrain/base/host.hpp"
 #include "voxtrain/plan/json.hpp"
-#include "voxtrain/run/recipe.hpp"
+#include "voxtrain/train/default_recipes.hpp"
 
 #include <numeric>
 

@@ -1,7 +1,7 @@
 #include "step_options.hpp"
 
 #include "compute_options.hpp"
-#include "voxtrain/run/recipe.hpp"
+#include "voxtrain/train/default_recipes.hpp"
 
 namespace voxtrain {
 

@@ -1,10 +1,12 @@
+#include "voxtrain/train/resolve_settings.hpp"
+
 #include <algorithm>
 #include <cmath>
 
 #include "voxtrain/net/memory_budget.hpp"
 #include "voxtrain/run/pooling.hpp"
-#include "voxtrain/run/settings.hpp"
 #include "voxtrain/store/window_view.hpp"
+#include "voxtrain/train/default_recipes.hpp"
 
 namespace voxtrain {
 namespace {

@@ -4,6 +4,7 @@
 
 #include "voxtrain/model/model.hpp"
 #include "voxtrain/run/run_files.hpp"
+#include "voxtrain/store/index.hpp"
 
 namespace voxtrain {
 

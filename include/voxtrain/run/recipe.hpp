@@ -4,7 +4,6 @@
 
 #include "voxtrain/feed/augmentation.hpp"
 #include "voxtrain/graph/ops.hpp"
-#include "voxtrain/store/index.hpp"
 
 namespace voxtrain {
 
@@ -44,29 +43,5 @@ struct Recipe {
   /// short run would make a long one forget.
   [[nodiscard]] double length_factor(double steps) const;
 };
-
-/// Beyond this, a larger batch hardly saves a step.
-constexpr int most_useful_batch = 64;
-
-/// For a default schedule of masks: in hundreds, from a thousand to nnU-Net's number.
-std::int64_t round_steps(double steps);
-
-/// A recipe's own batch, and the rate and length that go with it.
-struct Schedule {
-  int batch = 1;
-  double learning_rate = 0;
-  std::int64_t steps = 0;
-
-  /// How many of its own steps one with another batch stands for.
-  [[nodiscard]] double worth_of(int other) const;
-  /// With k times the batch, the rate grows by √k, to at most fourfold. The steps fall by k up to
-  /// k = 8, and beyond that by √(8k), since very large batches learn less from each sample.
-  [[nodiscard]] Schedule at_batch(int other) const;
-};
-
-/// `name` is "fast" or "nnunet".
-/// `visits` is how often the run will draw each case.
-Recipe make_recipe(const std::string& name, const DataPlan& plan, double visits = 0);
-Schedule schedule_of(const std::string& name, const StoreIndex& store, const Extent& patch);
 
 }  // namespace voxtrain

@@ -5,6 +5,7 @@
 #include "voxtrain/graph/device.hpp"
 #include "voxtrain/run/run_files.hpp"
 #include "voxtrain/store/case_source.hpp"
+#include "voxtrain/train/resolve_settings.hpp"
 
 namespace voxtrain {
 
