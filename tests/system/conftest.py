@@ -4,15 +4,21 @@ A test may be skipped only for one of NEEDS, through `need` here or NEEDS() in C
 VOXTRAIN_TEST_NEEDS, a list with commas, says that the need is met, the test fails instead.
 """
 
+import csv
+import gzip
+import json
 import os
 import shutil
 import subprocess
 import time
 from pathlib import Path
 
+import h5py
 import nibabel
 import numpy as np
 import pytest
+
+pytest.register_assert_rewrite("contour_files", "dicom_files", "picture_files")
 
 NEEDS = {
     "chromium": "Chromium",
@@ -30,6 +36,9 @@ PROMISED = set(os.environ.get("VOXTRAIN_TEST_NEEDS", "").split(",")) - {""}
 
 ROOT = Path(__file__).resolve().parents[2]
 TINY = ["--channels", "4,8", "--batch-size", "2", "--precision", "fp32", "--threads", "1"]
+FP32 = ["--precision", "fp32"]
+SHORT = ["--steps", 40, *TINY]
+GROUPS = ["p0", "p1", "p2", "p3", "p4", "p5", "P 3", "p7", "p7", "p9"]
 
 os.environ.update(
     AWS_EC2_METADATA_DISABLED="true",
@@ -103,6 +112,50 @@ def save_scan(path, values, spacing=(1, 1, 1)):
     path.parent.mkdir(parents=True, exist_ok=True)
     nibabel.save(nibabel.Nifti1Image(values.T, np.diag([*spacing[::-1], 1])), path)
     return path
+
+
+def ranks(count):
+    return ["mpirun", "-n", count, "--oversubscribe", "voxtrain"]
+
+
+def read_json(*words):
+    return json.loads(run("voxtrain", *words, "--json"))
+
+
+def losses_of(folder):
+    with h5py.File(folder / "results.h5") as results:
+        return results["train/loss"][:]
+
+
+def write_manifest(path, phantoms, rows, **columns):
+    images, masks = (sorted((phantoms / part).iterdir()) for part in ("imagesTr", "labelsTr"))
+    table = {"case": [f"c{i}" for i in range(len(images))], "image": images, "mask": masks}
+    table = {name: cells for name, cells in (table | columns).items() if cells}
+    with path.open("w") as file:
+        csv.writer(file).writerows([table, *([cells[i] for cells in table.values()] for i in rows)])
+    return path
+
+
+def fold_by_case(store):
+    return {
+        case: i
+        for i, fold in enumerate(read_json("inspect", store)["folds"])
+        for case in fold["val"]
+    }
+
+
+def legible(file):
+    """All that a reader could get out of a file, even where that is compressed."""
+    content = file.read_bytes()
+    if file.suffix == ".gz":
+        return gzip.decompress(content)
+    if file.suffix == ".h5":
+        with h5py.File(file) as opened:
+            names = []
+            opened.visit(names.append)
+            packed = (opened[name] for name in names if getattr(opened[name], "compression", None))
+            return content + b"".join(dataset[...].tobytes() for dataset in packed)
+    return content
 
 
 def wait_until(condition, describe=str):

@@ -6,9 +6,9 @@ import shlex
 import shutil
 
 import pydicom
-from conftest import ROOT, TINY, run
-from test_contours import box, write_rtstruct, write_scan
-from test_dicom import write_series
+from conftest import ROOT, TINY, legible, run
+from contour_files import box, write_rtstruct, write_scan
+from dicom_files import write_series
 
 
 def test_the_page_goes_from_an_export_to_an_rtstruct(real_scans, tmp_path):
@@ -30,7 +30,7 @@ def test_the_page_goes_from_an_export_to_an_rtstruct(real_scans, tmp_path):
     assert (ours.PatientName, ours.StructureSetROISequence[0].ROIName) == ("Secret^Name", "tumour")
     assert len(ours.ROIContourSequence[0].ContourSequence) > 0
     kept = [tmp_path / "cases.csv", *tmp_path.glob("store/*.*"), *tmp_path.glob("run/*.*")]
-    for content in [log.encode(), *(file.read_bytes() for file in kept)]:
+    for content in [log.encode(), *map(legible, kept)]:
         assert b"ecret" not in content
 
 

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 import scipy.io
 from conftest import TINY, refused, run, save_scan
-from test_dicom import converted
+from dicom_files import converted
 
 IMAGES = np.random.default_rng(0).integers(1, 100, (6, 8, 9, 10))
 MASKS = IMAGES > 70

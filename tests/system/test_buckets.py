@@ -10,9 +10,8 @@ import boto3
 import h5py
 import minio
 import pytest
-from conftest import TINY, need, refused, run, wait_until
+from conftest import TINY, need, refused, run, wait_until, write_manifest
 from proxy import Proxy
-from test_folds import write_manifest
 
 URL = "s3://scans/site=a b/é store"
 SCHEDULE = [*TINY, "--device", "cpu", "--steps", 12, "--patch-size", 16, "--recipe", "nnunet"]

@@ -8,8 +8,18 @@ import h5py
 import nibabel
 import numpy as np
 import pytest
-from conftest import ROOT, refused, run
-from test_folds import GROUPS, SHORT, fold_by_case, losses_of, ranks, read_json, write_manifest
+from conftest import (
+    GROUPS,
+    ROOT,
+    SHORT,
+    fold_by_case,
+    losses_of,
+    ranks,
+    read_json,
+    refused,
+    run,
+    write_manifest,
+)
 
 
 @pytest.fixture

@@ -8,10 +8,9 @@ import numpy as np
 import pydicom
 import pytest
 from conftest import refused, run
+from contour_files import CT, PET, UNEVEN, areas, as_mask, as_pixels, place, write_stack
+from dicom_files import item
 from PIL import Image
-from test_contour_geometry import CT, PET, UNEVEN, areas, place, write_stack
-from test_contours import as_mask, as_pixels
-from test_dicom_values import item
 
 
 def source(instance):

@@ -5,78 +5,20 @@ import numpy as np
 import pydicom
 import pytest
 from conftest import refused, run
-from test_contours import describe
-from test_dicom import write_series
-from test_dicom_values import item
+from contour_files import (
+    PET,
+    UNEVEN,
+    areas,
+    column,
+    outline,
+    place,
+    square,
+    write_drawing,
+    write_stack,
+)
+from dicom_files import item
 
-CT, PET = "1.4.1", "1.4.2"
 EVEN = range(0, 48, 3)
-UNEVEN = [0, 3, 6, 9, 12, 18, 24, 30, 36, 42]
-
-
-def write_stack(folder, levels, series=CT, axes=None, pixel=1, corner=(0, 0)):
-    """`axes` are the directions of a row, of a column and of the stack."""
-    axes = np.eye(3) if axes is None else axes
-
-    def change(image, index):
-        image.set_pixel_data(np.zeros((24, 24), "i2"), "MONOCHROME2", 16)
-        image.SOPInstanceUID = image.file_meta.MediaStorageSOPInstanceUID = f"{series}.{index}"
-        image.ImagePositionPatient = list(np.round([*corner, levels[index]] @ axes, 8))
-        image.ImageOrientationPatient = list(np.round(axes[:2].ravel(), 10))
-        image.update({"PixelSpacing": [pixel, pixel], "FrameOfReferenceUID": "1.2.5"})
-
-    write_series(folder, levels, change, series)
-    return folder
-
-
-def outline(corners, level, kind="CLOSED_PLANAR", axes=None, image=None, **tags):
-    points = np.c_[corners, np.full(len(corners), level)] @ (np.eye(3) if axes is None else axes)
-    if image is not None:
-        tags["ContourImageSequence"] = [item(ReferencedSOPInstanceUID=f"{CT}.{image}")]
-    return item(ContourGeometricType=kind, ContourData=list(points.round(8).ravel()), **tags)
-
-
-def square(low, high):
-    return [(low, low), (high, low), (high, high), (low, high)]
-
-
-def column(levels, **tags):
-    return [outline(square(7.5, 17.5), level, **tags) for level in levels]
-
-
-def write_drawing(folder, structures, listed=(), roi=None, **tags):
-    """Drawn on the CT, whose images it has `listed`."""
-    images = [item(ReferencedSOPInstanceUID=f"{CT}.{index}") for index in listed]
-    study = item(
-        RTReferencedSeriesSequence=[item(SeriesInstanceUID=CT, ContourImageSequence=images)]
-    )
-    item(
-        SOPClassUID=pydicom.uid.RTStructureSetStorage,
-        SOPInstanceUID="1.2.7",
-        ReferencedFrameOfReferenceSequence=[item(RTReferencedStudySequence=[study])],
-        StructureSetROISequence=[
-            item(ROINumber=number, ROIName=name) for number, name in enumerate(structures)
-        ],
-        ROIContourSequence=[
-            item(ReferencedROINumber=number, ContourSequence=outlines, **(roi or {}))
-            for number, outlines in enumerate(structures.values())
-        ],
-        **tags,
-    ).save_as(folder / "rs.dcm", enforce_file_format=True, implicit_vr=True)
-    return folder / "rs.dcm"
-
-
-def place(file, scan, name="a"):
-    """The mask of one structure, and all that was said."""
-    labels = describe(file.with_name("d.json"), {"background": 0, name: 1})
-    output = file.with_name("m.nii")
-    command = ["voxtrain", "convert", file, output, "--like", scan, "--overwrite", *labels]
-    log = run(*command, with_errors=True)
-    return nibabel.load(output, mmap=False), log
-
-
-def areas(mask):
-    return mask.get_fdata().sum((0, 1)).astype(int).tolist()
 
 
 def nifti_copy(scan):

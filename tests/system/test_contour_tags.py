@@ -9,8 +9,7 @@ import numpy as np
 import pydicom
 import pytest
 from conftest import TINY, refused, run
-from test_contour_geometry import column, write_drawing
-from test_contours import describe, installed, write_scan
+from contour_files import column, describe, installed, write_drawing, write_scan
 
 JAPANESE = ["", "ISO 2022 IR 87"]
 KOREAN = ["", "ISO 2022 IR 149"]

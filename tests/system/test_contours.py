@@ -10,22 +10,23 @@ import numpy as np
 import pydicom
 import pytest
 import SimpleITK
-from conftest import TINY, need, refused, run
-from test_dicom import converted, write_series
-from test_dicom_values import item
-
-FRAME = "1.2.5"
+from conftest import TINY, refused, run
+from contour_files import (
+    as_mask,
+    as_pixels,
+    box,
+    describe,
+    installed,
+    write_rtstruct,
+    write_scan,
+)
+from dicom_files import converted
 
 
 def reference(file, folder):
     """Read by another library, in the orientation that `convert` writes."""
     SimpleITK.WriteImage(SimpleITK.ReadImage(file), folder / "reference.nii")
     return nibabel.as_closest_canonical(nibabel.load(folder / "reference.nii")).get_fdata()
-
-
-def as_mask(contours, scan, folder, *options):
-    run("voxtrain", "convert", contours, folder / "m.nii", "--like", scan, "--overwrite", *options)
-    return nibabel.as_closest_canonical(nibabel.load(folder / "m.nii")).get_fdata()
 
 
 @pytest.mark.parametrize("modality", ["CT", "PET"])
@@ -65,48 +66,6 @@ def test_a_real_seg_equals_its_masks(real_scans, tmp_path, name, scan, twins):
         assert sorted(map(np.ndarray.tobytes, layers)) == sorted(map(np.ndarray.tobytes, expected))
 
 
-def write_scan(folder, seed=0, depths=range(0, 18, 3), shear=0):
-    """Noise, on whole DICOM objects."""
-    noise = np.random.default_rng(seed).integers(-900, 900, (6, 9, 8), "i2")
-
-    def change(image, index):
-        image.set_pixel_data(noise[index], "MONOCHROME2", 16)
-        image.ImagePositionPatient[1] = round(20 + shear * depths[index], 3)
-        image.update({"FrameOfReferenceUID": FRAME, "StudyInstanceUID": "1.2.6", "StudyID": "1"})
-        image.update({"SpecificCharacterSet": "ISO_IR 100", "PatientName": "Secret^Zoë"})
-        image.update({"PatientBirthDate": "", "PatientSex": "", "StudyTime": "1200"})
-        image.update({"AccessionNumber": "", "SliceThickness": 3})
-
-    return [pydicom.dcmread(file) for file in write_series(folder, depths, change, f"1.3.{seed}")]
-
-
-def box(rows, columns, depth):
-    """An outline around those pixels of `write_scan`."""
-    (top, bottom), (left, right) = np.subtract([rows, columns], 0.5)
-    corners = [(top, left), (top, right), (bottom, right), (bottom, left)]
-    return [value for y, x in corners for value in (10 + 0.5 * x, 20 + 2 * y, depth)]
-
-
-def write_rtstruct(file, frame=FRAME, **structures):
-    rtstruct = item(SOPClassUID=pydicom.uid.RTStructureSetStorage, SOPInstanceUID="1.2.7")
-    rtstruct.update({"Modality": "RTSTRUCT", "StructureSetROISequence": []})
-    rtstruct.ROIContourSequence = []
-    for number, (name, outlines) in enumerate(structures.items(), 1):
-        rtstruct.StructureSetROISequence.append(
-            item(ROINumber=number, ROIName=name, ReferencedFrameOfReferenceUID=frame)
-        )
-        contours = [item(ContourGeometricType="CLOSED_PLANAR", ContourData=one) for one in outlines]
-        rtstruct.ROIContourSequence.append(
-            item(ReferencedROINumber=number, ContourSequence=contours)
-        )
-    rtstruct.save_as(file, enforce_file_format=True, implicit_vr=True)
-    return file
-
-
-def as_pixels(values):
-    return values[::-1, ::-1].T
-
-
 def test_holes_islands_and_outlines_from_a_thicker_series(tmp_path):
     write_scan(tmp_path / "scan")
     rings = [box((i, 9 - i), (i, 8 - i), depth) for i in (1, 2, 3) for depth in (1.5, 7.5)]
@@ -138,11 +97,6 @@ def test_a_seg_from_highdicom_is_read_with_its_missing_frames(tmp_path, kind):
     ).save_as(tmp_path / "seg")
     found = as_mask(tmp_path / "seg", tmp_path / "scan", tmp_path)
     np.testing.assert_array_equal(as_pixels(found), mask)
-
-
-def describe(file, labels, **more):
-    file.write_text(json.dumps({"channel_names": {"0": "CT"}, "labels": labels} | more))
-    return ["--dataset-json", file]
 
 
 def test_overlaps_are_kept_as_regions_and_otherwise_the_smaller_wins(tmp_path):
@@ -210,11 +164,6 @@ def predicted(drawn, labels):
     mask = as_pixels(reference(drawn / "out/c0.nii.gz", drawn))
     assert set(np.unique(mask)) == {0, 1, 2}
     return mask
-
-
-def installed(program):
-    need("dicom-tools", shutil.which(program))
-    return program
 
 
 @pytest.mark.usefixtures("predicted")

@@ -10,10 +10,21 @@ import nibabel
 import numpy as np
 import pydicom
 import pytest
-from conftest import TINY, refused, run, save_scan, wait_until
+from conftest import (
+    FP32,
+    SHORT,
+    TINY,
+    fold_by_case,
+    ranks,
+    read_json,
+    refused,
+    run,
+    save_scan,
+    wait_until,
+    write_manifest,
+)
+from contour_files import box, write_rtstruct, write_scan
 from PIL import Image
-from test_contours import box, write_rtstruct, write_scan
-from test_folds import FP32, SHORT, fold_by_case, ranks, read_json, write_manifest
 
 
 def rows_of(file):

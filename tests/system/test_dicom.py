@@ -9,15 +9,9 @@ import numpy as np
 import pydicom
 import pydicom.fileset
 import pytest
-from conftest import TINY, refused, run
+from conftest import TINY, legible, refused, run
+from dicom_files import VOLUME, assert_is_the_volume, converted, write_series
 
-VOLUME = np.arange(6 * 9 * 8, dtype="i2").reshape(6, 9, 8) - 100
-SECRETS = {
-    "PatientName": "Secret^Name",
-    "PatientID": "secret-id",
-    "SeriesDescription": "secret",
-    "StudyDate": "19990817",
-}
 GOOD = [
     "hitachi",
     "implicit-vr",
@@ -29,40 +23,6 @@ GOOD = [
     "sarcoma-pet",
     "siemens-multiframe",
 ]
-
-
-def write_series(
-    folder, depths=range(0, 18, 3), change=lambda _slice, _index: None, series="1.2.3"
-):
-    """Names and instance numbers say nothing of the order."""
-    folder.mkdir(parents=True, exist_ok=True)
-    files = []
-    for index, depth in enumerate(depths):
-        image = pydicom.Dataset()
-        image.update(
-            {**SECRETS, "SeriesInstanceUID": series, "InstanceNumber": 1, "Modality": "CT"}
-        )
-        image.SOPClassUID = pydicom.uid.CTImageStorage
-        image.ImagePositionPatient = [10, 20, depth]
-        image.ImageOrientationPatient = [1, 0, 0, 0, 1, 0]
-        image.PixelSpacing = [2, 0.5]
-        image.set_pixel_data(VOLUME[index % 6], "MONOCHROME2", 16)
-        change(image, index)
-        files.append(folder / f"{random.Random(series + str(index)).getrandbits(32):x}")
-        image.save_as(files[-1], enforce_file_format=True)
-    return files
-
-
-def converted(source, folder, *options):
-    run("voxtrain", "convert", source, folder / "out.nii.gz", "--overwrite", *options)
-    image = nibabel.load(folder / "out.nii.gz")
-    return image.get_fdata(), image.affine
-
-
-def assert_is_the_volume(source, folder, volume=VOLUME, options=()):
-    values, affine = converted(source, folder, *options)
-    np.testing.assert_allclose(values, volume.T[::-1, ::-1], rtol=1e-6)
-    np.testing.assert_allclose(affine[:3], [[0.5, 0, 0, -13.5], [0, 2, 0, -36], [0, 0, 3, 0]])
 
 
 @pytest.mark.parametrize("name", GOOD)
@@ -186,6 +146,7 @@ def test_series_train_and_no_tag_is_copied(tmp_path):
         )
         == 5
     )
-    for content in [log.encode(), *(file.read_bytes() for file in out.rglob("*.*"))]:
+    assert b"voxtrain" in legible(out / "masks/3.nii.gz")  # so a header's text would be found
+    for content in [log.encode(), *map(legible, out.rglob("*.*"))]:
         assert b"ecret" not in content
         assert b"19990817" not in content

@@ -7,9 +7,8 @@ import numpy as np
 import pydicom
 import pytest
 from conftest import TINY, refused, run
+from dicom_files import converted, item, write_series
 from PIL import Image
-from test_dicom import converted, write_series
-from test_dicom_values import item
 
 LOOP = np.random.default_rng(0).integers(0, 256, (3, 16, 24, 3), "u1")
 BUNDLED = Path(pydicom.__file__).parent / "data/test_files"

@@ -4,9 +4,7 @@ import numpy as np
 import pydicom
 import pytest
 from conftest import TINY, refused, run
-from test_dicom import VOLUME, converted, write_series
-from test_dicom_values import item, write_enhanced
-from test_irregular_series import siemens_header
+from dicom_files import VOLUME, converted, item, siemens_header, write_enhanced, write_series
 
 DEPTHS = [*range(0, 18, 3)] * 3
 SHUFFLED = np.random.default_rng(0).permutation(18).tolist()

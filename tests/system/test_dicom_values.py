@@ -3,37 +3,11 @@
 import shutil
 
 import numpy as np
-import pydicom
 import pytest
 from conftest import refused, run
-from test_dicom import VOLUME, assert_is_the_volume, write_series
+from dicom_files import VOLUME, assert_is_the_volume, item, write_series
 
 STORED = (VOLUME + 100).astype("u2")
-
-
-def item(**tags):
-    dataset = pydicom.Dataset()
-    dataset.update(tags)
-    return dataset
-
-
-def write_enhanced(file, frames, depths, groups, **tags):
-    """`groups(index)` gives a frame's own functional groups."""
-    image = item(SOPClassUID=pydicom.uid.EnhancedMRImageStorage, SeriesInstanceUID="1.2.3")
-    image.update({"Modality": "MR"} | tags)
-    image.set_pixel_data(np.array(frames), "MONOCHROME2", 16)
-    image.SharedFunctionalGroupsSequence = [
-        item(
-            PlaneOrientationSequence=[item(ImageOrientationPatient=[1, 0, 0, 0, 1, 0])],
-            PixelMeasuresSequence=[item(PixelSpacing=[2, 0.5], SliceThickness=3)],
-        )
-    ]
-    image.PerFrameFunctionalGroupsSequence = [
-        item(PlanePositionSequence=[item(ImagePositionPatient=[10, 20, depth])], **groups(index))
-        for index, depth in enumerate(depths)
-    ]
-    image.save_as(file, enforce_file_format=True)
-    return file
 
 
 def modality_lut(image):

@@ -5,36 +5,24 @@ import json
 import os
 import shutil
 
-import h5py
 import nibabel
 import numpy as np
 import pytest
-from conftest import ROOT, TINY, harness, refused, run
-
-FP32 = ["--precision", "fp32"]
-SHORT = ["--steps", 40, *TINY]
-
-
-def ranks(count):
-    return ["mpirun", "-n", count, "--oversubscribe", "voxtrain"]
-
-
-def read_json(*words):
-    return json.loads(run("voxtrain", *words, "--json"))
-
-
-def losses_of(folder):
-    with h5py.File(folder / "results.h5") as results:
-        return results["train/loss"][:]
-
-
-def write_manifest(path, phantoms, rows, **columns):
-    images, masks = (sorted((phantoms / part).iterdir()) for part in ("imagesTr", "labelsTr"))
-    table = {"case": [f"c{i}" for i in range(len(images))], "image": images, "mask": masks}
-    table = {name: cells for name, cells in (table | columns).items() if cells}
-    with path.open("w") as file:
-        csv.writer(file).writerows([table, *([cells[i] for cells in table.values()] for i in rows)])
-    return path
+from conftest import (
+    FP32,
+    GROUPS,
+    ROOT,
+    SHORT,
+    TINY,
+    fold_by_case,
+    harness,
+    losses_of,
+    ranks,
+    read_json,
+    refused,
+    run,
+    write_manifest,
+)
 
 
 @pytest.fixture(scope="module")
@@ -166,17 +154,6 @@ def test_uncertainty_follows_from_the_probabilities(phantoms, folds, tmp_path):
     run(*one, "--overwrite", "--mirror-axes", "all")
     _, *rows = (line.split(",") for line in (tmp_path / "cases.csv").read_text().splitlines())
     assert [row[1] == "" for row in rows] == [True] + [False] * 9
-
-
-def fold_by_case(store):
-    return {
-        case: i
-        for i, fold in enumerate(read_json("inspect", store)["folds"])
-        for case in fold["val"]
-    }
-
-
-GROUPS = ["p0", "p1", "p2", "p3", "p4", "p5", "P 3", "p7", "p7", "p9"]
 
 
 @pytest.fixture

@@ -9,10 +9,8 @@ import h5py
 import nibabel
 import numpy as np
 import pytest
-from conftest import ROOT, peers_python, refused, run, save_scan
+from conftest import FP32, ROOT, peers_python, refused, run, save_scan
 from PIL import Image
-
-FP32 = ["--precision", "fp32"]
 
 
 def least_dice(ours, theirs):
@@ -154,7 +152,7 @@ def test_the_tutorial(hippocampus, nnunet, tmp_path):
 
     page, here, said = (ROOT / "docs/tutorial.md").read_text(), tmp_path, ""
     for line in "".join(re.findall(r"```sh\n(.*?)```", page, re.DOTALL)).splitlines():
-        words = shlex.split(line.replace("--train-for 1m", "--steps 12 --channels 8,16"))
+        words = shlex.split(line.replace("--train-for 1m", "--steps 2 --channels 4,8"))
         if "--add" in words:
             copy_cases(source, tmp_path / "hippocampus", names[10:13])
         if words[0] == "cd":

@@ -1,15 +1,14 @@
 """Series that are tilted, uneven, several in a folder, repeated, or laid out as mosaics."""
 
 import json
-import struct
 
 import nibabel
 import numpy as np
 import pydicom
 import pytest
 from conftest import TINY, refused, run
+from dicom_files import VOLUME, assert_is_the_volume, converted, siemens_header, write_series
 from scipy.ndimage import map_coordinates
-from test_dicom import VOLUME, assert_is_the_volume, converted, write_series
 
 FROM_LPS = np.array([[-1], [-1], [1]])
 
@@ -36,8 +35,9 @@ def test_a_real_tilted_head_agrees_with_its_own_slices(real_scans, tmp_path):
         own = (image.pixel_array * image.RescaleSlope + image.RescaleIntercept).ravel()
         places = pixel_places(image)
         # A slice lies between two of the grid's, which blurs it; but it fits best just there.
+        head = own > -500
         error, *shifted = (
-            np.abs(values_at(places + shift[:, None], values, affine) - own)[own > -500].mean()
+            np.abs(values_at(places[:, head] + shift[:, None], values, affine) - own[head]).mean()
             for shift in [np.zeros(3), *np.eye(3) / 2, *np.eye(3) / -2]
         )
         assert error <= min(shifted) + 1e-6, file.name
@@ -107,15 +107,6 @@ def test_each_frame_is_predicted_as_if_it_were_alone(tmp_path, store, ranks):
     np.testing.assert_allclose(
         maps["beat_frame-000.nii.gz"].get_fdata(), maps["first.nii.gz"].get_fdata(), atol=1e-5
     )
-
-
-def siemens_header(**entries):
-    header = b"SV10\4\3\2\1" + struct.pack("<2I", len(entries), 77)
-    for name, values in entries.items():
-        header += struct.pack("<64si4s3i", name.encode(), len(values), b"FD", 4, len(values), 77)
-        for value in values:
-            header += struct.pack("<4i12s", 12, 12, 77, 12, f"{value:.4f}".encode())
-    return header
 
 
 @pytest.mark.parametrize(

@@ -9,9 +9,8 @@ import subprocess
 import time
 from pathlib import Path
 
-import h5py
 import pytest
-from conftest import ROOT, TINY, harness, need, run, wait_until
+from conftest import ROOT, TINY, harness, losses_of, need, run, wait_until
 
 LOCAL_SLURM = Path(__file__).with_name("local-slurm")
 STEPS = ["--steps", "600", "--checkpoint-every", "20"]
@@ -87,11 +86,6 @@ def calm(store, tmp_path_factory):
     return folder
 
 
-def losses(folder):
-    with h5py.File(folder / "results.h5") as results:
-        return list(results["train/loss"])
-
-
 def start_training(slurm, store):
     job = slurm.submit("train-cpu", store, "my run", *TINY, *STEPS)
     wait_until((slurm.folder / "my run/checkpoint.h5").exists, slurm.log)
@@ -104,7 +98,7 @@ def test_a_signalled_job_requeues_itself_and_finishes(slurm, store, calm):
     assert slurm.finish(job) == {"COMPLETED"}, slurm.log()
     for words in ("2 ranks on 2 nodes", "paused on a signal", "requeueing", "resuming after step"):
         assert words in slurm.log()
-    assert losses(slurm.folder / "my run") == losses(calm)
+    assert list(losses_of(slurm.folder / "my run")) == list(losses_of(calm))
 
 
 def test_a_preempted_job_resumes(slurm, store, calm):
@@ -114,7 +108,7 @@ def test_a_preempted_job_resumes(slurm, store, calm):
     assert slurm.finish(job) == {"COMPLETED"}, slurm.log()
     assert "PREEMPTION" in slurm.log()
     assert "resuming after step" in slurm.log()
-    assert losses(slurm.folder / "my run") == losses(calm)
+    assert list(losses_of(slurm.folder / "my run")) == list(losses_of(calm))
 
 
 def test_two_nodes_share_one_sample(slurm, store, tmp_path):
@@ -125,7 +119,7 @@ def test_two_nodes_share_one_sample(slurm, store, tmp_path):
     )
     for words in ("2 ranks on 2 nodes", "each sample over 2 ranks", "parts lie on several nodes"):
         assert words in slurm.log()
-    assert losses(tmp_path / "run") == pytest.approx(losses(tmp_path / "whole"), abs=1e-4)
+    assert losses_of(tmp_path / "run") == pytest.approx(losses_of(tmp_path / "whole"), abs=1e-4)
 
 
 def test_a_cancelled_job_stays_cancelled(slurm, store):

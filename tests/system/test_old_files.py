@@ -4,9 +4,11 @@ import json
 import shutil
 
 import h5py
+import nibabel
 import numpy as np
 import pytest
 from conftest import ROOT, run
+from PIL import Image
 
 FP32 = ["--device", "cpu", "--precision", "fp32"]
 
@@ -68,3 +70,26 @@ def test_another_task_on_a_store_with_added_cases(tmp_path, task):
         with h5py.File(old / "paused/model.h5") as model:
             thresholds = json.loads(model.attrs["plan"])["thresholds"]
         assert thresholds == pytest.approx([0.5, 0.5], abs=0.15)
+
+
+@pytest.fixture
+def pictures(tmp_path):
+    """PNG images, their store, a model with its prediction for 0.png, and a pre-trained model."""
+    shutil.unpack_archive(ROOT / "tests/fixtures/pictures.tar.xz", tmp_path, filter="data")
+    return tmp_path
+
+
+def test_a_model_of_pictures_predicts_as_it_did(pictures):
+    run("voxtrain", "predict", "run", "0.png", "now", "--probabilities", *FP32, cwd=pictures)
+    folders = [pictures / "now", pictures / "out"]
+    now, was = (nibabel.load(folder / "probabilities/0.nii.gz").get_fdata() for folder in folders)
+    np.testing.assert_allclose(now, was, atol=1e-4)
+    now, was = (np.asarray(Image.open(folder / "0.png")) for folder in folders)
+    assert was.min() < was.max()
+    np.testing.assert_array_equal(now, was)
+
+
+def test_a_pretrained_model_is_fine_tuned_on_a_store_of_pictures(pictures):
+    words = ["train", "store", "tuned", "--init-from", "pre/model.h5", "--steps", 1, *FP32]
+    said = run("voxtrain", *words, cwd=pictures, with_errors=True)
+    assert "all but head.0.weight, head.0.bias\n" in said

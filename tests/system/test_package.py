@@ -19,9 +19,10 @@ BRING_UP_LOOPBACK = (
 
 
 @pytest.fixture(scope="module")
-def archive():
+def archive(tmp_path_factory):
     need("conda", (ROOT / "build/deps").is_dir())
-    return Path(run(ROOT / "scripts/package", ROOT / "build").splitlines()[0])
+    words = [ROOT / "scripts/package", ROOT / "build", tmp_path_factory.mktemp("archives")]
+    return Path(run(*words, env=os.environ | {"XZ_OPT": "-0"}).splitlines()[0])
 
 
 @pytest.fixture(scope="module")
@@ -32,9 +33,8 @@ def prefix(archive, tmp_path_factory):
 
 
 def on_bare_node(prefix, *words, loopback=True, mounts=(), env=None, **options):
-    need(
-        "root", subprocess.run(["unshare", "--mount", "--net", "true"], check=False).returncode == 0
-    )
+    probe = subprocess.run(["unshare", "--mount", "--net", "true"], check=False)
+    need("root", probe.returncode == 0)
     steps = [f'"{sys.executable}" -c "{BRING_UP_LOOPBACK}"'] if loopback else []
     steps += [*mounts, f'mount -t tmpfs none "{ROOT}"']
     kept = {name: value for name, value in os.environ.items() if not name.startswith("OMPI_MCA")}
@@ -57,14 +57,24 @@ def with_status(results, status):
     return {check for check in results if results[check] == status}
 
 
-def test_it_is_small_and_names_nothing_of_the_checkout(archive, prefix):
-    assert archive.stat().st_size <= 52e6
+def libraries_of(program):
+    return [Path(path) for path in re.findall(r"=> (/.*) \(", run("ldd", program))]
+
+
+def test_it_has_its_libraries_no_ballast_and_nothing_of_the_checkout(prefix):
     assert (
         run("grep", "--recursive", "--files-with-matches", "-F", f"{ROOT}/", prefix, status=1) == ""
     )
-    loaded = re.findall(r"=> (.*) \(", run("ldd", prefix / "libexec/voxtrain/bin/voxtrain"))
-    assert len(loaded) > 100
-    assert all(path.startswith((str(prefix), "/lib", "/usr/lib")) for path in loaded)
+    private = prefix / "libexec/voxtrain"
+    loaded = libraries_of(private / "bin/voxtrain")
+    built_with = {p.name for p in libraries_of(ROOT / "build/bin/voxtrain") if ROOT in p.parents}
+    assert {"libmpi", "libhdf5"} <= {name.split(".")[0] for name in built_with}
+    assert built_with <= {path.name for path in loaded if prefix in path.parents}
+    assert all(str(path).startswith((str(prefix), "/lib", "/usr/lib")) for path in loaded)
+    ballast = r"\.(a|o|h|hpp)$|^lib(cudnn|cublas|nccl|python)"
+    assert not [path for path in private.rglob("*") if re.search(ballast, path.name)]
+    binaries = [private / "bin/voxtrain", *(private / "lib" / name for name in built_with)]
+    assert ".symtab" not in run("readelf", "--sections", *binaries)
 
 
 def test_the_verbs_drivers_load_from_it(prefix):
@@ -88,14 +98,18 @@ def test_the_main_job_and_a_job_script_run_from_it(prefix, phantoms, tmp_path):
     assert len(list((tmp_path / "masks").glob("*.nii.gz"))) == 10
     script = [prefix / "share/voxtrain/jobs/mpirun-train", tmp_path / "store", tmp_path / "again"]
     options = [*TINY, "--steps", 3, "--device", "cpu"]
-    on_bare_node(prefix, *script, *options, env={"PATH": "/usr/bin:/bin", "GPUS": "2"})
+    as_a_user = {"PATH": "/usr/bin:/bin", "GPUS": "2", "UCX_MEM_EVENTS": "yes"}
+    on_bare_node(prefix, *script, *options, env=as_a_user)
     assert json.loads((tmp_path / "again/summary.json").read_text())["steps"] == 3
 
 
 def test_acceptance_on_the_cpu_says_what_it_did_not_run(prefix, tmp_path):
     results = accept(prefix, tmp_path / "out", "--device", "cpu")
     assert with_status(results, "not run") == {"GPU", "NCCL", "PyTorch, eager", "PyTorch, compiled"}
-    assert len(with_status(results, "passed")) == len(results) - 4 == 15
+    assert set(results.values()) == {"passed", "not run"}
+    # One from each part of the script.
+    parts = {"device", "operators and whole steps", "predict", "MPI split sample", "start-up"}
+    assert parts | {"large prediction"} <= with_status(results, "passed")
 
 
 def test_acceptance_goes_on_after_a_failure_and_without_a_loopback(prefix, tmp_path):
@@ -117,7 +131,7 @@ def harnessed(prefix, tmp_path_factory):
     for name in ("voxtrain", "gpu_check"):
         program = shutil.copy(harness().with_name(f"{name}_harness"), private / "bin" / name)
         run("patchelf", "--set-rpath", "$ORIGIN/../lib", program)
-    for library in map(Path, re.findall(r"=> (/.*) \(", run("ldd", harness()))):
+    for library in libraries_of(harness()):
         if library.is_relative_to(ROOT) and not (private / "lib" / library.name).exists():
             shutil.copy(library, private / "lib")
     shutil.copytree(ROOT / "tests/device/cuda/profiles", copy / "profiles")

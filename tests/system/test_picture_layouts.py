@@ -9,8 +9,8 @@ import numpy as np
 import pytest
 import tifffile
 from conftest import TINY, refused, run
+from picture_files import COLOUR, GREY, LABELS, as_read, save_dicom, with_palette
 from PIL import Image, ImageOps, PngImagePlugin
-from test_pictures import COLOUR, GREY, LABELS, as_read, save_dicom, with_palette
 
 TYPES = ["u1", "i1", "u2", "i2", "u4", "i4", "u8", "i8", "f2", "f4", "f8"]
 

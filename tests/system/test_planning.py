@@ -4,20 +4,14 @@ import json
 import shutil
 import sys
 
-import h5py
 import nibabel
 import numpy as np
 import onnxruntime
 import pytest
-from conftest import ROOT, TINY, harness, refused, run
+from conftest import ROOT, TINY, harness, losses_of, refused, run
 
 FP32 = ["--device", "cpu", "--precision", "fp32", "--threads", 1]
 SHORT = ["--steps", 24, *FP32]
-
-
-def losses_of(folder):
-    with h5py.File(folder / "results.h5") as results:
-        return results["train/loss"][...]
 
 
 @pytest.fixture(scope="module")

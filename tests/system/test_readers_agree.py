@@ -8,8 +8,8 @@ import pydicom
 import pytest
 import SimpleITK
 from conftest import run
+from dicom_files import converted, write_series
 from scipy.spatial.transform import Rotation
-from test_dicom import converted, write_series
 
 LPS_TO_RAS = np.diag([-1.0, -1, 1, 1])
 

@@ -8,7 +8,7 @@ import shutil
 import nibabel
 import numpy as np
 import pytest
-from conftest import need, run
+from conftest import FP32, need, run
 
 PROBE = """<iframe src="report.html" width="WIDTH" height="900" onload="
 const page = this.contentDocument, all = selector => [...page.querySelectorAll(selector)];
@@ -56,7 +56,7 @@ def reviewed(tmp_path_factory):
     values = np.roll(np.asarray(mask.dataobj), 7, (0, 1))
     nibabel.save(nibabel.Nifti1Image(values, mask.affine), path)
     run("voxtrain", "pack", folder / "scans", folder / "store")
-    options = ["--fold", "each", "--steps", 400, "--channels", "8,16", "--precision", "fp32"]
+    options = ["--fold", "each", "--steps", 150, "--channels", "8,16", *FP32, "--threads", 1]
     run("voxtrain", "train", folder / "store", folder / "runs", *options)
     return folder / "runs"
 

@@ -37,25 +37,3 @@ def test_the_reference_of_commands_is_current():
     page = run(ROOT / "scripts/commands-page")
     assert page.count("\n## ") >= 15
     assert (ROOT / "docs/commands.md").read_text() == page, "run `make commands`"
-
-
-def test_only_the_tasks_own_files_name_a_task():
-    named = {
-        str(path.relative_to(ROOT))
-        for folder in ("src", "include")
-        for path in (ROOT / folder).rglob("*.?pp")
-        if "tasks" not in path.parts
-        and not path.name.endswith("task.hpp")
-        and re.search(r"tasks::|(get|get_if|holds_alternative)<\w+Scores>", path.read_text())
-    }
-    # These choose one: from a dataset, from a folder of predictions, from a network's name, and
-    # for a store's view without labels.
-    assert named == {
-        "src/ingest/answers.cpp",
-        "src/ingest/dataset.cpp",
-        "src/ingest/description.cpp",
-        "src/ingest/manifest.cpp",
-        "src/infer/evaluate.cpp",
-        "include/voxtrain/net/plan.hpp",
-        "src/store/index.cpp",
-    }

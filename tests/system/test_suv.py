@@ -8,8 +8,7 @@ import numpy as np
 import pydicom
 import pytest
 from conftest import refused, run
-from test_dicom import VOLUME, assert_is_the_volume, converted, write_series
-from test_dicom_values import item, write_enhanced
+from dicom_files import VOLUME, assert_is_the_volume, converted, item, write_enhanced, write_series
 
 HALF_LIFE = 6586.2
 WITHOUT_DECAY = 70_000 / 3.5e8

@@ -2,6 +2,7 @@
 
 import csv
 import json
+import os
 import shutil
 
 import h5py
@@ -9,7 +10,7 @@ import nibabel
 import numpy as np
 import onnxruntime
 import pytest
-from conftest import TINY, harness, refused, run
+from conftest import TINY, harness, legible, losses_of, refused, run
 from sklearn import metrics
 
 CASES = 120
@@ -173,7 +174,21 @@ def test_folds_pool_and_keep_no_groups_names(bars, tmp_path):
     assert pooled["by_group"]["groups"] * 2 == len(pooled["cases"]) > 40
     assert "group_auc" in (tmp_path / "scores/summary.csv").read_text()
     for path in [*(bars / "findings").iterdir(), *(bars / "findings-run").glob("*.*")]:
-        assert b"MRN-" not in path.read_bytes()
+        assert b"MRN-" not in legible(path)
+
+
+def test_a_groups_hash_cannot_be_found_by_trying_names_without_the_key(bars, tmp_path):
+    def hashes(store):
+        with h5py.File(store / "index.h5") as index:
+            return set(index["groups"][:])
+
+    stranger = os.environ | {"VOXTRAIN_KEY_FILE": str(tmp_path / "key")}
+    run("voxtrain", "pack", bars / "findings.csv", tmp_path / "tried", env=stranger)
+    assert len(hashes(bars / "findings")) == CASES // 2
+    assert hashes(bars / "findings") == hashes(bars / "values")
+    assert hashes(bars / "findings").isdisjoint(hashes(tmp_path / "tried"))
+    secret = (tmp_path / "key").read_bytes().strip()
+    assert not any(secret in legible(path) for path in (tmp_path / "tried").iterdir())
 
 
 def packed_answers(bars, folder, cells, title, delimiter=","):
@@ -226,12 +241,15 @@ def test_a_binary_image_keeps_its_shape(tmp_path):
         np.testing.assert_array_equal(shard["cases/shapes_000000/image"][0, 0], np.eye(6))
 
 
-def losses_of(folder):
-    with h5py.File(folder / "results.h5") as results:
-        return results["train/loss"][:]
+HEADLINES = {
+    "findings": "auc",
+    "values": "mae",
+    "pretraining": "restoration_error",
+    "slices": "mean_dice",
+}
 
 
-@pytest.mark.parametrize("task", ["findings", "values", "pretraining", "slices"])
+@pytest.mark.parametrize("task", HEADLINES)
 def test_three_ranks_and_a_pause_change_no_loss(bars, store, tmp_path, task):
     source, *options = {
         "pretraining": [store, "--pretrain"],
@@ -245,10 +263,8 @@ def test_three_ranks_and_a_pause_change_no_loss(bars, store, tmp_path, task):
     np.testing.assert_allclose(
         losses_of(tmp_path / "three"), losses_of(tmp_path / "one"), atol=2e-4
     )
-    one, three = (
-        next(iter(read_json(tmp_path / n / "summary.json").values())) for n in ("one", "three")
-    )
-    assert three == pytest.approx(one, rel=0.02)
+    one, three = (read_json(tmp_path / name / "summary.json") for name in ("one", "three"))
+    assert three[HEADLINES[task]] == pytest.approx(one[HEADLINES[task]], rel=0.02)
 
 
 @pytest.mark.parametrize("options", [["findings"], ["values"], ["values", "--pretrain"]])
