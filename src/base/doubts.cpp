@@ -4,6 +4,7 @@
 #include <array>
 #include <map>
 
+#include "voxtrain/base/error.hpp"
 #include "voxtrain/base/log.hpp"
 #include "voxtrain/base/vectors.hpp"
 
@@ -163,6 +164,22 @@ bool Scrutiny::refuses(const Doubt& doubt) const {
 std::string Scrutiny::refusal_of(const Doubt& doubt) const {
   return doubt.line() +
          (finds_harm_in(doubt) ? concat("; or to go on even so, give --allow ", doubt.name()) : "");
+}
+
+void check_case(const Doubts& doubts, const Scrutiny& scrutiny) {
+  std::vector<std::string> refusals;
+  bool is_harmful = false;
+  for (Doubt doubt : doubts) {
+    doubt.cases.clear();
+    if (scrutiny.refuses(doubt)) refusals.push_back(scrutiny.refusal_of(doubt));
+    is_harmful = is_harmful || scrutiny.finds_harm_in(doubt);
+  }
+  require(refusals.empty(), join(refusals, "; and "),
+          is_harmful ? "" : "; correct it, or leave out --strict");
+}
+
+bool is_about_geometry(const Doubt& doubt) {
+  return doubt.kind == Doubt::no_geometry || doubt.kind == Doubt::no_spacing;
 }
 
 }  // namespace voxtrain

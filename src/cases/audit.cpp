@@ -4,7 +4,8 @@
 #include <cmath>
 #include <iomanip>
 
-#include "voxtrain/pack/pack_task.hpp"
+#include "voxtrain/base/floats.hpp"
+#include "voxtrain/base/vectors.hpp"
 
 namespace voxtrain {
 namespace {
@@ -13,13 +14,6 @@ using Measured = std::span<const float>;
 
 /// Air and fat lie far below this in Hounsfield units, and nothing does in most other images.
 constexpr float no_negatives = -50;
-
-struct Oddity {
-  std::string kind;  ///< as in "these cases also have ..."
-  std::string text;
-  double degree = 1;
-  Doubt::Kind to_a_model = Doubt::odd_scan;
-};
 
 std::string brief(double value) { return concat(std::setprecision(4), value); }
 
@@ -42,9 +36,9 @@ class Comparison {
  public:
   /// `others` names what the norms are of. Geometry may differ by the usual factors to the power of
   /// `leniency`.
-  Comparison(const DataPlan& plan, std::vector<Quartiles> norms, std::string others,
+  Comparison(const DataPlan& plan, std::span<const Quartiles> norms, std::string others,
              double leniency)
-      : plan_(plan), norms_(std::move(norms)), others_(std::move(others)), leniency_(leniency) {}
+      : plan_(plan), norms_(norms), others_(std::move(others)), leniency_(leniency) {}
 
   [[nodiscard]] std::vector<Oddity> of_scan(Measured row) const {
     std::vector<Oddity> found;
@@ -200,25 +194,10 @@ class Comparison {
   }
 
   const DataPlan& plan_;
-  std::vector<Quartiles> norms_;
+  std::span<const Quartiles> norms_;
   std::string others_;
   double leniency_;
 };
-
-/// The worst few of a kind in full, and the rest by name.
-void add_kind(Doubts& doubts, std::vector<std::pair<std::string, Oddity>>& cases) {
-  std::ranges::stable_sort(cases, std::greater{},
-                           [](const auto& entry) { return entry.second.degree; });
-  const std::size_t in_full = cases.size() <= 3 ? cases.size() : 2;
-  std::vector<std::string> rest;
-  for (std::size_t i = 0; i < cases.size(); ++i) {
-    if (i < in_full)
-      doubts.push_back(doubt_of({cases[i].first}, Doubt::odd_case, cases[i].second.text));
-    if (i >= in_full) rest.push_back(cases[i].first);
-  }
-  if (!rest.empty())
-    doubts.push_back(doubt_of(rest, Doubt::odd_case, "these too have ", cases.front().second.kind));
-}
 
 }  // namespace
 
@@ -226,52 +205,21 @@ bool is_not_hounsfield(double low, double others_low) {
   return others_low < no_negatives && low > std::fmax(no_negatives, others_low / 8);
 }
 
-Doubts audit_store(const StoreIndex& index) {
-  const Fingerprints& prints = index.fingerprints;
-  const Measures& layout = prints.layout;
-  const std::vector<Quartiles> norms = prints.norms(layout.count());
-  Doubts doubts;
-  for (std::size_t i = 0; i < layout.channels; ++i) {
-    const std::string& name = index.plan.channels[i].name;
-    if (norms[Measures::channel(i) + Measures::width].high == 0) {
-      doubts.push_back(
-          doubt_of({}, Doubt::odd_case, "channel ", i, " (", name, ") is blank in most cases"));
-    } else if (normalisation_named(name) == Normalisation::clipped &&
-               norms[Measures::channel(i) + Measures::low].low >= 0) {
-      doubts.push_back(doubt_of({}, Doubt::odd_case, "channel ", i, " (", name,
-                                ") has no values below 0, so it may not be in Hounsfield units; "
-                                "scans to predict must be on the same scale"));
-    }
-  }
-  std::vector<double> presence(layout.labels);
-  for (std::size_t i = 1; i < layout.labels; ++i) {
-    double count = 0;
-    for (std::size_t row = 0; row < index.rows.size(); ++row)
-      count += std::isnan(prints.of(row)[layout.label(i) + Measures::volume]) ? 0 : 1;
-    presence[i] = count / static_cast<double>(index.rows.size());
-    if (count == 0 && index.plan.regions.empty())
-      doubts.push_back(doubt_of({}, Doubt::labels, "no mask has label ", index.plan.labels[i].value,
-                                " (", index.plan.labels[i].name, "), so it cannot be learnt"));
-  }
-
-  const Comparison comparison(index.plan, norms, "most cases", 1);
-  std::map<std::string, std::vector<std::pair<std::string, Oddity>>> by_kind;
-  for (std::size_t row = 0; row < index.rows.size(); ++row) {
-    std::vector<Oddity> found = comparison.of_scan(prints.of(row));
-    // A wrong spacing is the cause of whatever is odd in the volumes.
-    if (layout.labels > 0 && (found.empty() || found.front().kind != "an unusual spacing"))
-      std::ranges::move(comparison.of_mask(prints.of(row), layout, presence),
-                        std::back_inserter(found));
-    for (const Oddity& oddity : found) by_kind[oddity.kind].emplace_back(index.names[row], oddity);
-  }
-  for (auto& [kind, cases] : by_kind) add_kind(doubts, cases);
-  return doubts;
+std::vector<Oddity> audit_case(std::span<const float> row, const DataPlan& plan,
+                               const std::vector<Quartiles>& norms, const Measures& layout,
+                               const std::vector<double>& presence) {
+  const Comparison comparison(plan, norms, "most cases", 1);
+  std::vector<Oddity> found = comparison.of_scan(row);
+  // A wrong spacing is the cause of whatever is odd in the volumes.
+  if (layout.labels > 0 && (found.empty() || found.front().kind != "an unusual spacing"))
+    append(found, comparison.of_mask(row, layout, presence));
+  return found;
 }
 
 Doubts audit_scan(const Scan& scan, const DataPlan& plan, std::vector<Quartiles> norms) {
   const bool has_norms = norms.size() == Measures{plan.channels.size()}.of_scan();
   if (!has_norms) {
-    const bool is_usual = part_of<PackTask>(plan.network.task).keeps_usual_spacing();
+    const bool is_usual = traits_of(plan.network.task).is_dense;  // whole scans are coarsened
     const float unknown = std::nanf("");
     norms.assign(Measures{plan.channels.size()}.of_scan(), {unknown, unknown, unknown});
     for (int axis = 0; axis < 3; ++axis) {
@@ -281,8 +229,7 @@ Doubts audit_scan(const Scan& scan, const DataPlan& plan, std::vector<Quartiles>
   }
   Doubts doubts;
   for (const Oddity& oddity :
-       Comparison(plan, std::move(norms), "the training cases", has_norms ? 2 : 3)
-           .of_scan(measures_of(scan)))
+       Comparison(plan, norms, "the training cases", has_norms ? 2 : 3).of_scan(measures_of(scan)))
     doubts.push_back(
         doubt_of({}, oddity.to_a_model, oddity.text,
                  oddity.to_a_model == Doubt::modality || oddity.to_a_model == Doubt::intensity_scale

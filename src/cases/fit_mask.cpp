@@ -1,4 +1,5 @@
-// A mask onto its image's voxels.
+#include "voxtrain/cases/fit_mask.hpp"
+
 #include <algorithm>
 
 #include "voxtrain/cases/grids.hpp"

@@ -1,9 +1,10 @@
+#include "voxtrain/cases/prepare_case.hpp"
+
 #include <algorithm>
 #include <cmath>
 
 #include "voxtrain/base/host.hpp"
 #include "voxtrain/base/random.hpp"
-#include "voxtrain/cases/cases.hpp"
 #include "voxtrain/image/resample.hpp"
 
 namespace voxtrain {

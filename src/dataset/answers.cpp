@@ -2,14 +2,15 @@
 
 #include <algorithm>
 #include <cmath>
+#include <iomanip>
 #include <regex>
 #include <set>
-
-#include <iomanip>
 #include <utility>
+
+#include "voxtrain/base/error.hpp"
 #include "voxtrain/base/statistics.hpp"
 #include "voxtrain/base/vectors.hpp"
-#include "voxtrain/dataset/layout.hpp"
+#include "voxtrain/dataset/case_names.hpp"
 #include "voxtrain/graph/samples.hpp"
 
 namespace voxtrain {
@@ -64,7 +65,7 @@ Doubts outlying_answers(const Dataset& dataset, std::size_t label) {
     if (files.answers[label] < low || files.answers[label] > high) names.push_back(files.name);
   }
   if (names.empty()) return {};
-  return {doubt_of(names, Doubt::labels, abridged(dataset.labels[label].name),
+  return {doubt_of(names, Doubt::labels, abridged(dataset.labelling.labels[label].name),
                    " is far outside the others' ", low, " to ", high,
                    "; if such a number means unknown, leave the cell empty")};
 }
@@ -72,11 +73,12 @@ Doubts outlying_answers(const Dataset& dataset, std::size_t label) {
 Doubts unknown_answers(const Path& source, const Dataset& dataset) {
   std::vector<std::string> counts;
   bool is_mostly_blank = false;
-  for (std::size_t label = 0; label < dataset.labels.size(); ++label) {
+  for (std::size_t label = 0; label < dataset.labelling.labels.size(); ++label) {
     const auto unknown = std::ranges::count_if(
         dataset.cases, [&](const CaseFiles& files) { return std::isnan(files.answers[label]); });
     if (unknown > 0)
-      counts.push_back(concat(unknown, " for ", abridged(dataset.labels[label].name, 40)));
+      counts.push_back(
+          concat(unknown, " for ", abridged(dataset.labelling.labels[label].name, 40)));
     is_mostly_blank = is_mostly_blank || 2 * unknown > std::ssize(dataset.cases);
   }
   if (counts.empty()) return {};
@@ -170,18 +172,19 @@ void AnswerColumns::fill_in(const Row& row, const Path& folder, ArrayReader& arr
 
 void check_answers(const Path& source, Dataset& dataset) {
   // Bad rows are listed later, and may be why a column seems to lack answers.
-  for (std::size_t label = 0; label < dataset.labels.size() && dataset.problems.empty(); ++label) {
+  for (std::size_t label = 0; label < dataset.labelling.labels.size() && dataset.problems.empty();
+       ++label) {
     std::set<float> seen;
     for (const CaseFiles& files : dataset.cases) {
       if (seen.size() < 2 && !std::isnan(files.answers[label])) seen.insert(files.answers[label]);
     }
     require(seen.size() > 1, source.string(), ": its column for ",
-            abridged(dataset.labels[label].name),
+            abridged(dataset.labelling.labels[label].name),
             seen.empty() ? " is empty"
                          : concat(" has only ", *seen.begin(), " and empty cells, to seven digits"),
             ", so nothing can be learnt from it; fill in the other answers, or remove the column");
   }
-  for (std::size_t label = 0; label < dataset.labels.size(); ++label)
+  for (std::size_t label = 0; label < dataset.labelling.labels.size(); ++label)
     append(dataset.doubts, outlying_answers(dataset, label));
   append(dataset.doubts, unknown_answers(source, dataset));
   std::vector<std::string> silent;
@@ -196,7 +199,7 @@ void check_answers(const Path& source, Dataset& dataset) {
 
 void reorder_answers(const Path& source, const Labelling& stored, Dataset& dataset) {
   std::vector<int> places;
-  for (const LabelPlan& label : dataset.labels) {
+  for (const LabelPlan& label : dataset.labelling.labels) {
     const auto found =
         std::ranges::find(stored.labels, lower_case(label.name),
                           [](const LabelPlan& known) { return lower_case(known.name); });
@@ -217,12 +220,12 @@ void reorder_answers(const Path& source, const Labelling& stored, Dataset& datas
         std::exchange(files.answers, std::vector(stored.labels.size(), std::nanf("")));
     for (std::size_t i = 0; i < given.size(); ++i) files.answers[places[i]] = given[i];
   }
-  static_cast<Labelling&>(dataset) = stored;
+  dataset.labelling = stored;
 }
 
 std::vector<Scale> scales_of(const Dataset& dataset) {
   std::vector<Scale> scales;
-  for (std::size_t label = 0; label < dataset.labels.size(); ++label) {
+  for (std::size_t label = 0; label < dataset.labelling.labels.size(); ++label) {
     Mean mean;
     Mean square;
     for (const CaseFiles& files : dataset.cases) mean.add(files.answers[label]);

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 #include <cstring>
+
+#include "voxtrain/base/error.hpp"
 #include "voxtrain/graph/samples.hpp"
 
 namespace voxtrain {
@@ -61,7 +63,7 @@ std::string class_named_by(const std::string& cell, const Labelling& labelling) 
 void list_classes(const Path& source, Dataset& dataset) {
   std::map<std::string, int> found;
   for (CaseFiles& files : dataset.cases) {
-    files.class_name = class_named_by(files.class_name, dataset);
+    files.class_name = class_named_by(files.class_name, dataset.labelling);
     ++found[files.class_name];
   }
   std::vector<std::string> names;
@@ -73,10 +75,11 @@ void list_classes(const Path& source, Dataset& dataset) {
   if (!doubt.empty()) dataset.doubts.push_back(doubt_about(source, Doubt::labels, doubt));
   std::ranges::stable_partition(names, sounds_negative);
   std::ranges::stable_sort(names, {}, [&](const std::string& name) {
-    const auto named = std::ranges::find(dataset.labels, name, &LabelPlan::name);
-    return named != dataset.labels.end() ? std::optional<double>(named->value) : parse_number(name);
+    const auto named = std::ranges::find(dataset.labelling.labels, name, &LabelPlan::name);
+    return named != dataset.labelling.labels.end() ? std::optional<double>(named->value)
+                                                   : parse_number(name);
   });
-  static_cast<Labelling&>(dataset) = {};
+  dataset.labelling = {};
   std::map<std::string, std::string> spellings;
   for (const std::string& name : names) {
     const auto [first, is_new] =
@@ -89,7 +92,7 @@ void list_classes(const Path& source, Dataset& dataset) {
       dataset.doubts.push_back(
           doubt_about(source, Doubt::labels, "only one case has the class \"", name,
                       "\", which training will see as often as any other; check its spelling"));
-    dataset.labels.push_back({name, static_cast<int>(dataset.labels.size())});
+    dataset.labelling.labels.push_back({name, static_cast<int>(dataset.labelling.labels.size())});
   }
 }
 

@@ -4,6 +4,7 @@
 #include <map>
 #include <regex>
 
+#include "voxtrain/base/error.hpp"
 #include "voxtrain/dataset/answers.hpp"
 
 namespace voxtrain {

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "voxtrain/base/doubts.hpp"
-#include "voxtrain/base/table.hpp"
 #include "voxtrain/cases/reading.hpp"
+#include "voxtrain/text/table.hpp"
 
 namespace voxtrain {
 

@@ -3,53 +3,22 @@
 #include <cmath>
 #include <set>
 
-#include "voxtrain/base/host.hpp"
-#include "voxtrain/base/table.hpp"
-#include "voxtrain/dataset/layout.hpp"
-#include "voxtrain/dataset/structure_names.hpp"
-#include "voxtrain/dataset/tfrecords.hpp"
+#include "listed_cases.hpp"
+#include "voxtrain/base/error.hpp"
+#include "voxtrain/cases/read_json.hpp"
+#include "voxtrain/cases/structure_names.hpp"
 #include "voxtrain/graph/samples.hpp"
 #include "voxtrain/graph/tensor.hpp"
-#include "voxtrain/image/voxel_types.hpp"
-#include "voxtrain/plan/json.hpp"
 #include "voxtrain/plan/structure_tags_json.hpp"
-#include "voxtrain/store/records.hpp"
+#include "voxtrain/text/encodings.hpp"
 
 namespace voxtrain {
 namespace {
 
-/// Keeping keys in order takes time in proportion to the square of their number, so the long lists
-/// of cases are read apart, as this.
-using UnorderedJson = nlohmann::json;
-
-/// Calls `read(json)`, and puts the file's name before any complaint. Of an object's entries,
-/// `json` has only the short ones that we read.
-template <class Read>
-void read_json(const std::string& text, const Path& file, const Read& read) {
-  static constexpr int deepest = 32;
-  static constexpr int most_entries = 10'000;
-  const std::set<Json> wanted{
-      "channel_names", "modality", "labels",     "regions_class_order", "tfrecords",
-      "file_ending",   "spacing",  "structures", "optional_structures", "structure_tags"};
-  bool is_wanted = true;
-  int entries = 0;
-  try {
-    read(Json::parse(text, [&](int depth, Json::parse_event_t event, const Json& value) {
-      require(depth <= deepest, "it is nested over ", deepest, " deep; remove what is not needed");
-      const bool is_key = event == Json::parse_event_t::key;
-      if (depth == 1 && is_key) is_wanted = wanted.contains(value);
-      if (is_wanted && (is_key || event == Json::parse_event_t::object_start))
-        require(++entries <= most_entries, "it has over ", most_entries,
-                " channels, labels or folds; remove what is not needed");
-      return is_wanted || depth != 1 || !is_key;
-    }));
-  } catch (const Json::exception& error) {
-    const std::string cause = error.what();
-    fail(file.string(), ": ", abridged(cause.substr(cause.find("] ") + 2), 500),
-         "; correct the file");
-  } catch (const Error& error) {
-    fail(file.string(), ": ", abridged(error.what(), 1000));
-  }
+std::set<Json> short_entries() {
+  return {"channel_names", "modality",    "labels",     "regions_class_order",
+          "tfrecords",     "file_ending", "structures", "optional_structures",
+          "structure_tags"};
 }
 
 std::vector<std::string> channels_from(const Json& json) {
@@ -175,179 +144,27 @@ Labelling labelling_from(const Json& json) {
   return labelling;
 }
 
-/// nnU-Net lets a path start with a variable, as in $nnUNet_raw/x or ${nnUNet_raw}/x.
-std::string expanded(const std::string& path) {
-  if (!path.starts_with('$')) return path;
-  const std::size_t end = std::min(path.find_first_of("/\\"), path.size());
-  std::string name = path.substr(1, end - 1);
-  std::erase_if(name, [](char letter) { return letter == '{' || letter == '}'; });
-  const auto value = environment(name.c_str());
-  if (!value) fail("the path ", path, " needs the variable ", name, "; set it");
-  return *value + path.substr(end);
-}
-
-Path path_in(const UnorderedJson& entry, const Path& folder) {
-  return path_from(expanded(entry.get<std::string>()), folder);
-}
-
-/// An entry of the Decathlon's list, to which MONAI may add a fold.
-CaseFiles listed_case(const UnorderedJson& entry, const Path& folder) {
-  CaseFiles files{.mask = path_in(entry.at("label"), folder)};
-  for (const UnorderedJson& image : entry.at("image"))
-    files.images.push_back(path_in(image, folder));  // one, or a list
-  const Path& named =
-      entry.at("image").is_array() || files.images.empty() ? files.mask : files.images.front();
-  files.name = case_stem(named).value_or(named.stem().string());
-  if (const UnorderedJson given = entry.value("fold", UnorderedJson()); !given.is_null()) {
-    const std::string text = given.is_string() ? trimmed(given.get<std::string>()) : given.dump();
-    const double fold = parse_number(text).value_or(max_folds);
-    require(fold < max_folds && fold == std::floor(fold), "the fold of ", files.name, " is ", text,
-            "; give a whole number from 0 to ", max_folds - 1);
-    if (fold >= 0) files.fold = static_cast<int>(fold);
-  }
-  return files;
-}
-
-/// MONAI's second list is the one fold, unless the first has folds of its own.
-void add_validation(const UnorderedJson& listed, const Path& file, std::vector<CaseFiles>& cases,
-                    Doubts& doubts) {
-  if (!listed.is_array() || listed.empty() || cases.empty()) return;
-  const auto has_mask = [](const UnorderedJson& entry) { return entry.contains("label"); };
-  std::set<std::string> names;
-  for (const CaseFiles& files : cases) names.insert(files.name);
-  std::vector<CaseFiles> held_out;
-  for (const UnorderedJson& entry : listed) {
-    if (has_mask(entry)) held_out.push_back(listed_case(entry, file.parent_path()));
-  }
-  const char* obstacle = nullptr;
-  if (held_out.size() < listed.size()) obstacle = "some of its cases have no label";
-  if (std::ranges::any_of(cases, [](const CaseFiles& files) { return files.fold.has_value(); }))
-    obstacle = R"("training" has folds of its own)";
-  if (std::ranges::any_of(held_out,
-                          [&](const CaseFiles& files) { return names.contains(files.name); }))
-    obstacle = R"(some of its cases are under "training" too)";
-  if (obstacle != nullptr) {
-    doubts.push_back(
-        doubt_about(file, Doubt::folds, R"(its list "validation" is not used, since )", obstacle));
-    return;
-  }
-  for (CaseFiles& files : held_out) cases.emplace_back(std::move(files)).fold = 0;
-}
-
-/// The Decathlon lists its cases, and so may nnU-Net, under another key.
-std::vector<CaseFiles> listed_cases(const UnorderedJson& json, const Path& file, Doubts& doubts) {
-  const auto path_of = [&](const UnorderedJson& entry) {
-    return path_in(entry, file.parent_path());
-  };
-  std::vector<CaseFiles> cases;
-  // To nnU-Net's second version, which has these keys, such a list is a leftover.
-  const bool is_second =
-      json.contains("file_ending") || json.value("dataset", UnorderedJson()).is_object();
-  for (const UnorderedJson& entry :
-       is_second ? UnorderedJson::array() : json.value("training", UnorderedJson::array()))
-    cases.push_back(listed_case(entry, file.parent_path()));
-  add_validation(json.value("validation", UnorderedJson()), file, cases, doubts);
-  if (const auto by_name = json.find("dataset"); by_name != json.end() && by_name->is_object()) {
-    for (const auto& [name, entry] : by_name->items()) {
-      cases.push_back({name, {}, path_of(entry.at("label"))});
-      for (const UnorderedJson& image : entry.at("images"))
-        cases.back().images.push_back(path_of(image));
-    }
-  }
-  std::ranges::stable_sort(cases, {}, &CaseFiles::name);
-  for (std::size_t i = 0; i < cases.size(); ++i) {
-    const std::string& name = cases[i].name;
-    require(i == 0 || name != cases[i - 1].name, "it lists case ", name,
-            " twice; remove or rename one");
-    require(is_case_name(name) && !cases[i].images.empty(), "case \"", name,
-            "\" needs a name without '/', and an image");
-  }
-  return cases;
-}
-
-/// The name of a feature, or a list of numbers or of such names.
-std::vector<RecordLayout::Number> numbers_from(const Json& json) {
-  std::vector<RecordLayout::Number> numbers;
-  for (const Json& entry : json.is_array() ? json : Json::array({json})) {
-    if (!entry.is_null())
-      numbers.push_back(entry.is_string() ? RecordLayout::Number(entry.get<std::string>())
-                                          : entry.get<double>());
-  }
-  return numbers;
-}
-
-RecordLayout layout_from(const Json& json) {
-  const std::vector<std::string> keys{"files",     "image", "image_type", "mask",
-                                      "mask_type", "class", "shape",      "spacing",
-                                      "axes",      "case",  "group"};
-  for (const auto& [key, value] : json.items()) {
-    require(std::ranges::count(keys, key) > 0, R"("tfrecords" has the unknown key ")", key,
-            "\"; did you mean \"", nearest_word(key, keys).value_or("image"), "\"?");
-  }
-  const RecordLayout layout{.files = json.value("files", "*.tfrec*"),
-                            .image = {json.at("image"), json.value("image_type", "")},
-                            .mask = {json.value("mask", ""), json.value("mask_type", "")},
-                            .class_feature = json.value("class", ""),
-                            .case_feature = json.value("case", ""),
-                            .group_feature = json.value("group", ""),
-                            .shape = numbers_from(json.value("shape", Json())),
-                            .spacing = numbers_from(json.value("spacing", Json::array())),
-                            .axes = json.value("axes", "zyx")};
-  require(layout.mask.feature.empty() != layout.class_feature.empty(),
-          R"("tfrecords" must name either a "mask" or a "class" feature)");
-  require(std::ranges::is_permutation(layout.axes, std::string_view("zyx")),
-          R"("axes" must be an order of z, y and x, such as "zyx")");
-  for (const std::string& type : {layout.image.type, layout.mask.type})
-    require(type.empty() || voxel_type_named(type) != nullptr, '"', type,
-            "\" is not a voxel type; give uint8, int16, float32 or the like");
-  return layout;
-}
-
 }  // namespace
 
-std::string read_description(const Path& file) {
-  return as_utf8(read_text(file, max_description_bytes), file);
-}
-
-void parse_description(const std::string& text, const Path& file, Dataset& dataset) {
-  read_json(text, file, [&](const Json& json) {
+void read_description(const Path& file, Dataset& dataset) {
+  const std::string text = read_as_utf8(file);
+  read_json(text, file, short_entries(), [&](const Json& json) {
     require(json.is_object(), "it must be a JSON object with channels and labels");
     dataset.channels = channels_from(json);
     dataset.file_ending = json.value("file_ending", "");
-    bool needs_labels = true;
-    if (json.contains("tfrecords")) {
-      dataset.records = std::make_shared<RecordLayout>(layout_from(json.at("tfrecords")));
-      needs_labels = dataset.records->class_feature.empty();
-      if (!needs_labels) dataset.task = tasks::Classification();
-    }
-    if (needs_labels || json.contains("labels"))
-      static_cast<Labelling&>(dataset) = labelling_from(json);
-    dataset.cases = listed_cases(UnorderedJson::parse(text), file, dataset.doubts);
+    if (json.contains("tfrecords")) dataset.records = record_layout_from(json.at("tfrecords"));
+    const bool has_classes = dataset.records && !dataset.records->class_feature.empty();
+    if (has_classes) dataset.task = tasks::Classification();
+    if (!has_classes || json.contains("labels")) dataset.labelling = labelling_from(json);
+    dataset.cases = listed_cases(text, file, dataset.doubts);
   });
 }
 
 Labelling read_labelling(const Path& description) {
   Labelling labelling;
-  read_json(read_description(description), description,
+  read_json(read_as_utf8(description), description, short_entries(),
             [&](const Json& json) { labelling = labelling_from(json); });
   return labelling;
-}
-
-std::vector<FoldSplit> parse_splits(const std::string& text, const Path& file) {
-  std::vector<FoldSplit> splits;
-  read_json(text, file, [&](const Json& json) {
-    require(json.is_array() && !json.empty() && json.size() <= max_folds,
-            "it must be a list of from 1 to ", max_folds,
-            R"( folds, each {"train": [...], "val": [...]})");
-    for (const Json& fold : json) splits.push_back({fold.at("train"), fold.at("val")});
-  });
-  return splits;
-}
-
-Spacing parse_spacing(const std::string& text, const Path& file) {
-  Spacing spacing{};
-  read_json(text, file, [&](const Json& json) { spacing = json.at("spacing"); });
-  return spacing;
 }
 
 }  // namespace voxtrain

@@ -3,7 +3,7 @@
 #include <map>
 
 #include "voxtrain/base/random.hpp"
-#include "voxtrain/base/table.hpp"
+#include "voxtrain/text/table.hpp"
 
 namespace voxtrain {
 namespace {

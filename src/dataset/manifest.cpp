@@ -1,14 +1,16 @@
+#include "voxtrain/dataset/manifest.hpp"
+
 #include <climits>
 #include <set>
 
 #include "columns.hpp"
-#include "voxtrain/base/table.hpp"
+#include "voxtrain/base/error.hpp"
 #include "voxtrain/base/vectors.hpp"
 #include "voxtrain/dataset/answers.hpp"
-#include "voxtrain/dataset/dataset_json.hpp"
-#include "voxtrain/dataset/layout.hpp"
-#include "voxtrain/image/scan.hpp"
+#include "voxtrain/dataset/case_names.hpp"
 #include "voxtrain/store/records.hpp"
+#include "voxtrain/text/encodings.hpp"
+#include "voxtrain/text/table.hpp"
 #include "workbook.hpp"
 
 namespace voxtrain {
@@ -232,8 +234,8 @@ bool is_manifest(const Path& path) {
                             ending) > 0;
 }
 
-std::string read_table_text(const Path& file) {
-  return is_workbook(file) ? first_sheet_as_csv(file) : read_description(file);
+std::string read_table_text(const Path& file, std::vector<std::string>* sheets) {
+  return is_workbook(file) ? first_sheet_as_csv(file, sheets) : read_as_utf8(file);
 }
 
 void parse_manifest(const std::string& text, const Path& file, ManifestUse use, Dataset& dataset,
@@ -259,7 +261,7 @@ void parse_manifest(const std::string& text, const Path& file, ManifestUse use, 
   require(!table.rows.empty(), file.string(),
           ": has no rows under its header; add one for each case");
   dataset.task = columns.task();
-  if (!columns.answers.empty()) static_cast<Labelling&>(dataset) = {columns.answers.labels()};
+  if (!columns.answers.empty()) dataset.labelling = {columns.answers.labels()};
   dataset.splits_file = file;
   const std::vector<int> used = columns.all();
   if (use == ManifestUse::packing) {

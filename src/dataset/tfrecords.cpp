@@ -1,10 +1,8 @@
 #include "voxtrain/dataset/tfrecords.hpp"
 
-#include <fnmatch.h>
-
 #include "example.pb.h"
-#include "voxtrain/base/log.hpp"
-#include "voxtrain/dataset/layout.hpp"
+#include "voxtrain/base/error.hpp"
+#include "voxtrain/dataset/case_names.hpp"
 #include "voxtrain/image/voxel_types.hpp"
 #include "voxtrain/wire/records.hpp"
 
@@ -112,13 +110,13 @@ class Record {
       const std::vector<RecordLayout::Number>& sources) const {
     std::vector<double> all;
     for (const RecordLayout::Number& source : sources) {
-      if (const auto* constant = std::get_if<double>(&source)) {
-        all.push_back(*constant);
+      if (!source.feature) {
+        all.push_back(source.constant);
         continue;
       }
-      const tf::Feature& found = feature(std::get<std::string>(source));
+      const tf::Feature& found = feature(*source.feature);
       require(found.floats().value_size() + found.integers().value_size() <= 8, file_,
-              ": the feature ", std::get<std::string>(source),
+              ": the feature ", *source.feature,
               " is too long for a shape or a spacing; correct dataset.json");
       all.insert(all.end(), found.floats().value().begin(), found.floats().value().end());
       all.insert(all.end(), found.integers().value().begin(), found.integers().value().end());
@@ -155,8 +153,10 @@ class Record {
   tf::Example example_;
 };
 
-void list_file(Cluster& cluster, const Path& file, Dataset& found) {
-  const RecordLayout& layout = *found.records;
+}  // namespace
+
+void list_records(const Path& file, const RecordLayout& layout, Dataset& found,
+                  const KeepAlive& keep_alive) {
   std::string stem = file.filename().string();
   for (const std::string_view ending : {".gz", ".tfrecords", ".tfrecord"}) {
     if (stem.ends_with(ending)) stem.resize(stem.size() - ending.size());
@@ -182,37 +182,11 @@ void list_file(Cluster& cluster, const Path& file, Dataset& found) {
         found.problems.push_back(concat(own_name(), ": ", error.what()));
       }
       offset += record_header_bytes + bytes->size();
-      cluster.progress();
+      keep_alive();
     }
   } catch (const Error& error) {
     found.problems.push_back(concat(own_name(), " and any after it: ", error.what()));
   }
-}
-
-}  // namespace
-
-void list_records(Cluster& cluster, const Path& folder, Dataset& dataset) {
-  const Path pattern = std::filesystem::absolute(path_from(dataset.records->files, folder));
-  const std::vector<std::string> files = cluster.from_root([&] {
-    std::vector<std::string> matching;
-    for (const Path& file : list_folder(pattern.parent_path())) {
-      if (::fnmatch(pattern.filename().c_str(), file.filename().c_str(), 0) == 0)
-        matching.push_back(file);
-    }
-    require(!matching.empty(), pattern.string(),
-            R"(: matches no file; correct "files" under "tfrecords" in dataset.json)");
-    return matching;
-  });
-  dataset.cases.clear();
-  Progress progress("listing", "files");
-  const auto [first, last] = cluster.share_of(std::ssize(files));
-  for (std::int64_t i = first; i < last; ++i) {
-    list_file(cluster, files[i], dataset);
-    progress.update((i + 1 - first) * cluster.size(), (last - first) * cluster.size());
-  }
-  dataset.cases = gather_cases(cluster, dataset.cases);
-  dataset.problems = cluster.gather(dataset.problems);
-  drop_duplicates(dataset, pattern);
 }
 
 RecordCase read_record_case(FileStream& stream, const CaseFiles& files,

@@ -5,15 +5,17 @@
 #include <zip.h>
 
 #include <chrono>
+#include <cmath>
 #include <fstream>
 #include <iomanip>
 #include <map>
 #include <pugixml.hpp>
 #include <regex>
+#include <utility>
 
 #include "voxtrain/base/error.hpp"
 #include "voxtrain/base/handle.hpp"
-#include "voxtrain/dataset/dataset.hpp"
+#include "voxtrain/text/encodings.hpp"
 
 namespace voxtrain {
 namespace {
@@ -242,10 +244,10 @@ class Workbook {
 
 }  // namespace
 
-std::string first_sheet_as_csv(const Path& file) { return Workbook(file).csv(); }
-
-std::vector<std::string> sheets_in(const Path& file) {
-  return is_workbook(file) ? Workbook(file).sheets : std::vector<std::string>();
+std::string first_sheet_as_csv(const Path& file, std::vector<std::string>* sheets) {
+  Workbook book(file);
+  if (sheets != nullptr) *sheets = book.sheets;
+  return book.csv();
 }
 
 bool is_workbook(const Path& file) {

@@ -1,10 +1,11 @@
 #include "voxtrain/dicom/archive.hpp"
+#include "dicom.hpp"
 #include "tags.hpp"
 #include "voxtrain/base/error.hpp"
 #include "voxtrain/base/random.hpp"
-#include "voxtrain/base/table.hpp"
 #include "voxtrain/dicom/contours.hpp"
-#include "voxtrain/dicom/dicom.hpp"
+#include "voxtrain/dicom/series.hpp"
+#include "voxtrain/text/encodings.hpp"
 
 namespace voxtrain {
 namespace {
@@ -169,7 +170,7 @@ std::vector<ExportedSeries> list_export(const Path& folder,
 }
 
 bool holds_dicom_pictures(const Path& folder) {
-  return dicom::any_file(folder, dicom::deepest_folder, dicom::is_picture);
+  return dicom::any_file(folder, dicom::deepest_folder, is_dicom_picture);
 }
 
 bool names_a_series(const Path& path) { return dicom::mark_in(path).has_value(); }

@@ -4,10 +4,10 @@
 #include <map>
 #include <mutex>
 
+#include "dicom.hpp"
 #include "tags.hpp"
 #include "voxtrain/base/error.hpp"
 #include "voxtrain/base/random.hpp"
-#include "voxtrain/dicom/dicom.hpp"
 
 namespace voxtrain::dicom {
 namespace {

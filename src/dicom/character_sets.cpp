@@ -2,15 +2,11 @@
 // followed here.
 #include "character_sets.hpp"
 
-#include <iconv.h>
-
 #include <algorithm>
 #include <array>
-#include <cstdint>
 
 #include "voxtrain/base/error.hpp"
-#include "voxtrain/base/handle.hpp"
-#include "voxtrain/base/table.hpp"
+#include "voxtrain/text/encodings.hpp"
 
 namespace voxtrain::dicom {
 namespace {
@@ -58,22 +54,6 @@ const char* sole_encoding(const std::string& term) {
   return term == "gbk" ? "GBK" : nullptr;
 }
 
-std::optional<std::string> recoded(std::string_view bytes, const char* from, const char* to) {
-  iconv_t opened = ::iconv_open(to, from);
-  require(reinterpret_cast<std::intptr_t>(opened) != -1, "this system cannot convert ", from,
-          " text to ", to, "; install its C library's character sets (gconv)");
-  const Handle<iconv_t, ::iconv_close> converter(opened);
-  std::string result(4 * bytes.size(), '\0');
-  char* source = const_cast<char*>(bytes.data());  // it only reads
-  char* target = result.data();
-  std::size_t left = bytes.size();
-  std::size_t room = result.size();
-  // It counts the letters that it has replaced by others.
-  if (::iconv(opened, &source, &left, &target, &room) != 0) return std::nullopt;
-  result.resize(result.size() - room);
-  return result;
-}
-
 bool is_high_byte(char byte) { return static_cast<unsigned char>(byte) >= 0x80; }
 
 bool is_plain_ascii(std::string_view text) {
@@ -89,7 +69,7 @@ std::string with_top_bits_flipped(std::string_view bytes) {
 
 std::optional<std::string> letter_from(std::string_view bytes, const Alphabet& alphabet) {
   const std::string own = alphabet.is_low() ? with_top_bits_flipped(bytes) : std::string(bytes);
-  return recoded(std::string(alphabet.prefix) + own, alphabet.encoding, "UTF-8");
+  return recoded(std::string(alphabet.prefix) + own, alphabet.encoding);
 }
 
 std::optional<std::string> letter_in(std::string_view letter, const Alphabet& alphabet) {
@@ -120,7 +100,7 @@ CharacterSet::CharacterSet(const std::string& terms) {
 std::optional<std::string> CharacterSet::decode(std::string_view bytes,
                                                 std::string_view delimiters) const {
   if (is_plain_ascii(bytes)) return std::string(bytes);
-  if (const char* encoding = sole_encoding(terms_.back())) return recoded(bytes, encoding, "UTF-8");
+  if (const char* encoding = sole_encoding(terms_.back())) return recoded(bytes, encoding);
   // Many programs write UTF-8 or Latin-1 without saying so, and the one hardly passes for the
   // other.
   if (terms_.size() == 1 && (terms_[0].empty() || terms_[0] == "100") &&

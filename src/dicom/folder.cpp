@@ -2,8 +2,9 @@
 // or named, since a slice that is lost from either end leaves no gap to notice.
 #include <functional>
 
+#include "dicom.hpp"
 #include "voxtrain/base/error.hpp"
-#include "voxtrain/dicom/dicom.hpp"
+#include "voxtrain/dicom/series.hpp"
 
 namespace voxtrain {
 namespace dicom {
@@ -273,6 +274,13 @@ bool holds_dicom(const Path& path) {
   };
   return is_folder ? dicom::any_file(path, dicom::deepest_folder, is_image)
                    : std::filesystem::is_regular_file(path) && is_image(path);
+}
+
+bool is_dicom_picture(const Path& file) try {
+  std::error_code unreadable;
+  return std::filesystem::is_regular_file(file, unreadable) && dicom::read_header(file).is_picture;
+} catch (const Error&) {
+  return lower_case(file.extension().string()) == ".dcm";  // reading it will say what is wrong
 }
 
 }  // namespace voxtrain

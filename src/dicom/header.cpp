@@ -3,9 +3,9 @@
 #include <fstream>
 #include <utility>
 
+#include "dicom.hpp"
 #include "tags.hpp"
 #include "voxtrain/base/error.hpp"
-#include "voxtrain/dicom/dicom.hpp"
 
 namespace voxtrain::dicom {
 namespace {

@@ -1,35 +1,14 @@
 #include "lengths.hpp"
 
-#include <zlib.h>
-
 #include <optional>
-#include <string>
+#include <sstream>
 
-#include "voxtrain/base/handle.hpp"
 #include "voxtrain/base/text.hpp"
+#include "voxtrain/compression/file_stream.hpp"
 #include "voxtrain/image/voxel_types.hpp"
 
 namespace voxtrain::dicom {
 namespace {
-
-/// Nothing if it is damaged, or larger than a file of contours may be.
-std::optional<std::string> inflated_tags(std::string_view deflated) {
-  z_stream stream{.next_in = reinterpret_cast<Bytef*>(const_cast<char*>(deflated.data())),
-                  .avail_in = static_cast<uInt>(deflated.size())};
-  if (inflateInit2(&stream, -MAX_WBITS) != Z_OK) throw std::bad_alloc();
-  const Handle<z_stream*, inflateEnd> owner(&stream);
-  constexpr uInt block = 1U << 16U;
-  std::string tags;
-  int status = Z_OK;
-  while (status == Z_OK && tags.size() < UINT32_MAX) {
-    tags.resize(stream.total_out + block);
-    stream.next_out = reinterpret_cast<Bytef*>(&tags[stream.total_out]);
-    stream.avail_out = block;
-    status = inflate(&stream, Z_NO_FLUSH);
-  }
-  tags.resize(stream.total_out);
-  return status == Z_STREAM_END ? std::optional(std::move(tags)) : std::nullopt;
-}
 
 /// As strict as the standard's grammar, since GDCM has its own guess for whatever departs from it.
 class Nesting {
@@ -49,9 +28,12 @@ class Nesting {
       at_ += head->length;
     }
     if (syntax == "1.2.840.10008.1.2.1.99") {
-      const std::optional<std::string> tags = inflated_tags(bytes_.substr(at_));
-      return tags && Nesting(*tags).data_set(tags->size(), false, true, 0) ? std::optional(0)
-                                                                           : std::nullopt;
+      std::istringstream deflated{std::string(bytes_.substr(at_))};
+      std::string tags;
+      const auto take = [&](std::string_view block) { return (tags += block).size() < UINT32_MAX; };
+      const bool is_sound = inflate_stream(deflated, false, take) == Inflation::whole &&
+                            Nesting(tags).data_set(tags.size(), false, true, 0);
+      return is_sound ? std::optional(0) : std::nullopt;
     }
     is_big_endian_ = syntax == "1.2.840.10008.1.2.2";
     const std::size_t start = at_;

@@ -1,8 +1,8 @@
 // Siemens's own header, and the mosaics that it describes.
 #include <cmath>
 
+#include "dicom.hpp"
 #include "tags.hpp"
-#include "voxtrain/dicom/dicom.hpp"
 
 namespace voxtrain::dicom {
 

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "clock.hpp"
-#include "voxtrain/dicom/dicom.hpp"
+#include "dicom.hpp"
 
 namespace voxtrain::dicom {
 

@@ -1,10 +1,10 @@
 // A DICOM image that is no slice of a volume: a radiograph, an ultrasound frame, a cine loop.
 #include <cmath>
 
+#include "dicom.hpp"
 #include "tags.hpp"
 #include "voxtrain/base/error.hpp"
 #include "voxtrain/base/host.hpp"
-#include "voxtrain/dicom/dicom.hpp"
 #include "voxtrain/image/raster.hpp"
 
 namespace voxtrain::dicom {
@@ -87,13 +87,6 @@ Scan loop_of(std::vector<Scan> frames) {
 }
 
 }  // namespace
-
-bool is_picture(const Path& file) try {
-  std::error_code unreadable;
-  return std::filesystem::is_regular_file(file, unreadable) && read_header(file).is_picture;
-} catch (const Error&) {
-  return lower_case(file.extension().string()) == ".dcm";  // reading it will say what is wrong
-}
 
 Scan read_picture(const Path& file, ScanOptions options) {
   require(!options.as_suv, file.string(),

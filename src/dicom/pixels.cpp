@@ -3,10 +3,10 @@
 #include <gdcmImageReader.h>
 #include <gdcmSequenceOfFragments.h>
 
+#include "dicom.hpp"
 #include "tags.hpp"
 #include "voxtrain/base/error.hpp"
 #include "voxtrain/base/host.hpp"
-#include "voxtrain/dicom/dicom.hpp"
 
 namespace voxtrain::dicom {
 namespace {

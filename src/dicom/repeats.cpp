@@ -3,8 +3,8 @@
 // slice to slice, only rank what the labels leave alike.
 #include <cmath>
 
+#include "dicom.hpp"
 #include "voxtrain/base/error.hpp"
-#include "voxtrain/dicom/dicom.hpp"
 
 namespace voxtrain::dicom {
 namespace {

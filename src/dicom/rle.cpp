@@ -1,5 +1,5 @@
 // DICOM's run-length encoding, PS3.5 annex G.
-#include "voxtrain/dicom/dicom.hpp"
+#include "dicom.hpp"
 
 namespace voxtrain::dicom {
 namespace {

@@ -1,9 +1,9 @@
 // What a DICOM file's stored values mean, and in which units.
 #include <map>
 
+#include "dicom.hpp"
 #include "tags.hpp"
 #include "voxtrain/base/error.hpp"
-#include "voxtrain/dicom/dicom.hpp"
 
 namespace voxtrain::dicom {
 namespace {

@@ -1,9 +1,10 @@
+#include "voxtrain/dicom/series.hpp"
+
 #include <numeric>
 
+#include "dicom.hpp"
 #include "voxtrain/base/error.hpp"
 #include "voxtrain/base/host.hpp"
-#include "voxtrain/dicom/dicom.hpp"
-#include "voxtrain/image/nifti.hpp"
 
 namespace voxtrain {
 namespace {
@@ -80,12 +81,14 @@ SourceSeries source_of(const Stack& stack) {
   return series;
 }
 
+}  // namespace
+
 Scan read_dicom(const Path& path, const ScanOptions& options) {
   if (std::filesystem::is_regular_file(path) && dicom::read_header(path).is_picture)
     return dicom::read_picture(path, options);
   if (const auto files =
           std::filesystem::is_directory(path) ? list_folder(path) : std::vector<Path>();
-      files.size() == 1 && dicom::is_picture(files.front()))
+      files.size() == 1 && is_dicom_picture(files.front()))
     return dicom::read_picture(files.front(), options);
   Doubts doubts;
   const std::vector<Stack> stacks =
@@ -123,14 +126,5 @@ Scan read_dicom(const Path& path, const ScanOptions& options) {
     scan.doubts.push_back(doubt_about(path, kind, remark));
   return scan;
 }
-
-/// Some scanners call their files .img.
-bool is_surely_dicom(const Path& path) {
-  return std::filesystem::is_directory(path) || (is_nifti_voxel_file(path) && holds_dicom(path));
-}
-
-}  // namespace
-
-VolumeFormat dicom_format() { return {{}, read_dicom, is_surely_dicom}; }
 
 }  // namespace voxtrain

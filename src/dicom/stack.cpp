@@ -2,10 +2,10 @@
 #include <cmath>
 #include <numbers>
 
+#include "dicom.hpp"
 #include "voxtrain/base/error.hpp"
 #include "voxtrain/base/statistics.hpp"
 #include "voxtrain/base/trilinear.hpp"
-#include "voxtrain/dicom/dicom.hpp"
 
 namespace voxtrain::dicom {
 namespace {

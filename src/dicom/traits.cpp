@@ -2,8 +2,8 @@
 #include <cmath>
 
 #include "clock.hpp"
+#include "dicom.hpp"
 #include "voxtrain/base/random.hpp"
-#include "voxtrain/dicom/dicom.hpp"
 
 namespace voxtrain::dicom {
 namespace {

@@ -3,14 +3,19 @@
 #include <algorithm>
 #include <numeric>
 
+#include "bad_cases.hpp"
 #include "linking.hpp"
 #include "matching.hpp"
 #include "store_change.hpp"
 #include "voxtrain/base/floats.hpp"
 #include "voxtrain/base/log.hpp"
 #include "voxtrain/base/vectors.hpp"
+#include "voxtrain/cluster/shared_doubts.hpp"
 #include "voxtrain/dicom/archive.hpp"
 #include "voxtrain/pack/assign_folds.hpp"
+#include "voxtrain/pack/audit_store.hpp"
+#include "voxtrain/pack/read_dataset.hpp"
+#include "write_shards.hpp"
 
 namespace voxtrain {
 namespace {
@@ -246,9 +251,9 @@ class Addition {
         {before.identity, count_before, before.doubts.size(), !corrected_.empty()});
     index_.identity = identity_for(before.identity, index_, packed);
     place_new_rows(index_, count_before);
-    index_.plan.structures = dataset_.structures;
-    index_.plan.optional_structures = dataset_.optional_structures;
-    index_.plan.structure_tags = dataset_.structure_tags;
+    index_.plan.structures = dataset_.labelling.structures;
+    index_.plan.optional_structures = dataset_.labelling.optional_structures;
+    index_.plan.structure_tags = dataset_.labelling.structure_tags;
 
     std::set<std::string> changed = corrected_;
     changed.insert(index_.names.begin() + static_cast<std::ptrdiff_t>(count_before),

@@ -4,8 +4,8 @@
 #include <set>
 
 #include "voxtrain/base/random.hpp"
-#include "voxtrain/base/table.hpp"
 #include "voxtrain/store/store_task.hpp"
+#include "voxtrain/text/encodings.hpp"
 
 namespace voxtrain {
 namespace {
@@ -162,11 +162,6 @@ bool is_on_both_sides(const StoreIndex& index, const std::vector<std::size_t>& r
     validates_in |= index.rows[row].validates_in;
   }
   return rows.size() > 1 && (trains_in & validates_in) != 0;
-}
-
-std::uint64_t group_hash(const CaseFiles& files) {
-  const std::string plain = plain_name(files.group);
-  return files.group.empty() ? 0 : Random(0).fork(plain.empty() ? files.group : plain).bits() | 1U;
 }
 
 Doubts assign_folds(StoreIndex& index, const Dataset& dataset, const Cases& cases) {

@@ -4,9 +4,9 @@
 #include <map>
 #include <set>
 
-#include "voxtrain/base/table.hpp"
 #include "voxtrain/pack/assign_folds.hpp"
 #include "voxtrain/store/store_task.hpp"
+#include "voxtrain/text/encodings.hpp"
 
 namespace voxtrain {
 namespace {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <map>
 
-#include "shared_steps.hpp"
+#include "index_rows.hpp"
 #include "voxtrain/pack/assign_folds.hpp"
 
 namespace voxtrain {

@@ -5,6 +5,7 @@
 #include "voxtrain/base/random.hpp"
 #include "voxtrain/base/statistics.hpp"
 #include "voxtrain/dicom/contours.hpp"
+#include "voxtrain/pack/case_loader.hpp"
 #include "voxtrain/store/case_source.hpp"
 
 namespace voxtrain {

@@ -1,7 +1,8 @@
 // Which of a dataset's cases a store has already, and whether they have changed.
 #pragma once
 
-#include "shared_steps.hpp"
+#include "index_rows.hpp"
+#include "voxtrain/pack/pack.hpp"
 
 namespace voxtrain {
 

@@ -3,14 +3,17 @@
 #include <algorithm>
 #include <set>
 
-#include "shared_steps.hpp"
+#include "bad_cases.hpp"
 #include "voxtrain/base/log.hpp"
 #include "voxtrain/base/random.hpp"
 #include "voxtrain/base/vectors.hpp"
 #include "voxtrain/cluster/folder_lock.hpp"
+#include "voxtrain/cluster/shared_doubts.hpp"
 #include "voxtrain/pack/assign_folds.hpp"
-#include "voxtrain/pack/pack_task.hpp"
+#include "voxtrain/pack/audit_store.hpp"
+#include "voxtrain/pack/read_dataset.hpp"
 #include "voxtrain/pack/survey.hpp"
+#include "write_shards.hpp"
 
 namespace voxtrain {
 namespace {
@@ -107,7 +110,7 @@ StoreIndex pack(Cluster& cluster, const PackOptions& options) {
   reject_harmful(dataset, survey, options.scrutiny);
   if (!survey.cases.empty())
     reject_oversized(cluster, dataset, survey, options.spacing.value_or(usual_spacing(survey)),
-                     options.spacing || part_of<PackTask>(dataset.task).keeps_usual_spacing());
+                     options.spacing || traits_of(dataset.task).is_dense);
   StoreIndex index{.folder = options.store,
                    .storage = storage,
                    .skipped = problems_for_the_record(dataset, survey),

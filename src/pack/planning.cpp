@@ -87,7 +87,7 @@ ChannelPlan plan_channel(const std::string& name, const std::vector<float>& inte
 DataPlan plan_dataset(const Dataset& dataset, const Survey& survey,
                       const std::optional<Spacing>& spacing) {
   const auto& task = part_of<PackTask>(dataset.task);
-  DataPlan plan{dataset, spacing ? *spacing : task.spacing(survey)};
+  DataPlan plan{dataset.labelling, spacing ? *spacing : task.spacing(survey)};
   plan.mirror_axes = survey.mirror_axes;
   plan.resamples_channels = std::ranges::any_of(survey.cases, &CaseFacts::has_moved_channels);
 

@@ -1,11 +1,11 @@
 // `pack --remove`. The other cases of each shard that has held one are copied to new shards.
 #include <algorithm>
 
-#include "shared_steps.hpp"
 #include "store_change.hpp"
 #include "voxtrain/base/log.hpp"
 #include "voxtrain/base/random.hpp"
 #include "voxtrain/store/case_source.hpp"
+#include "write_shards.hpp"
 
 namespace voxtrain {
 namespace {

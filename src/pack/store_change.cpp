@@ -1,6 +1,6 @@
 #include "store_change.hpp"
 
-#include "shared_steps.hpp"
+#include "write_shards.hpp"
 
 namespace voxtrain {
 

@@ -1,7 +1,6 @@
 #include "voxtrain/pack/survey.hpp"
 
 #include <algorithm>
-#include <cctype>
 #include <cmath>
 #include <numeric>
 
@@ -9,6 +8,11 @@
 #include "voxtrain/base/random.hpp"
 #include "voxtrain/base/statistics.hpp"
 #include "voxtrain/base/vectors.hpp"
+#include "voxtrain/cases/audit.hpp"
+#include "voxtrain/cases/prepare_case.hpp"
+#include "voxtrain/cases/segment_values.hpp"
+#include "voxtrain/cases/visit_cases.hpp"
+#include "voxtrain/cluster/shared_doubts.hpp"
 #include "voxtrain/image/components.hpp"
 #include "voxtrain/pack/pack_task.hpp"
 
@@ -76,7 +80,7 @@ class Surveyor {
       : dataset_(dataset),
         loader_(dataset, reading),
         intensities_(dataset.channels.size()),
-        places_(dataset.labels.size()),
+        places_(dataset.labelling.labels.size()),
         with_air_(dataset.channels.size()) {
     found_.peaks.resize(dataset.channels.size());
   }
@@ -89,10 +93,10 @@ class Surveyor {
     const bool has_full = !full_labels.values.empty();
     if (has_full) content = checksum(full_labels.values, content);
     const std::vector<Region> regions =
-        regions_of(scan, has_full ? full_labels : labels, dataset_.labels.size());
+        regions_of(scan, has_full ? full_labels : labels, dataset_.labelling.labels.size());
     sample_intensities(index, scan, labels);
     std::ranges::copy(measures_of(scan, regions), std::back_inserter(measures_));
-    append(pieces_, pieces_of(has_full ? full_labels : labels, dataset_.labels.size()));
+    append(pieces_, pieces_of(has_full ? full_labels : labels, dataset_.labelling.labels.size()));
     found_.cases.push_back({index, scan.grid.extent, nonzero_box(scan), scan.grid.spacing(),
                             content, hash_of(scan), scan.has_moved_channels, scan.is_picture,
                             mark_of(labels), mark_of(has_full ? full_labels : labels)});
@@ -105,7 +109,7 @@ class Surveyor {
     Survey all{.cases = cluster.gather(found_.cases),
                .problems = std::move(problems),
                .layout = {dataset_.channels.size(),
-                          part_of<StoreTask>(dataset_.task).measured_labels(dataset_)},
+                          part_of<StoreTask>(dataset_.task).measured_labels(dataset_.labelling)},
                .doubts = gather_doubts(cluster, found_.doubts)};
     const std::vector<float> measures = cluster.gather(measures_);
     const std::size_t count = all.layout.count();
@@ -235,16 +239,6 @@ AxisSet LabelPlaces::safe_to_mirror() const {
   };
   if (one_keeps_to(1) && one_keeps_to(2)) safe[2] = false;
   return safe;
-}
-
-std::optional<Normalisation> normalisation_named(const std::string& channel_name) {
-  std::string name = lower_case(channel_name);
-  std::erase_if(name, [](unsigned char letter) { return std::isalnum(letter) == 0; });
-  if (name == "ct") return Normalisation::clipped;
-  if (name == "nonorm") return Normalisation::none;
-  if (name == "rescaleto01") return Normalisation::unit_range;
-  if (name == "rgbto01") return Normalisation::rgb;
-  return std::nullopt;
 }
 
 Survey survey_dataset(Cluster& cluster, const Dataset& dataset, const Reading& reading) {

@@ -1,9 +1,12 @@
+#include "write_shards.hpp"
+
 #include <algorithm>
 
-#include "shared_steps.hpp"
 #include "voxtrain/base/log.hpp"
 #include "voxtrain/base/vectors.hpp"
+#include "voxtrain/cluster/shared_doubts.hpp"
 #include "voxtrain/pack/pack_task.hpp"
+#include "voxtrain/store/shard.hpp"
 
 namespace voxtrain {
 namespace {

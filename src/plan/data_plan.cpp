@@ -2,9 +2,9 @@
 
 #include <algorithm>
 #include <utility>
+
 #include "voxtrain/base/error.hpp"
 #include "voxtrain/image/coarsening.hpp"
-#include "voxtrain/store/store_task.hpp"
 
 namespace voxtrain {
 namespace {
@@ -18,6 +18,20 @@ std::string describe(const ChannelPlan& channel) {
   constexpr std::array words{"",         "z-score per case",     "z-score per case, where not zero",
                              "as it is", "from 0 to 1 per case", "divided by 255"};
   return concat(channel.name, " (", words[static_cast<int>(channel.normalisation)], ')');
+}
+
+std::string describe_labels(const DataPlan& plan) {
+  const TaskTraits& task = traits_of(plan.network.task);
+  if (!task.has_labels) return "none; it is for pre-training";
+  std::vector<std::string> labels;
+  for (const LabelPlan& label : plan.labels) {
+    if (plan.regions.empty())
+      labels.push_back(task.is_dense ? concat(label.value, ' ', label.name) : label.name);
+  }
+  for (const RegionPlan& region : plan.regions)
+    labels.push_back(concat(join(region.values, "+"), ' ', region.name));
+  if (plan.ignored) labels.push_back(concat(*plan.ignored, " ignored"));
+  return join(labels, ", ");
 }
 
 }  // namespace
@@ -69,8 +83,9 @@ std::string describe(const DataPlan& plan) {
     std::string text = show(spacing);
     return plan.is_in_pixels() ? text.replace(text.rfind("mm"), 2, "px") : text;
   };
-  return concat("channels:     ", join(channels, ", "), '\n',
-                part_of<StoreTask>(plan.network.task).describe(plan),
+  std::string heading = concat(traits_of(plan.network.task).targets, ':');
+  heading.resize(14, ' ');
+  return concat("channels:     ", join(channels, ", "), '\n', heading, describe_labels(plan),
                 "\nspacing:      ", in_its_units(plan.spacing), " (z, y, x)",
                 plan.averaged_from ? ", averaged from " + in_its_units(*plan.averaged_from) : "",
                 "\nmedian case:  ", show(plan.median_extent),

@@ -2,8 +2,8 @@
 #include <algorithm>
 
 #include "voxtrain/base/error.hpp"
-#include "voxtrain/base/table.hpp"
 #include "voxtrain/plan/structure_tags_json.hpp"
+#include "voxtrain/text/encodings.hpp"
 
 namespace voxtrain {
 namespace {

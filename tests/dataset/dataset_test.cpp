@@ -1,4 +1,6 @@
-#include "ingest/fixture.hpp"
+#include "pack/fixture.hpp"
+#include "voxtrain/dataset/find_scans.hpp"
+#include "voxtrain/pack/read_dataset.hpp"
 
 namespace voxtrain::testing {
 namespace {
@@ -61,7 +63,21 @@ TEST_F(Pack, PutsAClassThatSoundsNegativeFirstAndRefusesTwoSpellings) {
   list_as("1", "1.0");
   EXPECT_TRUE(fails_with([&] { read_dataset(cluster(), {scratch / "list.csv"}); }, {"1 and 1.0"}));
   list_as("cancer", "healthy");
-  EXPECT_EQ(read_dataset(cluster(), {scratch / "list.csv"}).labels.back().name, "cancer");
+  EXPECT_EQ(read_dataset(cluster(), {scratch / "list.csv"}).labelling.labels.back().name, "cancer");
+}
+
+TEST(Dataset, IsListedWithoutACluster) {
+  const Scratch scratch;
+  for (const char* folder : {"imagesTr", "labelsTr"}) make_folder(scratch / folder);
+  for (const char* file : {"imagesTr/a_0000.nii", "imagesTr/b_0000.nii", "labelsTr/a.nii"})
+    write_atomically(scratch / file, std::string());
+  write_atomically(scratch / "dataset.json",
+                   std::string(R"({"channel_names": {"0": "CT"}, "labels": {"liver": 1}})"));
+  const Dataset dataset = list_dataset({scratch / "dataset.json"});
+  ASSERT_EQ(dataset.cases.size(), 1U);
+  EXPECT_EQ(dataset.cases[0].mask, scratch / "labelsTr/a.nii");
+  EXPECT_EQ(dataset.labelling.labels.back().name, "liver");
+  EXPECT_TRUE(mentions(join(dataset.problems, ""), {"b: ", "has no mask"}));
 }
 
 }  // namespace

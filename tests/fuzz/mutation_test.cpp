@@ -3,13 +3,36 @@
 #include "support/support.hpp"
 #include "targets.hpp"
 #include "voxtrain/base/random.hpp"
-#include "voxtrain/cases/cases.hpp"
+#include "voxtrain/cases/masks.hpp"
 #include "voxtrain/cli/arguments.hpp"
 
+#include <dlfcn.h>
+
+#include <atomic>
 #include <fstream>
+
+namespace {
+
+std::atomic<std::size_t> largest_allocation = SIZE_MAX;
+
+}  // namespace
+
+// GDCM fills as many bytes as a damaged length says, up to 4 GiB, before it finds the file too
+// short. Under a limit it refuses the file at once, and any other reader that asks as much fails.
+void* operator new(std::size_t bytes) {
+  static const auto usual = reinterpret_cast<void* (*)(std::size_t)>(::dlsym(RTLD_NEXT, "_Znwm"));
+  if (bytes > largest_allocation) throw std::bad_alloc();
+  return usual(bytes);
+}
 
 namespace voxtrain::testing {
 namespace {
+
+/// Anew, since a file system may flush a file that is written over.
+void save_as(const Path& file, const std::string& content) {
+  remove_quietly(file);
+  std::ofstream(file, std::ios::binary) << content;
+}
 
 std::string mutated(std::string text, Random& random) {
   for (std::int64_t changes = 1 + random.below(3); changes > 0 && !text.empty(); --changes) {
@@ -32,14 +55,14 @@ void try_changes(const FuzzTarget& target, const Path& folder) {
   const Path file = folder / target.file;
   ASSERT_FALSE(target.seeds.empty());
   for (const std::string& seed : target.seeds) {
-    std::ofstream(file, std::ios::binary) << target.wrap(seed);
+    save_as(file, target.wrap(seed));
     ASSERT_NO_THROW(target.read(file));
   }
   int refused = 0;
   for (int trial = 0; trial < trials; ++trial) {
     Random random = Random(trial).fork(target.name);
     const std::string& seed = target.seeds[trial % target.seeds.size()];
-    std::ofstream(file, std::ios::binary) << target.wrap(mutated(seed, random));
+    save_as(file, target.wrap(mutated(seed, random)));
     try {
       target.read(file);
     } catch (const Error& error) {
@@ -52,6 +75,9 @@ void try_changes(const FuzzTarget& target, const Path& folder) {
 
 class Mutations : public ::testing::TestWithParam<std::string> {
  protected:
+  Mutations() { largest_allocation = std::size_t{64} << 20U; }
+  ~Mutations() override { largest_allocation = SIZE_MAX; }
+
   Scratch scratch;
 };
 
@@ -76,7 +102,7 @@ TEST_F(Mutations, EveryTruncationOfContours) {
     format->write(file, mask, labelling, scan, "");
     const std::string sound = read_text(file);
     for (std::size_t length = 0; length < sound.size(); length += 2) {
-      std::ofstream(file, std::ios::binary) << sound.substr(0, length);
+      save_as(file, sound.substr(0, length));
       try {
         ASSERT_EQ(read(file), mask.values) << length;  // only what follows the contours was lost
       } catch (const Error& error) {

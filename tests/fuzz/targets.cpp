@@ -3,8 +3,11 @@
 #include <map>
 
 #include "../dicom/series.hpp"
-#include "voxtrain/cases/cases.hpp"
+#include "voxtrain/cases/read_scan.hpp"
+#include "voxtrain/dataset/manifest.hpp"
 #include "voxtrain/image/nifti.hpp"
+#include "voxtrain/pack/case_loader.hpp"
+#include "voxtrain/pack/read_dataset.hpp"
 #include "voxtrain/wire/records.hpp"
 
 namespace voxtrain::testing {
@@ -116,7 +119,8 @@ const std::map<std::string, std::pair<const char*, void (*)(const Path&)>>& plai
       {"nrrd", {".nrrd", image}},
       {"metaimage", {".mha", image}},
       {"gipl", {".gipl", image}},
-      {"dicom", {".dcm", image}}};
+      {"dicom", {".dcm", image}},
+      {"suv", {".pet", [](const Path& file) { read_placed(file, {.as_suv = {true}}); }}}};
   return all;
 }
 
@@ -137,8 +141,9 @@ FuzzTarget fuzz_target(const std::string& name, const Path& folder, Cluster& clu
   if (name == "contours") return target_for_contours(folder);
   if (!plain_targets().contains(name)) return target_for_records(name, folder, cluster);
   if (name == "dicom") write_atomically(folder / "next-slice", seeds_ending_in("").at(0));
+  if (name == "suv") write_atomically(folder / "next-slice", seeds_ending_in(".pt").at(0));
   const auto& [ending, read] = plain_targets().at(name);
-  return {name, concat('a', ending), seeds_ending_in(ending), read};
+  return {name, concat('a', name == "suv" ? ".dcm" : ending), seeds_ending_in(ending), read};
 }
 
 }  // namespace voxtrain::testing

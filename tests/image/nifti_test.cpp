@@ -5,7 +5,7 @@
 #include "ramp.hpp"
 #include "support/support.hpp"
 #include "voxtrain/base/random.hpp"
-#include "voxtrain/image/deflate.hpp"
+#include "voxtrain/compression/deflate.hpp"
 #include "voxtrain/image/nifti.hpp"
 
 namespace voxtrain::testing {

@@ -1,7 +1,6 @@
 
 
 #include "support/support.hpp"
-#include "voxtrain/cases/cases.hpp"
 #include "voxtrain/pack/survey.hpp"
 
 namespace voxtrain::testing {

@@ -1,5 +1,6 @@
 #include <cmath>
-#include "ingest/fixture.hpp"
+#include "pack/fixture.hpp"
+#include "voxtrain/cases/masks.hpp"
 
 namespace voxtrain::testing {
 namespace {

@@ -1,6 +1,6 @@
 #include "voxtrain/store/coarse_view.hpp"
 
-#include "ingest/fixture.hpp"
+#include "pack/fixture.hpp"
 #include "voxtrain/base/random.hpp"
 #include "voxtrain/image/coarsening.hpp"
 #include "voxtrain/store/structures.hpp"

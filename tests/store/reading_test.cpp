@@ -1,4 +1,4 @@
-#include "ingest/fixture.hpp"
+#include "pack/fixture.hpp"
 #include "voxtrain/base/random.hpp"
 
 namespace voxtrain::testing {

@@ -114,4 +114,9 @@ struct Scrutiny {
   bool only_looks = false;  ///< so that nothing can come to harm
 };
 
+/// Throws what makes one case a bad one, if anything does.
+void check_case(const Doubts& doubts, const Scrutiny& scrutiny);
+
+bool is_about_geometry(const Doubt& doubt);
+
 }  // namespace voxtrain

@@ -1,7 +1,8 @@
 // What is said of a file that lies on other voxels than its case's first image.
 #pragma once
 
-#include "voxtrain/cases/cases.hpp"
+#include "voxtrain/base/error.hpp"
+#include "voxtrain/cases/reading.hpp"
 
 namespace voxtrain {
 

@@ -12,7 +12,6 @@ struct Reading {
   std::string series;           ///< in a folder of several
   std::vector<bool> as_suv;     ///< by channel
   ArrayGeometry geometry;
-  bool as_mask = false;
   std::shared_ptr<ArrayReader> arrays = std::make_shared<ArrayReader>();
   ColumnTitles columns;
   ColumnTitles planned_columns;  ///< which hold only where a manifest has them
@@ -40,11 +39,7 @@ inline bool may_have_other_axes(const Path& file) {
 }
 Doubt no_pixel_spacing(const Path& file);
 
-/// Whether a channel's name asks for PET as SUV.
-inline bool is_suv(const std::string& channel_name) { return plain_name(channel_name) == "suv"; }
-
-/// Any scan or array, as a case's channel `channel` and those after it. A TIFF file has its spacing
-/// from the CASE.json that nnU-Net keeps beside it.
-Scan read_placed(const Path& file, const Reading& reading = {}, std::size_t channel = 0);
+/// A scan without its geometry does no harm where the plan's own cases were taken in the same way.
+void expect_geometry(Doubts& doubts, const DataPlan& plan);
 
 }  // namespace voxtrain

@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
-#include "voxtrain/base/table.hpp"
 #include "voxtrain/dataset/dataset.hpp"
+#include "voxtrain/text/table.hpp"
 
 namespace voxtrain {
 

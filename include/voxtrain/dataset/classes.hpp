@@ -9,4 +9,8 @@ namespace voxtrain {
 /// that sensitivity is of.
 void list_classes(const Path& source, Dataset& dataset);
 
+/// The class that a manifest's cell means: its text, or the name that dataset.json gives its
+/// number.
+std::string class_named_by(const std::string& cell, const Labelling& labelling);
+
 }  // namespace voxtrain

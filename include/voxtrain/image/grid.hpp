@@ -118,4 +118,7 @@ Reorientation to_standard(const Grid& grid);
 /// The direction of a file's axes, fastest first, as in "LPS".
 std::string orientation_code(const Grid& grid);
 
+/// DICOM and ITK count millimetres to the left and the back.
+inline Point from_lps(const Point& point) { return {-point[0], -point[1], point[2]}; }
+
 }  // namespace voxtrain

@@ -1,16 +1,16 @@
+// 2-D images, as volumes of one slice.
 #pragma once
-// 2-D images. `read_scan` reads them as volumes of one slice.
 
 #include <cstdint>
-#include <optional>
 #include <string>
 
 #include "voxtrain/image/scan.hpp"
 
 namespace voxtrain {
 
-/// "case" for "case.png", "case.JPG" and the like, and for a radiograph or another DICOM picture.
-std::optional<std::string> picture_stem(const Path& file);
+bool has_a_pictures_ending(const Path& file);
+/// PNG, JPEG, TIFF, BMP or GIF. Downloads are often named for another format than they are in.
+Scan read_by_signature(const Path& file, const ScanOptions& options);
 
 /// In grey, of 16 bits if `is_wide` and otherwise 8.
 void write_png(const Path& file, const Volume<std::uint16_t>& values, bool is_wide,

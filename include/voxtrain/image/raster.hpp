@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "voxtrain/image/readers.hpp"
+#include "voxtrain/image/volume_format.hpp"
 
 namespace voxtrain {
 

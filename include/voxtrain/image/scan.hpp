@@ -124,16 +124,6 @@ struct ScanShape {
 /// Checks a file's `sizes`, which are fastest first, against the limits.
 ScanShape shape_from(const std::vector<std::int64_t>& sizes, const std::string& source);
 
-/// "case" for "case.NII.GZ", "case.nrrd" and the like; nothing for other names.
-std::optional<std::string> scan_stem(const Path& file);
-
-/// Whether it is a DICOM image that has a place in the patient, or a folder with any grey DICOM
-/// image somewhere inside.
-bool holds_dicom(const Path& path);
-
-/// A file, by its ending; or a folder of DICOM files; or one of those files, for its whole series.
-Scan read_scan(const Path& path, const ScanOptions& options = {});
-
 std::string itk_version();
 
 }  // namespace voxtrain

@@ -8,19 +8,19 @@ namespace voxtrain {
 struct VolumeFormat {
   std::vector<std::string_view> endings;  ///< in lower case; they are no part of a case's name
   Scan (*read)(const Path& path, const ScanOptions& options);
-  /// If given, it is asked about every path before any ending is looked at.
-  bool (*claims)(const Path& path) = nullptr;
 };
 
-VolumeFormat dicom_format();
 VolumeFormat nifti_format();
 VolumeFormat nrrd_format();
 VolumeFormat meta_format();
 VolumeFormat gipl_format();
 VolumeFormat tiff_format();
-/// PNG, JPEG, BMP and GIF. They have no endings here, since beside a scan they are only its
-/// previews.
-VolumeFormat picture_format();
+
+/// By the file's ending; null for any other, such as a picture's or DICOM's.
+const VolumeFormat* format_of(const Path& file);
+
+/// "case" for "case.NII.GZ", "case.nrrd" and the like; nothing for other names.
+std::optional<std::string> scan_stem(const Path& file);
 
 /// The memory that reading takes, for each byte of voxels in the file.
 double reading_factor(std::string_view voxel_type);

@@ -29,7 +29,8 @@ using Task = std::variant<tasks::Segmentation, tasks::Classification, tasks::Fin
 
 struct TaskTraits {
   Task task;
-  std::string_view name;  ///< as files have it
+  std::string_view name;                ///< as files have it
+  std::string_view targets = "labels";  ///< what a person calls the plan's labels
   /// Each voxel has outputs. If not, the network sees all of a scan, and pools it into one voxel.
   bool is_dense = false;
   bool has_labels = true;  ///< without them, it is pre-training
@@ -43,9 +44,15 @@ inline constexpr std::array<TaskTraits, std::variant_size_v<Task>> task_traits{
       .is_dense = true,
       .has_deep_supervision = true,
       .losses = "dice,balanced,focal,tversky,top-k"},
-     {.task = tasks::Classification(), .name = "classification", .losses = "dice,focal"},
-     {.task = tasks::Findings(), .name = "findings", .losses = "cross-entropy,focal"},
-     {.task = tasks::Regression(), .name = "regression", .losses = "huber"},
+     {.task = tasks::Classification(),
+      .name = "classification",
+      .targets = "classes",
+      .losses = "dice,focal"},
+     {.task = tasks::Findings(),
+      .name = "findings",
+      .targets = "findings",
+      .losses = "cross-entropy,focal"},
+     {.task = tasks::Regression(), .name = "regression", .targets = "values", .losses = "huber"},
      {.task = tasks::Restoration(),
       .name = "restoration",
       .is_dense = true,

@@ -25,7 +25,4 @@ constexpr const char* kept_together = "; they are kept in one fold";
 
 bool is_on_both_sides(const StoreIndex& index, const std::vector<std::size_t>& rows);
 
-/// Spelling makes no difference. It gives the group away, so it is never stored without a key.
-std::uint64_t group_hash(const CaseFiles& files);
-
 }  // namespace voxtrain

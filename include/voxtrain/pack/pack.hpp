@@ -2,7 +2,8 @@
 
 #include <optional>
 
-#include "voxtrain/cases/cases.hpp"
+#include "voxtrain/dataset/dataset.hpp"
+#include "voxtrain/store/index.hpp"
 
 namespace voxtrain {
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "voxtrain/base/random.hpp"
+#include "voxtrain/pack/case_loader.hpp"
 #include "voxtrain/pack/survey.hpp"
 
 namespace voxtrain {
@@ -32,14 +33,16 @@ class PackTask {
                                                                      std::size_t count,
                                                                      Random random) const = 0;
   [[nodiscard]] virtual AxisSet mirror_axes(const LabelPlaces& places) const = 0;
-  /// Whether `spacing` gives that of the scans, and not a coarser one.
-  [[nodiscard]] virtual bool keeps_usual_spacing() const = 0;
-  [[nodiscard]] virtual Spacing spacing(const Survey& survey) const = 0;
-  [[nodiscard]] virtual NetworkPlan network(const Survey& survey, DataShape shape) const = 0;
+  [[nodiscard]] virtual Spacing spacing(const Survey& survey) const {
+    return usual_spacing(survey);
+  }
+  [[nodiscard]] virtual NetworkPlan network(const Survey& /*survey*/, DataShape shape) const {
+    return plan_network(shape);
+  }
 
   [[nodiscard]] virtual std::vector<Scale> scales(const Dataset& /*dataset*/) const { return {}; }
   /// Appends what the index holds of a case's targets.
-  virtual void index_targets(StoreIndex& index, const CaseFiles& files) const = 0;
+  virtual void index_targets(StoreIndex& /*index*/, const CaseFiles& /*files*/) const {}
   /// Completes what `prepare_image` gave. Returns what was lost on the way.
   virtual Doubts pack_targets(PackedCase& packed, Volume<Label>&& labels,
                               const DataPlan& plan) const = 0;

@@ -1,7 +1,9 @@
 // The first pass over a dataset: every case is read and checked, and what planning needs is kept.
 #pragma once
 
-#include "voxtrain/cases/audit.hpp"
+#include "voxtrain/cases/measures.hpp"
+#include "voxtrain/cluster/cluster.hpp"
+#include "voxtrain/dataset/dataset.hpp"
 
 namespace voxtrain {
 
@@ -53,9 +55,6 @@ struct Survey {
   std::map<std::size_t, std::vector<std::uint8_t>> pieces;  ///< likewise
   Doubts doubts;                                            ///< each of one case
 };
-
-/// As in nnU-Net, a channel's name may ask for one.
-std::optional<Normalisation> normalisation_named(const std::string& channel_name);
 
 /// Collective. The result does not depend on the number of ranks.
 Survey survey_dataset(Cluster& cluster, const Dataset& dataset, const Reading& reading);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 
 namespace voxtrain {
@@ -25,5 +26,11 @@ struct ChannelPlan {
 
   bool operator==(const ChannelPlan&) const = default;
 };
+
+/// As in nnU-Net, a channel's name may ask for one.
+std::optional<Normalisation> normalisation_named(const std::string& channel_name);
+
+/// Whether it asks for PET as SUV.
+bool is_suv(const std::string& channel_name);
 
 }  // namespace voxtrain

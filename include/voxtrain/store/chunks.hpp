@@ -4,7 +4,7 @@
 #include <span>
 
 #include "voxtrain/base/extent.hpp"
-#include "voxtrain/image/deflate.hpp"
+#include "voxtrain/compression/deflate.hpp"
 
 namespace voxtrain {
 

@@ -5,7 +5,7 @@
 
 #include "voxtrain/base/doubts.hpp"
 #include "voxtrain/cluster/cluster.hpp"
-#include "voxtrain/image/deflate.hpp"
+#include "voxtrain/compression/checksum.hpp"
 #include "voxtrain/plan/data_plan.hpp"
 #include "voxtrain/plan/fingerprints.hpp"
 #include "voxtrain/plan/identity.hpp"

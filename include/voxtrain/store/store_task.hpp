@@ -51,8 +51,6 @@ class StoreTask {
   [[nodiscard]] virtual std::vector<std::uint8_t> strata(const StoreIndex& index) const {
     return std::vector<std::uint8_t>(index.rows.size());
   }
-  /// A line for a person.
-  [[nodiscard]] virtual std::string describe(const Labelling& labelling) const = 0;
 };
 
 }  // namespace voxtrain

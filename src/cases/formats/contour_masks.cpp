@@ -2,8 +2,8 @@
 #include <set>
 
 #include "voxtrain/base/vectors.hpp"
-#include "voxtrain/cases/mask_format.hpp"
-#include "voxtrain/dataset/structure_names.hpp"
+#include "voxtrain/cases/masks.hpp"
+#include "voxtrain/cases/structure_names.hpp"
 #include "voxtrain/dicom/contours.hpp"
 
 namespace voxtrain {

@@ -3,7 +3,8 @@
 #include <cmath>
 
 #include "soft_masks.hpp"
-#include "voxtrain/cases/cases.hpp"
+#include "voxtrain/cases/read_scan.hpp"
+#include "voxtrain/compression/checksum.hpp"
 #include "voxtrain/image/nifti.hpp"
 #include "voxtrain/image/pictures.hpp"
 
@@ -99,9 +100,8 @@ class LabelVolumes : public MaskFormat {
             const Reading& reading) const override {
     Reading own = reading;
     own.as_suv.clear();
-    own.as_mask = true;
     if (scan != nullptr) own.geometry.spacing = scan->grid.spacing();  // for an array without one
-    return mask_from(read_placed(file, own), file, labelling);
+    return mask_from(read_placed(file, own, 0, true), file, labelling);
   }
 
   const char* ending() const override { return ".nii.gz"; }

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "voxtrain/cases/mask_format.hpp"
+#include "voxtrain/cases/masks.hpp"
 
 namespace voxtrain {
 

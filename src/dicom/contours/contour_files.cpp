@@ -7,7 +7,7 @@
 
 #include "../character_sets.hpp"
 #include "../lengths.hpp"
-#include "voxtrain/base/table.hpp"
+#include "voxtrain/text/encodings.hpp"
 
 namespace voxtrain {
 namespace dicom {

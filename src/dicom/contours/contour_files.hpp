@@ -3,11 +3,11 @@
 
 #include <gdcmFile.h>
 
+#include "../dicom.hpp"
 #include "../tags.hpp"
 #include "slabs.hpp"
 #include "voxtrain/base/error.hpp"
 #include "voxtrain/dicom/contours.hpp"
-#include "voxtrain/dicom/dicom.hpp"
 
 namespace voxtrain::dicom {
 

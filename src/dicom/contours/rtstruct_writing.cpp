@@ -1,6 +1,5 @@
 #include "outlines.hpp"
 #include "structure_colours.hpp"
-#include "voxtrain/image/readers.hpp"
 #include "voxtrain/image/resample.hpp"
 #include "writing.hpp"
 

@@ -1,5 +1,4 @@
 #include "structure_colours.hpp"
-#include "voxtrain/image/readers.hpp"
 #include "voxtrain/image/resample.hpp"
 #include "writing.hpp"
 

@@ -14,8 +14,8 @@
 
 #include "../tags.hpp"
 #include "voxtrain/base/error.hpp"
-#include "voxtrain/base/table.hpp"
-#include "voxtrain/image/deflate.hpp"
+#include "voxtrain/compression/checksum.hpp"
+#include "voxtrain/text/encodings.hpp"
 
 namespace voxtrain {
 namespace dicom {

@@ -3,6 +3,7 @@
 #include <itkMetaImageIO.h>
 #include <itkNrrdImageIO.h>
 
+#include "text_header.hpp"
 #include "voxtrain/base/error.hpp"
 #include "voxtrain/base/host.hpp"
 #include "voxtrain/image/raster.hpp"

@@ -5,9 +5,9 @@
 #include "nifti_header.hpp"
 #include "voxtrain/base/error.hpp"
 #include "voxtrain/base/host.hpp"
-#include "voxtrain/image/deflate.hpp"
-#include "voxtrain/image/file_stream.hpp"
-#include "voxtrain/image/readers.hpp"
+#include "voxtrain/compression/deflate.hpp"
+#include "voxtrain/compression/file_stream.hpp"
+#include "voxtrain/image/volume_format.hpp"
 
 namespace voxtrain {
 namespace {

@@ -4,18 +4,15 @@
 #include <fstream>
 
 #include "voxtrain/base/error.hpp"
-#include "voxtrain/dicom/dicom.hpp"
 #include "voxtrain/image/raster.hpp"
 
 namespace voxtrain {
-namespace {
 
 bool has_a_pictures_ending(const Path& file) {
   return std::ranges::count(std::array{".png", ".jpg", ".jpeg", ".jfif", ".bmp", ".gif"},
                             lower_case(file.extension().string())) > 0;
 }
 
-/// Downloads are often named for another format than they are in.
 Scan read_by_signature(const Path& file, const ScanOptions& options) {
   std::string start(2, '\0');
   std::ifstream(file, std::ios::binary).read(start.data(), 2);
@@ -31,21 +28,6 @@ Scan read_by_signature(const Path& file, const ScanOptions& options) {
   return read_bmp(bytes, file, options);
 }
 
-}  // namespace
-
-std::optional<std::string> picture_stem(const Path& file) {
-  if (has_a_pictures_ending(file)) return file.stem().string();
-  if (!dicom::is_picture(file)) return std::nullopt;
-  const std::string ending = lower_case(file.extension().string());
-  return (ending == ".dcm" || ending == ".dicom" ? file.stem() : file.filename()).string();
-}
-
 VolumeFormat tiff_format() { return {{".tif", ".tiff"}, read_by_signature}; }
-
-VolumeFormat picture_format() {
-  return {{}, read_by_signature, [](const Path& path) {
-            return has_a_pictures_ending(path) && !std::filesystem::is_directory(path);
-          }};
-}
 
 }  // namespace voxtrain

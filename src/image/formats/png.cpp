@@ -145,7 +145,8 @@ void write_png(const Path& file, const Volume<std::uint16_t>& values, bool is_wi
 }
 
 std::string png_description(const Path& file) try {
-  return read_scan(file).description;
+  check_not_special(file);
+  return read_by_signature(file, {}).description;
 } catch (const Error&) {
   return {};
 }

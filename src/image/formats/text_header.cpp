@@ -1,43 +1,27 @@
-#include <zlib.h>
+#include "text_header.hpp"
 
 #include <fstream>
 #include <regex>
 
 #include "voxtrain/base/error.hpp"
-#include "voxtrain/base/handle.hpp"
-#include "voxtrain/base/table.hpp"
-#include "voxtrain/image/file_stream.hpp"
-#include "voxtrain/image/readers.hpp"
+#include "voxtrain/compression/file_stream.hpp"
+#include "voxtrain/text/encodings.hpp"
 
 namespace voxtrain {
 namespace {
 
 /// Of the gzip or zlib stream that `file` is at.
 std::uint64_t inflated_size(std::istream& file, const Path& path, std::uint64_t promised) {
-  z_stream stream{};
-  constexpr int either_wrapper = 32 + MAX_WBITS;
-  if (inflateInit2(&stream, either_wrapper) != Z_OK) throw std::bad_alloc();
-  const Handle<z_stream*, inflateEnd> owner(&stream);
-  std::vector<unsigned char> input(65536);
-  std::vector<unsigned char> output(262144);
   std::uint64_t size = 0;
-  for (int status = Z_OK; status != Z_STREAM_END;) {
-    if (stream.avail_in == 0) {
-      stream.avail_in =
-          file.read(reinterpret_cast<char*>(input.data()), std::ssize(input)).gcount();
-      stream.next_in = input.data();
-    }
-    stream.next_out = output.data();
-    stream.avail_out = output.size();
-    status = inflate(&stream, Z_NO_FLUSH);
-    require(status != Z_BUF_ERROR, path.string(),
-            ": is truncated: its compressed voxels end early; copy it again");
-    require(
-        status == Z_OK || status == Z_STREAM_END, path.string(),
-        ": is damaged: its compressed voxels are invalid or fail their checksum; copy it again");
-    size += output.size() - stream.avail_out;
+  const Inflation result = inflate_stream(file, true, [&](std::string_view block) {
+    size += block.size();
     check_surplus(path, size - std::min(size, promised));
-  }
+    return true;
+  });
+  require(result != Inflation::cut, path.string(),
+          ": is truncated: its compressed voxels end early; copy it again");
+  require(result == Inflation::whole, path.string(),
+          ": is damaged: its compressed voxels are invalid or fail their checksum; copy it again");
   return size;
 }
 

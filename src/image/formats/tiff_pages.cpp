@@ -1,6 +1,7 @@
+#include "tiff_pages.hpp"
+
 // TIFF has only a list of pages. Its writers say in a text what the pages are.
 #include "voxtrain/base/error.hpp"
-#include "voxtrain/image/readers.hpp"
 
 namespace voxtrain {
 namespace {

@@ -1,6 +1,9 @@
 #include "../draw_voxels.hpp"
+#include "../settle_structures.hpp"
+#include "voxtrain/cases/fit_mask.hpp"
 #include "voxtrain/cases/grids.hpp"
-#include "voxtrain/dataset/structure_names.hpp"
+#include "voxtrain/cases/prepare_case.hpp"
+#include "voxtrain/cases/visit_cases.hpp"
 #include "voxtrain/pack/pack_task.hpp"
 
 namespace voxtrain {
@@ -25,12 +28,13 @@ void discover_labels(Cluster& cluster, const Path& manifest, Dataset& dataset,
     dataset.doubts.push_back(doubt_about(manifest, Doubt::labels, counted(seen[1], "mask"),
                                          " have only the label 1, and ", seen[255],
                                          " only 255; they are trained as two labels"));
-  dataset.labels = {{"background", 0}};
+  dataset.labelling.labels = {{"background", 0}};
   for (int value = 1; value <= max_label_value; ++value) {
-    if (seen[value] > 0) dataset.labels.push_back({concat("label ", value), value});
+    if (seen[value] > 0) dataset.labelling.labels.push_back({concat("label ", value), value});
   }
-  require<SharedError>(dataset.labels.size() <= max_classes, manifest.string(), ": its masks have ",
-                       dataset.labels.size() - 1, " labels, and the limit is ", max_classes - 1,
+  require<SharedError>(dataset.labelling.labels.size() <= max_classes, manifest.string(),
+                       ": its masks have ", dataset.labelling.labels.size() - 1,
+                       " labels, and the limit is ", max_classes - 1,
                        "; check that the mask column names masks");
 }
 
@@ -38,10 +42,11 @@ class IngestedMasks final : public PackTask {
   void settle_labels(Cluster& cluster, const Path& source, Dataset& dataset,
                      const Reading& reading) const override {
     settle_structures(cluster, source, dataset);
-    if (dataset.labels.empty()) discover_labels(cluster, source, dataset, reading);
+    if (dataset.labelling.labels.empty()) discover_labels(cluster, source, dataset, reading);
   }
 
   void adopt_labels(const Path& source, const Labelling& stored, Dataset& dataset) const override {
+    Labelling& own = dataset.labelling;
     // A store from a manifest alone has made up its labels' names.
     const auto is_stored = [&](const LabelPlan& label) {
       return std::ranges::any_of(stored.labels, [&](const LabelPlan& known) {
@@ -51,18 +56,17 @@ class IngestedMasks final : public PackTask {
       });
     };
     require(
-        dataset.labels.empty() ||
-            (std::ranges::all_of(dataset.labels, is_stored) && dataset.regions == stored.regions &&
-             (!dataset.ignored || dataset.ignored == stored.ignored)),
+        own.labels.empty() ||
+            (std::ranges::all_of(own.labels, is_stored) && own.regions == stored.regions &&
+             (!own.ignored || own.ignored == stored.ignored)),
         source.string(),
         ": has other labels or regions than the store, whose plan stays; pack all the cases anew");
-    dataset.labels = stored.labels;
-    dataset.regions = stored.regions;
-    dataset.ignored = stored.ignored;
-    if (dataset.structures.empty()) dataset.structures = stored.structures;
-    if (dataset.optional_structures.empty())
-      dataset.optional_structures = stored.optional_structures;
-    if (dataset.structure_tags.empty()) dataset.structure_tags = stored.structure_tags;
+    own.labels = stored.labels;
+    own.regions = stored.regions;
+    own.ignored = stored.ignored;
+    if (own.structures.empty()) own.structures = stored.structures;
+    if (own.optional_structures.empty()) own.optional_structures = stored.optional_structures;
+    if (own.structure_tags.empty()) own.structure_tags = stored.structure_tags;
   }
 
   void load_targets(LoadedCase& loaded, const Path& image, const std::function<Mask()>& its_mask,
@@ -93,14 +97,6 @@ class IngestedMasks final : public PackTask {
   }
 
   AxisSet mirror_axes(const LabelPlaces& places) const override { return places.safe_to_mirror(); }
-  bool keeps_usual_spacing() const override { return true; }
-  Spacing spacing(const Survey& survey) const override { return usual_spacing(survey); }
-
-  NetworkPlan network(const Survey& /*survey*/, DataShape shape) const override {
-    return plan_network(shape);
-  }
-
-  void index_targets(StoreIndex& /*index*/, const CaseFiles& /*files*/) const override {}
 
   Doubts pack_targets(PackedCase& packed, Volume<Label>&& labels,
                       const DataPlan& plan) const override {

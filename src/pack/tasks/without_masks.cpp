@@ -30,8 +30,6 @@ class WithoutMasks : public PackTask {
 };
 
 class IngestedWholeScans : public WithoutMasks {
-  bool keeps_usual_spacing() const override { return false; }
-
   // Coarsens the finest axes until a whole scan has no more voxels than a 128³ patch, or a 512²
   // one.
   Spacing spacing(const Survey& survey) const override {
@@ -60,7 +58,7 @@ class IngestedClasses final : public IngestedWholeScans {
   void adopt_labels(const Path& /*source*/, const Labelling& stored,
                     Dataset& dataset) const override {
     for (CaseFiles& files : dataset.cases)
-      files.class_name = class_named_by(files.class_name, dataset);
+      files.class_name = class_named_by(files.class_name, dataset.labelling);
     std::erase_if(dataset.cases, [&](const CaseFiles& files) {
       if (std::ranges::count(stored.labels, files.class_name, &LabelPlan::name) > 0) return false;
       dataset.problems.push_back(concat(files.name, ": its class \"", abridged(files.class_name),
@@ -68,7 +66,7 @@ class IngestedClasses final : public IngestedWholeScans {
                                         "inspect` does, or pack all the cases anew"));
       return true;
     });
-    static_cast<Labelling&>(dataset) = stored;
+    dataset.labelling = stored;
   }
 
   void index_targets(StoreIndex& index, const CaseFiles& files) const override {
@@ -99,20 +97,13 @@ class IngestedNumbers final : public IngestedAnswers {
 class IngestedWithoutLabels final : public WithoutMasks {
   void settle_labels(Cluster& /*cluster*/, const Path& /*source*/, Dataset& dataset,
                      const Reading& /*reading*/) const override {
-    static_cast<Labelling&>(dataset) = {labels_for_channels(dataset.channels.size())};
+    dataset.labelling = {labels_for_channels(dataset.channels.size())};
   }
 
   void adopt_labels(const Path& /*source*/, const Labelling& stored,
                     Dataset& dataset) const override {
-    static_cast<Labelling&>(dataset) = stored;
+    dataset.labelling = stored;
   }
-
-  bool keeps_usual_spacing() const override { return true; }
-  Spacing spacing(const Survey& survey) const override { return usual_spacing(survey); }
-  NetworkPlan network(const Survey& /*survey*/, DataShape shape) const override {
-    return plan_network(shape);
-  }
-  void index_targets(StoreIndex& /*index*/, const CaseFiles& /*files*/) const override {}
 };
 
 }  // namespace

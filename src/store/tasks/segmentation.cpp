@@ -16,17 +16,6 @@ class StoredMasks final : public StoreTask {
   std::size_t measured_labels(const Labelling& labelling) const override {
     return labelling.labels.size();
   }
-
-  std::string describe(const Labelling& labelling) const override {
-    std::vector<std::string> labels;
-    for (const LabelPlan& label : labelling.labels) {
-      if (labelling.regions.empty()) labels.push_back(concat(label.value, ' ', label.name));
-    }
-    for (const RegionPlan& region : labelling.regions)
-      labels.push_back(concat(join(region.values, "+"), ' ', region.name));
-    if (labelling.ignored) labels.push_back(concat(*labelling.ignored, " ignored"));
-    return "labels:       " + join(labels, ", ");
-  }
 };
 
 }  // namespace

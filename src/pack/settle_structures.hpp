@@ -1,0 +1,12 @@
+#pragma once
+
+#include "voxtrain/cluster/cluster.hpp"
+#include "voxtrain/dataset/dataset.hpp"
+
+namespace voxtrain {
+
+/// Collective. Prints the names in the dataset's contours and what becomes of each. If it has no
+/// labels so far, each name becomes one.
+void settle_structures(Cluster& cluster, const Path& source, Dataset& dataset);
+
+}  // namespace voxtrain
