@@ -73,9 +73,10 @@ std::vector<Value> gather_values(Cluster& cluster, const std::vector<Value>& min
   std::string own;
   for (const Value& value : mine) flat::put(own, value);
   std::vector<Value> all;
-  for (const std::string& bytes : cluster.gather(std::vector{own})) {
-    for (std::string_view rest = bytes; !rest.empty();) all.push_back(flat::take<Value>(rest));
-  }
+  // Not as texts, which cannot hold a zero byte.
+  const std::vector<char> bytes = cluster.gather(std::vector<char>(own.begin(), own.end()));
+  for (std::string_view rest(bytes.data(), bytes.size()); !rest.empty();)
+    all.push_back(flat::take<Value>(rest));
   return all;
 }
 
