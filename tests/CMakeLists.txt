@@ -9,6 +9,14 @@ target_compile_definitions(test_support PUBLIC
   VOXTRAIN_PROGRAM="$<TARGET_FILE:voxtrain>"
   VOXTRAIN_MPIRUN="${MPIEXEC_EXECUTABLE}")
 
+# The sanitizers leave out long tests whose time goes on cuDNN or on the references, or on code that
+# smaller tests run too.
+set(test_filter *)
+if(VOXTRAIN_SANITIZE)
+  string(JOIN : test_filter -Card/Planning.* OperatorTable.GradientsMatch* OperatorTable.AnOperationNeeds*
+    CudaDevice.MatchesPyTorch CpuDevice.GetsTheConvolutionsOfARealNetworkRight)
+endif()
+
 # voxtrain_tests(NAME LABEL sources...)
 function(voxtrain_tests name label)
   add_executable(${name} ${ARGN})
@@ -18,8 +26,9 @@ function(voxtrain_tests name label)
   set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}")
   if(label)
     # MPI keeps memory to the end on purpose, so the leak check would only report that.
-    gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60
-      PROPERTIES LABELS ${label} TIMEOUT 900 ENVIRONMENT ASAN_OPTIONS=detect_leaks=0)
+    gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 TEST_FILTER ${test_filter}
+      PROPERTIES LABELS ${label} TIMEOUT 900 ENVIRONMENT ASAN_OPTIONS=detect_leaks=0
+      ENVIRONMENT_MODIFICATION UCX_MEM_EVENTS=set:no) # see system/conftest.py
   endif()
 endfunction()
 

@@ -51,7 +51,7 @@ TEST_F(Api, TrainsPredictsAndScoresAsItsValidationDid) {
   const Scores scores = api::evaluate(
       session,
       {.predictions = scratch / "masks", .references = scans / "labelsTr", .skip_missing = true});
-  EXPECT_EQ(cases_of(scores), cases_of(trained.evaluation->scores));
+  EXPECT_EQ(scores.cases, trained.evaluation->scores.cases);
   EXPECT_GT(headline(scores), 0);
   EXPECT_DOUBLE_EQ(headline(scores), headline(trained.evaluation->scores));
   EXPECT_TRUE(api::train(session, briefly("run"), on_cpu).was_finished);

@@ -1,5 +1,5 @@
 // Seeded changes to a file of each format. `make sanitize` runs these under ASan.
-#include "image/series.hpp"
+#include "dicom/series.hpp"
 #include "support/support.hpp"
 #include "targets.hpp"
 #include "voxtrain/base/random.hpp"
@@ -7,6 +7,7 @@
 #include "voxtrain/cli/arguments.hpp"
 
 #include <dlfcn.h>
+#include <gtest/gtest-spi.h>
 
 #include <atomic>
 #include <fstream>
@@ -83,6 +84,16 @@ class Mutations : public ::testing::TestWithParam<std::string> {
 
 TEST_P(Mutations, AreReadOrRefusedByName) {
   try_changes(fuzz_target(GetParam(), scratch.path(), cluster()), scratch.path());
+}
+
+void try_a_reader_that_names_no_file() {
+  const Scratch scratch;
+  const auto read = [](const Path& file) { require(read_text(file) == "sound", "it is damaged"); };
+  try_changes({"nameless", "file", {"sound"}, read}, scratch.path());
+}
+
+TEST_F(Mutations, CatchARefusalThatNamesNoFile) {
+  EXPECT_FATAL_FAILURE(try_a_reader_that_names_no_file(), "it is damaged");
 }
 
 INSTANTIATE_TEST_SUITE_P(Readers, Mutations, ::testing::ValuesIn(fuzz_target_names()),

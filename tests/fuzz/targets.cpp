@@ -68,8 +68,9 @@ FuzzTarget target_for_records(const std::string& name, const Path& folder, Clust
       CaseLoader loader(dataset, {});
       for (const CaseFiles& files : dataset.cases) loader.load(files);
     } catch (const Error& error) {
-      if (file.extension() != ".json") throw;
-      fail(file.string(), " leads to: ", error.what());  // it may name another folder
+      // With a path in it, a description may lead to another folder.
+      if (file.extension() != ".json" || read_text(file).find('/') == std::string::npos) throw;
+      fail(file.string(), " leads to: ", error.what());
     }
   };
   if (name == "description") return {name, "dataset.json", {record_layout}, load_all};

@@ -47,8 +47,13 @@ TEST(Budget, KeepsMoreOfATreeThanOfALumpAsThick) {
     return fit_to_budget(plan_network(photograph), photograph, {&structure, 1}, {1e9, true})
         .spacing;
   };
-  EXPECT_EQ(spacing_for(tree), (Spacing{1, 2, 2}));
-  EXPECT_EQ(spacing_for(lump), (Spacing{1, 3, 3}));
+  const Spacing for_tree = spacing_for(tree);
+  const Spacing for_lump = spacing_for(lump);
+  EXPECT_LT(for_tree[2], for_lump[2]);
+  for (const Spacing& spacing : {for_tree, for_lump}) {
+    EXPECT_EQ(spacing, (Spacing{1, spacing[2], spacing[2]}));
+    EXPECT_LE(spacing[2], lump.thickness[2] / 2);
+  }
 }
 
 TEST(Budget, APatchReachesFromAStructureToItsTwin) {

@@ -5,7 +5,6 @@ namespace voxtrain::testing {
 namespace {
 
 TEST(Checkpoint, NoFlippedBitGoesUnnoticed) {
-  const Scratch scratch;
   const Checkpoint original{
       .settings = resolve_settings({}, small_store(), {1, false}),
       .history = {{.loss = 0.5, .samples = 2}},
@@ -13,10 +12,10 @@ TEST(Checkpoint, NoFlippedBitGoesUnnoticed) {
   const Bytes image = checkpoint_bytes(original);
   int refused = 0;
   for (std::size_t offset = 0; offset < image.size(); offset += 37) {
-    write_atomically(scratch / "c.h5", image);
-    flip_bit(scratch / "c.h5", offset);
+    Bytes flipped = image;
+    flipped[offset] ^= std::byte{0x10};
     try {
-      const Checkpoint read = read_checkpoint(scratch / "c.h5");
+      const Checkpoint read = checkpoint_from(flipped, "c.h5");
       ASSERT_EQ(read.learnt.parameters.at("w").values, original.learnt.parameters.at("w").values)
           << offset;
       ASSERT_EQ(read.history.at(0).loss, 0.5) << offset;

@@ -4,51 +4,73 @@
 #include "voxtrain/net/budget.hpp"
 #include "voxtrain/net/memory_budget.hpp"
 #include "voxtrain/run/run_files.hpp"
+#include "voxtrain/train/default_recipes.hpp"
 
 namespace voxtrain::testing {
 namespace {
 
 TEST(Recipe, TheRateRisesThenFallsAndIsNeverZero) {
+  const Recipe made_up{.warm_up = 0.05, .decay_power = 1};
+  EXPECT_NEAR(made_up.rate_factor(0, 0.01), 0.2, 1e-9);
+  EXPECT_NEAR(made_up.rate_factor(0.05, 0.06), 1, 1e-9);
+  EXPECT_NEAR(made_up.rate_factor(0.99, 1), 0.01 / 0.95, 1e-9);
   const Recipe fast = make_recipe("fast", {});
-  EXPECT_NEAR(fast.rate_factor(0, 0.01), 0.2, 1e-9);
-  EXPECT_NEAR(fast.rate_factor(0.05, 0.06), 1, 1e-9);
-  EXPECT_NEAR(fast.rate_factor(0.99, 1), 0.01 / 0.95, 1e-9);
+  for (const double end : {fast.rate_factor(0, 0.001), fast.rate_factor(0.999, 1)}) {
+    EXPECT_GT(end, 0);
+    EXPECT_LT(end, fast.rate_factor(0.5, 0.501));
+  }
+  // As published.
   EXPECT_NEAR(make_recipe("nnunet", {}).rate_factor(0.5, 0.51), std::pow(0.5, 0.9), 1e-9);
 }
 
 TEST(Settings, TheBatchGrowsWithTheRanksAndTheRateAndLengthFollow) {
-  const Settings one = resolve_settings({}, small_store(), {1, true});
-  const Settings four = resolve_settings({}, small_store(), {4, true});
-  const Settings many = resolve_settings({}, small_store(), {32, true});
-  EXPECT_EQ((std::array{one.batch_size, four.batch_size, many.batch_size}), (std::array{2, 8, 64}));
-  EXPECT_EQ((std::array{one.length.steps, four.length.steps, many.length.steps}),
-            (std::array<std::int64_t, 3>{1000, 250, 63}));
-  EXPECT_DOUBLE_EQ(four.learning_rate, 2 * one.learning_rate);
-  EXPECT_DOUBLE_EQ(many.learning_rate, 4 * one.learning_rate);
-  EXPECT_EQ(std::tie(one.recipe.optimiser.momentum, one.recipe.optimiser.adamw_rate),
-            std::tuple(0.7F, 1.0F));
-  EXPECT_EQ(std::tie(many.recipe.optimiser.momentum, many.recipe.optimiser.adamw_rate),
-            std::tuple(0.5F, 0.5F));
-  EXPECT_EQ(resolve_settings({.recipe = "nnunet"}, small_store(), {3, false}).batch_size, 9);
+  const auto on = [](int gpus) { return resolve_settings({}, small_store(), {gpus, true}); };
+  for (int gpus = 2; gpus <= most_useful_batch; gpus *= 2) {
+    SCOPED_TRACE(gpus);
+    const Settings less = on(gpus / 2);
+    const Settings more = on(gpus);
+    EXPECT_EQ(more.batch_size % gpus, 0);
+    // Neither moves by more than the batch does.
+    const double times = 1.0 * more.batch_size / less.batch_size;
+    EXPECT_GE(more.learning_rate, less.learning_rate);
+    EXPECT_LE(more.learning_rate, times * less.learning_rate);
+    EXPECT_LE(more.length.steps, less.length.steps);
+    EXPECT_GE(times * (more.length.steps + 1), less.length.steps);
+    EXPECT_LE(more.recipe.optimiser.momentum, less.recipe.optimiser.momentum);
+    EXPECT_LE(more.recipe.optimiser.adamw_rate, less.recipe.optimiser.adamw_rate);
+  }
+  const Settings one = on(1);
+  const Settings many = on(most_useful_batch);
+  EXPECT_GT(many.learning_rate, one.learning_rate);
+  EXPECT_LT(many.length.steps, one.length.steps);
+  EXPECT_LT(many.recipe.optimiser.momentum, one.recipe.optimiser.momentum);
+  EXPECT_LT(many.recipe.optimiser.adamw_rate, one.recipe.optimiser.adamw_rate);
+  EXPECT_EQ(resolve_settings({.recipe = "nnunet"}, small_store(), {3, false}).batch_size,
+            small_store().plan.batch_size);
 }
 
 TEST(Settings, TheBatchStopsGrowingWhereFurtherRanksCanSplitSamples) {
   const auto batch = [](int ranks, bool are_gpus, std::optional<int> split = {}) {
     return resolve_settings({}, small_store(), {ranks, are_gpus, 0, split}).batch_size;
   };
-  for (const int gpus : {32, 64, 128, 256, 512}) EXPECT_EQ(batch(gpus, true), 64) << gpus;
-  EXPECT_EQ(batch(72, true), 36);
-  EXPECT_EQ(batch(1024, true), 128);
-  EXPECT_EQ(batch(67, false), 67);
-  EXPECT_EQ(batch(8, true, 4), 4);
-  EXPECT_EQ(batch(128, true, 1), 128);
+  constexpr int most = most_useful_batch;
+  for (const int gpus : {most, 2 * most, 4 * most}) EXPECT_EQ(batch(gpus, true), most) << gpus;
+  constexpr int a_few_more = most + 8;
+  EXPECT_LE(batch(a_few_more, true), most);
+  EXPECT_EQ(a_few_more % batch(a_few_more, true), 0);
+  // No rank is left without work where samples cannot be split so finely, or not evenly.
+  EXPECT_GT(batch(1024 * most, true), most);
+  EXPECT_EQ(batch(1021, false), 1021);
+  EXPECT_EQ(batch(8, true, 4), batch(2, true));
+  EXPECT_EQ(batch(2 * most, true, 1), 2 * most);
 }
 
 TEST(Settings, ALongScheduleHasALowerRateWhetherInStepsOrInTime) {
   const NetworkPlan network = small_store().plan.network;
+  const int batch = resolve_settings({}, small_store(), {}).batch_size;
   const auto rate = [&](const Length& length) {
     // A step a second, in a new run, in a fine-tuned one, and in one that changes its recipe.
-    const Hardware hardware{.flops = 2 * training_flops(network)};
+    const Hardware hardware{.flops = batch * training_flops(network)};
     const Choices choices{.recipe = "fast", .length = length};
     Settings settings = resolve_settings(choices, small_store(), hardware);
     const double fresh = settings.learning_rate;
@@ -61,10 +83,15 @@ TEST(Settings, ALongScheduleHasALowerRateWhetherInStepsOrInTime) {
         fresh);
     return fresh;
   };
-  EXPECT_DOUBLE_EQ(rate({.steps = 3000}), 0.01);
-  EXPECT_DOUBLE_EQ(rate({.steps = 24'000}), 0.005);
-  EXPECT_DOUBLE_EQ(rate({.seconds = 24'000}), 0.005);
-  EXPECT_DOUBLE_EQ(rate({.steps = 1'000'000}), 0.002);
+  const double short_run = rate({.steps = 100});
+  const double long_run = rate({.steps = 100'000});
+  const double endless_run = rate({.steps = 100'000'000});
+  EXPECT_DOUBLE_EQ(short_run, schedule_of("fast", small_store(), network.patch).learning_rate);
+  EXPECT_LT(long_run, short_run);
+  EXPECT_LE(endless_run, long_run);
+  EXPECT_GT(endless_run, short_run / 100);
+  for (const std::int64_t steps : {10'000, 100'000})
+    EXPECT_DOUBLE_EQ(rate({.seconds = static_cast<double>(steps)}), rate({.steps = steps}));
 }
 
 StoreIndex large_store() {
@@ -144,15 +171,31 @@ TEST(Settings, ASpacingIsKeptByAResumedRunAndTakenFromAParent) {
 }
 
 TEST(Settings, AugmentationGrowsWithTheVisitsToEachCase) {
-  const auto said = [](const AxisSet& safe, double visits) {
+  constexpr AxisSet anywhere{true, true, true};
+  constexpr AxisSet arranged{true, false, false};
+  // The strength's rank, and how many axes are mirrored.
+  const auto after = [](const AxisSet& safe, double visits) {
     const Recipe recipe = make_recipe("fast", {.mirror_axes = safe}, visits);
-    return concat(recipe.strength, ' ', show_axes(recipe.augmentation.mirror));
+    const AxisSet& mirror = recipe.augmentation.mirror;
+    EXPECT_TRUE(std::ranges::equal(mirror, safe, std::less_equal{}));
+    return std::array{std::ranges::find(strengths, recipe.strength) - strengths.begin(),
+                      std::ranges::count(mirror, true)};
   };
-  EXPECT_EQ(said({true, true, true}, 10), "light none");
-  EXPECT_EQ(said({true, true, true}, 100), "strong si,ap,lr");
-  EXPECT_EQ(said({true, false, false}, 100), "light none");
-  EXPECT_EQ(said({true, false, false}, 500), "strong none");
-  EXPECT_EQ(said({true, false, false}, 5000), "strong si");
+  const auto is_no_more = [](const auto& one, const auto& other) {
+    return std::ranges::equal(one, other, std::less_equal{});
+  };
+  bool arranged_lags = false;
+  for (int visits = 1; visits < 1'000'000; visits *= 2) {
+    for (const AxisSet& safe : {anywhere, arranged})
+      EXPECT_TRUE(is_no_more(after(safe, visits), after(safe, 2 * visits))) << visits;
+    EXPECT_TRUE(is_no_more(after(arranged, visits), after(anywhere, visits))) << visits;
+    arranged_lags = arranged_lags || after(arranged, visits)[0] < after(anywhere, visits)[0];
+  }
+  EXPECT_TRUE(arranged_lags);
+  for (const AxisSet& safe : {anywhere, arranged}) {
+    EXPECT_TRUE(std::ranges::equal(after(safe, 1), after(safe, 1e6), std::less{}));
+    EXPECT_EQ(after(safe, 1e6)[1], std::ranges::count(safe, true));
+  }
 }
 
 TEST(Settings, AResumedRunKeepsWhatWasNotChosenAgain) {

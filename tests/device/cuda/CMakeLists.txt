@@ -18,6 +18,8 @@ set(alignment_check -fsanitize=alignment -fno-sanitize-recover=alignment)
 set_source_files_properties(${kernel_wrappers} PROPERTIES COMPILE_OPTIONS "${alignment_check}")
 # This one stands for cuDNN's own kernels, and its operands are checked before it runs.
 set_source_files_properties(harness/convolve.cpp PROPERTIES COMPILE_OPTIONS "-O3;-fopenmp-simd;-fno-sanitize=all")
+# Nor is the switch between fibers under test, which most of a kernel's time goes on.
+set_source_files_properties(harness/threads.cpp PROPERTIES COMPILE_OPTIONS "-O2;-fno-sanitize=all")
 
 add_library(cuda_harness OBJECT ${host_sources} ${kernel_wrappers})
 target_link_libraries(cuda_harness PUBLIC voxtrain_graph nvidia_headers Boost::context MPI::MPI_C nlohmann_json::nlohmann_json)

@@ -4,7 +4,6 @@
 #include <array>
 #include <boost/context/fiber.hpp>
 #include <boost/context/protected_fixedsize_stack.hpp>
-#include <deque>
 
 #include "prelude.hpp"
 #include "voxtrain/base/text.hpp"
@@ -28,38 +27,59 @@ constexpr unsigned warp_size = 32;
 enum class State : std::uint8_t { ready, at_barrier, at_shuffle, finished };
 
 struct Thread {
-  context::fiber fiber;
-  context::fiber scheduler;
+  context::fiber fiber;  ///< empty while it runs
   State state = State::finished;
   std::uint64_t offered = 0;
   std::uint64_t received = 0;
   unsigned source = 0;
 };
 
-/// Never destroyed: unwinding a fiber throws, which sanitizers cannot follow.
-std::deque<Thread>& threads = *new std::deque<Thread>;
+constexpr unsigned largest_block = 1024;
+
+/// Never destroyed: unwinding a fiber throws, which sanitizers cannot follow. The last is the host.
+Thread* const threads = new Thread[largest_block + 1];
+Thread* const host = &threads[largest_block];
+Thread* previous = nullptr;
+unsigned fibers_made = 0;
 const std::function<void()>* kernel = nullptr;
 
-void pause_as(State state) {
-  Thread& thread = threads[threadIdx.x];
-  thread.state = state;
-  thread.scheduler = std::move(thread.scheduler).resume();
+/// The threads of a warp that are yet to have their turn.
+struct Turns {
+  unsigned next = 0;
+  int step = 1;
+  unsigned left = 0;
+} turns;
+
+/// To the next thread that is ready, or else back to the host. Not going by way of the host halves
+/// the switches, which are most of a kernel's time.
+void pass_turn(Thread* from) {
+  Thread* to = host;
+  for (; turns.left > 0 && to == host; --turns.left, turns.next += turns.step) {
+    threadIdx.x = turns.next;
+    if (threads[turns.next].state == State::ready) to = &threads[turns.next];
+  }
+  if (to == from) return;
+  previous = from;
+  context::fiber paused = std::move(to->fiber).resume();
+  previous->fiber = std::move(paused);
 }
 
-void add_thread() {
-  threads.emplace_back().fiber = {std::allocator_arg, context::protected_fixedsize_stack(128 << 10),
-                                  [](context::fiber&& scheduler) -> context::fiber {
-                                    threads[threadIdx.x].scheduler = std::move(scheduler);
-                                    while (true) {
-                                      (*kernel)();
-                                      pause_as(State::finished);
-                                    }
-                                  }};
+void pause_as(State state) {
+  threads[threadIdx.x].state = state;
+  pass_turn(&threads[threadIdx.x]);
+}
+
+context::fiber run_kernels(context::fiber&& paused) {
+  previous->fiber = std::move(paused);
+  while (true) {
+    (*kernel)();
+    pause_as(State::finished);
+  }
 }
 
 unsigned count_in(unsigned first, unsigned count, State state) {
   return static_cast<unsigned>(
-      std::count_if(threads.begin() + first, threads.begin() + first + count,
+      std::count_if(threads + first, threads + first + count,
                     [&](const Thread& thread) { return thread.state == state; }));
 }
 
@@ -70,11 +90,8 @@ unsigned in_turn(unsigned turn, unsigned count) {
 /// Until each of its threads has finished or is at a barrier.
 void run_warp(unsigned first) {
   while (true) {
-    for (unsigned turn = 0; turn < warp_size; ++turn) {
-      threadIdx.x = first + in_turn(turn, warp_size);
-      Thread& thread = threads[threadIdx.x];
-      if (thread.state == State::ready) thread.fiber = std::move(thread.fiber).resume();
-    }
+    turns = {first + in_turn(0, warp_size), settings().reverse_threads ? -1 : 1, warp_size};
+    pass_turn(host);
     const unsigned shuffling = count_in(first, warp_size, State::at_shuffle);
     if (shuffling == 0) return;
     if (shuffling < warp_size)
@@ -123,13 +140,15 @@ cudaError_t launch_grid(const cudaLaunchConfig_t& config, std::function<void()> 
   const dim3 grid = config.gridDim;
   const dim3 block = config.blockDim;
   const bool is_legal = grid.x >= 1 && grid.x < 1U << 31U && grid.y >= 1 && grid.y <= 65535 &&
-                        block.x >= 1 && block.x <= 1024;
+                        block.x >= 1 && block.x <= largest_block;
   const bool is_modelled = grid.z == 1 && block.y == 1 && block.z == 1 &&
                            block.x % warp_size == 0 && config.dynamicSmemBytes == 0;
   if (!is_legal || !is_modelled) return cudaErrorInvalidConfiguration;
   ++counts().kernels;
   return enqueue(config.stream, [grid, block, body = std::move(thread)] {
-    while (threads.size() < block.x) add_thread();
+    for (; fibers_made < block.x; ++fibers_made)
+      threads[fibers_made].fiber = {std::allocator_arg,
+                                    context::protected_fixedsize_stack(128 << 10), run_kernels};
     kernel = &body;
     gridDim = grid;
     for (unsigned turn = 0; turn < grid.x * grid.y; ++turn) {
