@@ -1,6 +1,7 @@
 // From DICOM's structures, which may overlap, to a mask with one label a voxel; and back.
 #include <set>
 
+#include "voxtrain/base/error.hpp"
 #include "voxtrain/base/vectors.hpp"
 #include "voxtrain/cases/masks.hpp"
 #include "voxtrain/cases/structure_names.hpp"

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "soft_masks.hpp"
+#include "voxtrain/base/error.hpp"
 #include "voxtrain/cases/read_scan.hpp"
 #include "voxtrain/compression/checksum.hpp"
 #include "voxtrain/image/nifti.hpp"
