@@ -1,6 +1,7 @@
 #include "voxtrain/api/predict.hpp"
 
 #include "voxtrain/base/log.hpp"
+#include "voxtrain/image/volume_format.hpp"
 #include "voxtrain/run/folds_folder.hpp"
 
 namespace voxtrain::api {
@@ -27,8 +28,7 @@ std::vector<CaseIdentity> held_out_by(const RunFolder& folder) {
     return cases;
   }
   const Scores& scores = results.evaluation->scores;
-  for (const std::size_t row : caveats_of(scores).counted_rows(results.validation_cases.size()))
-    cases.push_back(identity_of(scores, row));
+  for (const std::size_t row : scores.counted_rows()) cases.push_back(identity_of(scores, row));
   require(!cases.empty(), folder.path.string(),
           ": was trained on all of its validation cases; leave out --held-out");
   return cases;

@@ -33,7 +33,7 @@ struct Outputs {
                                const std::string& above = "") const {
     if (!folder.empty()) write_score_files(folder, scores, overwrite);
     if (as_csv) {
-      for (const std::string& line : caveats_of(scores).lines()) note("note: ", line);
+      for (const std::string& line : scores.caveats.lines()) note("note: ", line);
     }
     if (!as_json) return as_csv ? csv_of(scores) : above + describe(scores);
     Json json = json_of(scores);

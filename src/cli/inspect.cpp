@@ -5,7 +5,9 @@
 #include "command.hpp"
 #include "inspect_files.hpp"
 #include "reading_options.hpp"
-#include "voxtrain/cases/cases.hpp"
+#include "voxtrain/cases/masks.hpp"
+#include "voxtrain/cluster/shared_doubts.hpp"
+#include "voxtrain/dicom/series.hpp"
 #include "voxtrain/h5/arrays.hpp"
 #include "voxtrain/model/model.hpp"
 #include "voxtrain/plan/json.hpp"
@@ -70,7 +72,7 @@ Description describe_run(const RunFolder& folder) {
     const Scores& scores = results.evaluation->scores;
     scored = concat(std::left, std::setw(14), concat(metric.title, ':'), show({*score}, 4),
                     " over ", counted(counted_cases(scores), "case"), '\n');
-    for (const std::string& line : caveats_of(scores).lines())
+    for (const std::string& line : scores.caveats.lines())
       scored += concat("note:         ", line, '\n');
   }
   return {concat("run:          ", folder.path.string(), finished ? ", finished" : ", unfinished",

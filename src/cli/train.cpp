@@ -91,7 +91,7 @@ TrainOptions options_from(const Arguments& arguments) {
       .stop_after_steps = arguments.integer("stop-after-steps", 1, most_steps),
       .stop_after_seconds = arguments.seconds("stop-after"),
       .profiles = arguments.flag("profile"),
-      .draws_pictures = !arguments.flag("no-pictures"),
+      .draws_snapshots = !arguments.flag("no-pictures"),
       .scrutiny = scrutiny_from(arguments, false)};
 }
 

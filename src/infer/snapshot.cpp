@@ -38,9 +38,9 @@ void to_grey(const std::vector<float>& values, int columns, Snapshot::Pixels& pi
 
 }  // namespace
 
-std::vector<Snapshot> draw_pictures(std::int64_t case_index, const CaseGeometry& geometry,
-                                    const PreparedCase& scan, const DataPlan& plan,
-                                    const ValueMask& predicted, const ValueMask& reference) {
+std::vector<Snapshot> draw_snapshots(std::int64_t case_index, const CaseGeometry& geometry,
+                                     const PreparedCase& scan, const DataPlan& plan,
+                                     const ValueMask& predicted, const ValueMask& reference) {
   const Box& box = geometry.box;
   const Extent fullest = fullest_slices(box, predicted, reference, plan.ignored.value_or(-1));
   Spacing sides{};
@@ -60,11 +60,11 @@ std::vector<Snapshot> draw_pictures(std::int64_t case_index, const CaseGeometry&
   }
 
   constexpr std::size_t most_channels = 16;
-  std::vector<Snapshot> pictures(std::min(plan.channels.size(), most_channels));
-  for (int channel = 0; Snapshot& picture : pictures) {
-    picture.case_index = case_index;
-    picture.channel = channel++;
-    picture.extent = geometry.original_extent;
+  std::vector<Snapshot> snapshots(std::min(plan.channels.size(), most_channels));
+  for (int channel = 0; Snapshot& snapshot : snapshots) {
+    snapshot.case_index = case_index;
+    snapshot.channel = channel++;
+    snapshot.extent = geometry.original_extent;
   }
   for (int across = 0; across < 3; ++across) {
     const int down = across == 0 ? 1 : 0;
@@ -77,8 +77,8 @@ std::vector<Snapshot> draw_pictures(std::int64_t case_index, const CaseGeometry&
     slice.extent[across] = 1;
     std::vector<Half> stored(voxels(slice.extent) * plan.channels.size());
     scan.read(slice, stored.data());
-    std::vector<std::vector<float>> values(pictures.size());
-    auto& layers = pictures.front().planes[across];
+    std::vector<std::vector<float>> values(snapshots.size());
+    auto& layers = snapshots.front().planes[across];
     // Superior, anterior and the patient's right are up or to the left, so both axes run backwards.
     for (int shown_row = 0; shown_row < rows; ++shown_row) {
       for (int shown_column = 0; shown_column < columns; ++shown_column) {
@@ -100,14 +100,14 @@ std::vector<Snapshot> draw_pictures(std::int64_t case_index, const CaseGeometry&
         layers[Snapshot::reference][pixel] = shown_as[reference.at(at)];
       }
     }
-    for (Snapshot& picture : pictures) {
-      picture.sizes[across] = {rows, columns};
-      picture.slices[across] = box.start[across] + fullest[across];
-      picture.planes[across] = layers;
-      to_grey(values[picture.channel], columns, picture.planes[across][Snapshot::image]);
+    for (Snapshot& snapshot : snapshots) {
+      snapshot.sizes[across] = {rows, columns};
+      snapshot.slices[across] = box.start[across] + fullest[across];
+      snapshot.planes[across] = layers;
+      to_grey(values[snapshot.channel], columns, snapshot.planes[across][Snapshot::image]);
     }
   }
-  return pictures;
+  return snapshots;
 }
 
 }  // namespace voxtrain

@@ -1,9 +1,10 @@
 #include "voxtrain/model/bundle.hpp"
 
-#include "bundle_texts.hpp"
+#include "bundle_files.hpp"
+#include "licence.hpp"
 #include "onnx_graph.hpp"
 #include "state_dict.hpp"
-#include "voxtrain/image/deflate.hpp"
+#include "voxtrain/compression/checksum.hpp"
 #include "voxtrain/net/network_task.hpp"
 #include "voxtrain/plan/json.hpp"
 
@@ -120,13 +121,13 @@ std::map<Path, std::string> bundle_files(std::span<const Model> models, const st
        concat("The files in models/ come from someone's training data. Whoever trained them sets "
               "their terms,\nand has stated none here.\n\nThe other files come from voxtrain, "
               "under this licence:\n\n",
-              bundle_texts::licence)},
+              embedded::licence[0].text)},
       {"configs/metadata.json", json_text(metadata_of(plan, name))},
       {"models/plan.json", json_text(planned)},
       {"models/layers.json", json_text(layers_of(graph))}};
   files["models/model.pt"] = std::move(weights);
   files["models/model.onnx"] = onnx_bytes(models, onnx_order);
-  for (const auto& [path, text] : bundle_texts::files) files[path] = text;
+  for (const auto& [path, text] : embedded::bundle_files) files[path] = text;
   std::string& config = files.at("configs/inference.json");
   constexpr std::string_view blank = "MODEL_ID";
   config.replace(config.find(blank), blank.size(), id);

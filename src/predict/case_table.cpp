@@ -5,8 +5,9 @@
 #include <map>
 
 #include "voxtrain/base/log.hpp"
-#include "voxtrain/base/table.hpp"
 #include "voxtrain/base/vectors.hpp"
+#include "voxtrain/text/encodings.hpp"
+#include "voxtrain/text/table.hpp"
 
 namespace voxtrain {
 namespace {

@@ -4,6 +4,7 @@
 #include <map>
 
 #include "voxtrain/base/log.hpp"
+#include "voxtrain/cases/visit_cases.hpp"
 #include "voxtrain/predict/intake.hpp"
 
 namespace voxtrain {

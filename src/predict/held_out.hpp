@@ -1,5 +1,6 @@
 #pragma once
 
+#include "voxtrain/cases/case_files.hpp"
 #include "voxtrain/predict/folders.hpp"
 
 namespace voxtrain {

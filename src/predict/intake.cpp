@@ -3,8 +3,9 @@
 #include "stamps.hpp"
 #include "voxtrain/base/vectors.hpp"
 #include "voxtrain/cases/audit.hpp"
-#include "voxtrain/image/deflate.hpp"
-#include "voxtrain/pack/assign_folds.hpp"
+#include "voxtrain/cases/prepare_case.hpp"
+#include "voxtrain/cases/read_images.hpp"
+#include "voxtrain/compression/checksum.hpp"
 
 namespace voxtrain {
 

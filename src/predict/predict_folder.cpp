@@ -5,12 +5,16 @@
 #include "stamps.hpp"
 #include "voxtrain/base/host.hpp"
 #include "voxtrain/base/log.hpp"
+#include "voxtrain/base/stopping.hpp"
 #include "voxtrain/base/vectors.hpp"
+#include "voxtrain/cases/read_images.hpp"
+#include "voxtrain/cases/visit_cases.hpp"
 #include "voxtrain/cluster/folder_lock.hpp"
-#include "voxtrain/cluster/launcher.hpp"
+#include "voxtrain/cluster/shared_doubts.hpp"
 #include "voxtrain/dataset/exports.hpp"
-#include "voxtrain/predict/predict_task.hpp"
-#include "voxtrain/scores/score_files.hpp"
+#include "voxtrain/dataset/find_scans.hpp"
+#include "voxtrain/predict/predictions.hpp"
+#include "voxtrain/scores/scores_csv.hpp"
 
 namespace voxtrain {
 namespace {
@@ -123,7 +127,11 @@ void predict_with(const Ensemble& ensemble, Cluster& cluster, Device& device,
   const auto predictor =
       cluster.together([&] { return std::make_unique<Predictor>(device, cluster, models, how); });
   FolderWork work{cluster, plan, options, ensemble, *predictor};
-  const auto predictions = part_of<PredictTask>(plan.network.task).open_predictions(work);
+  const TaskTraits& task = traits_of(plan.network.task);
+  require<SharedError>(task.has_labels,
+                       "the model is only pre-trained, and predicts nothing; train on labelled "
+                       "cases with --init-from it");
+  const auto predictions = task.is_dense ? open_masks(work) : open_rows(work);
   PredictCounts& counts = work.counts;
   const bool knows_patients =
       std::ranges::any_of(models,
@@ -183,7 +191,7 @@ Path output_of(const PredictOptions& options, const CaseFiles& files, const Mask
 
 bool FolderWork::keep_going() const {
   cluster.progress();
-  if (stop_signal() != 0) cluster.call_halt();
+  if (StopScope::is_requested()) cluster.call_halt();
   return !cluster.is_halted();
 }
 
@@ -223,8 +231,7 @@ PredictCounts predict_folder(Cluster& cluster, Device& device, std::span<const E
   const auto [written, kept, left, trained_on] = harvest.counts;
   if (options.overwrite && written > 0 && !options.predictor.keeps_uncertainty)
     cluster.on_root([&] {
-      CaseTable::forget(options.output,
-                        harvest.table ? cases_of(*harvest.table) : harvest.rewritten);
+      CaseTable::forget(options.output, harvest.table ? harvest.table->cases : harvest.rewritten);
     });
   // A table of only some cases must not pass for the result.
   if (left == 0) {

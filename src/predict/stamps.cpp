@@ -2,8 +2,8 @@
 
 #include <set>
 
-#include "voxtrain/base/table.hpp"
-#include "voxtrain/image/deflate.hpp"
+#include "voxtrain/compression/checksum.hpp"
+#include "voxtrain/text/table.hpp"
 
 namespace voxtrain {
 namespace {

@@ -5,8 +5,8 @@
 #include <fstream>
 #include <map>
 
+#include "voxtrain/cases/masks.hpp"
 #include "voxtrain/dataset/dataset.hpp"
-#include "voxtrain/scores/scores.hpp"
 
 namespace voxtrain {
 

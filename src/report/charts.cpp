@@ -1,6 +1,9 @@
+#include "charts.hpp"
+
 #include <cmath>
 
-#include "html.hpp"
+#include "colours.hpp"
+#include "voxtrain/base/text.hpp"
 
 namespace voxtrain {
 namespace {
@@ -35,9 +38,14 @@ struct Axis {
   [[nodiscard]] std::string pixel(double value) const {
     return fixed(from + (to - from) * (value - low) / (ticks * step), 1);
   }
-  [[nodiscard]] std::string label(double value) const {
-    return fixed(value + step * 1e-9,
-                 std::max(0, -static_cast<int>(std::floor(std::log10(step) + 1e-9))));
+  [[nodiscard]] PageData tick_data() const {
+    const int decimals = std::max(0, -static_cast<int>(std::floor(std::log10(step) + 1e-9)));
+    PageData data;
+    for (int tick = 0; tick <= ticks; ++tick) {
+      const double value = low + tick * step;
+      data.push_back({{"pixel", pixel(value)}, {"text", fixed(value + step * 1e-9, decimals)}});
+    }
+    return data;
   }
 
   double from;
@@ -47,47 +55,37 @@ struct Axis {
   int ticks = 1;
 };
 
-std::string draw(const Series& series, const Axis& across, const Axis& up) {
-  std::string points;
-  std::string markers;
+PageData series_data(const Series& series, const Axis& across, const Axis& up) {
+  std::string line;
+  std::vector<std::array<std::string, 2>> markers;
   for (const auto& [x, y] : series.points) {
     if (!std::isfinite(y)) continue;
-    if (series.has_line) points += concat(across.pixel(x), ',', up.pixel(y), ' ');
-    if (series.has_markers)
-      markers += concat("<circle ", series.has_line ? "r='3.5'" : "r='2.5' opacity='0.5'", " cx='",
-                        across.pixel(x), "' cy='", up.pixel(y), "'/>");
+    if (series.has_line) line += concat(across.pixel(x), ',', up.pixel(y), ' ');
+    if (series.has_markers) markers.push_back({across.pixel(x), up.pixel(y)});
   }
-  const std::string colour = css_colour(series.colour);
-  return concat("<polyline stroke='", colour, "' points='", points, "'/><g fill='", colour, "'>",
-                markers, "</g>");
+  return {{"colour", css_colour(series.colour)}, {"line", line}, {"markers", markers}};
 }
 
 }  // namespace
 
-std::string chart_figure(const Chart& chart) {
+PageData data_of(const Chart& chart) {
   const int width =
       chart.kind == Chart::Kind::unit_square || chart.kind == Chart::Kind::scatter ? 290 : 480;
   constexpr int height = 270;
-  const Axis across(chart, 0, 50, width - 22);
-  const Axis up(chart, 1, height - 42, 10);
-  std::string svg;
-  for (int tick = 0; tick <= up.ticks; ++tick) {
-    const double value = up.low + tick * up.step;
-    svg += concat("<path d='M", across.from, ' ', up.pixel(value), 'H', across.to,
-                  "'/><text text-anchor='end' dy='4' x='", across.from - 6, "' y='",
-                  up.pixel(value), "'>", up.label(value), "</text>");
-  }
-  for (int tick = 0; tick <= across.ticks; ++tick) {
-    const double value = across.low + tick * across.step;
-    svg += concat("<text text-anchor='middle' x='", across.pixel(value), "' y='", up.from + 18,
-                  "'>", across.label(value), "</text>");
-  }
-  svg += concat("<text text-anchor='middle' x='", (across.from + across.to) / 2, "' y='",
-                height - 6, "'>", escaped(chart.across), "</text>");
-  for (const Series& series : chart.series) svg += draw(series, across, up);
-  return concat("<figure><figcaption>", escaped(chart.title),
-                "</figcaption><svg role='img' aria-label='", escaped(chart.title), "' width='",
-                width, "' viewBox='0 0 ", width, ' ', height, "'>", svg, "</svg></figure>\n");
+  constexpr int left = 50;
+  constexpr int bottom = height - 42;
+  const int right = width - 22;
+  const Axis across(chart, 0, left, right);
+  const Axis up(chart, 1, bottom, 10);
+  PageData data{{"title", chart.title}, {"across", chart.across},
+                {"width", width},       {"height", height},
+                {"left", left},         {"right", right},
+                {"bottom", bottom},     {"middle", (left + right) / 2}};
+  data["ticks_across"] = across.tick_data();
+  data["ticks_up"] = up.tick_data();
+  for (const Series& series : chart.series)
+    data["series"].push_back(series_data(series, across, up));
+  return data;
 }
 
 }  // namespace voxtrain

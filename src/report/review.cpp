@@ -3,12 +3,10 @@
 #include <algorithm>
 #include <map>
 
-#include "html.hpp"
+#include "charts.hpp"
 
 namespace voxtrain {
 namespace {
-
-using Order = std::vector<std::size_t>;
 
 std::map<std::string, std::vector<std::string>> by_case(const Doubts& doubts) {
   std::map<std::string, std::vector<std::string>> sorted;
@@ -18,12 +16,12 @@ std::map<std::string, std::vector<std::string>> by_case(const Doubts& doubts) {
   return sorted;
 }
 
-std::string histogram_of(const Review& review, const Order& order) {
+std::optional<Chart> histogram_of(const Review& review, const RowList& order) {
   std::vector<double> values;
   for (const std::size_t row : order) {
     if (std::isfinite(review.lines[row].score)) values.push_back(review.lines[row].score);
   }
-  if (values.size() < 2) return {};
+  if (values.size() < 2) return std::nullopt;
   const auto [least, most] = std::ranges::minmax(values);
   const std::size_t bins = std::clamp<std::size_t>(values.size() / 3, 4, 30);
   const double width = std::max(most - least, 1e-3) / static_cast<double>(bins);
@@ -36,60 +34,53 @@ std::string histogram_of(const Review& review, const Order& order) {
                        {{left, 0}, {left, count}, {left + width, count}, {left + width, 0}});
     left += width;
   }
-  return chart_figure({"How many cases", review.score_title, {bars}, Chart::Kind::histogram});
+  return Chart{"How many cases", review.score_title, {bars}, Chart::Kind::histogram};
 }
 
-std::string names_where(bool Review::Line::* flag, const Review& review, const Order& order,
+std::string names_where(bool Review::Line::* flag, const Review& review, const RowList& order,
                         const Scores& scores) {
   std::vector<std::string> names;
   for (const std::size_t row : order) {
-    if (review.lines[row].*flag) names.push_back(cases_of(scores)[row]);
+    if (review.lines[row].*flag) names.push_back(scores.cases[row]);
   }
-  return names.empty()
-             ? ""
-             : concat(counted(std::ssize(names), "case"), ": ", escaped(some_of(names, 30)));
+  return names.empty() ? "" : concat(counted(std::ssize(names), "case"), ": ", some_of(names, 30));
 }
 
 }  // namespace
 
-std::string review_section(const Review& review, const Scores& scores, const Doubts& doubts) {
+PageData review_of(const Scores& scores, const Doubts& doubts) {
   constexpr std::size_t most_rows = 5000;
-  Order order = caveats_of(scores).counted_rows(review.lines.size());
+  const Review review =
+      std::visit([&](auto task) { return Review::of(task, scores); }, scores.task);
+  const double sign = headline_metric(scores.task).is_error ? -1 : 1;
+  RowList order = scores.counted_rows();
   std::ranges::stable_sort(order, {}, [&](std::size_t row) {
     const double score = review.lines[row].score;
-    return std::isnan(score) ? HUGE_VAL : score * (review.is_error ? -1 : 1);
+    return std::isnan(score) ? HUGE_VAL : sign * score;
   });
+  const std::size_t shown = std::min(order.size(), most_rows);
 
-  std::string html =
-      "<h2>Cases</h2><div class='row'>" + histogram_of(review, order) + "<div class='findings'>";
-  if (const std::string names = names_where(&Review::Line::is_wrong, review, order, scores);
-      !names.empty())
-    html += concat("<p><b>Misclassified,</b> ", names, "</p>");
-  if (*review.why_suspect != '\0') {
-    const std::string names = names_where(&Review::Line::is_suspect, review, order, scores);
-    html += concat("<p><b>Likely wrong labels,</b> ", names.empty() ? "none" : names,
-                   "<small>That is where the model ", review.why_suspect, ".</small></p>");
-  }
-
+  PageData data{{"wrong", names_where(&Review::Line::is_wrong, review, order, scores)},
+                {"suspect", names_where(&Review::Line::is_suspect, review, order, scores)},
+                {"why_suspect", review.why_suspect},
+                {"more_rows", order.size() - shown}};
+  data["charts"] = data["rows"] = PageData::array();
+  if (const std::optional<Chart> histogram = histogram_of(review, order))
+    data["charts"].push_back(data_of(*histogram));
+  for (const auto& [text, below] : review.titles)
+    data["titles"].push_back({{"text", text}, {"below", below}});
   auto said = by_case(doubts);
-  Rows rows{{"Case, worst first"}};
-  rows[0].insert(rows[0].end(), review.titles.begin(), review.titles.end());
-  rows[0].emplace_back("Notes");
-  for (const std::size_t row : std::span(order).first(std::min(order.size(), most_rows))) {
+  for (const std::size_t row : std::span(order).first(shown)) {
     const Review::Line& line = review.lines[row];
-    std::vector<std::string>& notes = said[cases_of(scores)[row]];
+    std::vector<std::string>& notes = said[scores.cases[row]];
     if (line.is_suspect) notes.emplace(notes.begin(), "check its label");
     if (line.is_wrong) notes.emplace(notes.begin(), "misclassified");
-    auto& cells = rows.emplace_back(1, escaped(cases_of(scores)[row]));
-    cells.insert(cells.end(), line.cells.begin(), line.cells.end());
-    cells.push_back(escaped(join(notes, "; ")));
+    std::vector<std::string> cells = line.cells;
+    cells.insert(cells.begin(), scores.cases[row]);
+    cells.push_back(join(notes, "; "));
+    data["rows"].push_back(cells);
   }
-  return concat(
-      html, "</div></div><div class='scrolls' tabindex='0'>", html_table(rows, "cases"), "</div>",
-      order.size() > most_rows
-          ? concat("<p class='note'>scores.csv has the other ", order.size() - most_rows, ".</p>")
-          : "",
-      '\n');
+  return data;
 }
 
 }  // namespace voxtrain

@@ -1,16 +1,19 @@
-#pragma once
 // The page's table of all cases, and what stands out in it.
+#pragma once
 
-#include <string>
-#include <vector>
-
+#include "render.hpp"
 #include "voxtrain/base/doubts.hpp"
 #include "voxtrain/scores/scores.hpp"
 
 namespace voxtrain {
 
-/// What a task says of each case. Titles and cells are markup.
+/// What a task says of each case.
 struct Review {
+  struct Title {
+    std::string text;
+    const char* below = "";
+  };
+
   struct Line {
     double score = 0;
     std::vector<std::string> cells;
@@ -18,14 +21,19 @@ struct Review {
     bool is_wrong = false;    ///< for a task whose answers are right or wrong
   };
 
-  std::vector<std::string> titles;
+  static Review of(tasks::Segmentation task, const Scores& scores);
+  static Review of(tasks::Classification task, const Scores& scores);
+  static Review of(tasks::Findings task, const Scores& scores);
+  static Review of(tasks::Regression task, const Scores& scores);
+  static Review of(tasks::Restoration task, const Scores& scores);
+
+  std::vector<Title> titles;
   const char* score_title;
   const char* why_suspect;  ///< it follows "the model"
-  bool is_error = false;    ///< so that the highest score is the worst
   std::vector<Line> lines;
 };
 
-/// `doubts` are the store's.
-std::string review_section(const Review& review, const Scores& scores, const Doubts& doubts);
+/// For cases.html. `doubts` are the store's.
+PageData review_of(const Scores& scores, const Doubts& doubts);
 
 }  // namespace voxtrain

@@ -1,6 +1,7 @@
 #include "voxtrain/run/find_checkpoint.hpp"
 #include "voxtrain/base/log.hpp"
 #include "voxtrain/model/model.hpp"
+#include "voxtrain/store/index.hpp"
 
 namespace voxtrain {
 

@@ -2,9 +2,10 @@
 
 #include <algorithm>
 
-#include "voxtrain/cases/scrutiny.hpp"
+#include "voxtrain/cluster/shared_doubts.hpp"
 #include "voxtrain/model/model.hpp"
 #include "voxtrain/plan/json.hpp"
+#include "voxtrain/store/index.hpp"
 
 namespace voxtrain {
 namespace {

@@ -21,7 +21,7 @@ Json pooled_entries(std::span<const FinishedRun> runs) {
          {"cases", counted_cases(scores)},
          {headline_metric(results.settings.network.task).key, headline(scores)}});
   if (const auto all = pooled_results(runs).evaluation; all && !all->raw_dice.empty())
-    json.update({{"keep_largest", all->keep_largest}, {"raw_mean_dice", all->raw_score}});
+    json.update({{"keep_largest", all->despeckled_labels}, {"raw_mean_dice", all->raw_score}});
   return json;
 }
 

@@ -5,7 +5,7 @@
 
 #include "voxtrain/base/log.hpp"
 #include "voxtrain/base/vectors.hpp"
-#include "voxtrain/train/train_task.hpp"
+#include "voxtrain/scores/mask_scores.hpp"
 
 namespace voxtrain {
 namespace {
@@ -21,19 +21,61 @@ void warn_if_unlike(const FinishedRun& run, const FinishedRun& first) {
 }
 
 /// All that the runs drew, with their cases numbered as in the pooled scores.
-std::vector<Snapshot> pooled_pictures(std::span<const FinishedRun> runs) {
+std::vector<Snapshot> pooled_snapshots(std::span<const FinishedRun> runs) {
   std::vector<Snapshot> all;
   for (std::int64_t first = 0; const FinishedRun& run : runs) {
-    for (Snapshot picture : run.results.evaluation.value_or(Evaluation()).pictures) {
-      picture.case_index += first;
+    for (Snapshot snapshot : run.results.evaluation.value_or(Evaluation()).snapshots) {
+      snapshot.case_index += first;
       const auto is_the_same = [&](const Snapshot& other) {
-        return other.case_index == picture.case_index && other.channel == picture.channel;
+        return other.case_index == snapshot.case_index && other.channel == snapshot.channel;
       };
-      if (std::ranges::none_of(all, is_the_same)) all.push_back(picture);
+      if (std::ranges::none_of(all, is_the_same)) all.push_back(snapshot);
     }
-    first += std::ssize(cases_of(run.scores));
+    first += std::ssize(run.scores.cases);
   }
   return all;
+}
+
+/// The best case, the one nearest to the median, and the worst.
+std::vector<Snapshot> choose_snapshots(std::span<const Snapshot> all, const Scores& scores) {
+  if (all.empty()) return {};
+  const std::vector<std::int64_t> order = best_first(scores);
+  const auto distance_from = [&](std::size_t place) {
+    return [&, place](const Snapshot& snapshot) {
+      return std::abs(std::ranges::find(order, snapshot.case_index) - order.begin() -
+                      static_cast<std::int64_t>(place));
+    };
+  };
+  std::vector<Snapshot> chosen;
+  for (const std::size_t place : {std::size_t{0}, order.size() / 2, order.size() - 1}) {
+    const std::int64_t row = std::ranges::min_element(all, {}, distance_from(place))->case_index;
+    std::ranges::copy_if(all, std::back_inserter(chosen),
+                         [&](const Snapshot& snapshot) { return snapshot.case_index == row; });
+  }
+  return chosen;
+}
+
+/// Unless some run dropped specks, and kept no Dice with them.
+void add_raw_dice(Evaluation& pooled, std::span<const FinishedRun> runs) {
+  std::vector<double> dice;
+  for (const FinishedRun& run : runs) {
+    const std::optional<Evaluation>& own = run.results.evaluation;
+    if (!own || (!own->despeckled_labels.empty() && own->raw_dice.empty())) return;
+    append(dice, own->raw_dice.empty() ? run.scores.cells[Scores::dice] : own->raw_dice);
+  }
+  Scores raw = pooled.scores;
+  raw.cells[Scores::dice] = pooled.raw_dice = dice;
+  pooled.raw_score = headline(raw);
+}
+
+std::vector<std::pair<std::string, std::string>> compared_values(const Results& results) {
+  const Settings& settings = results.settings;
+  auto values = named_values(settings);
+  std::erase_if(values, [](const auto& entry) { return entry.first == "--fold"; });
+  values.emplace_back("--init-from", settings.init_from.empty() ? "not set" : settings.init_from);
+  if (results.provenance.contains("precision"))
+    values.emplace_back("--precision", results.provenance.at("precision"));
+  return values;
 }
 
 }  // namespace
@@ -88,20 +130,31 @@ Scores pooled_scores(std::span<const FinishedRun> runs) {
 Results pooled_results(std::span<const FinishedRun> runs) {
   Results all = runs.front().results;
   Evaluation evaluation{pooled_scores(runs)};
-  evaluation.pictures = part_of<TrainTask>(all.settings.network.task)
-                            .choose_pictures(pooled_pictures(runs), evaluation.scores);
-  std::set<int> keep_largest;
+  evaluation.snapshots = choose_snapshots(pooled_snapshots(runs), evaluation.scores);
+  std::set<int> despeckled_labels;
   for (const FinishedRun& run : runs) {
     if (!run.results.evaluation) continue;
-    keep_largest.insert(run.results.evaluation->keep_largest.begin(),
-                        run.results.evaluation->keep_largest.end());
+    despeckled_labels.insert(run.results.evaluation->despeckled_labels.begin(),
+                             run.results.evaluation->despeckled_labels.end());
     evaluation.channel_names = run.results.evaluation->channel_names;
   }
-  evaluation.keep_largest.assign(keep_largest.begin(), keep_largest.end());
-  part_of<TrainTask>(all.settings.network.task).complete_pooled(evaluation, runs);
-  all.validation_cases = cases_of(evaluation.scores);
+  evaluation.despeckled_labels.assign(despeckled_labels.begin(), despeckled_labels.end());
+  if (evaluation.scores.are_of_masks()) add_raw_dice(evaluation, runs);
+  all.validation_cases = evaluation.scores.cases;
   all.evaluation = std::move(evaluation);
   return all;
+}
+
+std::vector<std::array<std::string, 3>> differing_settings(const Results& first,
+                                                           const Results& second) {
+  const auto ours = compared_values(first);
+  const auto theirs = compared_values(second);
+  std::vector<std::array<std::string, 3>> differing;
+  for (std::size_t i = 0; i < std::min(ours.size(), theirs.size()); ++i) {
+    if (ours[i].second != theirs[i].second)
+      differing.push_back({ours[i].first, ours[i].second, theirs[i].second});
+  }
+  return differing;
 }
 
 }  // namespace voxtrain

@@ -3,8 +3,8 @@
 #include "snapshot_files.hpp"
 #include "voxtrain/base/log.hpp"
 #include "voxtrain/scores/score_files.hpp"
+#include "voxtrain/scores/scores_json.hpp"
 #include "voxtrain/store/doubt_files.hpp"
-#include "voxtrain/train/train_task.hpp"
 
 namespace voxtrain {
 
@@ -69,15 +69,15 @@ Checkpoint checkpoint_in(const h5::File& file, const Path& path) {
 
 void write_evaluation(h5::File& file, const std::string& group, const Evaluation& evaluation) {
   write_scores(file, group, evaluation.scores);
-  if (evaluation.raw_dice.empty() && evaluation.pictures.empty()) return;
-  file.write(group + "/keep_largest", evaluation.keep_largest,
+  if (evaluation.raw_dice.empty() && evaluation.snapshots.empty()) return;
+  file.write(group + "/keep_largest", evaluation.despeckled_labels,
              {.description = "The labels whose specks are dropped"});
   file.write(group + "/raw_mean_dice", std::vector{evaluation.raw_score},
              {.description = "The mean Dice with all components"});
   if (!evaluation.raw_dice.empty())
     file.write(group + "/raw_dice", evaluation.raw_dice,
                {.description = "By case and label, with all components"});
-  if (!evaluation.pictures.empty()) write_pictures(file, group + "/pictures", evaluation);
+  if (!evaluation.snapshots.empty()) write_snapshots(file, group + "/pictures", evaluation);
 }
 
 std::optional<Evaluation> read_evaluation(const h5::File& file, const std::string& group) {
@@ -85,10 +85,10 @@ std::optional<Evaluation> read_evaluation(const h5::File& file, const std::strin
   if (!scores) return std::nullopt;
   Evaluation evaluation{std::move(*scores)};
   if (!file.has(group + "/keep_largest")) return evaluation;
-  evaluation.keep_largest = file.read<int>(group + "/keep_largest");
+  evaluation.despeckled_labels = file.read<int>(group + "/keep_largest");
   evaluation.raw_score = file.read<double>(group + "/raw_mean_dice").at(0);
   evaluation.raw_dice = read_if_there<double>(file, group + "/raw_dice");
-  if (file.has(group + "/pictures")) read_pictures(file, group + "/pictures", evaluation);
+  if (file.has(group + "/pictures")) read_snapshots(file, group + "/pictures", evaluation);
   return evaluation;
 }
 
@@ -105,8 +105,8 @@ Results results_in(const h5::File& file, const Path& path) {
   // Results without that are from releases that fitted these to the held-out cases.
   if (results.evaluation && !file.has("store_folds")) {
     Evaluation& old = *results.evaluation;
-    const bool is_fitted = !old.keep_largest.empty() || file.has("validation/threshold");
-    std::visit([&](auto& known) { known.caveats.is_fitted = is_fitted; }, old.scores);
+    old.scores.caveats.is_fitted =
+        !old.despeckled_labels.empty() || file.has("validation/threshold");
   }
   for (const std::string& name : file.attributes()) {
     const bool is_ours = name == "store" || name == "device" || name == "precision" ||
@@ -146,8 +146,8 @@ Bytes checkpoint_bytes(const Checkpoint& checkpoint) {
   write_weights(file, "squares", checkpoint.learnt.squares);
   file.write("validation/done", checkpoint.validation.done);
   file.write("validation/overlaps", checkpoint.validation.overlaps);
-  file.write("validation/cleaned", checkpoint.validation.cleaned);
-  file.write("validation/probabilities", checkpoint.validation.probabilities);
+  file.write("validation/cleaned", checkpoint.validation.despeckled_overlaps);
+  file.write("validation/probabilities", checkpoint.validation.outputs);
   write_curve(file, checkpoint.curve);
   if (checkpoint.lineage) checkpoint.lineage->write_to(file);
   return file.take_bytes();
@@ -172,7 +172,7 @@ Bytes results_bytes(const Results& results) {
   write_doubts(file, "store_warnings", results.store_doubts);
   file.write("store_folds", results.store_folds, {.description = "Those that hold out any case"});
   if (results.evaluation) {
-    if (!results.is_final) write_cases(file, "interim", cases_of(results.evaluation->scores));
+    if (!results.is_final) write_cases(file, "interim", results.evaluation->scores.cases);
     write_evaluation(file, results.is_final ? "validation" : "interim", *results.evaluation);
   }
   return file.take_bytes();
@@ -187,9 +187,13 @@ Results results_from(std::span<const std::byte> image, const Path& path) {
 }
 
 std::string summary_text(const Results& results) {
-  Json summary = part_of<TrainTask>(results.settings.network.task).summary(results.evaluation);
-  if (results.evaluation)
-    summary["best_step"] = results.curve.steps[results.curve.best(results.settings.network.task)];
+  const Task& task = results.settings.network.task;
+  const std::optional<Evaluation>& evaluation = results.evaluation;
+  Json summary = evaluation ? json_of(evaluation->scores) : json_without_scores(task);
+  if (evaluation && evaluation->scores.are_of_masks())
+    summary.update({{"keep_largest", evaluation->despeckled_labels},
+                    {"raw_mean_dice", evaluation->raw_score}});
+  if (evaluation) summary["best_step"] = results.curve.steps[results.curve.best(task)];
   summary.update({{"steps", results.history.size()},
                   {"samples", results.history.back().samples},
                   {"seconds", results.history.back().seconds}});

@@ -5,7 +5,7 @@
 
 namespace voxtrain {
 
-void write_pictures(h5::File& file, const std::string& group, const Evaluation& evaluation) {
+void write_snapshots(h5::File& file, const std::string& group, const Evaluation& evaluation) {
   std::vector<std::int64_t> cases;
   std::vector<std::int32_t> sizes;
   std::vector<std::int32_t> slices;
@@ -14,16 +14,16 @@ void write_pictures(h5::File& file, const std::string& group, const Evaluation& 
   const auto add = [](auto& to, const auto& values) {
     to.insert(to.end(), values.begin(), values.end());
   };
-  for (const Snapshot& picture : evaluation.pictures) {
-    if (picture.channel > 0) {
-      for (const auto& plane : picture.planes) add(others, plane[Snapshot::image]);
+  for (const Snapshot& snapshot : evaluation.snapshots) {
+    if (snapshot.channel > 0) {
+      for (const auto& plane : snapshot.planes) add(others, plane[Snapshot::image]);
       continue;
     }
-    cases.push_back(picture.case_index);
-    add(slices, picture.slices);
-    add(slices, picture.extent);
-    for (const auto& size : picture.sizes) add(sizes, size);
-    for (const auto& plane : picture.planes) {
+    cases.push_back(snapshot.case_index);
+    add(slices, snapshot.slices);
+    add(slices, snapshot.extent);
+    for (const auto& size : snapshot.sizes) add(sizes, size);
+    for (const auto& plane : snapshot.planes) {
       for (const Snapshot::Pixels& layer : plane) add(pixels, layer);
     }
   }
@@ -45,11 +45,11 @@ void write_pictures(h5::File& file, const std::string& group, const Evaluation& 
   if (others.empty()) return;
   file.write(
       group + "/other_channels", others,
-      {.dims = {count, evaluation.pictures.size() / count - 1, 3, Snapshot::side, Snapshot::side},
+      {.dims = {count, evaluation.snapshots.size() / count - 1, 3, Snapshot::side, Snapshot::side},
        .description = "The images of the channels after the first, by picture, channel and plane"});
 }
 
-void read_pictures(const h5::File& file, const std::string& group, Evaluation& evaluation) {
+void read_snapshots(const h5::File& file, const std::string& group, Evaluation& evaluation) {
   const auto rows = file.read<std::int64_t>(group + "/case");
   const auto sizes = file.read<std::int32_t>(group + "/size");
   const auto pixels = file.read<std::uint8_t>(group + "/pixels");
@@ -64,25 +64,25 @@ void read_pictures(const h5::File& file, const std::string& group, Evaluation& e
     others = file.read<std::uint8_t>(group + "/other_channels");
   if (rows.empty() || sizes.size() != 6 * rows.size() || slices.size() != sizes.size() ||
       pixels.size() != rows.size() * sizeof(Snapshot::planes) || std::ranges::min(rows) < 0 ||
-      std::ranges::max(rows) >= std::ssize(cases_of(evaluation.scores)) ||
+      std::ranges::max(rows) >= std::ssize(evaluation.scores.cases) ||
       std::ranges::min(sizes) < 1 || std::ranges::max(sizes) > Snapshot::side)
     file.fail_as_damaged("its pictures make no sense");
 
   const std::size_t more_channels = others.size() / rows.size() / 3 / sizeof(Snapshot::Pixels);
   const std::uint8_t* next = others.data();
   for (std::size_t i = 0; i < rows.size(); ++i) {
-    Snapshot picture{.case_index = rows[i]};
-    std::memcpy(&picture.sizes, &sizes[6 * i], sizeof picture.sizes);
-    std::memcpy(&picture.slices, &slices[6 * i], sizeof picture.slices);
-    std::memcpy(&picture.extent, &slices[6 * i + 3], sizeof picture.extent);
-    std::memcpy(&picture.planes, &pixels[i * sizeof picture.planes], sizeof picture.planes);
-    evaluation.pictures.push_back(picture);
-    while (std::cmp_less(picture.channel++, more_channels)) {
-      for (auto& plane : picture.planes) {
+    Snapshot snapshot{.case_index = rows[i]};
+    std::memcpy(&snapshot.sizes, &sizes[6 * i], sizeof snapshot.sizes);
+    std::memcpy(&snapshot.slices, &slices[6 * i], sizeof snapshot.slices);
+    std::memcpy(&snapshot.extent, &slices[6 * i + 3], sizeof snapshot.extent);
+    std::memcpy(&snapshot.planes, &pixels[i * sizeof snapshot.planes], sizeof snapshot.planes);
+    evaluation.snapshots.push_back(snapshot);
+    while (std::cmp_less(snapshot.channel++, more_channels)) {
+      for (auto& plane : snapshot.planes) {
         std::memcpy(&plane[Snapshot::image], next, sizeof(Snapshot::Pixels));
         next += sizeof(Snapshot::Pixels);
       }
-      evaluation.pictures.push_back(picture);
+      evaluation.snapshots.push_back(snapshot);
     }
   }
 }

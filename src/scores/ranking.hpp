@@ -1,31 +1,36 @@
 #pragma once
 
-#include <vector>
+#include <array>
 
-#include "voxtrain/scores/metrics.hpp"
+#include "voxtrain/scores/table.hpp"
 
 namespace voxtrain {
 
-/// Cases in falling order of their probability of one thing. Those that tie make one step.
+/// Cases in falling order of their probability of one label. Those that tie make one step.
 class Ranking {
  public:
-  struct Entry {
-    std::size_t row;
-    float probability;
-    bool is_positive;
-  };
-
-  explicit Ranking(std::vector<Entry> entries);
+  Ranking(const Scores& scores, std::size_t label);
 
   // These are empty or NaN unless some cases are positive and some are not.
-  [[nodiscard]] std::vector<RocPoint> roc(Times times) const;
+  [[nodiscard]] std::vector<std::array<double, 2>> roc(Times times) const;
   [[nodiscard]] double auc(Times times) const;
   [[nodiscard]] double average_precision(Times times) const;
 
  private:
+  struct Entry {
+    std::size_t row;
+    double probability;
+    bool is_positive;
+  };
+
+  struct Positives {
+    double wrong = 0;
+    double right = 0;
+  };
+
   /// Calls `visit(cases before the step, cases after it)`. Returns all the cases.
   template <class Visit>
-  RocPoint for_each_step(Times times, const Visit& visit) const;
+  Positives for_each_step(Times times, const Visit& visit) const;
 
   std::vector<Entry> entries_;
 };

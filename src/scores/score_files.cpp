@@ -1,8 +1,7 @@
 #include "voxtrain/scores/score_files.hpp"
 
-#include "voxtrain/base/table.hpp"
-#include "voxtrain/predict/predict_task.hpp"
-#include "voxtrain/scores/score_parts.hpp"
+#include "voxtrain/base/vectors.hpp"
+#include "voxtrain/scores/answer_scores.hpp"
 #include "voxtrain/scores/scores_json.hpp"
 
 namespace voxtrain {
@@ -29,23 +28,6 @@ void write_caveats(h5::File& file, const std::string& group, Caveats caveats, st
              {.description = "Of what it is scored against, or 0"});
 }
 
-}  // namespace
-
-void write_estimates(h5::File& file, const std::string& name, std::span<const Estimate> estimates,
-                     const std::string& description, const char* units) {
-  std::vector<double> values;
-  std::vector<double> intervals;
-  for (const auto& [value, low, high] : estimates) {
-    values.push_back(value);
-    intervals.insert(intervals.end(), {low, high});
-  }
-  file.write(name, values, {.description = description, .units = units});
-  file.write(name + "_interval", intervals,
-             {.dims = {values.size(), 2},
-              .description = "Its 95% bootstrap interval, over groups or else cases",
-              .units = units});
-}
-
 Caveats read_caveats(const h5::File& file, const std::string& group) {
   if (!file.has(group + "/trained_on")) return {};
   const auto hashes = [&](const char* name) {
@@ -62,16 +44,152 @@ Caveats read_caveats(const h5::File& file, const std::string& group) {
           hashes("/reference_hash")};
 }
 
-const char* trained_cell(const Caveats& caveats, std::size_t row, bool has_column) {
-  if (!has_column) return "";
-  return caveats.was_trained_on(row) ? ",1" : ",0";
+void write_estimates(h5::File& file, const std::string& name, std::span<const Estimate> estimates,
+                     const std::string& description, const char* units) {
+  std::vector<double> values;
+  std::vector<double> intervals;
+  for (const auto& [value, low, high] : estimates) {
+    values.push_back(value);
+    intervals.insert(intervals.end(), {low, high});
+  }
+  file.write(name, values, {.description = description, .units = units});
+  file.write(name + "_interval", intervals,
+             {.dims = {values.size(), 2},
+              .description = "Its 95% bootstrap interval, over groups or else cases",
+              .units = units});
 }
 
+/// What a shape has besides its labels' names, its measures and its means.
+void write_extras(h5::File& file, const std::string& group, const Scores& scores) {
+  if (scores.are_of_masks()) {
+    std::vector<std::int32_t> values;
+    std::vector<std::string> keys;
+    for (const Scores::Label& label : scores.labels) {
+      values.push_back(label.value);
+      keys.push_back(label.key);
+    }
+    file.write(group + "/label", values,
+               {.description = "The value of each label in predicted masks"});
+    file.write(group + "/label_values", keys,
+               {.description = "The values that count as each label or region"});
+    file.write(group + "/surface_tolerance", std::vector{scores.tolerance},
+               {.description = "Of surface_dice", .units = scores.own("mm")});
+    file.write(group + "/in_pixels", std::vector{static_cast<std::uint8_t>(scores.in_pixels)},
+               {.description = "Whether distances and volumes are in pixels"});
+  }
+  if (scores.are(ScoreForm::Shape::classes)) {
+    std::vector<std::int32_t> classes;
+    for (std::size_t row = 0; row < scores.cases.size(); ++row)
+      classes.push_back(static_cast<std::int32_t>(scores.class_by(Scores::truth, row)));
+    std::vector<std::int64_t> confusion;
+    for (const std::vector<std::int64_t>& line : confusion_of(scores)) append(confusion, line);
+    file.write(group + "/reference", classes, {.description = "Each case's true class"});
+    file.write(group + "/confusion", confusion,
+               {.dims = {scores.labels.size(), scores.labels.size()},
+                .description = "Cases by true and predicted class"});
+  }
+  if (!scores.confidence.empty())
+    file.write(group + "/confidence", scores.confidence,
+               {.description = "The mean Dice that the model expects of each case"});
+  if (!scores.thresholds.empty())
+    file.write(group + "/threshold", scores.thresholds,
+               {.description = "The least probability that counts as found"});
+}
+
+void write_measures(h5::File& file, const std::string& group, const Scores& scores) {
+  for (std::size_t i = 0; const Measure& kept : scores.form().measures) {
+    const std::string name = concat(group, '/', kept.dataset);
+    const std::vector<double>& cells = scores.cells[i];
+    h5::DatasetOptions options{
+        {scores.cases.size(), scores.labels.size()}, kept.description, scores.own(kept.units)};
+    if (scores.are_of_masks()) {
+      options.description += " by case and label, on the original grid; NaN where there is none";
+      file.write(name, cells, options);
+    } else if (i == Scores::found) {
+      file.write(name, std::vector<std::uint8_t>(cells.begin(), cells.end()), options);
+    } else {
+      file.write(name, std::vector<float>(cells.begin(), cells.end()), options);
+    }
+    ++i;
+  }
+}
+
+void write_score_table(h5::File& file, const std::string& group, const Scores& scores) {
+  const ScoreForm& form = scores.form();
+  std::vector<std::string> names;
+  for (const Scores::Label& label : scores.labels) names.push_back(label.name);
+  file.write(concat(group, '/', form.names_dataset), names,
+             {.description = form.names_description});
+  write_extras(file, group, scores);
+  write_measures(file, group, scores);
+  const Summary summary = summary_of(scores);
+  for (const auto& [metric, by_label, overall] : summary.whole_metrics)
+    write_estimates(file, concat(group, '/', metric.key), {&overall, 1}, metric.description,
+                    scores.own(metric.units));
+  for (const auto& [metric, by_label, overall] : summary.metrics) {
+    write_estimates(file, concat(group, '/', form.label_prefix, metric.key), by_label,
+                    concat(metric.title, form.label_description), scores.own(metric.units));
+    write_estimates(file, concat(group, '/', form.overall_prefix, metric.key), {&overall, 1},
+                    scores.are(ScoreForm::Shape::classes)
+                        ? "That of the second of two classes, or the mean over more"
+                        : concat("The mean of ", form.label_prefix, metric.key),
+                    scores.own(metric.units));
+  }
+}
+
+/// `scores` have their cases, and their labels' names.
+void read_mask_table(const h5::File& file, const std::string& group, Scores& scores) {
+  const auto values = file.read<std::int32_t>(group + "/label");
+  // The first files of this format had only Dice.
+  const bool has_all = file.has(group + "/label_values");
+  const auto keys = has_all ? file.read_texts(group + "/label_values") : std::vector<std::string>();
+  for (std::size_t i = 0; i < scores.labels.size(); ++i) {
+    scores.labels[i].key = has_all ? keys.at(i) : concat(values.at(i));
+    scores.labels[i].value = values.at(i);
+  }
+  if (has_all) scores.tolerance = file.read<double>(group + "/surface_tolerance").at(0);
+  scores.in_pixels =
+      file.has(group + "/in_pixels") && file.read<std::uint8_t>(group + "/in_pixels").at(0) != 0;
+  if (file.has(group + "/confidence")) scores.confidence = file.read<float>(group + "/confidence");
+  const std::size_t count = scores.cases.size() * scores.labels.size();
+  scores.cells.clear();
+  for (const Measure& kept : scores.form().measures) {
+    const std::string name = concat(group, '/', kept.dataset);
+    scores.cells.push_back(file.has(name) ? file.read<double>(name) : std::vector(count, no_score));
+    if (scores.cells.back().size() != count) file.fail_as_damaged(name + " has the wrong size");
+  }
+}
+
+/// Likewise.
+void read_answer_table(const h5::File& file, const std::string& group, Scores& scores) {
+  for (std::size_t i = 0; const Measure& kept : scores.form().measures)
+    scores.cells[i++] = file.read<double>(concat(group, '/', kept.dataset));
+  const bool are_classes = scores.are(ScoreForm::Shape::classes);
+  bool is_sound = true;
+  if (are_classes) {
+    for (const std::size_t label : file.read<std::int32_t>(group + "/reference")) {
+      is_sound = is_sound && label < scores.labels.size();
+      add_true_class(scores, label);
+    }
+  }
+  if (scores.are(ScoreForm::Shape::findings)) {
+    scores.thresholds = file.read<float>(group + "/threshold");
+    is_sound = scores.thresholds.size() == scores.labels.size();
+  }
+  for (const std::vector<double>& cells : scores.cells)
+    is_sound = is_sound && cells.size() == scores.cases.size() * scores.labels.size();
+  if (!is_sound)
+    file.fail_as_damaged(
+        concat("its ", are_classes ? "classes" : "answers", " do not match its cases"));
+}
+
+}  // namespace
+
 void write_scores(h5::File& file, const std::string& group, const Scores& scores) {
-  std::visit([&](const auto& known) { write_to(file, group, known); }, scores);
-  write_caveats(file, group, caveats_of(scores), cases_of(scores).size());
+  write_score_table(file, group, scores);
+  write_caveats(file, group, scores.caveats, scores.cases.size());
   if (const std::optional<Scores> groups = by_group(scores))
-    std::visit([&](const auto& known) { write_to(file, group + "/by_group", known); }, *groups);
+    write_score_table(file, group + "/by_group", *groups);
 }
 
 void write_cases(h5::File& file, const std::string& group, const std::vector<std::string>& cases) {
@@ -79,36 +197,21 @@ void write_cases(h5::File& file, const std::string& group, const std::vector<std
 }
 
 std::optional<Scores> read_scores(const h5::File& file, const std::string& group) {
-  std::optional<Scores> scores;
   for (const TaskTraits& known : task_traits) {
-    if (!scores) scores = part_of<PredictTask>(known.task).read_scores(file, group);
+    const ScoreForm& form = part_of<ScoreForm>(known.task);
+    if (!file.has(concat(group, '/', form.measures.front().dataset))) continue;
+    Scores scores = answer_scores(known.task, file.read_texts(group + "/case"),
+                                  file.read_texts(concat(group, '/', form.names_dataset)), {});
+    scores.caveats = read_caveats(file, group);
+    (scores.are_of_masks() ? read_mask_table : read_answer_table)(file, group, scores);
+    return scores;
   }
-  return scores;
-}
-
-std::string csv_of(const Scores& scores) {
-  return std::visit([](const auto& known) { return rows_of(known); }, scores);
-}
-
-std::string summary_csv_of(const Scores& scores) {
-  std::string csv = "label,name,metric,value,low,high\n";
-  const char* prefix = "";
-  const AddMean add = [&](const std::string& label, const std::string& name, const char* metric,
-                          const Estimate& estimate) {
-    csv += concat(csv_text(label), ',', csv_text(name), ',', prefix, metric, ',',
-                  csv_number(estimate.value), ',', csv_number(estimate.low), ',',
-                  csv_number(estimate.high), '\n');
-  };
-  std::visit([&](const auto& known) { list_means(known, add); }, scores);
-  prefix = "group_";
-  if (const std::optional<Scores> groups = by_group(scores))
-    std::visit([&](const auto& known) { list_means(known, add); }, *groups);
-  return csv;
+  return std::nullopt;
 }
 
 void write_score_files(const Path& folder, const Scores& scores, bool overwrite) {
   h5::File file = h5::File::in_memory({"voxtrain scores", 1});
-  write_cases(file, "validation", cases_of(scores));
+  write_cases(file, "validation", scores.cases);
   write_scores(file, "validation", scores);
   const std::map<std::string, Bytes> files{{"scores.h5", file.take_bytes()},
                                            {"scores.json", bytes_of(json_text(json_of(scores)))},

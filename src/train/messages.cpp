@@ -64,10 +64,11 @@ std::string describe(const RunOutcome& run) {
   std::string report;
   if (const std::optional<Evaluation>& evaluation = run.evaluation) {
     report = describe(evaluation->scores);
-    if (!evaluation->keep_largest.empty()) {
-      report += concat("that is without the specks of label ", join(evaluation->keep_largest, ", "),
-                       ", which was one piece in every training mask; with them, it is ",
-                       fixed(evaluation->raw_score, 4), '\n');
+    if (!evaluation->despeckled_labels.empty()) {
+      report +=
+          concat("that is without the specks of label ", join(evaluation->despeckled_labels, ", "),
+                 ", which was one piece in every training mask; with them, it is ",
+                 fixed(evaluation->raw_score, 4), '\n');
     }
   }
   return concat(report, "model: ", folder.model().string(), "\nreport: ", folder.report().string(),

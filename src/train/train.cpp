@@ -181,7 +181,7 @@ RunOutcome train_run(Cluster& cluster, Device& device, const Invocation& options
   const Workload work(cluster, device, options, run);
   ValidationSchedule validator(
       {cluster, device, store, *work.source, options.precision, options.surface_tolerance,
-       options.draws_pictures, options.split, options.cores},
+       options.draws_snapshots, options.split, options.cores},
       options.validate_every, run, writer, votes);
   writer.begin(run);
 

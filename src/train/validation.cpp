@@ -1,8 +1,8 @@
 #include <set>
 
 #include "lineage.hpp"
+#include "voxtrain/base/stopping.hpp"
 #include "voxtrain/base/vectors.hpp"
-#include "voxtrain/cluster/launcher.hpp"
 #include "voxtrain/train/validation.hpp"
 
 namespace voxtrain {
@@ -41,7 +41,7 @@ PreparedCase Validation::view_of(std::size_t index, Team& team, bool heeds_signa
           },
           [this, heeds_signals] {
             scoring.cluster.progress();
-            return !heeds_signals || stop_signal() == 0;
+            return !heeds_signals || !StopScope::is_requested();
           },
           &team};
 }
@@ -71,10 +71,10 @@ Caveats Validation::caveats() const {
 
 std::vector<float> Validation::outputs() const {
   const ValidationState& state = spec.state;
-  const std::size_t count = state.probabilities.size() / state.done.size();
-  std::vector<float> sorted(state.probabilities.size());
+  const std::size_t count = state.outputs.size() / state.done.size();
+  std::vector<float> sorted(state.outputs.size());
   for (std::size_t i = 0; i < state.done.size(); ++i)
-    std::copy_n(&state.probabilities[i * count], count, &sorted[state.done[i] * count]);
+    std::copy_n(&state.outputs[i * count], count, &sorted[state.done[i] * count]);
   return sorted;
 }
 
@@ -116,8 +116,8 @@ void Validation::settle() {
   });
   append(spec.state.done, cluster.gather(scored.done));
   append(spec.state.overlaps, cluster.gather(scored.overlaps));
-  append(spec.state.cleaned, cluster.gather(scored.cleaned));
-  append(spec.state.probabilities, cluster.gather(scored.probabilities));
+  append(spec.state.despeckled_overlaps, cluster.gather(scored.despeckled_overlaps));
+  append(spec.state.outputs, cluster.gather(scored.outputs));
 }
 
 Evaluation Validation::conclude() {
@@ -126,13 +126,7 @@ Evaluation Validation::conclude() {
 }
 
 double Validation::raw_score(const std::vector<std::size_t>& positions) const {
-  Scores scores = raw_scores();
-  // The other cases are left out as those that were trained on are.
-  std::vector<std::uint8_t> left_out(spec.cases.size(), 1);
-  for (const std::size_t position : positions)
-    left_out[position] = caveats_of(scores).trained_on[position];
-  std::visit([&](auto& known) { known.caveats.trained_on = left_out; }, scores);
-  return ranking(scores);
+  return ranking(subset(raw_scores(), positions));
 }
 
 }  // namespace voxtrain

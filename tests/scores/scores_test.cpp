@@ -2,8 +2,10 @@
 
 #include "../infer/masks.hpp"
 #include "support/support.hpp"
+#include "voxtrain/scores/answer_scores.hpp"
 #include "voxtrain/scores/comparison.hpp"
-#include "voxtrain/scores/score_files.hpp"
+#include "voxtrain/scores/mask_scores.hpp"
+#include "voxtrain/scores/scores_csv.hpp"
 
 namespace voxtrain::testing {
 namespace {
@@ -18,25 +20,28 @@ TEST(Scores, LeaveOutAbsentLabelsAndCountFalsePositives) {
   std::vector<Overlap> overlaps = overlaps_of(0, {1, 1, 0, 0}, {1, 0, 0, 0});
   std::ranges::copy(overlaps_of(1, {1, 2, 0, 0}, {1, 0, 0, 0}), std::back_inserter(overlaps));
   const auto scores =
-      MaskScores::of({"a", "b"}, {{"one", {1}}, {"two", {2}}, {"three", {3}}}, overlaps, 1);
-  EXPECT_DOUBLE_EQ(scores.label_dice(0), 5.0 / 6);
-  EXPECT_EQ(scores.label_dice(1), 0);
-  EXPECT_EQ(scores.counts(1).absent, 1);
-  EXPECT_EQ(scores.counts(1).false_positives, 1);
-  EXPECT_TRUE(std::isnan(scores.label_dice(2)));
+      mask_scores({"a", "b"}, {{"one", {1}}, {"two", {2}}, {"three", {3}}}, overlaps, 1);
+  const std::vector<Estimate> by_label = summary_of(scores).metrics.front().by_label;
+  const auto count = [&](std::string_view key, std::size_t label) {
+    return count_of(*std::ranges::find(scores.form().tallies, key, &Tally::key), scores, label);
+  };
+  EXPECT_DOUBLE_EQ(by_label[0].value, 5.0 / 6);
+  EXPECT_EQ(by_label[1].value, 0);
+  EXPECT_EQ(count("absent", 1), 1);
+  EXPECT_EQ(count("false_positives", 1), 1);
+  EXPECT_TRUE(std::isnan(by_label[2].value));
   EXPECT_DOUBLE_EQ(headline(scores), 5.0 / 12);
-  EXPECT_DOUBLE_EQ(scores.at(MaskScores::iou, 0, 0), 0.5);
-  EXPECT_DOUBLE_EQ(scores.at(MaskScores::predicted_volume, 0, 0), 0.1);
-  const Estimate dice = scores.summary().by_label[MaskScores::dice][0];
+  EXPECT_DOUBLE_EQ(scores.at(Scores::iou, 0, 0), 0.5);
+  EXPECT_DOUBLE_EQ(scores.at(Scores::predicted_volume, 0, 0), 0.1);
+  const Estimate dice = by_label[0];
   EXPECT_DOUBLE_EQ(dice.low, 2.0 / 3);
   EXPECT_DOUBLE_EQ(dice.high, 1);
 }
 
 TEST(Scores, NameTheLabelsThatAreNeverPredicted) {
   const auto said = [](const Values& predicted) {
-    return MaskScores::of({"a"}, {{"one", {1}}, {"two", {2}}, {"three", {3}}},
-                          overlaps_of(0, predicted, {1, 2, 0}), 1)
-        .never_predicted()
+    return never_predicted(mask_scores({"a"}, {{"one", {1}}, {"two", {2}}, {"three", {3}}},
+                                       overlaps_of(0, predicted, {1, 2, 0}), 1))
         .value_or("");
   };
   EXPECT_NE(said({1, 0, 0}).find("never predicts label 2 (two) in"), std::string::npos);
@@ -52,9 +57,25 @@ TEST(Scores, OfARegionLeaveOutIgnoredVoxelsAndMeasureInMillimetres) {
   EXPECT_DOUBLE_EQ(overlap.surface_dice, 0.8);
 }
 
+Scores errors_of_one_to_four() {
+  Scores scores = answer_scores(tasks::Regression(), {"a", "b", "c", "d"}, {"age"},
+                                std::array{1.F, 2.F, 3.F, 4.F});
+  scores.cells[Scores::truth].assign(4, 0);
+  return scores;
+}
+
+TEST(Scores, OfASubsetKeepWhatIsKnownOfItsCases) {
+  Scores all = errors_of_one_to_four();
+  all.caveats = {.trained_on = {0, 1}, .leaves_out = true, .groups = {5, 6, 7, 8}};
+  const Scores some = subset(all, {3, 1, 0});
+  EXPECT_EQ(some.cases, (std::vector<std::string>{"d", "b", "a"}));
+  EXPECT_EQ(some.caveats.groups, (std::vector{8, 6, 5}));
+  EXPECT_EQ(headline(some), 2.5);  // without b, which was trained on
+}
+
 TEST(Scores, ArePairedByTheGroupsThatEitherKnows) {
-  const ValueScores single{{{"a", "b", "c", "d"}, {"age"}, {1, 2, 3, 4}, {0, 0, 0, 0}}};
-  ValueScores grouped = single;
+  const Scores single = errors_of_one_to_four();
+  Scores grouped = single;
   grouped.caveats.groups = {1, 1, 2, 2};
   EXPECT_EQ(pair_scores(single, single).groups, 4);
   EXPECT_EQ(pair_scores(single, grouped).groups, 2);
@@ -62,7 +83,8 @@ TEST(Scores, ArePairedByTheGroupsThatEitherKnows) {
 }
 
 TEST(Scores, KeepNamesAsTextInCsv) {
-  const ClassScores scores{{"007", "=cmd|x"}, {"-1", "a,\"b\""}, {}, {0.25, 0.75, 1, 0}};
+  const Scores scores = answer_scores(tasks::Classification(), {"007", "=cmd|x"}, {"-1", "a,\"b\""},
+                                      std::array{0.25F, 0.75F, 1.F, 0.F});
   EXPECT_EQ(csv_of(scores),
             "case,class,p_-1,\"p_a,\"\"b\"\"\"\n007,\"a,\"\"b\"\"\",0.25,0.75\n'=cmd|x,'-1,1,0\n");
 }

@@ -4,13 +4,11 @@
 #include <vector>
 
 #include "voxtrain/image/resample.hpp"
+#include "voxtrain/image/value_mask.hpp"
 #include "voxtrain/infer/sliding_windows.hpp"
 #include "voxtrain/store/records.hpp"
 
 namespace voxtrain {
-
-/// Label values, as users' files have them.
-using ValueMask = Volume<std::uint16_t>;
 
 /// What the probabilities say of one label or region, in voxels of the scan.
 struct Belief {

@@ -1,9 +1,10 @@
-// Prediction and scoring over users' files. The ranks share the cases; both are collective.
+// Prediction over users' files. It is collective, and the ranks share the cases.
 #pragma once
 
 #include <optional>
 
-#include "voxtrain/cases/cases.hpp"
+#include "voxtrain/cases/masks.hpp"
+#include "voxtrain/cases/reading.hpp"
 #include "voxtrain/infer/predictor.hpp"
 #include "voxtrain/scores/scores.hpp"
 
@@ -11,7 +12,6 @@ namespace voxtrain {
 
 /// Where a classifier's predictions go, in the output folder.
 constexpr const char* class_table_name = "predictions.csv";
-constexpr double default_surface_tolerance = 1;
 
 struct PredictOptions {
   Path input;
@@ -21,8 +21,8 @@ struct PredictOptions {
   Reading reading;
   Scrutiny scrutiny;
   bool overwrite = false;
-  std::vector<const MaskFormat*> formats{&label_volumes()};
-  bool each_frame = false;  ///< a scan's channels are cases of their own
+  std::vector<const MaskFormat*> formats;  ///< if none, NIfTI, or PNG for pictures
+  bool each_frame = false;                 ///< a scan's channels are cases of their own
 };
 
 /// Models whose probabilities are averaged, and how their answers are taken from those.
@@ -46,18 +46,5 @@ struct PredictCounts {
 /// listed in one error at the end.
 PredictCounts predict_folder(Cluster& cluster, Device& device, std::span<const Ensemble> ensembles,
                              const PredictOptions& options);
-
-struct EvaluateOptions {
-  Path predictions;  ///< a folder of masks, or a classifier's table or its folder
-  Path references;   ///< a folder of masks, or a manifest
-  Path description;  ///< a dataset.json, for names, regions and the ignore label
-  double tolerance = default_surface_tolerance;
-  bool skip_missing = false;  ///< a reference need not have a prediction
-  Reading reading;
-  Scrutiny scrutiny;
-};
-
-/// Cases are paired by name.
-Scores evaluate(Cluster& cluster, const EvaluateOptions& options);
 
 }  // namespace voxtrain

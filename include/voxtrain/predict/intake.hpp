@@ -1,7 +1,10 @@
 #pragma once
 
+#include "voxtrain/cases/case_files.hpp"
+#include "voxtrain/cases/reading.hpp"
 #include "voxtrain/predict/folders.hpp"
 #include "voxtrain/store/group_key.hpp"
+#include "voxtrain/store/store_task.hpp"
 #include "voxtrain/threads/worker.hpp"
 
 namespace voxtrain {

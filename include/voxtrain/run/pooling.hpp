@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "voxtrain/run/run_files.hpp"
+#include "voxtrain/store/index.hpp"
 
 namespace voxtrain {
 
@@ -26,5 +27,9 @@ std::vector<FinishedRun> read_folds(const std::vector<Path>& folders);
 Scores pooled_scores(std::span<const FinishedRun> runs);
 /// As if one run had been validated on all their cases. The history and the curve are the first's.
 Results pooled_results(std::span<const FinishedRun> runs);
+
+/// Each setting but the fold in which two runs differ: its name, and its value in each.
+std::vector<std::array<std::string, 3>> differing_settings(const Results& first,
+                                                           const Results& second);
 
 }  // namespace voxtrain

@@ -5,12 +5,13 @@
 #include <optional>
 
 #include "voxtrain/base/doubts.hpp"
-#include "voxtrain/infer/snapshot.hpp"
 #include "voxtrain/model/weights.hpp"
 #include "voxtrain/plan/fingerprints.hpp"
 #include "voxtrain/run/history.hpp"
 #include "voxtrain/run/settings.hpp"
+#include "voxtrain/scores/measure.hpp"
 #include "voxtrain/scores/scores.hpp"
+#include "voxtrain/scores/snapshot.hpp"
 
 namespace voxtrain {
 
@@ -53,10 +54,11 @@ struct LearntState {
 /// The validation cases that have been scored so far.
 struct ValidationState {
   std::vector<std::int64_t> done;  ///< positions among the cases
-  std::vector<Overlap> overlaps;
+  std::vector<Overlap> overlaps;   ///< of masks
   /// The same without the specks, for the cases where that is different.
-  std::vector<Overlap> cleaned;
-  std::vector<float> probabilities;  ///< each case's outputs, or its confidence, in that order
+  std::vector<Overlap> despeckled_overlaps;
+  /// As many for each of those that are done: its answers, its errors, or its mask's confidence.
+  std::vector<float> outputs;
 };
 
 /// The score of one fixed sample of the validation cases, as training goes on.
@@ -89,10 +91,12 @@ using Provenance = std::map<std::string, std::string>;
 /// What one validation found.
 struct Evaluation {
   Scores scores;
-  std::vector<Snapshot> pictures;  ///< of the best, the median and the worst case, by channel
-  std::vector<int> keep_largest;   ///< the labels whose specks are dropped
-  double raw_score = no_score;     ///< the ranking, with the specks
-  std::vector<double> raw_dice;    ///< [case][label], likewise; only of masks
+  double raw_score = no_score;  ///< the ranking of the predictions as the network made them
+
+  // Only of masks.
+  std::vector<double> raw_dice;        ///< [case][label], with the specks
+  std::vector<int> despeckled_labels;  ///< those whose specks `scores` are without
+  std::vector<Snapshot> snapshots;     ///< of the best, the median and the worst case, by channel
   std::vector<std::string> channel_names;
 };
 

@@ -13,11 +13,13 @@ struct PairedScores {
     Estimate difference;  ///< the second's less the first's; both are resampled alike
   };
 
+  Metric metric;
   std::vector<Line> by_label;
   Line overall;
   std::int64_t cases = 0;
   std::int64_t groups = 0;
-  std::vector<std::string> unlike;  ///< the cases whose scans or references differ between the two
+  std::vector<std::string> obstacles;  ///< why no interval can show a winner
+  std::string winner;                  ///< "first", "second", or nothing
 };
 
 /// Refuses scores of other labels, or with no case in common.

@@ -2,14 +2,14 @@
 #pragma once
 
 #include <functional>
-#include <limits>
+#include <optional>
 #include <vector>
 
-#include "voxtrain/infer/mask_builder.hpp"
+#include "voxtrain/image/value_mask.hpp"
+#include "voxtrain/plan/labelling.hpp"
+#include "voxtrain/scores/metrics.hpp"
 
 namespace voxtrain {
-
-constexpr double no_score = std::numeric_limits<double>::quiet_NaN();
 
 /// One label or region of one case. One that is in neither mask has no record.
 struct Overlap {

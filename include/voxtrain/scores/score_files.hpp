@@ -1,8 +1,8 @@
-// Scores in HDF5 and CSV; scores_json.hpp has JSON. docs/formats.md describes them.
+// Scores in HDF5, and a folder of all their forms. docs/formats.md describes them.
 #pragma once
 
 #include "voxtrain/h5/file.hpp"
-#include "voxtrain/scores/scores.hpp"
+#include "voxtrain/scores/scores_csv.hpp"
 
 namespace voxtrain {
 
@@ -11,12 +11,6 @@ void write_scores(h5::File& file, const std::string& group, const Scores& scores
 void write_cases(h5::File& file, const std::string& group, const std::vector<std::string>& cases);
 /// Nothing if the group has none.
 std::optional<Scores> read_scores(const h5::File& file, const std::string& group);
-
-/// A row for each case, or each case and label. Without any truth, a classifier's has no such
-/// column.
-std::string csv_of(const Scores& scores);
-/// A row for each mean and its interval.
-std::string summary_csv_of(const Scores& scores);
 
 /// scores.h5, scores.json, scores.csv and summary.csv.
 void write_score_files(const Path& folder, const Scores& scores, bool overwrite);

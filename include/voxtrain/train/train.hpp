@@ -31,7 +31,7 @@ struct TrainOptions {
   std::optional<double> stop_after_seconds;
   /// Whether to time each operation of one more step, whose result is thrown away.
   bool profiles = false;
-  bool draws_pictures = true;  ///< of patients' slices, in results.h5 and the report
+  bool draws_snapshots = true;  ///< of patients' slices, in results.h5 and the report
   Scrutiny scrutiny;
 };
 

@@ -1,7 +1,6 @@
 #pragma once
 
-#include "voxtrain/plan/json.hpp"
-#include "voxtrain/run/pooling.hpp"
+#include "voxtrain/train/default_recipes.hpp"
 #include "voxtrain/train/validation.hpp"
 
 namespace voxtrain {
@@ -25,23 +24,15 @@ class TrainTask {
   virtual void complete_model(Model& /*model*/, const StoreIndex& /*store*/,
                               const std::vector<std::size_t>& /*rows*/,
                               const Recipe& /*recipe*/) const {}
-  /// Adds what else follows for the runs together, given their pooled scores.
-  virtual void complete_pooled(Evaluation& /*pooled*/,
-                               std::span<const FinishedRun> /*runs*/) const {}
   /// The most cases that are scored at intervals.
   [[nodiscard]] virtual std::size_t curve_cases() const = 0;
   /// Of the network, to predict a scan.
-  [[nodiscard]] virtual std::int64_t passes_over(const Extent& scan, const Extent& patch) const = 0;
+  [[nodiscard]] virtual std::int64_t passes_over(const Extent& /*scan*/,
+                                                 const Extent& /*patch*/) const {
+    return 1;
+  }
   [[nodiscard]] virtual std::unique_ptr<Validation> validation(const Scoring& scoring,
                                                                ValidationSpec spec) const = 0;
-  /// Of those that several folds drew, the ones for their common report.
-  [[nodiscard]] virtual std::vector<Snapshot> choose_pictures(std::span<const Snapshot> /*all*/,
-                                                              const Scores& /*scores*/) const {
-    return {};
-  }
-
-  /// The scores in summary.json, whose main keys are there even without any.
-  [[nodiscard]] virtual Json summary(const std::optional<Evaluation>& evaluation) const = 0;
 };
 
 }  // namespace voxtrain

@@ -15,7 +15,7 @@ struct Scoring {
   const CaseSource& source;
   DType precision;
   double surface_tolerance;
-  bool draws_pictures;
+  bool draws_snapshots;
   std::optional<int> split;
   int threads = 1;
 };
@@ -62,7 +62,7 @@ class Validation {
                 const std::function<void(std::int64_t, Team&)>& work) const;
   [[nodiscard]] std::vector<std::string> names() const;
   [[nodiscard]] Caveats caveats() const;
-  /// The state's probabilities, in the order of the cases.
+  /// The state's outputs, in the order of the cases.
   [[nodiscard]] std::vector<float> outputs() const;
 
   const Scoring& scoring;

@@ -1,10 +1,11 @@
-#include "../evaluate.hpp"
+#include <iomanip>
+
 #include "../stamps.hpp"
 #include "voxtrain/base/vectors.hpp"
+#include "voxtrain/compression/file_stream.hpp"
 #include "voxtrain/image/nifti.hpp"
 #include "voxtrain/infer/specks.hpp"
-#include "voxtrain/predict/predict_task.hpp"
-#include "voxtrain/scores/score_parts.hpp"
+#include "voxtrain/predict/predictions.hpp"
 
 namespace voxtrain {
 namespace {
@@ -201,28 +202,10 @@ class PredictedMasks final : public Predictions {
   Worker writer_;
 };
 
-class InferredMasks final : public PredictTask {
-  Metric headline() const override { return {"mean_dice", "mean Dice", "", 4}; }
-
-  std::unique_ptr<Predictions> open_predictions(FolderWork& work) const override {
-    return std::make_unique<PredictedMasks>(work);
-  }
-
-  Scores evaluate(Cluster& cluster, const Labelling& labelling,
-                  const EvaluateOptions& options) const override {
-    return evaluate_masks(cluster, labelling, options);
-  }
-
-  std::optional<Scores> read_scores(const h5::File& file, const std::string& group) const override {
-    return read_mask_scores(file, group);
-  }
-};
-
 }  // namespace
 
-const PredictTask& PredictTask::of(tasks::Segmentation /*task*/) {
-  static const InferredMasks part;
-  return part;
+std::unique_ptr<Predictions> open_masks(FolderWork& work) {
+  return std::make_unique<PredictedMasks>(work);
 }
 
 }  // namespace voxtrain

@@ -1,7 +1,15 @@
 #include <set>
 
-#include "../evaluate.hpp"
 #include "../stamps.hpp"
+#include "evaluations.hpp"
+#include "voxtrain/base/log.hpp"
+#include "voxtrain/cases/fit_mask.hpp"
+#include "voxtrain/cases/read_scan.hpp"
+#include "voxtrain/cases/segment_values.hpp"
+#include "voxtrain/cases/visit_cases.hpp"
+#include "voxtrain/cluster/shared_doubts.hpp"
+#include "voxtrain/dataset/folders.hpp"
+#include "voxtrain/scores/mask_scores.hpp"
 
 namespace voxtrain {
 namespace {
@@ -81,8 +89,8 @@ Doubts doubts_about(const std::vector<Overlap>& overlaps, const std::vector<std:
 
 }  // namespace
 
-MaskScores evaluate_masks(Cluster& cluster, const Labelling& labelling,
-                          const EvaluateOptions& options) {
+Scores evaluate_masks(Cluster& cluster, const Labelling& labelling,
+                      const EvaluateOptions& options) {
   std::vector<CaseFiles> cases;
   cluster.on_root([&] {
     Doubts passed_over;
@@ -144,8 +152,8 @@ MaskScores evaluate_masks(Cluster& cluster, const Labelling& labelling,
   }
   std::vector<std::string> names;
   for (const CaseFiles& files : cases) names.push_back(files.name);
-  MaskScores scores = MaskScores::of(std::move(names), regions, overlaps, options.tolerance,
-                                     in_pixels[0] == std::ssize(cases));
+  Scores scores = mask_scores(std::move(names), regions, overlaps, options.tolerance,
+                              in_pixels[0] == std::ssize(cases));
   std::ranges::transform(stamps, std::back_inserter(scores.caveats.trained_on), says_trained);
   scores.caveats.groups = groups_of(cases);
   for (const double share : cluster.gather(ignored_shares))

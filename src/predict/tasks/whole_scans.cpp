@@ -1,29 +1,29 @@
-#include <set>
-
-#include "../evaluate.hpp"
 #include "../stamps.hpp"
-#include "voxtrain/predict/predict_task.hpp"
-#include "voxtrain/scores/score_files.hpp"
-#include "voxtrain/scores/score_parts.hpp"
+#include "voxtrain/predict/predictions.hpp"
+#include "voxtrain/scores/answer_scores.hpp"
 
 namespace voxtrain {
 namespace {
 
-/// Makes a table without truths of some cases and their outputs.
-using Tabulate = Scores (*)(AnswerTable, const Ensemble&);
 /// The probability that all that is said of a case is right.
-using Confidence = float (*)(std::span<const float>, const Ensemble&);
+float confidence_in(std::span<const float> outputs, ScoreForm::Shape shape,
+                    const std::vector<float>& thresholds) {
+  if (shape == ScoreForm::Shape::classes) return std::ranges::max(outputs);
+  float all = 1;
+  for (std::size_t i = 0; i < outputs.size(); ++i)
+    all *= outputs[i] >= (thresholds.empty() ? 0.5F : thresholds[i]) ? outputs[i] : 1 - outputs[i];
+  return all;
+}
 
 class PredictedRows final : public Predictions {
  public:
-  PredictedRows(FolderWork& work, Tabulate tabulate, Confidence confidence = nullptr)
+  explicit PredictedRows(FolderWork& work)
       : work_(work),
-        tabulate_(tabulate),
-        confidence_(confidence),
+        shape_(part_of<ScoreForm>(work.plan.network.task).shape),
         folder_(work.options.output),
         journal_(folder_, work.cluster.rank()) {
     require<UsageError>(
-        confidence != nullptr || !work.options.predictor.keeps_uncertainty,
+        shape_ != ScoreForm::Shape::numbers || !work.options.predictor.keeps_uncertainty,
         "--uncertainty needs probabilities, and this model gives numbers; leave it out");
     earlier_ = Journal::parse(work.cluster.from_root([&] {
       // If this run is cut short, the old table must not pass for its result.
@@ -46,10 +46,11 @@ class PredictedRows final : public Predictions {
       journal_.add(stamp, probabilities);
     }
     ++(is_known ? work_.counts.kept : work_.counts.written);
-    table_.cases.push_back(files.name);
+    cases_.push_back(files.name);
     if (work_.options.predictor.keeps_uncertainty)
-      work_.confidences.add(files.name, std::array{confidence_(probabilities, work_.ensemble)});
-    std::ranges::copy(probabilities, std::back_inserter(table_.predicted));
+      work_.confidences.add(
+          files.name, std::array{confidence_in(probabilities, shape_, work_.ensemble.thresholds)});
+    std::ranges::copy(probabilities, std::back_inserter(outputs_));
   }
 
   void assist(const PackedCase& prepared) override {
@@ -59,127 +60,28 @@ class PredictedRows final : public Predictions {
   std::optional<Scores> finish() override {
     journal_.close();
     Cluster& cluster = work_.cluster;
-    std::vector<std::string> cases = cluster.gather(table_.cases);
-    const auto all =
-        AnswerTable::of(std::move(cases), work_.plan, cluster.gather(table_.predicted));
-    if (all.cases.empty()) return std::nullopt;
+    std::vector<std::string> cases = cluster.gather(cases_);
+    const std::vector<float> outputs = cluster.gather(outputs_);
+    if (cases.empty()) return std::nullopt;
     cluster.on_root([&] { Journal::merge(folder_); });
-    return tabulate_(all, work_.ensemble);
+    return answer_scores(work_.plan.network.task, std::move(cases), label_names(work_.plan.labels),
+                         outputs, work_.ensemble.thresholds);
   }
 
  private:
   FolderWork& work_;
-  Tabulate tabulate_;
-  Confidence confidence_;
+  ScoreForm::Shape shape_;
   Path folder_;
   Journal journal_;
   Journal::Entries earlier_;
-  AnswerTable table_;
-};
-
-/// Collective.
-template <class Evaluate>
-Scores evaluate_table(Cluster& cluster, const EvaluateOptions& options, const Evaluate& evaluate) {
-  const Path table =
-      cluster.from_root([&] { return class_table_in(options.predictions).string(); });
-  return cluster.together([&] { return evaluate(table, options); });
-}
-
-class InferredClasses final : public PredictTask {
-  Metric headline() const override { return ClassScores::metrics[ClassScores::auc]; }
-
-  std::unique_ptr<Predictions> open_predictions(FolderWork& work) const override {
-    return std::make_unique<PredictedRows>(
-        work,
-        [](AnswerTable table, const Ensemble& /*ensemble*/) -> Scores {
-          return ClassScores{
-              std::move(table.cases), std::move(table.labels), {}, std::move(table.predicted)};
-        },
-        [](std::span<const float> classes, const Ensemble& /*ensemble*/) {
-          return std::ranges::max(classes);
-        });
-  }
-
-  Scores evaluate(Cluster& cluster, const Labelling& labelling,
-                  const EvaluateOptions& options) const override {
-    return evaluate_table(cluster, options,
-                          [&](const Path& table, const EvaluateOptions& /*same*/) {
-                            return evaluate_classes(table, labelling, options);
-                          });
-  }
-
-  std::optional<Scores> read_scores(const h5::File& file, const std::string& group) const override {
-    return read_class_scores(file, group);
-  }
-};
-
-class InferredFindings final : public PredictTask {
-  Metric headline() const override { return FindingScores::metrics.front(); }
-
-  std::unique_ptr<Predictions> open_predictions(FolderWork& work) const override {
-    return std::make_unique<PredictedRows>(
-        work,
-        [](AnswerTable table, const Ensemble& ensemble) -> Scores {
-          FindingScores scores{std::move(table)};
-          scores.apply(ensemble.thresholds);
-          return scores;
-        },
-        [](std::span<const float> findings, const Ensemble& ensemble) {
-          float all = 1;
-          for (std::size_t i = 0; i < findings.size(); ++i) {
-            const bool is_found =
-                findings[i] >= (ensemble.thresholds.empty() ? 0.5F : ensemble.thresholds[i]);
-            all *= is_found ? findings[i] : 1 - findings[i];
-          }
-          return all;
-        });
-  }
-
-  Scores evaluate(Cluster& cluster, const Labelling& /*labelling*/,
-                  const EvaluateOptions& options) const override {
-    return evaluate_table(cluster, options, evaluate_findings);
-  }
-
-  std::optional<Scores> read_scores(const h5::File& file, const std::string& group) const override {
-    return read_finding_scores(file, group);
-  }
-};
-
-class InferredNumbers final : public PredictTask {
-  Metric headline() const override { return ValueScores::metrics.front(); }
-
-  std::unique_ptr<Predictions> open_predictions(FolderWork& work) const override {
-    return std::make_unique<PredictedRows>(
-        work, [](AnswerTable table, const Ensemble& /*ensemble*/) -> Scores {
-          return ValueScores{std::move(table)};
-        });
-  }
-
-  Scores evaluate(Cluster& cluster, const Labelling& /*labelling*/,
-                  const EvaluateOptions& options) const override {
-    return evaluate_table(cluster, options, evaluate_values);
-  }
-
-  std::optional<Scores> read_scores(const h5::File& file, const std::string& group) const override {
-    return read_value_scores(file, group);
-  }
+  std::vector<std::string> cases_;
+  std::vector<float> outputs_;  ///< [case][label]
 };
 
 }  // namespace
 
-const PredictTask& PredictTask::of(tasks::Classification /*task*/) {
-  static const InferredClasses part;
-  return part;
-}
-
-const PredictTask& PredictTask::of(tasks::Findings /*task*/) {
-  static const InferredFindings part;
-  return part;
-}
-
-const PredictTask& PredictTask::of(tasks::Regression /*task*/) {
-  static const InferredNumbers part;
-  return part;
+std::unique_ptr<Predictions> open_rows(FolderWork& work) {
+  return std::make_unique<PredictedRows>(work);
 }
 
 }  // namespace voxtrain

@@ -1,5 +1,5 @@
 #include "segmentation.hpp"
-#include "voxtrain/scores/scores_json.hpp"
+#include "voxtrain/scores/answer_scores.hpp"
 #include "voxtrain/train/train_task.hpp"
 
 namespace voxtrain {
@@ -14,14 +14,16 @@ class RestorationValidation final : public Validation {
     const std::size_t index = spec.cases[position];
     const auto errors = predictor.restoration_errors(view_of(index, team, true), index);
     if (!errors) return {};
-    return at_once({.done = {position}, .probabilities = *errors});
+    return at_once({.done = {position}, .outputs = *errors});
   }
 
   Scores raw_scores() const override {
-    RestorationScores scores{AnswerTable::of(names(), spec.model.plan, {})};
+    const std::vector<std::string> channels = label_names(spec.model.plan.labels);
+    Scores scores = answer_scores(tasks::Restoration(), names(), channels, {});
     scores.caveats = caveats();
     for (std::size_t i = 0; const float error : outputs())
-      (i++ / scores.labels.size() % 2 == 0 ? scores.predicted : scores.truth).push_back(error);
+      scores.cells[i++ / channels.size() % 2 == 0 ? Scores::predicted : Scores::truth].push_back(
+          error);
     return scores;
   }
 };
@@ -37,19 +39,10 @@ class Pretraining final : public TrainTask {
   }
 
   std::size_t curve_cases() const override { return 256; }
-  std::int64_t passes_over(const Extent& /*scan*/, const Extent& /*patch*/) const override {
-    return 1;
-  }
 
   std::unique_ptr<Validation> validation(const Scoring& scoring,
                                          ValidationSpec spec) const override {
     return std::make_unique<RestorationValidation>(scoring, std::move(spec));
-  }
-
-  Json summary(const std::optional<Evaluation>& evaluation) const override {
-    if (evaluation) return json_of(evaluation->scores);
-    return {
-        {"restoration_error", nullptr}, {"channels", Json::object()}, {"cases", Json::object()}};
   }
 };
 

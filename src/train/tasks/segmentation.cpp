@@ -1,8 +1,4 @@
-#include <algorithm>
-
 #include "segmentation.hpp"
-#include "voxtrain/base/vectors.hpp"
-#include "voxtrain/scores/scores_json.hpp"
 #include "voxtrain/store/structures.hpp"
 #include "voxtrain/train/train_task.hpp"
 
@@ -45,48 +41,6 @@ class TrainingOnMasks final : public TrainTask {
   std::unique_ptr<Validation> validation(const Scoring& scoring,
                                          ValidationSpec spec) const override {
     return validate_masks(scoring, std::move(spec));
-  }
-
-  // The best case, the one nearest to the median, and the worst.
-  std::vector<Snapshot> choose_pictures(std::span<const Snapshot> all,
-                                        const Scores& scores) const override {
-    if (all.empty()) return {};
-    const std::vector<std::int64_t> order = std::get<MaskScores>(scores).best_first();
-    const auto distance_from = [&](std::size_t place) {
-      return [&, place](const Snapshot& picture) {
-        return std::abs(std::ranges::find(order, picture.case_index) - order.begin() -
-                        static_cast<std::int64_t>(place));
-      };
-    };
-    std::vector<Snapshot> chosen;
-    for (const std::size_t place : {std::size_t{0}, order.size() / 2, order.size() - 1}) {
-      const std::int64_t row = std::ranges::min_element(all, {}, distance_from(place))->case_index;
-      std::ranges::copy_if(all, std::back_inserter(chosen),
-                           [&](const Snapshot& picture) { return picture.case_index == row; });
-    }
-    return chosen;
-  }
-
-  void complete_pooled(Evaluation& pooled, std::span<const FinishedRun> runs) const override {
-    std::vector<double> dice;
-    for (const FinishedRun& run : runs) {
-      const std::optional<Evaluation>& own = run.results.evaluation;
-      if (!own || (!own->keep_largest.empty() && own->raw_dice.empty())) return;
-      append(dice, own->raw_dice.empty() ? std::get<MaskScores>(run.scores).values[MaskScores::dice]
-                                         : own->raw_dice);
-    }
-    MaskScores raw = std::get<MaskScores>(pooled.scores);
-    raw.values[MaskScores::dice] = pooled.raw_dice = dice;
-    pooled.raw_score = headline(raw);
-  }
-
-  Json summary(const std::optional<Evaluation>& evaluation) const override {
-    if (!evaluation)
-      return {{"mean_dice", nullptr}, {"labels", Json::object()}, {"cases", Json::object()}};
-    Json json = json_of(evaluation->scores);
-    json.update(
-        {{"keep_largest", evaluation->keep_largest}, {"raw_mean_dice", evaluation->raw_score}});
-    return json;
   }
 };
 

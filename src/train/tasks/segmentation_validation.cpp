@@ -5,29 +5,29 @@
 #include "segmentation.hpp"
 #include "voxtrain/base/log.hpp"
 #include "voxtrain/base/vectors.hpp"
+#include "voxtrain/infer/snapshot.hpp"
 #include "voxtrain/infer/specks.hpp"
+#include "voxtrain/scores/mask_scores.hpp"
 
 namespace voxtrain {
 namespace {
 
-constexpr std::size_t most_kept_pictures = 64;
+constexpr std::size_t most_kept_snapshots = 64;
 
 class MaskValidation final : public Validation {
  public:
   MaskValidation(const Scoring& with, ValidationSpec what)
       : Validation(with, std::move(what)), scorer_(with.threads) {
     // An earlier release kept no confidence of the cases that it had scored.
-    spec.state.probabilities.resize(spec.state.done.size(), std::nanf(""));
+    spec.state.outputs.resize(spec.state.done.size(), std::nanf(""));
   }
 
   Evaluation conclude() override {
-    const MaskScores scores = scores_of(cleaned_overlaps());
-    if (const auto text = scores.never_predicted(); text && spec.is_final) warn(*text);
-    const MaskScores raw = scores_of(spec.state.overlaps);
-    Evaluation evaluation{scores,
-                          scoring.draws_pictures ? pictures_of(scores) : std::vector<Snapshot>(),
-                          values_of(specks()), headline(raw)};
-    evaluation.raw_dice = raw.values[MaskScores::dice];
+    const Scores scores = scores_of(final_overlaps());
+    if (const auto text = never_predicted(scores); text && spec.is_final) warn(*text);
+    const Scores raw = scores_of(spec.state.overlaps);
+    Evaluation evaluation{scores, headline(raw), raw.cells[Scores::dice], values_of(specks())};
+    if (scoring.draws_snapshots) evaluation.snapshots = snapshots_of(scores);
     for (const ChannelPlan& channel : spec.model.plan.channels)
       evaluation.channel_names.push_back(channel.name);
     return evaluation;
@@ -55,18 +55,19 @@ class MaskValidation final : public Validation {
     ValidationState scored{
         {position}, measure(position, predicted.mask, reference, geometry.original_spacing, how)};
     if (!drop_specks(predicted, plan, specks(), geometry.original_spacing).empty())
-      scored.cleaned = measure(position, predicted.mask, reference, geometry.original_spacing, how);
-    scored.probabilities = {static_cast<float>(predicted.confidence())};
-    if (scoring.draws_pictures && drawn_.size() * plan.channels.size() < most_kept_pictures)
-      drawn_[position] = draw_pictures(position, geometry, scan, plan, predicted.mask, reference);
+      scored.despeckled_overlaps =
+          measure(position, predicted.mask, reference, geometry.original_spacing, how);
+    scored.outputs = {static_cast<float>(predicted.confidence())};
+    if (scoring.draws_snapshots && drawn_.size() * plan.channels.size() < most_kept_snapshots)
+      drawn_[position] = draw_snapshots(position, geometry, scan, plan, predicted.mask, reference);
     return scored;
   }
 
   Scores raw_scores() const override { return scores_of(spec.state.overlaps); }
 
-  MaskScores scores_of(const std::vector<Overlap>& overlaps) const {
-    MaskScores scores = MaskScores::of(names(), spec.model.plan.scored(), overlaps,
-                                       scoring.surface_tolerance, spec.model.plan.is_in_pixels());
+  Scores scores_of(const std::vector<Overlap>& overlaps) const {
+    Scores scores = mask_scores(names(), spec.model.plan.scored(), overlaps,
+                                scoring.surface_tolerance, spec.model.plan.is_in_pixels());
     scores.caveats = caveats();
     scores.confidence = outputs();
     return scores;
@@ -87,21 +88,22 @@ class MaskValidation final : public Validation {
     return spec.is_final ? spec.model.plan.specks : std::vector<SpeckRule>();
   }
 
-  std::vector<Overlap> cleaned_overlaps() const {
+  std::vector<Overlap> final_overlaps() const {
     const std::vector<int> values = values_of(specks());
     std::set<std::int64_t> changed;
-    for (const Overlap& overlap : spec.state.cleaned) changed.insert(overlap.case_index);
+    for (const Overlap& overlap : spec.state.despeckled_overlaps)
+      changed.insert(overlap.case_index);
     const auto is_replaced = [&](const Overlap& overlap) {
       return changed.contains(overlap.case_index) && std::ranges::count(values, overlap.label) > 0;
     };
     std::vector<Overlap> overlaps = spec.state.overlaps;
     std::erase_if(overlaps, is_replaced);
-    std::ranges::copy_if(spec.state.cleaned, std::back_inserter(overlaps), is_replaced);
+    std::ranges::copy_if(spec.state.despeckled_overlaps, std::back_inserter(overlaps), is_replaced);
     return overlaps;
   }
 
-  std::vector<Snapshot> pictures_of(const MaskScores& scores) {
-    const std::vector<std::int64_t> order = scores.best_first();
+  std::vector<Snapshot> snapshots_of(const Scores& scores) {
+    const std::vector<std::int64_t> order = best_first(scores);
     const std::vector wanted{order.front(), order[order.size() / 2], order.back()};
     std::vector<std::int64_t> missing;
     const std::vector<Snapshot> kept = gather_drawn(wanted);
@@ -116,11 +118,12 @@ class MaskValidation final : public Validation {
       left = left.subspan(count);
     }
     const std::vector<Snapshot> all = gather_drawn(wanted);
-    std::vector<Snapshot> pictures;
+    std::vector<Snapshot> snapshots;
     for (const std::int64_t position : wanted)
-      std::ranges::copy_if(all, std::back_inserter(pictures),
-                           [&](const Snapshot& picture) { return picture.case_index == position; });
-    return pictures;
+      std::ranges::copy_if(all, std::back_inserter(snapshots), [&](const Snapshot& snapshot) {
+        return snapshot.case_index == position;
+      });
+    return snapshots;
   }
 
   /// Collective. Those of the `positions` that some rank has drawn.
@@ -140,11 +143,11 @@ class MaskValidation final : public Validation {
     if (!predicted) return;
     Segmented result = predicted->get();
     drop_specks(result, spec.model.plan, specks(), geometry.original_spacing);
-    drawn_[position] = draw_pictures(position, geometry, scan, spec.model.plan, result.mask,
-                                     mask_of(scoring.source.original_mask(index)));
+    drawn_[position] = draw_snapshots(position, geometry, scan, spec.model.plan, result.mask,
+                                      mask_of(scoring.source.original_mask(index)));
   }
 
-  /// Pictures of the first cases that this rank scored, which need no second prediction.
+  /// Snapshots of the first cases that this rank scored, which need no second prediction.
   std::map<std::int64_t, std::vector<Snapshot>> drawn_;
   Worker scorer_;
 };

@@ -1,6 +1,5 @@
 #pragma once
 
-#include "voxtrain/h5/file.hpp"
 #include "voxtrain/predict/case_table.hpp"
 #include "voxtrain/predict/folders.hpp"
 #include "voxtrain/predict/intake.hpp"
@@ -46,25 +45,8 @@ class Predictions {
   virtual std::optional<Scores> finish() = 0;
 };
 
-/// A task's predictions and their scores.
-class PredictTask {
- public:
-  static const PredictTask& of(tasks::Segmentation task);
-  static const PredictTask& of(tasks::Classification task);
-  static const PredictTask& of(tasks::Findings task);
-  static const PredictTask& of(tasks::Regression task);
-  static const PredictTask& of(tasks::Restoration task);
-  virtual ~PredictTask() = default;
-
-  [[nodiscard]] virtual Metric headline() const = 0;
-  /// Collective.
-  virtual std::unique_ptr<Predictions> open_predictions(FolderWork& work) const = 0;
-  /// Collective.
-  virtual Scores evaluate(Cluster& cluster, const Labelling& labelling,
-                          const EvaluateOptions& options) const = 0;
-  /// Nothing if the group has none of this task.
-  [[nodiscard]] virtual std::optional<Scores> read_scores(const h5::File& file,
-                                                          const std::string& group) const = 0;
-};
+// These are collective. The first is for masks, and the second for a table of answers.
+std::unique_ptr<Predictions> open_masks(FolderWork& work);
+std::unique_ptr<Predictions> open_rows(FolderWork& work);
 
 }  // namespace voxtrain

@@ -1,0 +1,23 @@
+// Scoring users' files of predictions against their references.
+#pragma once
+
+#include "voxtrain/cases/reading.hpp"
+#include "voxtrain/cluster/cluster.hpp"
+#include "voxtrain/scores/scores.hpp"
+
+namespace voxtrain {
+
+struct EvaluateOptions {
+  Path predictions;  ///< a folder of masks, or a classifier's table or its folder
+  Path references;   ///< a folder of masks, or a manifest
+  Path description;  ///< a dataset.json, for names, regions and the ignore label
+  double tolerance = default_surface_tolerance;
+  bool skip_missing = false;  ///< a reference need not have a prediction
+  Reading reading;
+  Scrutiny scrutiny;
+};
+
+/// Collective; the ranks share the cases. Cases are paired by name.
+Scores evaluate_folder(Cluster& cluster, const EvaluateOptions& options);
+
+}  // namespace voxtrain
