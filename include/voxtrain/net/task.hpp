@@ -64,6 +64,13 @@ static_assert(std::ranges::all_of(task_traits, [](const TaskTraits& row) {
   return &traits_of(row.task) == &row;
 }));
 
+/// For `Part::of` to return. Parts have no state, so one of each serves all.
+template <class Part>
+const Part& the() {
+  static const Part part;
+  return part;
+}
+
 /// One layer's part of a task. It does not compile until `Part::of` takes every task.
 template <class Part>
 const Part& part_of(const Task& task) {

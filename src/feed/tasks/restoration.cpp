@@ -15,9 +15,6 @@ class PatchesToRestore final : public FeedTask {
 
 }  // namespace
 
-const FeedTask& FeedTask::of(tasks::Restoration /*task*/) {
-  static const PatchesToRestore part;
-  return part;
-}
+const FeedTask& FeedTask::of(tasks::Restoration /*task*/) { return the<PatchesToRestore>(); }
 
 }  // namespace voxtrain

@@ -52,9 +52,6 @@ class PatchesOfMasks final : public FeedTask {
 
 }  // namespace
 
-const FeedTask& FeedTask::of(tasks::Segmentation /*task*/) {
-  static const PatchesOfMasks part;
-  return part;
-}
+const FeedTask& FeedTask::of(tasks::Segmentation /*task*/) { return the<PatchesOfMasks>(); }
 
 }  // namespace voxtrain

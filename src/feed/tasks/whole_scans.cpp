@@ -120,19 +120,8 @@ class ScansWithFindings final : public ScansWithAnswers {
 
 }  // namespace
 
-const FeedTask& FeedTask::of(tasks::Classification /*task*/) {
-  static const ScansOfClasses part;
-  return part;
-}
-
-const FeedTask& FeedTask::of(tasks::Findings /*task*/) {
-  static const ScansWithFindings part;
-  return part;
-}
-
-const FeedTask& FeedTask::of(tasks::Regression /*task*/) {
-  static const ScansWithAnswers part;
-  return part;
-}
+const FeedTask& FeedTask::of(tasks::Classification /*task*/) { return the<ScansOfClasses>(); }
+const FeedTask& FeedTask::of(tasks::Findings /*task*/) { return the<ScansWithFindings>(); }
+const FeedTask& FeedTask::of(tasks::Regression /*task*/) { return the<ScansWithAnswers>(); }
 
 }  // namespace voxtrain

@@ -34,8 +34,7 @@ class RestorationNetwork final : public NetworkTask {
 }  // namespace
 
 const NetworkTask& NetworkTask::of(tasks::Restoration /*task*/) {
-  static const RestorationNetwork part;
-  return part;
+  return the<RestorationNetwork>();
 }
 
 }  // namespace voxtrain

@@ -27,8 +27,7 @@ class SegmentationNetwork final : public NetworkTask {
 }  // namespace
 
 const NetworkTask& NetworkTask::of(tasks::Segmentation /*task*/) {
-  static const SegmentationNetwork part;
-  return part;
+  return the<SegmentationNetwork>();
 }
 
 }  // namespace voxtrain

@@ -50,18 +50,9 @@ class RegressionNetwork final : public WholeScanNetwork {
 }  // namespace
 
 const NetworkTask& NetworkTask::of(tasks::Classification /*task*/) {
-  static const ClassificationNetwork part;
-  return part;
+  return the<ClassificationNetwork>();
 }
-
-const NetworkTask& NetworkTask::of(tasks::Findings /*task*/) {
-  static const FindingsNetwork part;
-  return part;
-}
-
-const NetworkTask& NetworkTask::of(tasks::Regression /*task*/) {
-  static const RegressionNetwork part;
-  return part;
-}
+const NetworkTask& NetworkTask::of(tasks::Findings /*task*/) { return the<FindingsNetwork>(); }
+const NetworkTask& NetworkTask::of(tasks::Regression /*task*/) { return the<RegressionNetwork>(); }
 
 }  // namespace voxtrain

@@ -107,9 +107,6 @@ class IngestedMasks final : public PackTask {
 
 }  // namespace
 
-const PackTask& PackTask::of(tasks::Segmentation /*task*/) {
-  static const IngestedMasks part;
-  return part;
-}
+const PackTask& PackTask::of(tasks::Segmentation /*task*/) { return the<IngestedMasks>(); }
 
 }  // namespace voxtrain

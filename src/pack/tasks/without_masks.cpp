@@ -108,24 +108,9 @@ class IngestedWithoutLabels final : public WithoutMasks {
 
 }  // namespace
 
-const PackTask& PackTask::of(tasks::Classification /*task*/) {
-  static const IngestedClasses part;
-  return part;
-}
-
-const PackTask& PackTask::of(tasks::Findings /*task*/) {
-  static const IngestedAnswers part;
-  return part;
-}
-
-const PackTask& PackTask::of(tasks::Regression /*task*/) {
-  static const IngestedNumbers part;
-  return part;
-}
-
-const PackTask& PackTask::of(tasks::Restoration /*task*/) {
-  static const IngestedWithoutLabels part;
-  return part;
-}
+const PackTask& PackTask::of(tasks::Classification /*task*/) { return the<IngestedClasses>(); }
+const PackTask& PackTask::of(tasks::Findings /*task*/) { return the<IngestedAnswers>(); }
+const PackTask& PackTask::of(tasks::Regression /*task*/) { return the<IngestedNumbers>(); }
+const PackTask& PackTask::of(tasks::Restoration /*task*/) { return the<IngestedWithoutLabels>(); }
 
 }  // namespace voxtrain

@@ -20,9 +20,6 @@ class StoredMasks final : public StoreTask {
 
 }  // namespace
 
-const StoreTask& StoreTask::of(tasks::Segmentation /*task*/) {
-  static const StoredMasks part;
-  return part;
-}
+const StoreTask& StoreTask::of(tasks::Segmentation /*task*/) { return the<StoredMasks>(); }
 
 }  // namespace voxtrain

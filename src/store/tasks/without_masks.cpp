@@ -83,24 +83,9 @@ class StoredNumbers final : public StoredAnswers {
 
 }  // namespace
 
-const StoreTask& StoreTask::of(tasks::Classification /*task*/) {
-  static const StoredClasses part;
-  return part;
-}
-
-const StoreTask& StoreTask::of(tasks::Findings /*task*/) {
-  static const StoredFindings part;
-  return part;
-}
-
-const StoreTask& StoreTask::of(tasks::Regression /*task*/) {
-  static const StoredNumbers part;
-  return part;
-}
-
-const StoreTask& StoreTask::of(tasks::Restoration /*task*/) {
-  static const StoreTask part;
-  return part;
-}
+const StoreTask& StoreTask::of(tasks::Classification /*task*/) { return the<StoredClasses>(); }
+const StoreTask& StoreTask::of(tasks::Findings /*task*/) { return the<StoredFindings>(); }
+const StoreTask& StoreTask::of(tasks::Regression /*task*/) { return the<StoredNumbers>(); }
+const StoreTask& StoreTask::of(tasks::Restoration /*task*/) { return the<StoreTask>(); }
 
 }  // namespace voxtrain

@@ -48,9 +48,6 @@ class Pretraining final : public TrainTask {
 
 }  // namespace
 
-const TrainTask& TrainTask::of(tasks::Restoration /*task*/) {
-  static const Pretraining part;
-  return part;
-}
+const TrainTask& TrainTask::of(tasks::Restoration /*task*/) { return the<Pretraining>(); }
 
 }  // namespace voxtrain

@@ -55,9 +55,6 @@ Schedule schedule_for_patches(const StoreIndex& store, const Extent& patch) {
   return {batch, 0.01, round_steps(20 * patches / batch)};
 }
 
-const TrainTask& TrainTask::of(tasks::Segmentation /*task*/) {
-  static const TrainingOnMasks part;
-  return part;
-}
+const TrainTask& TrainTask::of(tasks::Segmentation /*task*/) { return the<TrainingOnMasks>(); }
 
 }  // namespace voxtrain

@@ -107,10 +107,8 @@ class TrainingOnWholeScans final : public TrainTask {
 }  // namespace
 
 const TrainTask& TrainTask::of(tasks::Classification /*task*/) {
-  static const TrainingOnWholeScans part;
-  return part;
+  return the<TrainingOnWholeScans>();
 }
-
 const TrainTask& TrainTask::of(tasks::Findings /*task*/) { return of(tasks::Classification()); }
 const TrainTask& TrainTask::of(tasks::Regression /*task*/) { return of(tasks::Classification()); }
 
