@@ -4,6 +4,7 @@
 #include <fstream>
 #include <map>
 
+#include "tiff_pages.hpp"
 #include "voxtrain/base/error.hpp"
 #include "voxtrain/base/host.hpp"
 
