@@ -1,6 +1,6 @@
+// TIFF has only a list of pages. Its writers say in a text what the pages are.
 #include "tiff_pages.hpp"
 
-// TIFF has only a list of pages. Its writers say in a text what the pages are.
 #include <algorithm>
 
 #include "voxtrain/base/error.hpp"
