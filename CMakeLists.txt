@@ -3,6 +3,7 @@ project(voxtrain VERSION 0.1.0 LANGUAGES C CXX)
 
 option(VOXTRAIN_TESTS "Build the tests" ON)
 option(VOXTRAIN_S3 "Read and write buckets, if the AWS SDK is found" ON)
+option(VOXTRAIN_ALL_GPUS "Compile the CUDA kernels for every card, and not only for the H100" ON)
 option(VOXTRAIN_SANITIZE "Build with AddressSanitizer and UBSan" OFF)
 option(VOXTRAIN_FUZZ "With Clang and the sanitizers, also build libFuzzer's program" OFF)
 option(VOXTRAIN_GPU_CHECK_ONLY "Build only what a bare GPU machine can" OFF)
@@ -69,8 +70,8 @@ else()
   target_sources(voxtrain_storage PRIVATE src/storage/absent/no_buckets.cpp)
 endif()
 
-# What the kernels inline must not depend on their neighbours.
-set_target_properties(voxtrain_device_cpu PROPERTIES UNITY_BUILD OFF)
+# Where speed matters, what the kernels inline must not depend on their neighbours.
+set_target_properties(voxtrain_device_cpu PROPERTIES UNITY_BUILD ${VOXTRAIN_SANITIZE})
 # Wide vectors are passed only between inlined functions, so their ABI does not matter.
 target_compile_options(voxtrain_device_cpu PRIVATE -Wno-psabi -fopenmp-simd)
 target_compile_definitions(voxtrain_api PRIVATE VOXTRAIN_VERSION="${PROJECT_VERSION}")

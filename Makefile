@@ -4,6 +4,7 @@ BUILD ?= build
 DEPS ?= conda
 JOBS ?= $(shell n=$$(nproc); echo $$((n < 16 ? n : 16)))
 CMAKE_ARGS ?=
+BUILD_ARGS ?=
 FUZZ ?= nifti numpy contours manifest tfrecords
 FUZZ_SECONDS ?= 600
 PREFIX ?= $(HOME)/.local
@@ -19,6 +20,8 @@ IN_ENV := . "$(OUT)/env.sh" &&
 # The longest go first, so that the two workers end together.
 LONG_TESTS := tests/system/test_package.py tests/system/test_jobs.py
 SYSTEM_TESTS := $(LONG_TESTS) $(filter-out $(LONG_TESTS),$(wildcard tests/system/test_*.py))
+# The packages are locked for linux-64. Elsewhere, the latest that fit are taken.
+ENVIRONMENT := environment$(if $(filter x86_64-%linux-gnu,$(MAKE_HOST)),.lock).yml
 CTEST := ctest --output-on-failure --no-tests=error
 # libFuzzer needs Clang. The tools have one, which is to use the system's standard library.
 CLANG_ARGS = -DCMAKE_CXX_COMPILER="$(OUT)/tools/bin/clang++-22" -DCMAKE_CXX_FLAGS="--no-default-config -w \
@@ -35,16 +38,19 @@ else ifneq ($(DEPS),system)
   $(error DEPS must be conda or system)
 endif
 
-.PHONY: all program checker install package demo bench test test-all sanitize fuzz gpu-check lint format commands clean help
+.PHONY: all program checker install package demo bench test test-system test-all sanitized sanitize races fuzz \
+        gpu-check lint format commands locks clean help
 
 all: $(BUILD)/CMakeCache.txt ## build the program and its tests
-	@$(IN_ENV) cmake --build $(BUILD) -j $(JOBS)
+	@$(IN_ENV) cmake --build $(BUILD) -j $(JOBS) -- $(BUILD_ARGS)
 
 program: $(BUILD)/CMakeCache.txt ## build only the program
 	@$(IN_ENV) cmake --build $(BUILD) -j $(JOBS) --target voxtrain
 
-checker: program
-	@$(IN_ENV) cmake --build $(BUILD) -j $(JOBS) --target gpu_check
+# What is installed serves every card, even from a folder in which .ci/run built for one.
+checker: $(BUILD)/CMakeCache.txt
+	@$(IN_ENV) cmake -S . -B $(BUILD) -DVOXTRAIN_ALL_GPUS=ON > /dev/null
+	@$(IN_ENV) cmake --build $(BUILD) -j $(JOBS) --target voxtrain gpu_check
 
 install: checker ## install the program, its libraries, its checks and its job scripts under PREFIX
 	@$(IN_ENV) scripts/install $(BUILD) "$(DESTDIR)$(PREFIX)"
@@ -61,13 +67,21 @@ bench: program $(BUILD)/peers/.installed $(BUILD)/dali/.installed ## time us bes
 test: all ## run the tests that need only the build
 	@$(IN_ENV) $(CTEST) --test-dir $(BUILD) -j 2
 
-test-all: test $(BUILD)/tools/.installed ## also those that need Python or servers
-	@$(IN_ENV) $(BUILD)/tools/bin/pytest -ra -n 2 --dist loadfile --no-loadscope-reorder $(SYSTEM_TESTS)
+test-system: all $(BUILD)/tools/.installed ## run those that need Python or servers
+	@$(IN_ENV) $(BUILD)/tools/bin/pytest -ra --durations=20 -n 2 --dist loadfile --no-loadscope-reorder $(SYSTEM_TESTS)
 
-sanitize: $(BUILD)/CMakeCache.txt ## run the unit tests and the CUDA kernels under ASan and UBSan
-	@$(IN_ENV) cmake -S . -B $(BUILD)/sanitize $(DEPS_ARGS) $(CMAKE_ARGS) -DVOXTRAIN_SANITIZE=ON
-	@$(IN_ENV) cmake --build $(BUILD)/sanitize -j $(JOBS)
+test-all: test test-system ## run both
+
+sanitized: $(BUILD)/sanitize/CMakeCache.txt
+	@$(IN_ENV) cmake --build $(BUILD)/sanitize -j $(JOBS) -- $(BUILD_ARGS)
+
+sanitize: sanitized ## run the unit tests and the CUDA kernels under ASan and UBSan
 	@$(IN_ENV) $(CTEST) --test-dir $(BUILD)/sanitize -j $(JOBS)
+
+# UCX, which MPI brings, would hook into a thread's exit after ThreadSanitizer has forgotten the thread.
+races: $(BUILD)/CMakeCache.txt ## run the tests of the feed, the caches and the backup under ThreadSanitizer
+	@$(IN_ENV) cmake --build $(BUILD) -j $(JOBS) --target race_tests
+	@$(IN_ENV) UCX_MEM_EVENTS=no TSAN_OPTIONS=halt_on_error=1 timeout 600 $(BUILD)/tests/race_tests
 
 fuzz: $(BUILD)/CMakeCache.txt $(BUILD)/tools/.installed ## run libFuzzer on each reader in FUZZ, for FUZZ_SECONDS
 	@$(IN_ENV) cmake -S . -B $(BUILD)/fuzz $(DEPS_ARGS) $(CLANG_ARGS) \
@@ -87,19 +101,26 @@ format: $(BUILD)/tools/.installed ## format the sources in place
 commands: program ## write docs/commands.md from the program's --help
 	@$(IN_ENV) scripts/commands-page > docs/commands.md
 
+locks: ## solve each environment.yml afresh, and write its environment.lock.yml
+	@for folder in . tests bench; do \
+	  scripts/install-packages $$folder/environment.yml $(BUILD)/solved; \
+	  scripts/lock-packages $(BUILD)/solved > $$folder/environment.lock.yml; \
+	done
+	@rm -r $(BUILD)/solved
+
 clean: ## remove what was compiled, but keep the installed packages
 	@[[ ! -f $(BUILD)/env.sh ]] || find $(BUILD) -mindepth 1 -maxdepth 1 ! -name deps ! -name tools ! -name peers ! -name dali -exec rm -r {} +
 
 help:
-	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-10s %s\n", $$1, $$2 }' Makefile
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-12s %s\n", $$1, $$2 }' Makefile
 
-$(BUILD)/deps/.installed: environment.yml
+$(BUILD)/deps/.installed: $(ENVIRONMENT)
 	@scripts/install-packages $< $(@D)
 
-$(BUILD)/tools/.installed: tests/environment.yml
+$(BUILD)/tools/.installed: tests/$(ENVIRONMENT)
 	@scripts/install-packages $< $(@D)
 
-$(BUILD)/peers/.installed: bench/environment.yml
+$(BUILD)/peers/.installed: bench/$(ENVIRONMENT)
 	@scripts/install-packages $< $(@D)
 
 $(BUILD)/dali/.installed: bench/dali.yml
@@ -111,9 +132,13 @@ $(BUILD)/env.sh: $(LIBRARIES)
 
 # New arguments need a new configuration, and only CMake can tell whether they are new.
 ifneq ($(CMAKE_ARGS),)
-  .PHONY: $(BUILD)/CMakeCache.txt
+  .PHONY: $(BUILD)/CMakeCache.txt $(BUILD)/sanitize/CMakeCache.txt
 endif
 $(BUILD)/CMakeCache.txt: $(BUILD)/env.sh
 	@$(IN_ENV) command -v cmake > /dev/null || { echo "voxtrain needs CMake 3.25 or later; load its module." >&2; exit 1; }
 	@$(IN_ENV) cmake -S . -B $(BUILD) $(DEPS_ARGS) $(CMAKE_ARGS)
+	@touch $@
+
+$(BUILD)/sanitize/CMakeCache.txt: $(BUILD)/env.sh
+	@$(IN_ENV) cmake -S . -B $(@D) $(DEPS_ARGS) $(CMAKE_ARGS) -DVOXTRAIN_SANITIZE=ON -DVOXTRAIN_S3=OFF
 	@touch $@

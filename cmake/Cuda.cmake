@@ -63,6 +63,12 @@ else()
     VOXTRAIN_CUDNN_FOLDER="${CUDNN_FOLDER}" VOXTRAIN_NCCL_FOLDER="${NCCL_FOLDER}"
     VOXTRAIN_CUBLAS_FOLDER="${CUBLAS_FOLDER}")
   target_link_libraries(nvidia_headers INTERFACE ${CMAKE_DL_LIBS} Threads::Threads)
+
+  # All kernels as one source, which CMake itself does only from 3.31.
+  file(GLOB kernels CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/src/device/cuda/*.cu")
+  list(JOIN kernels "\"\n#include \"" kernels)
+  set(VOXTRAIN_CUDA_KERNELS "${PROJECT_BINARY_DIR}/kernels.cu")
+  file(CONFIGURE OUTPUT "${VOXTRAIN_CUDA_KERNELS}" CONTENT "#include \"${kernels}\"\n")
 endif()
 
 # The sanitizers meet the kernels in the tests' harness, where the host compiler builds them.
@@ -72,8 +78,11 @@ if(NOT VOXTRAIN_HAS_CUDA OR VOXTRAIN_SANITIZE)
   return()
 endif()
 
+# As variables, and not in the cache, so that they follow VOXTRAIN_ALL_GPUS.
 if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES)
-  if(CUDAToolkit_VERSION VERSION_GREATER_EQUAL 12.8)
+  if(NOT VOXTRAIN_ALL_GPUS)
+    set(CMAKE_CUDA_ARCHITECTURES 90-real)
+  elseif(CUDAToolkit_VERSION VERSION_GREATER_EQUAL 12.8)
     set(CMAKE_CUDA_ARCHITECTURES 80-real 90 100-real)
   else()
     set(CMAKE_CUDA_ARCHITECTURES 80-real 90)
@@ -86,9 +95,8 @@ set(CMAKE_CUDA_EXTENSIONS OFF)
 set(CMAKE_CUDA_RUNTIME_LIBRARY None)
 
 voxtrain_layer(device/cuda USES graph LIBRARIES nvidia_headers CUDA::cudart_static)
-file(GLOB cuda_kernels CONFIGURE_DEPENDS src/device/cuda/*.cu)
-target_sources(voxtrain_device_cuda PRIVATE ${cuda_kernels})
-set_source_files_properties(${cuda_kernels} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+target_sources(voxtrain_device_cuda PRIVATE "${VOXTRAIN_CUDA_KERNELS}")
+set_source_files_properties("${VOXTRAIN_CUDA_KERNELS}" PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 target_compile_options(voxtrain_device_cuda PRIVATE
   "$<$<COMPILE_LANGUAGE:CUDA>:--expt-relaxed-constexpr;-Xptxas=--warn-on-spills>")
 if(VOXTRAIN_GPU_CHECK_ONLY) # for compute-sanitizer and ncu; it would name the checkout in a package

@@ -1,4 +1,5 @@
-# *_test.cpp are unit tests. *_job.cpp start the program as users do.
+# *_test.cpp are unit tests, and *_race.cpp are those that ThreadSanitizer runs too.
+# *_job.cpp start the program as users do.
 include(GoogleTest)
 
 add_library(test_support STATIC support/support.cpp support/process.cpp support/pytorch_fixture.cpp)
@@ -23,7 +24,8 @@ function(voxtrain_tests name label)
   target_link_libraries(${name} PRIVATE test_support)
   # Tests are compiled far more often than their own code is hot.
   target_compile_options(${name} PRIVATE -O0)
-  set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}")
+  set_target_properties(${name} PROPERTIES UNITY_BUILD_BATCH_SIZE 16
+    RUNTIME_OUTPUT_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}")
   if(label)
     # MPI keeps memory to the end on purpose, so the leak check would only report that.
     gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 TEST_FILTER ${test_filter}
@@ -33,11 +35,12 @@ function(voxtrain_tests name label)
 endfunction()
 
 file(GLOB_RECURSE unit_sources CONFIGURE_DEPENDS *_test.cpp)
+file(GLOB_RECURSE race_sources CONFIGURE_DEPENDS *_race.cpp)
 file(GLOB_RECURSE job_sources CONFIGURE_DEPENDS *_job.cpp)
 list(FILTER unit_sources EXCLUDE REGEX /device/cuda/)
 list(FILTER job_sources EXCLUDE REGEX /device/cuda/)
 set_source_files_properties(device/cpu/panels_test.cpp PROPERTIES COMPILE_OPTIONS "-Wno-psabi;-fopenmp-simd")
-voxtrain_tests(unit_tests unit ${unit_sources})
+voxtrain_tests(unit_tests unit ${unit_sources} ${race_sources})
 target_link_libraries(unit_tests PRIVATE fuzz_targets)
 if(VOXTRAIN_HAS_CUDA)
   add_subdirectory(device/cuda)
@@ -48,6 +51,24 @@ endif()
 
 voxtrain_tests(job_tests job ${job_sources})
 add_dependencies(job_tests voxtrain)
+
+# For `make races`. The layers whose threads these tests meet are compiled again, and are linked
+# before the ordinary ones.
+add_executable(race_tests EXCLUDE_FROM_ALL ${race_sources})
+set(racing race_tests)
+foreach(layer base cluster store feed run)
+  get_target_property(sources voxtrain_${layer} SOURCES)
+  add_library(racing_${layer} OBJECT EXCLUDE_FROM_ALL ${sources})
+  target_link_libraries(racing_${layer} PUBLIC voxtrain_${layer})
+  target_link_libraries(race_tests PRIVATE racing_${layer})
+  list(APPEND racing racing_${layer})
+endforeach()
+foreach(target IN LISTS racing)
+  target_compile_options(${target} PRIVATE -fsanitize=thread -Og -g1)
+endforeach()
+target_link_options(race_tests PRIVATE -fsanitize=thread)
+target_link_libraries(race_tests PRIVATE GTest::gtest_main)
+set_target_properties(race_tests PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}")
 
 # The program as it is without CUDA and the AWS SDK: their stand-ins come first, and so are linked.
 file(GLOB stand_ins "${PROJECT_SOURCE_DIR}/src/*/absent/*.cpp" "${PROJECT_SOURCE_DIR}/src/*/*/absent/*.cpp")

@@ -7,7 +7,6 @@ dependencies:
   - clang-tools=22.1.*
   - clang=22.1.* # the headers that clang-tidy needs
   - compiler-rt=22.1.* # libFuzzer
-  - llvm-openmp
   - shellcheck
   - python=3.12
   - ruff

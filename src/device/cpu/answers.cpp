@@ -16,7 +16,8 @@ std::int64_t answers_in_a_sample(const Answers& op) {
 }
 
 template <class T>
-void find_sums(const AnswerLoss& op, const Memory& memory, std::span<DiceSums> blocks, int sample) {
+void find_answer_sums(const AnswerLoss& op, const Memory& memory, std::span<DiceSums> blocks,
+                      int sample) {
   const std::int64_t count = answers_in_a_sample(op);
   const T* logits = memory.at<T>(op.logits) + sample * count;
   const float* labels = memory.at<float>(op.labels) + sample * count;
@@ -40,7 +41,7 @@ void find_sums(const AnswerLoss& op, const Memory& memory, std::span<DiceSums> b
 }
 
 template <class T>
-void write_gradient(const AnswerLossGradient& op, const Memory& memory, int sample) {
+void write_answer_gradient(const AnswerLossGradient& op, const Memory& memory, int sample) {
   const std::int64_t count = answers_in_a_sample(op);
   const T* logits = memory.at<T>(op.logits) + sample * count;
   const float* labels = memory.at<float>(op.labels) + sample * count;
@@ -74,7 +75,8 @@ Kernel make_kernel(const AnswerLoss& op) {
   const std::size_t count = divide_up(answers_in_a_sample(op), block_elements);
   WorkspaceLayout workspace;
   const auto blocks = workspace.reserve<DiceSums>(count);
-  const auto find = op.logits.type == DType::bf16 ? find_sums<Bf16> : find_sums<float>;
+  const auto find =
+      op.logits.type == DType::bf16 ? find_answer_sums<Bf16> : find_answer_sums<float>;
   return {workspace.bytes(), [=](const Memory& memory) {
             for (int sample = 0; sample < op.logits.batch; ++sample)
               find(op, memory, {blocks.in(memory), count}, sample);
@@ -82,7 +84,8 @@ Kernel make_kernel(const AnswerLoss& op) {
 }
 
 Kernel make_kernel(const AnswerLossGradient& op) {
-  const auto write = op.logits.type == DType::bf16 ? write_gradient<Bf16> : write_gradient<float>;
+  const auto write =
+      op.logits.type == DType::bf16 ? write_answer_gradient<Bf16> : write_answer_gradient<float>;
   return {.run = [=](const Memory& memory) {
     for (int sample = 0; sample < op.logits.batch; ++sample) write(op, memory, sample);
   }};

@@ -45,7 +45,7 @@ dnnl::primitive_attr attributes_for(bool accumulate) {
 }
 
 template <class From, class To, bool accumulate>
-void convert(const void* source, void* target, std::int64_t count) {
+void convert_values(const void* source, void* target, std::int64_t count) {
   parallel_blocks(count, block_elements, [=](std::int64_t first, std::int64_t last) {
     const From* from = static_cast<const From*>(source);
     To* to = static_cast<To*>(target);
@@ -66,7 +66,7 @@ class Pipeline {
     Operand operand = stored(tensor);
     if (operand.type() != wanted.get_data_type()) {
       const Operand wide = scratch(wanted);
-      before_.push_back(elementwise(convert<Bf16, float, false>, operand, wide, tensor));
+      before_.push_back(elementwise(convert_values<Bf16, float, false>, operand, wide, tensor));
       operand = wide;
     }
     bind(argument, operand);
@@ -78,11 +78,12 @@ class Pipeline {
     if (!accumulate && produced.get_data_type() == target.type()) return bind(argument, target);
     const Operand result = scratch(produced);
     bind(argument, result);
-    Converter converter = convert<float, float, true>;
+    Converter converter = convert_values<float, float, true>;
     if (result.type() == Type::bf16) {
-      converter = convert<Bf16, Bf16, true>;
+      converter = convert_values<Bf16, Bf16, true>;
     } else if (target.type() == Type::bf16) {
-      converter = accumulate ? convert<float, Bf16, true> : convert<float, Bf16, false>;
+      converter =
+          accumulate ? convert_values<float, Bf16, true> : convert_values<float, Bf16, false>;
     }
     after_.push_back(elementwise(converter, result, target, tensor));
   }

@@ -7,24 +7,21 @@ endif()
 
 set(device "${PROJECT_SOURCE_DIR}/src/device/cuda")
 file(GLOB host_sources CONFIGURE_DEPENDS "${device}/*.cpp" harness/*.cpp)
-file(GLOB kernel_sources CONFIGURE_DEPENDS "${device}/*.cu")
-foreach(source IN LISTS kernel_sources)
-  cmake_path(GET source STEM name)
-  file(CONFIGURE OUTPUT kernels/${name}.cpp CONTENT "#include \"harness/prelude.hpp\"\n#include \"${source}\"\n")
-  list(APPEND kernel_wrappers "${CMAKE_CURRENT_BINARY_DIR}/kernels/${name}.cpp")
-endforeach()
+set(kernels "${CMAKE_CURRENT_BINARY_DIR}/kernels.cpp")
+file(CONFIGURE OUTPUT "${kernels}" CONTENT "#include \"harness/prelude.hpp\"\n#include \"${VOXTRAIN_CUDA_KERNELS}\"\n")
 # A GPU faults on a misaligned vector, so the harness must too.
 set(alignment_check -fsanitize=alignment -fno-sanitize-recover=alignment)
-set_source_files_properties(${kernel_wrappers} PROPERTIES COMPILE_OPTIONS "${alignment_check}")
+set_source_files_properties("${kernels}" PROPERTIES COMPILE_OPTIONS "${alignment_check}")
 # This one stands for cuDNN's own kernels, and its operands are checked before it runs.
 set_source_files_properties(harness/convolve.cpp PROPERTIES COMPILE_OPTIONS "-O3;-fopenmp-simd;-fno-sanitize=all")
 # Nor is the switch between fibers under test, which most of a kernel's time goes on.
 set_source_files_properties(harness/threads.cpp PROPERTIES COMPILE_OPTIONS "-O2;-fno-sanitize=all")
 
-add_library(cuda_harness OBJECT ${host_sources} ${kernel_wrappers})
+add_library(cuda_harness OBJECT ${host_sources} "${kernels}")
 target_link_libraries(cuda_harness PUBLIC voxtrain_graph nvidia_headers Boost::context MPI::MPI_C nlohmann_json::nlohmann_json)
 target_include_directories(cuda_harness PUBLIC . "${device}")
 target_compile_options(cuda_harness PRIVATE -O1)
+set_target_properties(cuda_harness PROPERTIES UNITY_BUILD_BATCH_SIZE 9) # its libraries' stand-ins share names
 target_compile_definitions(cuda_harness PRIVATE VOXTRAIN_PROFILES="${CMAKE_CURRENT_SOURCE_DIR}/profiles")
 target_link_options(cuda_harness PUBLIC -fsanitize=alignment LINKER:--wrap=dlsym,--wrap=MPI_Testall)
 
