@@ -18,8 +18,9 @@ void follow_plan_of(const std::string& run, PackOptions& options) {
 
 }  // namespace
 
-StoreIndex pack(Session& session, PackOptions options, const std::string& plan_from) {
-  if (!plan_from.empty()) session.cluster.together([&] { follow_plan_of(plan_from, options); });
+StoreIndex pack(Session& session, PackOptions options,
+                const std::optional<std::string>& plan_from) {
+  if (plan_from) session.cluster.together([&, &run = *plan_from] { follow_plan_of(run, options); });
   return voxtrain::pack(session.cluster, options);
 }
 

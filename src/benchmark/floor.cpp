@@ -1,4 +1,4 @@
-#include "voxtrain/benchmark/floor.hpp"
+#include "voxtrain/benchmark/step.hpp"
 
 #include <algorithm>
 #include <concepts>

@@ -1,7 +1,6 @@
 #include "voxtrain/benchmark/step.hpp"
 
 #include <algorithm>
-#include <iomanip>
 
 #include "voxtrain/base/random.hpp"
 #include "voxtrain/base/stopwatch.hpp"

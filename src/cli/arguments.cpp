@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "command.hpp"
 #include "voxtrain/base/error.hpp"
 #include "voxtrain/plan/data_plan.hpp"
 
@@ -17,8 +18,9 @@ std::optional<int> parse_count(std::string_view text) {
                                               : std::nullopt;
 }
 
-std::optional<double> parse_positive(std::string_view text) {
-  const auto value = parse_number(text);
+template <auto parse>
+auto above_zero(std::string_view text) {
+  const auto value = parse(text);
   return value > 0 ? value : std::nullopt;
 }
 
@@ -96,21 +98,15 @@ std::optional<int> Arguments::count(const std::string& name) const {
 }
 
 std::optional<double> Arguments::positive(const std::string& name) const {
-  return parsed(*this, name, "a number above 0", parse_positive);
+  return parsed(*this, name, "a number above 0", above_zero<parse_number>);
 }
 
 std::optional<double> Arguments::seconds(const std::string& name) const {
-  return parsed(*this, name, "a time such as 90s, 10m or 3h50m", [](const std::string& text) {
-    const auto value = parse_seconds(text);
-    return value > 0 ? value : std::nullopt;
-  });
+  return parsed(*this, name, "a time such as 90s, 10m or 3h50m", above_zero<parse_seconds>);
 }
 
 std::optional<std::int64_t> Arguments::bytes(const std::string& name) const {
-  return parsed(*this, name, "a size such as 512M or 2G", [](const std::string& text) {
-    const auto value = parse_bytes(text);
-    return value > 0 ? value : std::nullopt;
-  });
+  return parsed(*this, name, "a size such as 512M or 2G", above_zero<parse_bytes>);
 }
 
 std::vector<int> Arguments::counts(const std::string& name) const {
@@ -135,9 +131,10 @@ std::optional<Extent> Arguments::extent(const std::string& name) const {
 }
 
 std::optional<Spacing> Arguments::spacing(const std::string& name) const {
-  return parsed(
-      *this, name, "millimetres along z, y and x, such as 3x1x1",
-      [](const std::string& text) { return parse_triple<Spacing>(text, parse_positive); });
+  return parsed(*this, name, "millimetres along z, y and x, such as 3x1x1",
+                [](const std::string& text) {
+                  return parse_triple<Spacing>(text, above_zero<parse_number>);
+                });
 }
 
 std::optional<AxisSet> Arguments::axes(const std::string& name) const {
@@ -153,6 +150,19 @@ std::optional<AxisSet> Arguments::axes(const std::string& name) const {
                   }
                   return chosen;
                 });
+}
+
+Scrutiny scrutiny_from(const Arguments& arguments, bool has_strict) {
+  Scrutiny scrutiny{.is_strict = has_strict && arguments.flag("strict")};
+  for (const std::string& word : split(arguments.text("allow").value_or(""), ',')) {
+    const std::string name = lower_case(trimmed(word));
+    if (const auto kind = Doubt::kind_named(name)) {
+      scrutiny.allowed.insert(*kind);
+    } else if (!name.empty()) {
+      arguments.reject("allow", "some of " + join(Doubt::names_of(Severity::harmful), ", "));
+    }
+  }
+  return scrutiny;
 }
 
 }  // namespace voxtrain

@@ -1,7 +1,7 @@
 #include <iomanip>
 
 #include "compute_options.hpp"
-#include "voxtrain/benchmark/all_reduce.hpp"
+#include "voxtrain/benchmark/collectives.hpp"
 #include "voxtrain/plan/json.hpp"
 
 namespace voxtrain {

@@ -1,14 +1,49 @@
+#include <numeric>
+
 #include "compute_options.hpp"
-#include "feed_benchmark.hpp"
 #include "load_options.hpp"
 #include "voxtrain/base/host.hpp"
+#include "voxtrain/base/stopwatch.hpp"
+#include "voxtrain/feed/feed.hpp"
 #include "voxtrain/plan/json.hpp"
 #include "voxtrain/train/default_recipes.hpp"
 
-#include <numeric>
-
 namespace voxtrain {
 namespace {
+
+struct FeedTrial {
+  NetworkPlan network;
+  DType precision = DType::f32;
+  int loader_threads = 1;
+  int samples = 0;
+  bool augments = true;  ///< otherwise crops are only fetched, as the host does for a GPU
+};
+
+struct FeedTiming {
+  double seconds = 0;
+  Traffic traffic;
+  std::int64_t crop_bytes = 0;
+};
+
+/// Collective. Times this rank's slot of the sampler's batches, from a cold start.
+FeedTiming time_feed(Mesh& ranks, Device& device, const Sampler& sampler, const CaseSource& source,
+                     const FeedTrial& trial) {
+  Graph graph({trial.precision, device.traits().channel_multiple});
+  const AugmentedBatch batch(graph, trial.network, 1, sampler.largest_crop());
+  const ProgramId augment = graph.add_program(trial.augments ? batch.ops : Ops());
+  Executable executable(device, graph);
+
+  const Stopwatch watch;
+  Feed feed(sampler, source, {.share = {ranks.rank(), 1}}, trial.loader_threads, device,
+            batch.crops, executable);
+  for (int sample = 0; sample < trial.samples; ++sample) {
+    feed.upload_next();
+    if (trial.augments) executable.program(augment).run();
+    ranks.progress();
+  }
+  executable.read<SampleGeometry>(batch.crops.geometries);  // waits for the device
+  return {watch.seconds(), source.traffic(), feed.crop_bytes()};
+}
 
 Outcome run_bench_feed(const Arguments& arguments, api::Session& session) {
   Cluster& cluster = session.cluster;

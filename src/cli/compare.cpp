@@ -2,7 +2,6 @@
 
 #include "command.hpp"
 #include "voxtrain/base/log.hpp"
-#include "voxtrain/model/model.hpp"
 #include "voxtrain/plan/json.hpp"
 #include "voxtrain/run/folds_folder.hpp"
 #include "voxtrain/run/pooling.hpp"

@@ -2,10 +2,8 @@
 
 #include "compute_options.hpp"
 #include "voxtrain/base/host.hpp"
-#include "voxtrain/benchmark/all_reduce.hpp"
-#include "voxtrain/benchmark/exchange.hpp"
+#include "voxtrain/benchmark/collectives.hpp"
 #include "voxtrain/cluster/team.hpp"
-#include "voxtrain/cluster/transports.hpp"
 #include "voxtrain/plan/json.hpp"
 
 namespace voxtrain {

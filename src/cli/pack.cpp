@@ -28,8 +28,7 @@ Outcome run_pack(const Arguments& arguments, api::Session& session) {
                       adds ? "--add" : "--remove", " keeps the store's spacing; leave out ",
                       parent ? "--plan-from" : "--spacing");
   if (removed) return {describe(api::remove_cases(session, options, *removed))};
-  return {describe(adds ? api::add_cases(session, options)
-                        : api::pack(session, options, parent.value_or("")))};
+  return {describe(adds ? api::add_cases(session, options) : api::pack(session, options, parent))};
 }
 
 }  // namespace

@@ -4,9 +4,9 @@
 #include <csignal>
 #include <iomanip>
 #include <iostream>
+#include <utility>
 
 #include "command.hpp"
-#include "terminal.hpp"
 #include "voxtrain/api/compute.hpp"
 #include "voxtrain/base/log.hpp"
 #include "voxtrain/cluster/launcher.hpp"
@@ -15,6 +15,27 @@ namespace voxtrain {
 namespace {
 
 using Words = std::vector<std::string>;
+
+bool bar_is_showing = false;
+
+std::string erased_bar() { return std::exchange(bar_is_showing, false) ? "\r\033[K" : ""; }
+
+void draw_bar(const std::optional<ProgressReport>& report) {
+  std::string text = erased_bar();
+  if (report) {
+    constexpr std::size_t width = 10;
+    std::string cells(static_cast<std::size_t>(report->fraction * width), '#');
+    cells.resize(width, '.');
+    text += concat(report->task, " [", cells, "] ", report->status);
+    bar_is_showing = true;
+  }
+  std::cerr << text;
+}
+
+LogSink terminal(ProgressStyle style) {
+  return {[](const std::string& line) { std::cerr << erased_bar() + line + '\n'; }, style,
+          draw_bar};
+}
 
 std::vector<Command> all_commands() {
   const Options common{
@@ -139,8 +160,8 @@ ExitStatus run_command(const Words& words, api::Session& session) {
 }  // namespace
 
 int run_program(const Words& words) try {
-  static_cast<void>(
-      std::signal(SIGXFSZ, SIG_IGN));  // a file-size limit is then an error like a full disk
+  // A file-size limit is then an error like a full disk.
+  static_cast<void>(std::signal(SIGXFSZ, SIG_IGN));
   const MpiSession mpi;
   api::Session session(terminal(ProgressStyle::lines), signal_token());
   try {

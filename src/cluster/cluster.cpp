@@ -1,7 +1,6 @@
 #include "voxtrain/cluster/cluster.hpp"
 
 #include <algorithm>
-#include <array>
 #include <cstdlib>
 #include <iostream>
 #include <limits>

@@ -9,7 +9,7 @@
 #include "voxtrain/cases/structure_names.hpp"
 #include "voxtrain/graph/samples.hpp"
 #include "voxtrain/graph/tensor.hpp"
-#include "voxtrain/plan/structure_tags_json.hpp"
+#include "voxtrain/plan/json.hpp"
 #include "voxtrain/text/encodings.hpp"
 
 namespace voxtrain {

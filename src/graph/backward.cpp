@@ -63,21 +63,9 @@ class Differentiator {
     emit(PoolGradient{{gradient_of(op.volume), gradient_of(op.means)}});
   }
 
-  void operator()(const SegmentationLoss& op) {
-    require(create_gradient(op.logits), "a loss must be its logits' last reader");
-    emit(SegmentationLossGradient{op, gradient_of(op.logits)});
-  }
-
-  void operator()(const RegionLoss& op) {
-    require(create_gradient(op.logits), "a loss must be its logits' last reader");
-    emit(RegionLossGradient{op, gradient_of(op.logits)});
-  }
-
-  void operator()(const AnswerLoss& op) {
-    require(create_gradient(op.logits), "a loss must be its logits' last reader");
-    emit(AnswerLossGradient{op, gradient_of(op.logits)});
-  }
-
+  void operator()(const SegmentationLoss& op) { emit_loss<SegmentationLossGradient>(op); }
+  void operator()(const RegionLoss& op) { emit_loss<RegionLossGradient>(op); }
+  void operator()(const AnswerLoss& op) { emit_loss<AnswerLossGradient>(op); }
   void operator()(const AddLoss& /*op*/) {}  // the gradient of its sums' operation covers it
 
   // The loss is flat in its thresholds.
@@ -97,6 +85,12 @@ class Differentiator {
 
  private:
   void emit(const Op& op) { backward_.push_back(op); }
+
+  template <class Gradient>
+  void emit_loss(const auto& op) {
+    require(create_gradient(op.logits), "a loss must be its logits' last reader");
+    emit(Gradient{op, gradient_of(op.logits)});
+  }
 
   /// False if a later reader of `value` has already started its gradient.
   bool create_gradient(const Tensor& value) {

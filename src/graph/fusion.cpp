@@ -1,4 +1,4 @@
-#include "voxtrain/graph/fusion.hpp"
+#include "voxtrain/graph/layers.hpp"
 
 #include <optional>
 

@@ -8,12 +8,6 @@
 namespace voxtrain::h5 {
 namespace {
 
-std::vector<hsize_t> sizes_in(const Id& space) {
-  std::vector<hsize_t> sizes(checked(H5Sget_simple_extent_ndims(space.get())));
-  checked(H5Sget_simple_extent_dims(space.get(), sizes.data(), nullptr));
-  return sizes;
-}
-
 /// Room for the chunks that one entry touches, so that none is inflated again for the next entry.
 Id cache_for_an_entry(const Id& dataset, const Id& layout) {
   const std::vector<hsize_t> sizes = sizes_in(owned(H5Dget_space(dataset.get())));
@@ -62,11 +56,7 @@ void Arrays::open(File::Access access) {
 
 std::vector<std::string> Arrays::names() const {
   std::vector<std::string> links;
-  const auto add = [](hid_t /*root*/, const char* name, const H5L_info_t* /*link*/, void* all) {
-    static_cast<std::vector<std::string>*>(all)->emplace_back(name);
-    return herr_t{0};
-  };
-  checked(H5Lvisit(file_.get(), H5_INDEX_NAME, H5_ITER_INC, add, &links), context_);
+  checked(H5Lvisit(file_.get(), H5_INDEX_NAME, H5_ITER_INC, add_name, &links), context_);
   std::erase_if(links, [&](const std::string& name) {
     const hid_t object = H5Oopen(file_.get(), name.c_str(), H5P_DEFAULT);
     // One that does not open stays, and will say why not.

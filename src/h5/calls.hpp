@@ -33,6 +33,19 @@ Id access_list();
 /// HDF5's own type for sizes is not always uint64_t.
 inline std::vector<hsize_t> sizes_of(const Dims& dims) { return {dims.begin(), dims.end()}; }
 
+inline std::vector<hsize_t> sizes_in(const Id& space, const std::string& context = no_file) {
+  std::vector<hsize_t> sizes(checked(H5Sget_simple_extent_ndims(space.get()), context));
+  checked(H5Sget_simple_extent_dims(space.get(), sizes.data(), nullptr), context);
+  return sizes;
+}
+
+/// For HDF5 to call with each link or attribute.
+template <class Info>
+herr_t add_name(hid_t /*owner*/, const char* name, const Info* /*info*/, void* names) {
+  static_cast<std::vector<std::string>*>(names)->emplace_back(name);
+  return 0;
+}
+
 /// Fixed-length UTF-8, which needs no heap and so is covered by checksums.
 Id text_type(std::size_t length);
 

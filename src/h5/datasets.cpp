@@ -18,9 +18,7 @@ Id chunked_layout(const Dims& chunk) {
 }
 
 Dims dims_of(const Id& dataset, const std::string& context) {
-  const Id space = owned(H5Dget_space(dataset.get()), context);
-  std::vector<hsize_t> sizes(checked(H5Sget_simple_extent_ndims(space.get()), context));
-  checked(H5Sget_simple_extent_dims(space.get(), sizes.data(), nullptr), context);
+  const auto sizes = sizes_in(owned(H5Dget_space(dataset.get()), context), context);
   return {sizes.begin(), sizes.end()};
 }
 
@@ -38,12 +36,8 @@ bool File::has(const std::string& name) const {
 
 std::vector<std::string> File::members(const std::string& group) const {
   std::vector<std::string> names;
-  const auto add = [](hid_t /*group*/, const char* name, const H5L_info2_t* /*link*/, void* list) {
-    static_cast<std::vector<std::string>*>(list)->emplace_back(name);
-    return herr_t{0};
-  };
-  checked(H5Literate_by_name2(file_.get(), group.c_str(), H5_INDEX_NAME, H5_ITER_INC, nullptr, add,
-                              &names, H5P_DEFAULT),
+  checked(H5Literate_by_name2(file_.get(), group.c_str(), H5_INDEX_NAME, H5_ITER_INC, nullptr,
+                              add_name, &names, H5P_DEFAULT),
           context_);
   return names;
 }

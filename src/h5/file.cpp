@@ -197,11 +197,8 @@ std::int64_t File::integer(const std::string& name) const {
 
 std::vector<std::string> File::attributes() const {
   std::vector<std::string> names;
-  const auto add = [](hid_t /*object*/, const char* name, const H5A_info_t* /*info*/, void* list) {
-    static_cast<std::vector<std::string>*>(list)->emplace_back(name);
-    return herr_t{0};
-  };
-  checked(H5Aiterate2(file_.get(), H5_INDEX_NAME, H5_ITER_INC, nullptr, add, &names), context_);
+  checked(H5Aiterate2(file_.get(), H5_INDEX_NAME, H5_ITER_INC, nullptr, add_name, &names),
+          context_);
   return names;
 }
 

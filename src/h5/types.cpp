@@ -23,34 +23,24 @@ void fail_in(const std::string& context) {
   fail_in(context, cause);
 }
 
-template <>
-Id type_of<std::uint8_t>() {
-  return owned(H5Tcopy(H5T_NATIVE_UINT8));
+template <class Value>
+Id type_of() {
+  const auto of_size = [](hid_t four_bytes, hid_t eight_bytes) {
+    return owned(H5Tcopy(sizeof(Value) == 4 ? four_bytes : eight_bytes));
+  };
+  if (std::is_same_v<Value, std::uint8_t>) return owned(H5Tcopy(H5T_NATIVE_UINT8));
+  if (std::is_floating_point_v<Value>) return of_size(H5T_NATIVE_FLOAT, H5T_NATIVE_DOUBLE);
+  if (std::is_signed_v<Value>) return of_size(H5T_NATIVE_INT32, H5T_NATIVE_INT64);
+  return of_size(H5T_NATIVE_UINT32, H5T_NATIVE_UINT64);
 }
-template <>
-Id type_of<std::int32_t>() {
-  return owned(H5Tcopy(H5T_NATIVE_INT32));
-}
-template <>
-Id type_of<std::uint32_t>() {
-  return owned(H5Tcopy(H5T_NATIVE_UINT32));
-}
-template <>
-Id type_of<std::int64_t>() {
-  return owned(H5Tcopy(H5T_NATIVE_INT64));
-}
-template <>
-Id type_of<std::uint64_t>() {
-  return owned(H5Tcopy(H5T_NATIVE_UINT64));
-}
-template <>
-Id type_of<float>() {
-  return owned(H5Tcopy(H5T_NATIVE_FLOAT));
-}
-template <>
-Id type_of<double>() {
-  return owned(H5Tcopy(H5T_NATIVE_DOUBLE));
-}
+
+template Id type_of<std::uint8_t>();
+template Id type_of<std::int32_t>();
+template Id type_of<std::uint32_t>();
+template Id type_of<std::int64_t>();
+template Id type_of<std::uint64_t>();
+template Id type_of<float>();
+template Id type_of<double>();
 
 /// Spelt out, since HDF5 names binary16 only from 1.14.4 on.
 template <>

@@ -3,7 +3,6 @@
 #include "bundle_files.hpp"
 #include "licence.hpp"
 #include "onnx_graph.hpp"
-#include "state_dict.hpp"
 #include "voxtrain/compression/checksum.hpp"
 #include "voxtrain/net/network_task.hpp"
 #include "voxtrain/plan/json.hpp"

@@ -6,7 +6,6 @@
 #include <algorithm>
 
 #include "onnx_graph.hpp"
-#include "voxtrain/net/network.hpp"
 #include "voxtrain/net/network_task.hpp"
 #include "voxtrain/plan/json.hpp"
 

@@ -15,4 +15,7 @@ onnx::GraphProto onnx_graph(std::span<const Model> models);
 /// The first model's, with the specks and thresholds of all.
 DataPlan joint_plan(std::span<const Model> models);
 
+/// The graph's constants by name, as a file that `torch.load` reads with `weights_only`.
+std::string state_dict_bytes(const onnx::GraphProto& graph);
+
 }  // namespace voxtrain

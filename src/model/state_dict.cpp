@@ -1,5 +1,5 @@
 // PyTorch's format without a zip archive: five pickles, and then each tensor's length and values.
-#include "state_dict.hpp"
+#include "onnx_graph.hpp"
 
 #include <cstdint>
 

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "voxtrain/base/vectors.hpp"
 #include "voxtrain/graph/backward.hpp"
-#include "voxtrain/graph/fusion.hpp"
 #include "voxtrain/graph/muon.hpp"
 #include "voxtrain/graph/samples.hpp"
 #include "voxtrain/net/network.hpp"
@@ -40,12 +40,6 @@ std::vector<Tensor> hidden_filters(const Ops& forward, const Tensor& input,
       filters.push_back(conv->weights);
   }
   return filters;
-}
-
-Ops joined(std::initializer_list<Ops> parts) {
-  Ops ops;
-  for (const Ops& part : parts) ops.insert(ops.end(), part.begin(), part.end());
-  return ops;
 }
 
 /// Shortens the patch's longest side until the step fits.
@@ -132,7 +126,9 @@ TrainingGraph::TrainingGraph(const StepSpec& spec, const DeviceTraits& device)
   Gradients gradients{{state.parameters.buffer, state.gradients}};
   const Ops backward = differentiate(graph, forward, gradients, input);
   const auto add_program = [&](const Ops& from_loss) {
-    Ops ops = joined({augment, forward, from_loss});
+    Ops ops = augment;
+    append(ops, forward);
+    append(ops, from_loss);
     std::erase_if(ops, [&](const Op& op) {
       return spec.stands_by && !std::holds_alternative<AllReduce>(op) &&
              !std::holds_alternative<Wait>(op);

@@ -2,7 +2,6 @@
 #include <algorithm>
 
 #include "voxtrain/base/error.hpp"
-#include "voxtrain/plan/structure_tags_json.hpp"
 #include "voxtrain/text/encodings.hpp"
 
 namespace voxtrain {
@@ -176,7 +175,6 @@ DataPlan parse_data_plan(const std::string& text, const std::string& source) try
                 .batch_size = json.at("batch_size"),
                 .mirror_axes = json.at("mirror_axes"),
                 .resamples_channels = json.value("resamples_channels", false),
-
                 .are_pictures = json.value("pictures", false),
                 .keeps_slices = json.value("keeps_slices", false),
                 .thresholds = json.value("thresholds", Json::array()),

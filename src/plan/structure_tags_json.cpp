@@ -1,4 +1,4 @@
-#include "voxtrain/plan/structure_tags_json.hpp"
+#include "voxtrain/plan/json.hpp"
 
 #include <algorithm>
 

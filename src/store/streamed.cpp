@@ -1,6 +1,5 @@
 // From a row of the index to any box of its case, by byte ranges alone.
 #include <atomic>
-#include <cstring>
 
 #include "disk_cache.hpp"
 #include "voxtrain/base/lru_cache.hpp"

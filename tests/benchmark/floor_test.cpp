@@ -1,5 +1,5 @@
-#include "voxtrain/benchmark/floor.hpp"
 #include "net/networks.hpp"
+#include "voxtrain/benchmark/step.hpp"
 
 namespace voxtrain::testing {
 namespace {

@@ -3,7 +3,7 @@
 #include <cmath>
 #include <limits>
 
-#include "voxtrain/graph/fusion.hpp"
+#include "voxtrain/graph/layers.hpp"
 #include "voxtrain/graph/samples.hpp"
 #include "voxtrain/graph/split.hpp"
 #include "voxtrain/net/input.hpp"

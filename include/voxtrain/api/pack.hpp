@@ -7,7 +7,8 @@ namespace voxtrain::api {
 
 /// Makes a store, or finishes one. With `plan_from`, a run or a model, the data is prepared as that
 /// saw it.
-StoreIndex pack(Session& session, PackOptions options, const std::string& plan_from = "");
+StoreIndex pack(Session& session, PackOptions options,
+                const std::optional<std::string>& plan_from = {});
 
 /// The dataset's new and corrected cases enter a finished store, whose plan and folds stay.
 StoreIndex add_cases(Session& session, const PackOptions& options);

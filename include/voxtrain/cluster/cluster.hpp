@@ -34,6 +34,9 @@ class MpiSession {
 };
 
 std::string mpi_version();
+/// The transport components that Open MPI kept after start-up, such as "pml/ob1" and "btl/sm", as
+/// its tool interface lists them. Empty for other MPI libraries.
+std::vector<std::string> mpi_transports();
 
 struct Communicators;
 

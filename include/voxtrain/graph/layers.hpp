@@ -39,4 +39,7 @@ class Layers {
   Ops& ops_;
 };
 
+/// `forward`, with a `HeadLoss` in the place of each loss whose logits come from a `Head`.
+Ops with_heads_in_losses(Ops forward);
+
 }  // namespace voxtrain

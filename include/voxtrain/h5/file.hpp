@@ -24,21 +24,7 @@ template <class Value>
 Id type_of();
 
 template <>
-Id type_of<std::uint8_t>();
-template <>
-Id type_of<std::int32_t>();
-template <>
-Id type_of<std::uint32_t>();
-template <>
-Id type_of<std::int64_t>();
-template <>
-Id type_of<std::uint64_t>();
-template <>
 Id type_of<Half>();
-template <>
-Id type_of<float>();
-template <>
-Id type_of<double>();
 
 struct Field {
   const char* name;

@@ -18,4 +18,9 @@ Json json_of(const DataPlan& plan);
 std::vector<ChannelPlan> channel_plans_from(const Json& json);
 NetworkPlan network_from(const Json& json);
 
+// A structure's tags, as dataset.json and the plan both have them.
+Json json_of(const StructureTags& tags);
+/// Refuses what DICOM could not hold. `label` is for the message.
+StructureTags structure_tags_from(const Json& json, const std::string& label);
+
 }  // namespace voxtrain

@@ -1,5 +1,5 @@
 // The floor's model of traffic, against the pages that the kernels touch under the harness.
-#include "voxtrain/benchmark/floor.hpp"
+#include "voxtrain/benchmark/step.hpp"
 
 #include "fixture.hpp"
 #include "voxtrain/graph/executable.hpp"

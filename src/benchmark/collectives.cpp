@@ -1,9 +1,36 @@
-#include "voxtrain/benchmark/exchange.hpp"
+#include "voxtrain/benchmark/collectives.hpp"
 
 #include "voxtrain/base/stopwatch.hpp"
 #include "voxtrain/graph/executable.hpp"
 
 namespace voxtrain {
+
+double time_all_reduce(Device& device, const Mesh& ranks, int count, int repeats) {
+  Graph graph({});
+  const Tensor values = graph.array(DType::f32, count, Lifetime::persistent);
+  const ProgramId sum = graph.add_program({AllReduce{values}, Wait()});
+  Executable executable(device, graph);
+
+  // Small whole numbers, whose sum is exact in any order.
+  std::vector<float> terms(count);
+  for (int i = 0; i < count; ++i) terms[i] = static_cast<float>(i % 7 + ranks.rank() % 64);
+  executable.write(values, terms);
+  executable.program(sum).run();
+  int of_ranks = 0;
+  for (int rank = 0; rank < ranks.size(); ++rank) of_ranks += rank % 64;
+  const std::vector<float> sums = executable.read<float>(values);
+  for (int i = 0; i < count; ++i) {
+    const auto expected = static_cast<float>(i % 7 * ranks.size() + of_ranks);
+    require(sums[i] == expected, "an all-reduce gave ", sums[i], " for ", expected,
+            "; check this node's devices and links");
+  }
+
+  device.clear(executable.address(values), values.bytes());
+  const Stopwatch watch;
+  for (int i = 0; i < repeats; ++i) executable.program(sum).run();
+  executable.read<float>(values.slice(0, 1));
+  return watch.seconds() / repeats;
+}
 
 double time_exchange(Device& device, Mesh& ranks, int count, int repeats) {
   const int next = (ranks.part() + 1) % ranks.parts();
