@@ -8,26 +8,19 @@
 namespace voxtrain {
 namespace {
 
-using Values = Volume<std::uint16_t>;
-
 /// The share of the mask's labelled voxels that lie beyond `grid`.
 double share_outside(const Mask& mask, const Grid& grid) {
   double labelled = 0;
   double outside = 0;
   for_each_position(mask.grid.extent, [&](const Extent& at) {
     if (mask.values.at(at) == 0) return;
-    const auto position = grid.position_of(mask.grid.point_at(at));
     ++labelled;
-    outside += std::ranges::equal(
-                   position, grid.extent,
-                   [](double along, int side) { return along >= -0.5 && along <= side - 0.5; })
-                   ? 0
-                   : 1;
+    outside += lies_within(grid, mask.grid.point_at(at)) ? 0 : 1;
   });
   return outside / std::max(labelled, 1.0);
 }
 
-Values resampled(const Mask& mask, const Grid& grid) {
+ValueMask resampled(const Mask& mask, const Grid& grid) {
   std::vector<int> index_of(max_label_value + 1);
   for (const std::uint16_t value : mask.values.values) index_of[value] = 1;
   std::vector<std::uint16_t> values{0};
@@ -42,16 +35,16 @@ Values resampled(const Mask& mask, const Grid& grid) {
   Volume<Label> indices(mask.values.extent);
   std::ranges::transform(mask.values.values, indices.values.begin(),
                          [&](std::uint16_t value) { return index_of[value]; });
-  Values result(grid.extent);
+  ValueMask result(grid.extent);
   std::ranges::transform(regrid_labels(indices, mask.grid, grid).values, result.values.begin(),
                          [&](Label index) { return values[index]; });
   return result;
 }
 
 /// In its file's own orientation.
-Values stretched(const Mask& mask, const Extent& extent) {
-  const Values own = to_standard(mask.space.grid()).inverse().apply(mask.values);
-  Values result(extent);
+ValueMask stretched(const Mask& mask, const Extent& extent) {
+  const ValueMask own = to_standard(mask.space.grid()).inverse().apply(mask.values);
+  ValueMask result(extent);
   for_each_position(extent, [&](const Extent& at) {
     Extent from{};
     for (int axis = 0; axis < 3; ++axis)
@@ -61,9 +54,9 @@ Values stretched(const Mask& mask, const Extent& extent) {
   return result;
 }
 
-Values padded(const Mask& mask, const Grid& grid) {
+ValueMask padded(const Mask& mask, const Grid& grid) {
   const auto start = grid.position_of(mask.grid.origin);
-  Values result(grid.extent);
+  ValueMask result(grid.extent);
   for_each_position(mask.grid.extent, [&](Extent at) {
     const std::uint16_t value = mask.values.at(at);
     if (value == 0) return;

@@ -42,11 +42,7 @@ double share_covered(const Grid& grid, const Grid& other) {
   for_each_position({probes, probes, probes}, [&](Extent at) {
     for (int axis = 0; axis < 3; ++axis)
       at[axis] = (2 * at[axis] + 1) * grid.extent[axis] / (2 * probes);
-    const auto is_within = [](double along, int side) {
-      return along >= -0.5 && along <= side - 0.5;
-    };
-    inside +=
-        std::ranges::equal(other.position_of(grid.point_at(at)), other.extent, is_within) ? 1 : 0;
+    inside += lies_within(other, grid.point_at(at)) ? 1 : 0;
   });
   return inside / (probes * probes * probes);
 }

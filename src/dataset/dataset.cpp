@@ -2,13 +2,13 @@
 
 #include <fnmatch.h>
 
-#include "training_folder.hpp"
 #include "voxtrain/base/error.hpp"
 #include "voxtrain/cases/read_json.hpp"
 #include "voxtrain/cases/read_scan.hpp"
 #include "voxtrain/dataset/case_names.hpp"
 #include "voxtrain/dataset/dataset_json.hpp"
 #include "voxtrain/dataset/find_scans.hpp"
+#include "voxtrain/dataset/folders.hpp"
 #include "voxtrain/dataset/manifest.hpp"
 #include "voxtrain/store/records.hpp"
 #include "voxtrain/text/encodings.hpp"

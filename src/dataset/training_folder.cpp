@@ -1,5 +1,4 @@
-#include "training_folder.hpp"
-
+// The layout of the Decathlon and of nnU-Net.
 #include <algorithm>
 #include <set>
 

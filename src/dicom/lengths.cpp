@@ -1,11 +1,7 @@
-#include "lengths.hpp"
-
-#include <optional>
 #include <sstream>
 
-#include "voxtrain/base/text.hpp"
+#include "dicom.hpp"
 #include "voxtrain/compression/file_stream.hpp"
-#include "voxtrain/image/voxel_types.hpp"
 
 namespace voxtrain::dicom {
 namespace {

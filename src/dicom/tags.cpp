@@ -7,6 +7,7 @@
 #include <gdcmTrace.h>
 
 #include <fstream>
+#include <map>
 
 #include "voxtrain/base/error.hpp"
 
@@ -15,33 +16,21 @@ namespace {
 
 /// Who reserves the block of a private tag, by its group and usual block; in lower case.
 std::string_view creator_of(const gdcm::Tag& tag) {
-  const bool is_ges = tag.GetElement() >= gdcm_tag(Tag::ge_gradient_x).GetElement();
-  switch (tag.GetGroup() * 256 + tag.GetElement() / 256) {
-    case 0x000910:
-      return "gems_petd_01";
-    case 0x001910:
-      return is_ges ? "gems_acqu_01" : "siemens mr header";
-    case 0x002910:
-      return "siemens csa header";
-    case 0x004310:
-      return "gems_parm_01";
-    case 0x005110:
-      return "siemens mr header";
-    case 0x007110:
-      return "siemens med pt";
-    case 0x200110:
-      return "philips imaging dd 001";
-    case 0x200510:
-      return "philips mr imaging dd 001";
-    case 0x200514:
-      return "philips mr imaging dd 005";
-    case 0x200515:
-      return "philips mr imaging dd 006";
-    case 0x705310:
-      return "philips pet private group";
-    default:
-      return "";
-  }
+  static const std::map<int, std::string_view> creators{{0x000910, "gems_petd_01"},
+                                                        {0x001910, "siemens mr header"},
+                                                        {0x002910, "siemens csa header"},
+                                                        {0x004310, "gems_parm_01"},
+                                                        {0x005110, "siemens mr header"},
+                                                        {0x007110, "siemens med pt"},
+                                                        {0x200110, "philips imaging dd 001"},
+                                                        {0x200510, "philips mr imaging dd 001"},
+                                                        {0x200514, "philips mr imaging dd 005"},
+                                                        {0x200515, "philips mr imaging dd 006"},
+                                                        {0x705310, "philips pet private group"}};
+  const int block = tag.GetGroup() * 256 + tag.GetElement() / 256;
+  if (block == 0x001910 && tag.GetElement() >= gdcm_tag(Tag::ge_gradient_x).GetElement())
+    return "gems_acqu_01";
+  return creators.contains(block) ? creators.at(block) : "";
 }
 
 std::span<const std::byte> bytes_of_element(const gdcm::DataElement& element) {
@@ -103,8 +92,7 @@ std::string text_in(const gdcm::DataSet& tags, Tag tag) {
 }
 
 int short_in(const gdcm::DataSet& tags, Tag tag) {
-  const auto values = values_in<std::uint16_t>(tags, tag);
-  return values.empty() ? 0 : values.front();
+  return first_in<std::uint16_t>(tags, tag).value_or(0);
 }
 
 std::vector<gdcm::DataSet> items_in(const gdcm::DataSet& tags, Tag tag) {

@@ -265,10 +265,6 @@ class FrameTags {
   /// The nearest that has a value for the tag, or else the top.
   [[nodiscard]] const gdcm::DataSet& with(Tag tag) const;
   [[nodiscard]] std::string text(Tag tag) const { return text_in(with(tag), tag); }
-  template <class Value>
-  [[nodiscard]] std::vector<Value> values(Tag tag) const {
-    return values_in<Value>(with(tag), tag);
-  }
 
  private:
   const gdcm::DataSet& top_;

@@ -26,7 +26,7 @@ class TraitReader {
 
   template <class Value>
   [[nodiscard]] double binary(Tag tag, std::size_t index = 0) const {
-    const std::vector<Value> values = tags_.values<Value>(tag);
+    const std::vector<Value> values = values_in<Value>(tags_.with(tag), tag);
     return index < values.size() ? finite(values[index]) : 0;
   }
 

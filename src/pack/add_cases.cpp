@@ -4,16 +4,13 @@
 #include <numeric>
 
 #include "bad_cases.hpp"
-#include "linking.hpp"
 #include "matching.hpp"
-#include "store_change.hpp"
 #include "voxtrain/base/floats.hpp"
 #include "voxtrain/base/log.hpp"
 #include "voxtrain/base/vectors.hpp"
 #include "voxtrain/cluster/shared_doubts.hpp"
 #include "voxtrain/dicom/archive.hpp"
 #include "voxtrain/pack/assign_folds.hpp"
-#include "voxtrain/pack/audit_store.hpp"
 #include "voxtrain/pack/read_dataset.hpp"
 #include "write_shards.hpp"
 

@@ -1,9 +1,8 @@
-#include "voxtrain/pack/audit_store.hpp"
-
 #include <algorithm>
 #include <cmath>
 
 #include "voxtrain/cases/audit.hpp"
+#include "voxtrain/pack/pack.hpp"
 
 namespace voxtrain {
 namespace {

@@ -1,9 +1,8 @@
-#include "linking.hpp"
-
+// Which patients of a dataset a store has already.
 #include <algorithm>
 #include <map>
 
-#include "index_rows.hpp"
+#include "matching.hpp"
 #include "voxtrain/pack/assign_folds.hpp"
 
 namespace voxtrain {

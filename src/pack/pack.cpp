@@ -4,13 +4,10 @@
 #include <set>
 
 #include "bad_cases.hpp"
-#include "voxtrain/base/log.hpp"
-#include "voxtrain/base/random.hpp"
 #include "voxtrain/base/vectors.hpp"
 #include "voxtrain/cluster/folder_lock.hpp"
 #include "voxtrain/cluster/shared_doubts.hpp"
 #include "voxtrain/pack/assign_folds.hpp"
-#include "voxtrain/pack/audit_store.hpp"
 #include "voxtrain/pack/read_dataset.hpp"
 #include "voxtrain/pack/survey.hpp"
 #include "write_shards.hpp"

@@ -17,6 +17,26 @@ double quantile_of(const Survey& survey, double fraction, const Measure& measure
   return quantile(values, fraction);
 }
 
+ChannelPlan plan_channel(const std::string& name, const std::vector<float>& intensities, float peak,
+                         bool mostly_zero) {
+  const auto named = normalisation_named(name);
+  if (const double divisor = divisor_for(peak); divisor != 1)
+    return {name,   Normalisation::clipped, -largest_half * divisor, largest_half * divisor, 0,
+            divisor};
+  if (named && named != Normalisation::clipped) return {name, *named};
+  const bool has_range = (named || is_suv(name)) && !intensities.empty() &&
+                         quantile(intensities, 0.005) < quantile(intensities, 0.995);
+  if (!has_range) return {name, mostly_zero ? Normalisation::nonzero : Normalisation::per_case};
+  const auto count = static_cast<double>(intensities.size());
+  const double mean = std::accumulate(intensities.begin(), intensities.end(), 0.0) / count;
+  double squares = 0;
+  for (const float value : intensities) squares += (value - mean) * (value - mean);
+  // What sets a lesion apart is how far it rises above tissue that is paler than any lesion.
+  const double low = is_suv(name) ? 0 : quantile(intensities, 0.005);
+  const double high = quantile(intensities, is_suv(name) ? 1 : 0.995);
+  return {name, Normalisation::clipped, low, high, mean, std::sqrt(squares / count)};
+}
+
 }  // namespace
 
 double divisor_for(float peak) {
@@ -59,30 +79,6 @@ Extent extent_at(const Survey& survey, double fraction, const Spacing& spacing) 
   }
   return extent;
 }
-
-namespace {
-
-ChannelPlan plan_channel(const std::string& name, const std::vector<float>& intensities, float peak,
-                         bool mostly_zero) {
-  const auto named = normalisation_named(name);
-  if (const double divisor = divisor_for(peak); divisor != 1)
-    return {name,   Normalisation::clipped, -largest_half * divisor, largest_half * divisor, 0,
-            divisor};
-  if (named && named != Normalisation::clipped) return {name, *named};
-  const bool has_range = (named || is_suv(name)) && !intensities.empty() &&
-                         quantile(intensities, 0.005) < quantile(intensities, 0.995);
-  if (!has_range) return {name, mostly_zero ? Normalisation::nonzero : Normalisation::per_case};
-  const auto count = static_cast<double>(intensities.size());
-  const double mean = std::accumulate(intensities.begin(), intensities.end(), 0.0) / count;
-  double squares = 0;
-  for (const float value : intensities) squares += (value - mean) * (value - mean);
-  // What sets a lesion apart is how far it rises above tissue that is paler than any lesion.
-  const double low = is_suv(name) ? 0 : quantile(intensities, 0.005);
-  const double high = quantile(intensities, is_suv(name) ? 1 : 0.995);
-  return {name, Normalisation::clipped, low, high, mean, std::sqrt(squares / count)};
-}
-
-}  // namespace
 
 DataPlan plan_dataset(const Dataset& dataset, const Survey& survey,
                       const std::optional<Spacing>& spacing) {

@@ -1,6 +1,5 @@
 #include "voxtrain/pack/read_dataset.hpp"
 
-#include "settle_structures.hpp"
 #include "voxtrain/base/log.hpp"
 #include "voxtrain/cases/visit_cases.hpp"
 #include "voxtrain/cluster/shared_values.hpp"

@@ -1,7 +1,6 @@
 // `pack --remove`. The other cases of each shard that has held one are copied to new shards.
 #include <algorithm>
 
-#include "store_change.hpp"
 #include "voxtrain/base/log.hpp"
 #include "voxtrain/base/random.hpp"
 #include "voxtrain/store/case_source.hpp"

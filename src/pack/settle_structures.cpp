@@ -1,5 +1,3 @@
-#include "settle_structures.hpp"
-
 #include <iomanip>
 #include <set>
 
@@ -8,6 +6,7 @@
 #include "voxtrain/dicom/contours.hpp"
 #include "voxtrain/graph/samples.hpp"
 #include "voxtrain/image/volume_format.hpp"
+#include "voxtrain/pack/read_dataset.hpp"
 
 namespace voxtrain {
 namespace {

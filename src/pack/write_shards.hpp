@@ -1,6 +1,7 @@
 #pragma once
 
 #include "index_rows.hpp"
+#include "voxtrain/cluster/folder_lock.hpp"
 #include "voxtrain/pack/pack.hpp"
 #include "voxtrain/store/store_task.hpp"
 
@@ -28,5 +29,23 @@ std::optional<int> shard_numbered(const std::string& file);
 
 /// Removes the shards and the editions that an index has left behind.
 void sweep(const StoreIndex& index);
+
+/// A finished store that is being changed. Its shards never are: new ones go beside them, and count
+/// only once the index is replaced. All calls are collective.
+class StoreChange {
+ public:
+  StoreChange(Cluster& cluster, const Path& store);
+
+  /// Refuses if another job has changed the store meanwhile.
+  void publish();
+
+  StoreIndex before;
+  StoreIndex index;
+
+ private:
+  Cluster& cluster_;
+  std::optional<FolderLock> lock_;
+  std::optional<Bytes> bytes_before_;  ///< on rank 0
+};
 
 }  // namespace voxtrain

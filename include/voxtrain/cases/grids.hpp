@@ -14,6 +14,12 @@ inline bool lie_alike(const NiftiSpace& a, const NiftiSpace& b) {
   return standard_grid(a).matches(standard_grid(b)) || a.shares_a_form_with(b);
 }
 
+inline bool lies_within(const Grid& grid, const Point& point) {
+  return std::ranges::equal(grid.position_of(point), grid.extent, [](double along, int side) {
+    return along >= -0.5 && along <= side - 0.5;
+  });
+}
+
 /// Refuses, showing both grids, a file that may not be resampled or cannot be.
 inline void check_resampling(const Path& file, const Grid& grid, const Path& other,
                              const Grid& other_grid, const Reading& reading,

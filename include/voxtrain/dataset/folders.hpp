@@ -23,4 +23,8 @@ void drop_predictions(FilesByName& files, const Path& folder, Doubts& doubts);
 void warn_of_unread(const Path& folder, const std::vector<std::string>& names, const char* why,
                     Doubts& doubts);
 
+/// Keeps the cases that dataset.json lists, if their files are there. Otherwise they are those of
+/// `imagesTr` and `labelsTr`, and what does not pair up goes to `dataset.problems`.
+void find_training_cases(const Path& folder, Dataset& dataset);
+
 }  // namespace voxtrain

@@ -54,4 +54,7 @@ struct Volume {
   LargeVector<Voxel> values;
 };
 
+/// Label values, as users' files have them.
+using ValueMask = Volume<std::uint16_t>;
+
 }  // namespace voxtrain

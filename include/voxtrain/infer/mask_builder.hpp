@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "voxtrain/image/resample.hpp"
-#include "voxtrain/image/value_mask.hpp"
+#include "voxtrain/image/volume.hpp"
 #include "voxtrain/infer/sliding_windows.hpp"
 #include "voxtrain/store/records.hpp"
 

@@ -29,4 +29,7 @@ StoreIndex add_cases(Cluster& cluster, const PackOptions& options);
 /// Collective. `list` has the cases' names, with commas between them.
 StoreIndex remove_cases(Cluster& cluster, const PackOptions& options, const std::string& list);
 
+/// Each names its cases. They are few, however many cases they name.
+Doubts audit_store(const StoreIndex& index);
+
 }  // namespace voxtrain

@@ -5,7 +5,7 @@
 #include <optional>
 #include <vector>
 
-#include "voxtrain/image/value_mask.hpp"
+#include "voxtrain/image/volume.hpp"
 #include "voxtrain/plan/labelling.hpp"
 #include "voxtrain/scores/metrics.hpp"
 

@@ -2,8 +2,8 @@
 #include <algorithm>
 #include <cmath>
 
-#include "soft_masks.hpp"
 #include "voxtrain/base/error.hpp"
+#include "voxtrain/cases/masks.hpp"
 #include "voxtrain/cases/read_scan.hpp"
 #include "voxtrain/compression/checksum.hpp"
 #include "voxtrain/image/nifti.hpp"
@@ -12,9 +12,7 @@
 namespace voxtrain {
 namespace {
 
-using Values = Volume<std::uint16_t>;
-
-Values whole_numbers(const Volume<float>& stored, const VoxelCoding& coding, const Path& file) {
+ValueMask whole_numbers(const Volume<float>& stored, const VoxelCoding& coding, const Path& file) {
   // Scaled integers come back a little off.
   static constexpr float slack = 0.1F;
   const auto nearest = [](float value) {
@@ -33,7 +31,7 @@ Values whole_numbers(const Volume<float>& stored, const VoxelCoding& coding, con
     fail(file.string(), ": is a mask with the value ", bad,
          "; labels must be whole numbers from 0 to ", max_label_value, ", so ", remedy);
   }
-  Values values(stored.extent);
+  ValueMask values(stored.extent);
   std::ranges::transform(stored.values, values.values.begin(), nearest);
   return values;
 }
@@ -53,9 +51,9 @@ std::optional<int> value_named(const std::string& name, const Labelling& labelli
 void paint_segments(Mask& mask, const Scan& scan, const Labelling& labelling) {
   const Segment nameless{"(no name)"};
   std::map<int, const Segment*> owners;
-  mask.values = Values(scan.grid.extent);
+  mask.values = ValueMask(scan.grid.extent);
   for (int channel = 0; channel < std::ssize(scan.channels); ++channel) {
-    const Values layer = whole_numbers(scan.channels[channel], scan.coding, mask.file);
+    const ValueMask layer = whole_numbers(scan.channels[channel], scan.coding, mask.file);
     std::vector<const Segment*> segment_at(max_label_value + 1);
     for (const Segment& segment : scan.segments) {
       if (segment.channel == channel && segment.value > 0 && segment.value <= max_label_value)
@@ -107,7 +105,7 @@ class LabelVolumes : public MaskFormat {
 
   const char* ending() const override { return ".nii.gz"; }
 
-  void write(const Path& file, Values values, const Labelling& labelling, const ScanPlace& scan,
+  void write(const Path& file, ValueMask values, const Labelling& labelling, const ScanPlace& scan,
              const std::string& stamp) const override {
     const std::string sealed = sealed_stamp(stamp, checksum(values.values));
     if (labelling.labels.back().value > 255)
@@ -131,7 +129,7 @@ class LabelPictures final : public LabelVolumes {
             ": is a volume, and its mask cannot be a PNG; give --format nifti");
   }
 
-  void write(const Path& file, Values values, const Labelling& labelling, const ScanPlace& scan,
+  void write(const Path& file, ValueMask values, const Labelling& labelling, const ScanPlace& scan,
              const std::string& stamp) const override {
     const std::string sealed = sealed_stamp(stamp, checksum(values.values));
     write_png(file, to_standard(scan.space.grid()).inverse().apply(std::move(values)),

@@ -1,8 +1,7 @@
-#include "soft_masks.hpp"
-
 #include <bitset>
 
 #include "voxtrain/base/error.hpp"
+#include "voxtrain/cases/masks.hpp"
 
 namespace voxtrain {
 namespace {

@@ -6,7 +6,6 @@
 #include <sstream>
 
 #include "../character_sets.hpp"
-#include "../lengths.hpp"
 #include "voxtrain/text/encodings.hpp"
 
 namespace voxtrain {

@@ -1,8 +1,8 @@
-#include "outlines.hpp"
-
 #include <bit>
 
-namespace voxtrain {
+#include "writing.hpp"
+
+namespace voxtrain::dicom {
 namespace {
 
 enum Way : std::uint8_t { east, south, west, north };
@@ -95,4 +95,4 @@ std::vector<std::vector<PixelCorner>> outlines_of(const Volume<std::uint8_t>& sl
   return outlines;
 }
 
-}  // namespace voxtrain
+}  // namespace voxtrain::dicom

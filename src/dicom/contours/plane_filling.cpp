@@ -1,5 +1,5 @@
 // Row by row, along the axis of the grid that lies most nearly in the plane.
-#include "plane_filling.hpp"
+#include "contour_files.hpp"
 
 namespace voxtrain::dicom {
 namespace {

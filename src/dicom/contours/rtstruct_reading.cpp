@@ -1,5 +1,5 @@
 // An RTSTRUCT has outlines in planes, each of which stands for a slab.
-#include "plane_filling.hpp"
+#include "contour_files.hpp"
 
 namespace voxtrain::dicom {
 namespace {

@@ -1,5 +1,3 @@
-#include "outlines.hpp"
-#include "structure_colours.hpp"
 #include "voxtrain/image/resample.hpp"
 #include "writing.hpp"
 
@@ -25,7 +23,7 @@ Item slab_item(const SourceSeries& series, std::size_t slice) {
   return item;
 }
 
-Item contour_item(const std::vector<PixelCorner>& outline, const SourceSeries& series,
+Item contour_item(const std::vector<dicom::PixelCorner>& outline, const SourceSeries& series,
                   const SourceSeries::Image& image, Item slab) {
   std::vector<double> numbers;
   for (const auto& [row, column] : outline)
@@ -62,7 +60,7 @@ void write_rtstruct(const Path& file, const Volume<std::uint16_t>& mask,
     const Item slab = slab_item(series, slice);
     const auto values = regrid_values(mask, scan.grid, series.grid_of(image));
     for (std::size_t which = 0; which < structures.size(); ++which) {
-      for (const auto& outline : outlines_of(dicom::pixels_of(structures[which], values)))
+      for (const auto& outline : dicom::outlines_of(dicom::pixels_of(structures[which], values)))
         contours[which].push_back(contour_item(outline, series, image, slab));
     }
   }
@@ -75,12 +73,12 @@ void write_rtstruct(const Path& file, const Volume<std::uint16_t>& mask,
     const StructureTags& given = structures[which].tags;
     rois.push_back(Item()
                        .number("ROINumber", number)
-                       .text("ROIName", object.name_of(structures[which]))
+                       .text("ROIName", object.encoded(structures[which].name))
                        .text("ReferencedFrameOfReferenceUID", object.frame_of_reference)
                        .text("ROIGenerationAlgorithm", "AUTOMATIC"));
     drawings.push_back(Item()
                            .number("ReferencedROINumber", number)
-                           .numbers("ROIDisplayColor", colour_of(structures[which], which)));
+                           .numbers("ROIDisplayColor", dicom::colour_of(structures[which], which)));
     if (!contours[which].empty()) drawings.back().sequence("ContourSequence", contours[which]);
     observations.push_back(Item()
                                .number("ObservationNumber", number)

@@ -1,4 +1,3 @@
-#include "structure_colours.hpp"
 #include "voxtrain/image/resample.hpp"
 #include "writing.hpp"
 
@@ -12,29 +11,30 @@ Item segment_item(const dicom::DerivedObject& object, const Outlined& structure,
   const Concept tissue{"SCT", "85756007", "Tissue"};
   return Item()
       .word("SegmentNumber", number)
-      .text("SegmentLabel", object.name_of(structure))
+      .text("SegmentLabel", object.encoded(structure.name))
       .text("SegmentAlgorithmType", "AUTOMATIC")
       .text("SegmentAlgorithmName", "voxtrain")
-      .binary("RecommendedDisplayCIELabValue", as_cielab(colour_of(structure, number - 1)))
+      .binary("RecommendedDisplayCIELabValue",
+              dicom::as_cielab(dicom::colour_of(structure, number - 1)))
       .one("SegmentedPropertyCategoryCodeSequence",
            object.item_for(structure.tags.category.value_or(tissue)))
       .one("SegmentedPropertyTypeCodeSequence",
            object.item_for(structure.tags.code.value_or(tissue)));
 }
 
-Item frame_item(const SourceSeries& series, std::size_t slice, int segment) {
-  const SourceSeries::Image& image = series.images[slice];
+Item frame_item(const dicom::DerivedObject& object, std::size_t slice, int segment) {
+  const SourceSeries::Image& image = object.source.images[slice];
+  const Concept purpose{"DCM", "121322", "Source image for image processing operation"};
   const Item source = dicom::reference_to(image)
                           .text("SpatialLocationsPreserved", "YES")
-                          .code("PurposeOfReferenceCodeSequence", "121322", "DCM",
-                                "Source image for image processing operation");
+                          .one("PurposeOfReferenceCodeSequence", object.item_for(purpose));
   const std::vector indices{static_cast<std::uint32_t>(segment),
                             static_cast<std::uint32_t>(slice + 1)};
   return Item()
       .one("DerivationImageSequence",
            Item()
                .one("SourceImageSequence", source)
-               .code("DerivationCodeSequence", "113076", "DCM", "Segmentation"))
+               .one("DerivationCodeSequence", object.item_for({"DCM", "113076", "Segmentation"})))
       .one("FrameContentSequence", Item().binary("DimensionIndexValues", indices))
       .one("PlanePositionSequence",
            Item().numbers("ImagePositionPatient", from_lps(image.position)))
@@ -87,7 +87,7 @@ void write_seg(const Path& file, const Volume<std::uint16_t>& mask,
     bits.resize(round_up(first + pixels.size(), 16) / 8);
     for (std::size_t i = 0; i < pixels.size(); ++i)
       bits[(first + i) / 8] |= unsigned{pixels[i]} << (first + i) % 8;
-    frames.push_back(frame_item(series, slice, static_cast<int>(which + 1)));
+    frames.push_back(frame_item(object, slice, static_cast<int>(which + 1)));
   };
   // Among uneven slices, only an empty frame shows how far its neighbours reach.
   const bool needs_every_slice = !dicom::has_even_gaps(series);

@@ -1,8 +1,8 @@
-#include "structure_colours.hpp"
-
 #include <numbers>
 
-namespace voxtrain {
+#include "writing.hpp"
+
+namespace voxtrain::dicom {
 
 std::array<double, 3> colour_of(const Outlined& structure, std::size_t which) {
   std::array<double, 3> colour{};
@@ -38,4 +38,4 @@ std::vector<std::uint16_t> as_cielab(const std::array<double, 3>& colour) {
           word((200 * (y - z) + 128) / 255)};
 }
 
-}  // namespace voxtrain
+}  // namespace voxtrain::dicom

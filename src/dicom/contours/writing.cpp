@@ -119,13 +119,6 @@ Item& Item::sequence(const char* keyword, const std::vector<Item>& items) {
   return *this;
 }
 
-Item& Item::code(const char* keyword, const char* value, const char* scheme, const char* meaning) {
-  return one(keyword, Item()
-                          .text("CodeValue", value)
-                          .text("CodingSchemeDesignator", scheme)
-                          .text("CodeMeaning", meaning));
-}
-
 std::string new_uid() { return gdcm::UIDGenerator().Generate(); }
 
 Item reference_to(const SourceSeries::Image& image, bool with_frame) {
@@ -212,10 +205,6 @@ std::string DerivedObject::encoded(const std::string& words) const {
   const auto own = letters_.encode(as_structure_name(name_as_utf8(words)));
   if (!own) fail(file_.string(), ": cannot hold the name \"", words, "\"; give --format nifti");
   return *own;
-}
-
-std::string DerivedObject::name_of(const Outlined& structure) const {
-  return encoded(structure.name);
 }
 
 Item DerivedObject::item_for(const Concept& entry) const {

@@ -16,7 +16,6 @@ class Item {  // NOLINT(bugprone-exception-escape): GDCM asserts by throwing, al
   Item& number(const char* keyword, double value) { return numbers(keyword, {&value, 1}); }
   Item& sequence(const char* keyword, const std::vector<Item>& items);
   Item& one(const char* keyword, const Item& item) { return sequence(keyword, {item}); }
-  Item& code(const char* keyword, const char* value, const char* scheme, const char* meaning);
   /// Of a type that is not text.
   template <class Value>
   Item& binary(const char* keyword, const std::vector<Value>& values) {
@@ -45,7 +44,7 @@ class DerivedObject : public Item {
                 const char* sop_class, const char* modality);
 
   // Each is in the object's character set.
-  [[nodiscard]] std::string name_of(const Outlined& structure) const;
+  [[nodiscard]] std::string encoded(const std::string& words) const;
   [[nodiscard]] Item item_for(const Concept& entry) const;
   /// Says whether any of the scan's images has been compressed with loss (PS3.3, C.8.20.2.2).
   void copy_losses();
@@ -59,7 +58,6 @@ class DerivedObject : public Item {
 
  private:
   void copy_patient(const gdcm::DataSet& original, std::span<const Outlined> structures);
-  [[nodiscard]] std::string encoded(const std::string& words) const;
 
   Path file_;
   CharacterSet letters_{""};
@@ -70,5 +68,19 @@ Volume<std::uint8_t> pixels_of(const Outlined& structure, const Volume<std::uint
 double slice_gap(const SourceSeries& series);
 /// Whether its images are all that far apart.
 bool has_even_gaps(const SourceSeries& series);
+
+/// The row and the column of the pixel whose top left corner it is.
+using PixelCorner = std::array<int, 2>;
+
+/// Closed paths along the pixels' edges, around exactly those of one slice that are not zero. A
+/// hole is joined to the path around it by a slit, so no path lies inside another, and readers that
+/// unite them agree with those that take the odd ones.
+std::vector<std::vector<PixelCorner>> outlines_of(const Volume<std::uint8_t>& slice);
+
+/// Its own, or else one by its place in the list. In sRGB, from 0 to 255.
+std::array<double, 3> colour_of(const Outlined& structure, std::size_t which);
+
+/// As DICOM holds it (PS3.3, C.10.7.1.1).
+std::vector<std::uint16_t> as_cielab(const std::array<double, 3>& colour);
 
 }  // namespace voxtrain::dicom

@@ -1,7 +1,7 @@
 #include "nifti_header.hpp"
 
 #include <cmath>
-#include <limits>
+#include <cstring>
 
 #include "voxtrain/base/error.hpp"
 

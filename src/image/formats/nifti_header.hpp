@@ -1,7 +1,5 @@
 #pragma once
 
-#include <bit>
-#include <cstring>
 #include <span>
 
 #include "voxtrain/image/nifti.hpp"

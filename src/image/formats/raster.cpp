@@ -32,19 +32,12 @@ void apply_palette(Raster& raster) {
   }
 }
 
-Volume<float> turned(const Volume<float>& stored, int orientation) {
-  const auto [one, rows, columns] = stored.extent;
-  const bool swaps = orientation > 4;
+Volume<float> turned(Volume<float> stored, int orientation) {
   const bool flips_rows = std::ranges::count(std::array{3, 4, 6, 7}, orientation) > 0;
   const bool flips_columns = std::ranges::count(std::array{2, 3, 7, 8}, orientation) > 0;
-  auto shown = Volume<float>::unfilled(swaps ? Extent{1, columns, rows} : stored.extent);
-  for_each_position(shown.extent, [&](const Extent& at) {
-    const int row = at[swaps ? 2 : 1];
-    const int column = at[swaps ? 1 : 2];
-    shown.at(at) = stored.at({0, flips_rows ? stored.extent[1] - 1 - row : row,
-                              flips_columns ? stored.extent[2] - 1 - column : column});
-  });
-  return shown;
+  const Reorientation upright{{0, 1, 2}, {false, flips_rows, flips_columns}};
+  const Reorientation on_its_side{{0, 2, 1}, {false, flips_columns, flips_rows}};
+  return (orientation > 4 ? on_its_side : upright).apply(std::move(stored));
 }
 
 /// JPEG leaves the colours of a grey picture a little apart.
@@ -100,7 +93,7 @@ void Raster::develop(bool as_mask) {
     samples.pop_back();
   }
   if (orientation > 1 && orientation <= 8) {
-    for (Volume<float>& sample : samples) sample = turned(sample, orientation);
+    for (Volume<float>& sample : samples) sample = turned(std::move(sample), orientation);
     doubts.push_back(doubt_about(file, Doubt::converted, "is turned as its orientation tag (",
                                  orientation, ") says, and as viewers show it"));
   }

@@ -1,6 +1,5 @@
 // A TIFF file's pages as a picture, or as a volume.
 #include "tiff_file.hpp"
-#include "tiff_pages.hpp"
 #include "voxtrain/base/error.hpp"
 #include "voxtrain/base/host.hpp"
 #include "voxtrain/base/vectors.hpp"

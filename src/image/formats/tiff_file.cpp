@@ -4,7 +4,6 @@
 #include <fstream>
 #include <map>
 
-#include "tiff_pages.hpp"
 #include "voxtrain/base/error.hpp"
 #include "voxtrain/base/host.hpp"
 

@@ -1,8 +1,7 @@
 // TIFF has only a list of pages. Its writers say in a text what the pages are.
-#include "tiff_pages.hpp"
-
 #include <algorithm>
 
+#include "tiff_file.hpp"
 #include "voxtrain/base/error.hpp"
 
 namespace voxtrain {

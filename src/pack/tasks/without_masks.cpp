@@ -1,4 +1,3 @@
-#include "../draw_voxels.hpp"
 #include "voxtrain/dataset/answers.hpp"
 #include "voxtrain/dataset/classes.hpp"
 #include "voxtrain/pack/pack_task.hpp"
