@@ -4,9 +4,8 @@
 #include "reading_options.hpp"
 #include "voxtrain/base/log.hpp"
 #include "voxtrain/run/folds_folder.hpp"
-#include "voxtrain/run/folds_summary.hpp"
+#include "voxtrain/run/pooling.hpp"
 #include "voxtrain/scores/score_files.hpp"
-#include "voxtrain/scores/scores_json.hpp"
 
 namespace voxtrain {
 namespace {

@@ -6,7 +6,7 @@
 #include "compute_options.hpp"
 #include "load_options.hpp"
 #include "voxtrain/cluster/launcher.hpp"
-#include "voxtrain/run/folds_summary.hpp"
+#include "voxtrain/run/pooling.hpp"
 
 namespace voxtrain {
 namespace {

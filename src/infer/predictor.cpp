@@ -66,8 +66,7 @@ bool has_room_to_overlap(const CaseGeometry& geometry, const DataPlan& plan, int
 Predictor::Predictor(Device& device, Mesh& ranks, std::span<const Model> models,
                      const PredictorOptions& options)
     : plan_(models.front().plan),
-      keeps_probabilities_(options.keeps_probabilities),
-      keeps_uncertainty_(options.keeps_uncertainty),
+      options_(options),
       canvas_bytes_(options.canvas_bytes.value_or(default_canvas_bytes(device))),
       threads_(options.threads),
       builder_(options.threads) {
@@ -117,7 +116,7 @@ bool Predictor::add_band(Team& team, const Extent& grid, const Band& band, MaskS
 
 std::optional<std::future<Segmented>> Predictor::segment(const CaseGeometry& geometry,
                                                          const PreparedCase& scan) {
-  if (keeps_probabilities_ && scan.team->leads()) {
+  if (options_.keeps_probabilities && scan.team->leads()) {
     // And as much again to write them.
     const std::int64_t needed =
         2 * sizeof(float) * plan_.network.classes * voxels(geometry.original_extent);
@@ -146,7 +145,7 @@ std::optional<std::future<Segmented>> Predictor::slide(const CaseGeometry& geome
   std::optional<MaskStage> stage;
   if (team.leads())
     stage.emplace(builder_, [this, common] {
-      return MaskBuilder(common, plan_, keeps_probabilities_, keeps_uncertainty_);
+      return MaskBuilder(common, plan_, options_.keeps_probabilities, options_.keeps_uncertainty);
     });
   const std::vector<Band> bands = bands_of(grid[1], plan_.network.patch[1], rows);
   for (const Band& band : bands) {

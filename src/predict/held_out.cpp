@@ -1,5 +1,3 @@
-#include "held_out.hpp"
-
 #include <algorithm>
 #include <map>
 

@@ -1,7 +1,6 @@
 #include <numeric>
 #include <set>
 
-#include "held_out.hpp"
 #include "stamps.hpp"
 #include "voxtrain/base/host.hpp"
 #include "voxtrain/base/log.hpp"
@@ -14,7 +13,7 @@
 #include "voxtrain/dataset/exports.hpp"
 #include "voxtrain/dataset/find_scans.hpp"
 #include "voxtrain/predict/predictions.hpp"
-#include "voxtrain/scores/scores_csv.hpp"
+#include "voxtrain/scores/score_files.hpp"
 
 namespace voxtrain {
 namespace {

@@ -1,5 +1,5 @@
-#include "references.hpp"
-
+// What `evaluate_folder` scores against.
+#include "tasks/evaluations.hpp"
 #include "voxtrain/cluster/shared_doubts.hpp"
 #include "voxtrain/dataset/folders.hpp"
 #include "voxtrain/dataset/manifest.hpp"

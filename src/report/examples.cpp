@@ -1,11 +1,10 @@
-#include "examples.hpp"
-
 #include <png.h>
 
 #include <boost/archive/iterators/base64_from_binary.hpp>
 #include <boost/archive/iterators/transform_width.hpp>
 
 #include "colours.hpp"
+#include "sections.hpp"
 
 namespace voxtrain {
 namespace {

@@ -2,9 +2,7 @@
 
 #include "charts.hpp"
 #include "colours.hpp"
-#include "examples.hpp"
-#include "review.hpp"
-#include "score_section.hpp"
+#include "sections.hpp"
 
 namespace voxtrain {
 namespace {

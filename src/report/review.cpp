@@ -4,6 +4,7 @@
 #include <map>
 
 #include "charts.hpp"
+#include "sections.hpp"
 
 namespace voxtrain {
 namespace {

@@ -1,8 +1,6 @@
 // The page's table of all cases, and what stands out in it.
 #pragma once
 
-#include "render.hpp"
-#include "voxtrain/base/doubts.hpp"
 #include "voxtrain/scores/scores.hpp"
 
 namespace voxtrain {
@@ -32,8 +30,5 @@ struct Review {
   const char* why_suspect;  ///< it follows "the model"
   std::vector<Line> lines;
 };
-
-/// For cases.html. `doubts` are the store's.
-PageData review_of(const Scores& scores, const Doubts& doubts);
 
 }  // namespace voxtrain

@@ -1,7 +1,6 @@
-#include "score_section.hpp"
-
 #include "charts.hpp"
 #include "colours.hpp"
+#include "sections.hpp"
 #include "voxtrain/base/text.hpp"
 #include "voxtrain/scores/mask_scores.hpp"
 

@@ -1,6 +1,6 @@
-#include "voxtrain/run/find_checkpoint.hpp"
 #include "voxtrain/base/log.hpp"
 #include "voxtrain/model/model.hpp"
+#include "voxtrain/run/run_files.hpp"
 #include "voxtrain/store/index.hpp"
 
 namespace voxtrain {

@@ -1,7 +1,5 @@
 #include "voxtrain/run/folds_folder.hpp"
 
-#include <algorithm>
-
 #include "voxtrain/cluster/shared_doubts.hpp"
 #include "voxtrain/model/model.hpp"
 #include "voxtrain/plan/json.hpp"

@@ -90,6 +90,11 @@ std::vector<int> folds_of(const StoreIndex& store) {
   return folds;
 }
 
+int first_fold(const StoreIndex& store) {
+  const std::vector<int> folds = folds_of(store);
+  return folds.empty() ? 0 : folds.front();
+}
+
 int folds_at_once(int folds, int ranks, int parts) {
   int count = std::min(folds, ranks);
   while (count > 1 && (ranks % (count * parts) != 0 || 5 * folds < 4 * round_up(folds, count)))
@@ -155,6 +160,29 @@ std::vector<std::array<std::string, 3>> differing_settings(const Results& first,
       differing.push_back({ours[i].first, ours[i].second, theirs[i].second});
   }
   return differing;
+}
+
+std::string describe_folds(std::span<const FinishedRun> runs) {
+  std::string text;
+  for (const auto& [folder, results, scores] : runs)
+    text += concat("fold ", results.settings.fold, ": ",
+                   headline_metric(results.settings.network.task).title, ' ',
+                   show({headline(scores)}, 4), " over ", counted(counted_cases(scores), "case"),
+                   ", in ", folder.string(), '\n');
+  return text;
+}
+
+Json pooled_entries(std::span<const FinishedRun> runs) {
+  Json json{{"runs", Json::array()}};
+  for (const auto& [folder, results, scores] : runs)
+    json["runs"].push_back(
+        {{"run", folder.string()},
+         {"fold", results.settings.fold},
+         {"cases", counted_cases(scores)},
+         {headline_metric(results.settings.network.task).key, headline(scores)}});
+  if (const auto all = pooled_results(runs).evaluation; all && !all->raw_dice.empty())
+    json.update({{"keep_largest", all->despeckled_labels}, {"raw_mean_dice", all->raw_score}});
+  return json;
 }
 
 }  // namespace voxtrain

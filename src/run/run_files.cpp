@@ -3,7 +3,6 @@
 #include "snapshot_files.hpp"
 #include "voxtrain/base/log.hpp"
 #include "voxtrain/scores/score_files.hpp"
-#include "voxtrain/scores/scores_json.hpp"
 #include "voxtrain/store/doubt_files.hpp"
 
 namespace voxtrain {
@@ -29,11 +28,6 @@ constexpr h5::Format results_format{"voxtrain results", 1};
 constexpr const char* checkpoint_remedy = "restore it from a copy";
 constexpr const char* results_remedy =
     "run `voxtrain train` again to rewrite it from the checkpoint";
-
-template <class Value>
-std::vector<Value> read_if_there(const h5::File& file, const std::string& name) {
-  return file.has(name) ? file.read<Value>(name) : std::vector<Value>();
-}
 
 void write_curve(h5::File& file, const Curve& curve) {
   file.write("validation/curve/step", curve.steps,

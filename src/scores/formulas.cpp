@@ -1,7 +1,5 @@
 #include "formulas.hpp"
 
-#include "ranking.hpp"
-
 namespace voxtrain::formulas {
 namespace {
 
@@ -38,14 +36,6 @@ Scorer mean_of(const RowList& rows, const std::function<double(std::size_t)>& te
     for (const auto& [row, value] : terms) all.add(value, times[row]);
     return all.value();
   };
-}
-
-Scorer auc(const Scores& scores, std::size_t label) {
-  return std::bind_front(&Ranking::auc, Ranking(scores, label));
-}
-
-Scorer average_precision(const Scores& scores, std::size_t label) {
-  return std::bind_front(&Ranking::average_precision, Ranking(scores, label));
 }
 
 Scorer sensitivity(const Scores& scores, std::size_t label) {

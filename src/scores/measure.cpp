@@ -1,7 +1,6 @@
 #include "voxtrain/scores/measure.hpp"
 
 #include <climits>
-#include <map>
 
 #include "distances.hpp"
 #include "voxtrain/base/statistics.hpp"

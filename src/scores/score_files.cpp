@@ -2,7 +2,6 @@
 
 #include "voxtrain/base/vectors.hpp"
 #include "voxtrain/scores/answer_scores.hpp"
-#include "voxtrain/scores/scores_json.hpp"
 
 namespace voxtrain {
 namespace {
@@ -30,18 +29,13 @@ void write_caveats(h5::File& file, const std::string& group, Caveats caveats, st
 
 Caveats read_caveats(const h5::File& file, const std::string& group) {
   if (!file.has(group + "/trained_on")) return {};
-  const auto hashes = [&](const char* name) {
-    return file.has(group + name) ? file.read<std::uint64_t>(group + name)
-                                  : std::vector<std::uint64_t>();
-  };
   return {file.read<std::uint8_t>(group + "/trained_on"),
           file.read<std::uint8_t>(group + "/leaves_out_trained").at(0) != 0,
           file.read<std::uint8_t>(group + "/may_be_trained_on").at(0) != 0,
           file.read<double>(group + "/ignored_share").at(0),
-          file.has(group + "/group") ? file.read<std::int32_t>(group + "/group")
-                                     : std::vector<std::int32_t>(),
-          hashes("/voxels_hash"),
-          hashes("/reference_hash")};
+          read_if_there<std::int32_t>(file, group + "/group"),
+          read_if_there<std::uint64_t>(file, group + "/voxels_hash"),
+          read_if_there<std::uint64_t>(file, group + "/reference_hash")};
 }
 
 void write_estimates(h5::File& file, const std::string& name, std::span<const Estimate> estimates,
@@ -150,7 +144,7 @@ void read_mask_table(const h5::File& file, const std::string& group, Scores& sco
   if (has_all) scores.tolerance = file.read<double>(group + "/surface_tolerance").at(0);
   scores.in_pixels =
       file.has(group + "/in_pixels") && file.read<std::uint8_t>(group + "/in_pixels").at(0) != 0;
-  if (file.has(group + "/confidence")) scores.confidence = file.read<float>(group + "/confidence");
+  scores.confidence = read_if_there<float>(file, group + "/confidence");
   const std::size_t count = scores.cases.size() * scores.labels.size();
   scores.cells.clear();
   for (const Measure& kept : scores.form().measures) {

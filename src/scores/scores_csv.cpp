@@ -1,6 +1,5 @@
-#include "voxtrain/scores/scores_csv.hpp"
-
 #include "voxtrain/base/text.hpp"
+#include "voxtrain/scores/score_files.hpp"
 #include "voxtrain/text/table.hpp"
 
 namespace voxtrain {

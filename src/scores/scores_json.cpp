@@ -1,4 +1,4 @@
-#include "voxtrain/scores/scores_json.hpp"
+#include "voxtrain/scores/score_files.hpp"
 
 namespace voxtrain {
 namespace {

@@ -1,7 +1,5 @@
 #include "voxtrain/scores/summary.hpp"
 
-#include "ranking.hpp"
-
 namespace voxtrain {
 namespace {
 
@@ -88,10 +86,6 @@ std::vector<std::vector<std::int64_t>> confusion_of(const Scores& scores) {
   for (const std::size_t row : scores.counted_rows())
     ++counts[scores.class_by(Scores::truth, row)][scores.class_by(Scores::predicted, row)];
   return counts;
-}
-
-std::vector<std::array<double, 2>> roc_of(const Scores& scores, std::size_t label) {
-  return Ranking(scores, label).roc(scores.caveats.once_each(scores.cases.size()));
 }
 
 }  // namespace voxtrain

@@ -1,12 +1,10 @@
-#include "voxtrain/train/each_fold.hpp"
-
 #include "voxtrain/base/log.hpp"
 #include "voxtrain/base/log_sink.hpp"
 #include "voxtrain/report/page.hpp"
 #include "voxtrain/run/folds_folder.hpp"
-#include "voxtrain/run/folds_summary.hpp"
+#include "voxtrain/run/pooling.hpp"
 #include "voxtrain/scores/score_files.hpp"
-#include "voxtrain/scores/scores_json.hpp"
+#include "voxtrain/train/train.hpp"
 
 namespace voxtrain {
 namespace {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "voxtrain/run/run_files.hpp"
+#include "voxtrain/store/index.hpp"
 
 namespace voxtrain {
 

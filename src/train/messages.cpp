@@ -1,5 +1,6 @@
-#include "messages.hpp"
+// What a run says of itself, at its start and at its end.
 #include "lineage.hpp"
+#include "starting.hpp"
 #include "voxtrain/base/log.hpp"
 #include "voxtrain/train/train.hpp"
 

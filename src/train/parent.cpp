@@ -5,7 +5,7 @@
 #include "lineage.hpp"
 #include "voxtrain/base/log.hpp"
 #include "voxtrain/net/training_graph.hpp"
-#include "voxtrain/run/find_checkpoint.hpp"
+#include "voxtrain/run/folds_folder.hpp"
 #include "voxtrain/run/pooling.hpp"
 
 namespace voxtrain {
@@ -60,9 +60,7 @@ Path parent_path(const Invocation& options, const StoreIndex& store) {
   const std::vector<Path> runs = list_runs(given.string());
   if (runs.front() == given) return given;
   // Another fold's weights would have been trained on this one's validation cases.
-  const std::vector<int> folds = folds_of(store);
-  const Path own =
-      given / concat("fold-", options.choices.fold.value_or(folds.empty() ? 0 : folds.front()));
+  const Path own = FoldsFolder{given}.run_of(options.choices.fold.value_or(first_fold(store))).path;
   return std::ranges::count(runs, own) > 0 ? own : runs.front();
 }
 

@@ -1,7 +1,6 @@
 #include "voxtrain/train/resolve_settings.hpp"
 
 #include <algorithm>
-#include <cmath>
 
 #include "voxtrain/net/memory_budget.hpp"
 #include "voxtrain/run/pooling.hpp"
@@ -17,11 +16,6 @@ constexpr double rounding = 1.02;
 /// After pre-training, so that a new head does not undo what the rest has learnt.
 constexpr double fine_tuning_warm_up = 0.1;
 constexpr double fine_tuning_rate = 0.5;
-
-int first_fold(const StoreIndex& store) {
-  const std::vector<int> folds = folds_of(store);
-  return folds.empty() ? 0 : folds.front();
-}
 
 double expected_steps(const Length& length, double steps_per_second) {
   return length.steps > 0 ? static_cast<double>(length.steps) : length.seconds * steps_per_second;

@@ -3,7 +3,6 @@
 #include "run_writer.hpp"
 #include "voxtrain/base/log.hpp"
 #include "voxtrain/report/page.hpp"
-#include "voxtrain/run/find_checkpoint.hpp"
 #include "voxtrain/scores/score_files.hpp"
 
 namespace voxtrain {
@@ -21,14 +20,13 @@ std::optional<Checkpoint> RunWriter::open_folder() {
   take_lock();
 
   std::optional<Checkpoint> found = find_checkpoint(folder_);
+  if (!found) return std::nullopt;
+  Curve& curve = found->curve;
   // The final validation comes after the last checkpoint.
-  if (found && has_sound_end(folder_)) found->curve = read_results(folder_.results()).curve;
-  if (found) {
-    Curve& curve = found->curve;
-    curve.steps.erase(std::ranges::upper_bound(curve.steps, std::ssize(found->history)),
-                      curve.steps.end());
-    curve.scores.resize(curve.steps.size());
-  }
+  if (has_sound_end(folder_)) curve = read_results(folder_.results()).curve;
+  curve.steps.erase(std::ranges::upper_bound(curve.steps, std::ssize(found->history)),
+                    curve.steps.end());
+  curve.scores.resize(curve.steps.size());
   return found;
 }
 

@@ -14,4 +14,7 @@ void keep_to_edition(StoreIndex& store, const std::string& identity);
 Run start_run(Cluster& cluster, const Invocation& options, const StoreIndex& store,
               const DeviceTraits& device, std::optional<Checkpoint> found);
 
+/// Says what the run is going to do.
+void announce(const Run& run);
+
 }  // namespace voxtrain

@@ -31,19 +31,17 @@ void Timing::add(std::span<const PhaseSeconds> ranks, StepRecord& record) {
   record.slowest_rank = slowest_of(ranks);
 }
 
-PhaseSeconds Timing::mean() const { return mean_of(totals_); }
-
 int Timing::slowest_rank() const { return slowest_of(totals_); }
 
 std::string Timing::shares() const {
-  const PhaseSeconds phases = mean();
+  const PhaseSeconds phases = mean_of(totals_);
   return concat("data ", percent(phases.data, phases.total()), ", compute ",
                 percent(phases.compute, phases.total()), ", all-reduce ",
                 percent(phases.all_reduce, phases.total()));
 }
 
 std::string Timing::verdict(const std::string& slowest_host, bool even, bool is_split) const {
-  const PhaseSeconds phases = mean();
+  const PhaseSeconds phases = mean_of(totals_);
   const double lag = own_seconds(totals_.at(slowest_rank())) - own_seconds(phases);
   std::string text = "time: " + shares();
   if (totals_.size() > 1)

@@ -1,12 +1,11 @@
 // A run from its start to its end, or to a pause. Every rank goes through all of this.
 #include <algorithm>
 
-#include "messages.hpp"
 #include "starting.hpp"
 #include "step_log.hpp"
 #include "validation_schedule.hpp"
 #include "voxtrain/base/log.hpp"
-#include "voxtrain/train/replicas.hpp"
+#include "voxtrain/train/sharing.hpp"
 #include "voxtrain/train/stepper.hpp"
 #include "voxtrain/train/train.hpp"
 #include "workload.hpp"

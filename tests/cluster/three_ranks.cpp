@@ -5,7 +5,7 @@
 #include "voxtrain/pack/phantoms.hpp"
 #include "voxtrain/store/case_source.hpp"
 #include "voxtrain/store/shard.hpp"
-#include "voxtrain/train/replicas.hpp"
+#include "voxtrain/train/sharing.hpp"
 
 namespace voxtrain::testing {
 namespace {

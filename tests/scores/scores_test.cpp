@@ -5,7 +5,7 @@
 #include "voxtrain/scores/answer_scores.hpp"
 #include "voxtrain/scores/comparison.hpp"
 #include "voxtrain/scores/mask_scores.hpp"
-#include "voxtrain/scores/scores_csv.hpp"
+#include "voxtrain/scores/score_files.hpp"
 
 namespace voxtrain::testing {
 namespace {

@@ -2,7 +2,7 @@
 
 #include "voxtrain/api/compute.hpp"
 #include "voxtrain/api/session.hpp"
-#include "voxtrain/train/each_fold.hpp"
+#include "voxtrain/train/train.hpp"
 
 namespace voxtrain::api {
 

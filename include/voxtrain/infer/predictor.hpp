@@ -59,8 +59,7 @@ class Predictor {
                                               const PreparedCase& scan);
 
   const DataPlan& plan_;
-  bool keeps_probabilities_;
-  bool keeps_uncertainty_;
+  PredictorOptions options_;
   std::size_t canvas_bytes_;
   std::vector<Member> members_;
   Threads threads_;

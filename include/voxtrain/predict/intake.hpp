@@ -53,4 +53,11 @@ class Intake {
   Worker reader_;
 };
 
+/// Collective. The cases for each ensemble: all of them, or those that it held out. These are known
+/// by their names, or else by their voxels.
+std::vector<std::vector<CaseFiles>> deal_cases(Cluster& cluster,
+                                               const std::vector<CaseFiles>& cases,
+                                               std::span<const Ensemble> ensembles,
+                                               const PredictOptions& options);
+
 }  // namespace voxtrain

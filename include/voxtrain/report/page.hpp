@@ -3,7 +3,6 @@
 #include <string>
 
 #include "voxtrain/run/pooling.hpp"
-#include "voxtrain/run/run_files.hpp"
 
 namespace voxtrain {
 

@@ -4,6 +4,7 @@
 #include <span>
 #include <vector>
 
+#include "voxtrain/plan/json.hpp"
 #include "voxtrain/run/run_files.hpp"
 #include "voxtrain/store/index.hpp"
 
@@ -11,6 +12,8 @@ namespace voxtrain {
 
 /// Those that hold out any case.
 std::vector<int> folds_of(const StoreIndex& store);
+/// The first of those, or 0.
+int first_fold(const StoreIndex& store);
 
 /// How many folds to train at once, each on as many ranks and on a multiple of `parts`: the most
 /// that leave the ranks idle for no more than a fifth of the time.
@@ -31,5 +34,11 @@ Results pooled_results(std::span<const FinishedRun> runs);
 /// Each setting but the fold in which two runs differ: its name, and its value in each.
 std::vector<std::array<std::string, 3>> differing_settings(const Results& first,
                                                            const Results& second);
+
+/// A line for each, beside their pooled scores.
+std::string describe_folds(std::span<const FinishedRun> runs);
+
+/// What the JSON of their pooled scores has besides.
+Json pooled_entries(std::span<const FinishedRun> runs);
 
 }  // namespace voxtrain

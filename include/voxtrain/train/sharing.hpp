@@ -1,4 +1,4 @@
-// How a divided job shares a batch.
+// How a divided job shares a batch, and keeps its replicas alike.
 #pragma once
 
 #include "voxtrain/cluster/team.hpp"
@@ -12,5 +12,8 @@ void require_a_sample_each(Mesh& ranks, int batch);
 /// can hold.
 int agree_on_micro_batch(Cluster& cluster, Device& device, const StepSpec& spec,
                          std::optional<int> chosen);
+
+/// Collective. Names the ranks whose weights differ from the majority's.
+void check_replicas(Cluster& cluster, std::uint32_t checksum, std::int64_t step);
 
 }  // namespace voxtrain

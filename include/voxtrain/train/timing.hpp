@@ -24,8 +24,6 @@ class Timing {
                                     bool is_split = false) const;
 
  private:
-  [[nodiscard]] PhaseSeconds mean() const;
-
   std::vector<PhaseSeconds> totals_;
 };
 

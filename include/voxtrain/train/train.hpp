@@ -3,7 +3,7 @@
 #include <optional>
 
 #include "voxtrain/graph/device.hpp"
-#include "voxtrain/run/run_files.hpp"
+#include "voxtrain/run/pooling.hpp"
 #include "voxtrain/store/case_source.hpp"
 #include "voxtrain/train/resolve_settings.hpp"
 
@@ -63,5 +63,15 @@ RunOutcome train_run(Cluster& cluster, Device& device, const Invocation& options
 
 /// Its scores and files, or where it has paused.
 std::string describe(const RunOutcome& outcome);
+
+struct FoldsOutcome {
+  bool is_paused = false;
+  std::vector<FinishedRun> runs;  ///< on rank 0, unless it is paused
+};
+
+/// Collective. `cluster` is divided into crews, and `device` works with this rank's. Each crew
+/// takes its turn of the store's folds, and then their scores are pooled.
+FoldsOutcome train_folds(Cluster& cluster, Cluster& crew, Device& device, const Invocation& options,
+                         const StoreIndex& store);
 
 }  // namespace voxtrain

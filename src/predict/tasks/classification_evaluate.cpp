@@ -4,7 +4,6 @@
 #include "evaluations.hpp"
 #include "voxtrain/cluster/shared_doubts.hpp"
 #include "voxtrain/dataset/classes.hpp"
-#include "voxtrain/dataset/manifest.hpp"
 #include "voxtrain/scores/answer_scores.hpp"
 #include "voxtrain/text/table.hpp"
 

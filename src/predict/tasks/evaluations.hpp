@@ -1,8 +1,8 @@
-// Each task's part of `evaluate_folder`.
+// Each task's part of `evaluate_folder`, and what they share.
 #pragma once
 
-#include "../references.hpp"
 #include "voxtrain/dataset/manifest.hpp"
+#include "voxtrain/predict/evaluate.hpp"
 #include "voxtrain/text/table.hpp"
 
 namespace voxtrain {
@@ -21,5 +21,12 @@ inline Table read_predictions(const Path& file) {
       read_table_text(file), file, [](const std::string& title) { return title == "case"; },
       "case");
 }
+
+/// The reference of each of `names`, in order.
+std::vector<CaseFiles> pair_up(const std::vector<std::string>& names,
+                               const EvaluateOptions& options);
+
+/// See `Caveats::groups`.
+std::vector<std::int32_t> groups_of(const std::vector<CaseFiles>& cases);
 
 }  // namespace voxtrain

@@ -3,6 +3,7 @@
 #include "../stamps.hpp"
 #include "evaluations.hpp"
 #include "voxtrain/base/log.hpp"
+#include "voxtrain/base/vectors.hpp"
 #include "voxtrain/cases/fit_mask.hpp"
 #include "voxtrain/cases/read_scan.hpp"
 #include "voxtrain/cases/segment_values.hpp"
@@ -118,20 +119,18 @@ Scores evaluate_masks(Cluster& cluster, const Labelling& labelling,
   auto problems = visit_cases(cluster, "scoring", cases, [&](std::size_t index) {
     const auto [predicted, reference] = read_pair(cases[index], labelling, options.reading);
     stamps.push_back(predicted.description);
-    in_pixels[0] += is_in_pixels(predicted.is_picture || reference.is_picture,
-                                 reference.grid.spacing(), options.reading)
-                        ? 1
-                        : 0;
+    if (is_in_pixels(predicted.is_picture || reference.is_picture, reference.grid.spacing(),
+                     options.reading))
+      ++in_pixels[0];
     if (const auto& values = reference.values.values; labelling.ignored)
       ignored_shares.push_back(static_cast<double>(std::ranges::count(values, *labelling.ignored)) /
                                static_cast<double>(values.size()));
     for (const Mask* mask : {&predicted, &reference}) {
-      std::ranges::copy(mask->doubts, std::back_inserter(doubts));
+      append(doubts, mask->doubts);
       segments.add(cases[index].name, mask->unnamed);
     }
-    std::ranges::copy(measure(static_cast<std::int64_t>(index), predicted.values, reference.values,
-                              reference.grid.spacing(), how),
-                      std::back_inserter(overlaps));
+    append(overlaps, measure(static_cast<std::int64_t>(index), predicted.values, reference.values,
+                             reference.grid.spacing(), how));
   });
   for (const auto& [name, conflict] : segments.conflicts(cluster)) problems.push_back(conflict);
   require<SharedError>(problems.empty(), options.predictions.string(), ": has ",
@@ -141,7 +140,7 @@ Scores evaluate_masks(Cluster& cluster, const Labelling& labelling,
   stamps = cluster.gather(stamps);
   doubts = gather_doubts(cluster, doubts);
   expect_geometry(doubts, {.source = {.lacks_geometry = true}});  // the two lie alike all the same
-  std::ranges::move(doubts_about(overlaps, stamps, options), std::back_inserter(doubts));
+  append(doubts, doubts_about(overlaps, stamps, options));
   heed(doubts, options.scrutiny, options.predictions);
 
   std::vector<RegionPlan> regions = how.regions;

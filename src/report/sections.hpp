@@ -1,3 +1,4 @@
+// The sections of the page that follow from an evaluation.
 #pragma once
 
 #include "render.hpp"
@@ -5,8 +6,14 @@
 
 namespace voxtrain {
 
+/// For scores.html: each label's means, and the charts that go with them.
+PageData score_section_of(const Scores& scores);
+
 /// For examples.html: the snapshots as PNGs, with the prediction tinted and the reference outlined.
 /// Null if there are none.
 PageData examples_of(const Evaluation& evaluation);
+
+/// For cases.html. `doubts` are the store's.
+PageData review_of(const Scores& scores, const Doubts& doubts);
 
 }  // namespace voxtrain
