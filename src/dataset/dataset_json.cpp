@@ -3,7 +3,6 @@
 #include <cmath>
 #include <set>
 
-#include "listed_cases.hpp"
 #include "voxtrain/base/error.hpp"
 #include "voxtrain/cases/read_json.hpp"
 #include "voxtrain/cases/structure_names.hpp"

@@ -1,5 +1,3 @@
-#include "listed_cases.hpp"
-
 #include <cmath>
 #include <nlohmann/json.hpp>
 #include <set>
@@ -7,6 +5,7 @@
 #include "voxtrain/base/error.hpp"
 #include "voxtrain/base/host.hpp"
 #include "voxtrain/dataset/case_names.hpp"
+#include "voxtrain/dataset/dataset_json.hpp"
 #include "voxtrain/store/records.hpp"
 
 namespace voxtrain {
