@@ -7,6 +7,7 @@
 #include <array>
 #include <cstdlib>
 #include <fstream>
+#include <iterator>
 #include <limits>
 #include <vector>
 
@@ -19,9 +20,7 @@ namespace {
 
 std::vector<std::string> words_in(const Path& file) {
   std::ifstream text(file);
-  std::vector<std::string> words;
-  for (std::string word; text >> word;) words.push_back(word);
-  return words;
+  return {std::istream_iterator<std::string>(text), {}};
 }
 
 std::optional<std::int64_t> number_in(const Path& file, std::size_t position = 0) {

@@ -54,14 +54,9 @@ std::string abridged(std::string_view text, std::size_t most) {
 }
 
 std::vector<std::string> split(std::string_view text, char separator) {
-  std::vector<std::string> parts(1);
-  for (const char letter : text) {
-    if (letter == separator) {
-      parts.emplace_back();
-    } else {
-      parts.back() += letter;
-    }
-  }
+  std::vector<std::string> parts;
+  for (std::size_t first = 0; first <= text.size(); first += parts.back().size() + 1)
+    parts.emplace_back(text.substr(first, text.find(separator, first) - first));
   return parts;
 }
 

@@ -1,7 +1,6 @@
 #include <numeric>
 
 #include "compute_options.hpp"
-#include "load_options.hpp"
 #include "voxtrain/base/host.hpp"
 #include "voxtrain/base/stopwatch.hpp"
 #include "voxtrain/feed/feed.hpp"

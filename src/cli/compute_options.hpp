@@ -1,9 +1,9 @@
-// The options that several commands share: where and how to compute, and with which network.
+// The options that several commands share: where to compute, with which network, and how to load.
 #pragma once
 
 #include "command.hpp"
 #include "voxtrain/api/compute.hpp"
-#include "voxtrain/net/plan.hpp"
+#include "voxtrain/store/case_source.hpp"
 
 namespace voxtrain {
 
@@ -18,5 +18,9 @@ std::optional<int> split_from(const Arguments& arguments);
 NetworkOverrides network_overrides(const Arguments& arguments);
 
 api::ComputeOptions compute_from(const Arguments& arguments);
+
+Options load_options();
+LoadOptions load_options_from(const Arguments& arguments);
+std::optional<int> loader_threads_from(const Arguments& arguments);
 
 }  // namespace voxtrain

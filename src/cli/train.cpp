@@ -4,7 +4,6 @@
 #include <limits>
 
 #include "compute_options.hpp"
-#include "load_options.hpp"
 #include "voxtrain/cluster/launcher.hpp"
 #include "voxtrain/run/pooling.hpp"
 

@@ -13,20 +13,16 @@ std::size_t largest_workspace(Device& device, const Graph& graph) {
   return largest;
 }
 
-std::size_t all_kept_bytes(Device& device, const Graph& graph) {
-  std::size_t total = 0;
+}  // namespace
+
+std::size_t memory_needed(Device& device, const Graph& graph, std::size_t limit) {
+  std::size_t total = plan_memory(graph).bytes;
+  if (total > limit) return total;
+  total += largest_workspace(device, graph);
   for (const Ops& ops : graph.programs()) {
     for (const Op& op : ops) total += device.kept_bytes(op);
   }
   return total;
-}
-
-}  // namespace
-
-std::size_t memory_needed(Device& device, const Graph& graph, std::size_t limit) {
-  const std::size_t tensors = plan_memory(graph).bytes;
-  if (tensors > limit) return tensors;
-  return tensors + largest_workspace(device, graph) + all_kept_bytes(device, graph);
 }
 
 Executable::Executable(Device& device, const Graph& graph) : device_(device) {

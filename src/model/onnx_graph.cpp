@@ -74,15 +74,14 @@ class Translator {
   /// Numbers come out in their own units.
   void finish(bool is_volume, const std::vector<Scale>& scales) {
     if (!is_volume) add("Flatten", {result()});
-    if (!scales.empty()) {
-      const auto each = [&](const char* name, double Scale::* part) {
-        std::vector<float> values;
-        for (const Scale& scale : scales) values.push_back(static_cast<float>(scale.*part));
-        return constant(name, {scales.size()}, values);
-      };
-      add("Mul", {result(), each("deviations", &Scale::deviation)});
-      add("Add", {result(), each("means", &Scale::mean)});
-    }
+    if (scales.empty()) return;
+    const auto each = [&](const char* name, double Scale::* part) {
+      std::vector<float> values;
+      for (const Scale& scale : scales) values.push_back(static_cast<float>(scale.*part));
+      return constant(name, {scales.size()}, values);
+    };
+    add("Mul", {result(), each("deviations", &Scale::deviation)});
+    add("Add", {result(), each("means", &Scale::mean)});
   }
 
   /// Of one of several models. Returns the name of its probabilities.

@@ -104,7 +104,6 @@ class Planner {
     }
     // The heads tell all classes apart from the first stage's channels.
     const bool needs_width = data.classes > 2 * narrow_width || allowed_ >= flops_for_width;
-    width_ = wide_width;
     if (!needs_width && !is_allowed(network_for(context_, data.spacing))) width_ = narrow_width;
   }
 
@@ -200,7 +199,7 @@ class Planner {
   bool has_labels_;
   Spacing context_{};
   Spacing most_factors_{1, 1, 1};
-  int width_ = narrow_width;
+  int width_ = wide_width;
 };
 
 }  // namespace

@@ -1,4 +1,4 @@
-#include "voxtrain/net/memory_budget.hpp"
+#include "voxtrain/net/budget.hpp"
 
 #include <cmath>
 #include <numeric>

@@ -3,7 +3,7 @@
 #include "snapshot_files.hpp"
 #include "voxtrain/base/log.hpp"
 #include "voxtrain/scores/score_files.hpp"
-#include "voxtrain/store/doubt_files.hpp"
+#include "voxtrain/store/index.hpp"
 
 namespace voxtrain {
 

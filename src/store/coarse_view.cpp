@@ -1,4 +1,4 @@
-#include "voxtrain/store/coarse_view.hpp"
+#include "voxtrain/store/case_source.hpp"
 
 #include "voxtrain/base/lru_cache.hpp"
 #include "voxtrain/image/coarsening.hpp"

@@ -1,4 +1,4 @@
-#include "voxtrain/store/doubt_files.hpp"
+#include "voxtrain/store/index.hpp"
 
 #include <algorithm>
 

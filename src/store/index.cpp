@@ -1,13 +1,11 @@
 #include "voxtrain/store/index.hpp"
 
 #include <algorithm>
-
 #include <map>
 #include <numeric>
-#include "voxtrain/base/files.hpp"
+
 #include "voxtrain/base/random.hpp"
 #include "voxtrain/store/chunks.hpp"
-#include "voxtrain/store/doubt_files.hpp"
 #include "voxtrain/store/store_task.hpp"
 
 namespace voxtrain {

@@ -1,4 +1,4 @@
-#include "voxtrain/store/window_view.hpp"
+#include "voxtrain/store/case_source.hpp"
 
 #include <algorithm>
 

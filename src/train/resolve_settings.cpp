@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "voxtrain/net/memory_budget.hpp"
+#include "voxtrain/net/budget.hpp"
 #include "voxtrain/run/pooling.hpp"
-#include "voxtrain/store/window_view.hpp"
+#include "voxtrain/store/case_source.hpp"
 #include "voxtrain/train/default_recipes.hpp"
 
 namespace voxtrain {

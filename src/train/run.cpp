@@ -1,7 +1,7 @@
 #include "run.hpp"
 #include "lineage.hpp"
 #include "voxtrain/run/pooling.hpp"
-#include "voxtrain/store/coarse_view.hpp"
+#include "voxtrain/store/case_source.hpp"
 #include "voxtrain/train/train_task.hpp"
 
 namespace voxtrain {

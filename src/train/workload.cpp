@@ -2,8 +2,7 @@
 #include "voxtrain/base/log.hpp"
 #include "voxtrain/feed/feed.hpp"
 #include "voxtrain/net/splitting.hpp"
-#include "voxtrain/store/coarse_view.hpp"
-#include "voxtrain/store/window_view.hpp"
+#include "voxtrain/store/case_source.hpp"
 #include "voxtrain/train/sharing.hpp"
 
 namespace voxtrain {

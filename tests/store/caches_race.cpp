@@ -2,7 +2,7 @@
 
 #include "../support/racing.hpp"
 #include "noise_store.hpp"
-#include "voxtrain/store/coarse_view.hpp"
+#include "voxtrain/store/case_source.hpp"
 
 namespace voxtrain::testing {
 namespace {

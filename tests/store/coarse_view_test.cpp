@@ -1,4 +1,4 @@
-#include "voxtrain/store/coarse_view.hpp"
+#include "voxtrain/store/case_source.hpp"
 
 #include "pack/fixture.hpp"
 #include "voxtrain/base/random.hpp"

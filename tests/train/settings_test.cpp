@@ -2,7 +2,6 @@
 #include "train/small_store.hpp"
 
 #include "voxtrain/net/budget.hpp"
-#include "voxtrain/net/memory_budget.hpp"
 #include "voxtrain/run/run_files.hpp"
 #include "voxtrain/train/default_recipes.hpp"
 

@@ -1,4 +1,4 @@
-// The spacing, patch and network that make the most of a run's arithmetic.
+// The spacing, patch and network that make the most of a run's arithmetic and memory.
 #pragma once
 
 #include <span>
@@ -39,5 +39,14 @@ struct Fitted {
 /// until a patch that is allowed shows them with their surroundings, or the thinnest would suffer.
 Fitted fit_to_budget(const NetworkPlan& planned, const DataShape& data,
                      std::span<const Structure> structures, const Allowance& allowance);
+
+/// What a step is planned to take, with two samples in bf16 or one in fp32. It is the same for
+/// every device, so that a plan repeats.
+std::int64_t nominal_step_bytes(const NetworkPlan& network);
+
+/// The largest patch, up to the median case, with which `planned` takes at most `bytes`. The
+/// network deepens with it.
+Extent patch_for_memory(const NetworkPlan& planned, const DataShape& data,
+                        NetworkOverrides overrides, std::int64_t bytes);
 
 }  // namespace voxtrain

@@ -73,4 +73,25 @@ OpenedCases open_cases(Cluster& cluster, const StoreIndex& index, const LoadOpti
 /// Collective. Reads every chunk, and lists all the damaged cases in one error.
 void verify_store(Cluster& cluster, const StoreIndex& index);
 
+// ---- A store seen at a coarser spacing than it was packed at.
+
+/// The index that the store would have at `spacing`, for all but reading its files.
+StoreIndex index_at(const StoreIndex& store, const Spacing& spacing);
+
+/// The cases of `view`, averaged from those of `store` as they are first asked for. It keeps up to
+/// `cache_bytes` of them.
+std::unique_ptr<CaseSource> coarse_cases(const StoreIndex& store, const CaseSource& source,
+                                         const StoreIndex& view, std::int64_t cache_bytes);
+
+// ---- A store's intensities as another plan would have clipped and scaled them.
+
+/// The `stored` channels; but as `wanted`, where a view can show them so.
+std::vector<ChannelPlan> channels_as_near_as(const std::vector<ChannelPlan>& wanted,
+                                             const std::vector<ChannelPlan>& stored);
+
+/// What the store clipped away stays lost.
+std::unique_ptr<CaseSource> with_windows(std::unique_ptr<CaseSource> source,
+                                         const std::vector<ChannelPlan>& stored,
+                                         const std::vector<ChannelPlan>& seen);
+
 }  // namespace voxtrain

@@ -114,4 +114,10 @@ void write_index(const StoreIndex& index, const std::optional<Bytes>& before);
 /// Collective. An index in a bucket is fetched once, and shared.
 StoreIndex read_index(Cluster& cluster, const Path& store);
 
+/// A line for each in the dataset `lines`, and their parts in the group `doubts`.
+void write_doubts(h5::File& file, const std::string& lines, const Doubts& doubts);
+/// An older file has only the lines, which begin with the names of their `cases`.
+Doubts read_doubts(const h5::File& file, const std::string& lines,
+                   const std::vector<std::string>& cases);
+
 }  // namespace voxtrain
