@@ -2,7 +2,11 @@
 
 #include <numeric>
 
-#include "voxtrain/cases/cases.hpp"
+#include "voxtrain/cases/fit_mask.hpp"
+#include "voxtrain/cases/read_images.hpp"
+#include "voxtrain/cases/read_scan.hpp"
+#include "voxtrain/cluster/shared_doubts.hpp"
+#include "voxtrain/dataset/dataset_json.hpp"
 #include "voxtrain/dicom/contours.hpp"
 #include "voxtrain/image/nifti.hpp"
 

@@ -1,5 +1,5 @@
 // From an option's text to its value.
-#include "voxtrain/cli/arguments.hpp"
+#include "arguments.hpp"
 
 #include <algorithm>
 

@@ -2,9 +2,9 @@
 
 #include <string>
 
+#include "arguments.hpp"
 #include "voxtrain/api/session.hpp"
 #include "voxtrain/base/doubts.hpp"
-#include "voxtrain/cli/arguments.hpp"
 
 namespace voxtrain {
 

@@ -3,9 +3,10 @@
 #include <iomanip>
 
 #include "voxtrain/base/log.hpp"
-#include "voxtrain/base/table.hpp"
+#include "voxtrain/cases/read_scan.hpp"
 #include "voxtrain/dataset/exports.hpp"
 #include "voxtrain/dicom/contours.hpp"
+#include "voxtrain/text/table.hpp"
 
 namespace voxtrain {
 namespace {

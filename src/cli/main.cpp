@@ -1,3 +1,3 @@
-#include "voxtrain/cli/program.hpp"
+#include "program.hpp"
 
 int main(int count, char** words) { return voxtrain::run_program({words + 1, words + count}); }

@@ -2,9 +2,9 @@
 #include <algorithm>
 #include <boost/program_options.hpp>
 
+#include "arguments.hpp"
 #include "voxtrain/base/error.hpp"
-#include "voxtrain/base/table.hpp"
-#include "voxtrain/cli/arguments.hpp"
+#include "voxtrain/text/encodings.hpp"
 
 namespace voxtrain {
 namespace {

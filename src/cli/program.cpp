@@ -1,4 +1,4 @@
-#include "voxtrain/cli/program.hpp"
+#include "program.hpp"
 
 #include <algorithm>
 #include <csignal>

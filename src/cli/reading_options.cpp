@@ -1,6 +1,6 @@
 #include "reading_options.hpp"
 #include <regex>
-#include "voxtrain/base/table.hpp"
+#include "voxtrain/text/encodings.hpp"
 
 namespace voxtrain {
 

@@ -1,7 +1,7 @@
 #pragma once
 
+#include "arguments.hpp"
 #include "voxtrain/cases/reading.hpp"
-#include "voxtrain/cli/arguments.hpp"
 
 namespace voxtrain {
 

@@ -6,8 +6,8 @@
 #include <limits>
 #include <new>
 
+#include "communicators.hpp"
 #include "voxtrain/base/host.hpp"
-#include "voxtrain/cluster/communicators.hpp"
 
 namespace voxtrain {
 namespace {

@@ -1,4 +1,4 @@
-#include "voxtrain/cluster/communicators.hpp"
+#include "communicators.hpp"
 
 #include <algorithm>
 #include <array>

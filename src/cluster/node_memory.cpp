@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <exception>
 
+#include "communicators.hpp"
 #include "voxtrain/base/host.hpp"
-#include "voxtrain/cluster/communicators.hpp"
 
 namespace voxtrain {
 

@@ -3,9 +3,9 @@
 #include <array>
 #include <cstdlib>
 
+#include "communicators.hpp"
 #include "voxtrain/base/host.hpp"
 #include "voxtrain/cluster/cluster.hpp"
-#include "voxtrain/cluster/communicators.hpp"
 
 namespace voxtrain {
 namespace {

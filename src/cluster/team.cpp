@@ -1,6 +1,6 @@
 #include "voxtrain/cluster/team.hpp"
 
-#include "voxtrain/cluster/communicators.hpp"
+#include "communicators.hpp"
 
 namespace voxtrain {
 namespace {

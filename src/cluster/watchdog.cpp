@@ -1,4 +1,4 @@
-#include "voxtrain/cluster/watchdog.hpp"
+#include "watchdog.hpp"
 
 #include <condition_variable>
 #include <cstdlib>

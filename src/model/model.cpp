@@ -1,7 +1,7 @@
 #include "voxtrain/model/model.hpp"
 
 #include "voxtrain/base/statistics.hpp"
-#include "voxtrain/image/deflate.hpp"
+#include "voxtrain/compression/checksum.hpp"
 
 namespace voxtrain {
 namespace {

@@ -3,15 +3,15 @@
 #include <algorithm>
 #include <numeric>
 
+#include "assign_folds.hpp"
 #include "bad_cases.hpp"
 #include "matching.hpp"
+#include "read_dataset.hpp"
 #include "voxtrain/base/floats.hpp"
 #include "voxtrain/base/log.hpp"
 #include "voxtrain/base/vectors.hpp"
 #include "voxtrain/cluster/shared_doubts.hpp"
 #include "voxtrain/dicom/archive.hpp"
-#include "voxtrain/pack/assign_folds.hpp"
-#include "voxtrain/pack/read_dataset.hpp"
 #include "write_shards.hpp"
 
 namespace voxtrain {

@@ -1,4 +1,4 @@
-#include "voxtrain/pack/assign_folds.hpp"
+#include "assign_folds.hpp"
 
 #include <algorithm>
 #include <set>

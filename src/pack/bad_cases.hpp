@@ -1,8 +1,8 @@
 // The cases that a store will not have.
 #pragma once
 
+#include "survey.hpp"
 #include "voxtrain/pack/pack.hpp"
-#include "voxtrain/pack/survey.hpp"
 
 namespace voxtrain {
 

@@ -1,9 +1,9 @@
-#include "voxtrain/pack/case_loader.hpp"
+#include "case_loader.hpp"
 
+#include "pack_task.hpp"
 #include "voxtrain/cases/prepare_case.hpp"
 #include "voxtrain/cases/read_images.hpp"
 #include "voxtrain/dataset/tfrecords.hpp"
-#include "voxtrain/pack/pack_task.hpp"
 
 namespace voxtrain {
 

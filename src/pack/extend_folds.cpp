@@ -4,7 +4,7 @@
 #include <map>
 #include <set>
 
-#include "voxtrain/pack/assign_folds.hpp"
+#include "assign_folds.hpp"
 #include "voxtrain/store/store_task.hpp"
 #include "voxtrain/text/encodings.hpp"
 

@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
+#include "pack_task.hpp"
 #include "voxtrain/base/random.hpp"
 #include "voxtrain/base/vectors.hpp"
 #include "voxtrain/cases/prepare_case.hpp"
-#include "voxtrain/pack/pack_task.hpp"
 
 namespace voxtrain {
 

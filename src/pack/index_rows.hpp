@@ -1,7 +1,7 @@
 // The changes to an index that making a store and changing one share.
 #pragma once
 
-#include "voxtrain/pack/survey.hpp"
+#include "survey.hpp"
 #include "voxtrain/store/group_key.hpp"
 #include "voxtrain/store/index.hpp"
 

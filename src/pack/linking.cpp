@@ -2,8 +2,8 @@
 #include <algorithm>
 #include <map>
 
+#include "assign_folds.hpp"
 #include "matching.hpp"
-#include "voxtrain/pack/assign_folds.hpp"
 
 namespace voxtrain {
 namespace {

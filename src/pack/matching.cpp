@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
+#include "case_loader.hpp"
 #include "voxtrain/base/random.hpp"
 #include "voxtrain/base/statistics.hpp"
 #include "voxtrain/dicom/contours.hpp"
-#include "voxtrain/pack/case_loader.hpp"
 #include "voxtrain/store/case_source.hpp"
 
 namespace voxtrain {

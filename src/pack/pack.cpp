@@ -3,13 +3,13 @@
 #include <algorithm>
 #include <set>
 
+#include "assign_folds.hpp"
 #include "bad_cases.hpp"
+#include "read_dataset.hpp"
+#include "survey.hpp"
 #include "voxtrain/base/vectors.hpp"
 #include "voxtrain/cluster/folder_lock.hpp"
 #include "voxtrain/cluster/shared_doubts.hpp"
-#include "voxtrain/pack/assign_folds.hpp"
-#include "voxtrain/pack/read_dataset.hpp"
-#include "voxtrain/pack/survey.hpp"
 #include "write_shards.hpp"
 
 namespace voxtrain {

@@ -2,9 +2,9 @@
 #include <cmath>
 #include <numeric>
 
+#include "pack_task.hpp"
+#include "survey.hpp"
 #include "voxtrain/base/statistics.hpp"
-#include "voxtrain/pack/pack_task.hpp"
-#include "voxtrain/pack/survey.hpp"
 
 namespace voxtrain {
 namespace {

@@ -1,10 +1,10 @@
-#include "voxtrain/pack/read_dataset.hpp"
+#include "read_dataset.hpp"
 
+#include "pack_task.hpp"
 #include "voxtrain/base/log.hpp"
 #include "voxtrain/cases/visit_cases.hpp"
 #include "voxtrain/cluster/shared_values.hpp"
 #include "voxtrain/dataset/tfrecords.hpp"
-#include "voxtrain/pack/pack_task.hpp"
 
 namespace voxtrain {
 namespace {

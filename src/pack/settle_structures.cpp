@@ -1,12 +1,12 @@
 #include <iomanip>
 #include <set>
 
+#include "read_dataset.hpp"
 #include "voxtrain/cases/structure_names.hpp"
 #include "voxtrain/cases/visit_cases.hpp"
 #include "voxtrain/dicom/contours.hpp"
 #include "voxtrain/graph/samples.hpp"
 #include "voxtrain/image/volume_format.hpp"
-#include "voxtrain/pack/read_dataset.hpp"
 
 namespace voxtrain {
 namespace {

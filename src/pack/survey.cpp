@@ -1,9 +1,10 @@
-#include "voxtrain/pack/survey.hpp"
+#include "survey.hpp"
 
 #include <algorithm>
 #include <cmath>
 #include <numeric>
 
+#include "pack_task.hpp"
 #include "voxtrain/base/log.hpp"
 #include "voxtrain/base/random.hpp"
 #include "voxtrain/base/statistics.hpp"
@@ -14,7 +15,6 @@
 #include "voxtrain/cases/visit_cases.hpp"
 #include "voxtrain/cluster/shared_doubts.hpp"
 #include "voxtrain/image/components.hpp"
-#include "voxtrain/pack/pack_task.hpp"
 
 namespace voxtrain {
 namespace {

@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
+#include "case_loader.hpp"
 #include "voxtrain/base/log.hpp"
 #include "voxtrain/base/vectors.hpp"
 #include "voxtrain/cluster/shared_doubts.hpp"
-#include "voxtrain/pack/case_loader.hpp"
 #include "voxtrain/store/shard.hpp"
 
 namespace voxtrain {

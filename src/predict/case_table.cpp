@@ -1,4 +1,4 @@
-#include "voxtrain/predict/case_table.hpp"
+#include "case_table.hpp"
 
 #include <algorithm>
 #include <cmath>

@@ -1,9 +1,9 @@
 #include <algorithm>
 #include <map>
 
+#include "intake.hpp"
 #include "voxtrain/base/log.hpp"
 #include "voxtrain/cases/visit_cases.hpp"
-#include "voxtrain/predict/intake.hpp"
 
 namespace voxtrain {
 namespace {

@@ -1,4 +1,4 @@
-#include "voxtrain/predict/intake.hpp"
+#include "intake.hpp"
 
 #include "stamps.hpp"
 #include "voxtrain/base/vectors.hpp"

@@ -1,6 +1,7 @@
 #include <numeric>
 #include <set>
 
+#include "predictions.hpp"
 #include "stamps.hpp"
 #include "voxtrain/base/host.hpp"
 #include "voxtrain/base/log.hpp"
@@ -12,7 +13,6 @@
 #include "voxtrain/cluster/shared_doubts.hpp"
 #include "voxtrain/dataset/exports.hpp"
 #include "voxtrain/dataset/find_scans.hpp"
-#include "voxtrain/predict/predictions.hpp"
 #include "voxtrain/scores/score_files.hpp"
 
 namespace voxtrain {

@@ -4,7 +4,7 @@
 #include <cmath>
 #include <numbers>
 
-#include "voxtrain/train/train_task.hpp"
+#include "train_task.hpp"
 
 namespace voxtrain {
 namespace {

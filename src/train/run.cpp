@@ -1,8 +1,8 @@
 #include "run.hpp"
 #include "lineage.hpp"
+#include "train_task.hpp"
 #include "voxtrain/run/pooling.hpp"
 #include "voxtrain/store/case_source.hpp"
-#include "voxtrain/train/train_task.hpp"
 
 namespace voxtrain {
 

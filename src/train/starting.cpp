@@ -3,7 +3,7 @@
 #include "lineage.hpp"
 #include "parent.hpp"
 #include "voxtrain/base/log.hpp"
-#include "voxtrain/cases/scrutiny.hpp"
+#include "voxtrain/cluster/shared_doubts.hpp"
 #include "voxtrain/model/model.hpp"
 #include "voxtrain/store/structures.hpp"
 

@@ -1,8 +1,8 @@
 #pragma once
 
+#include "timing.hpp"
 #include "voxtrain/feed/sampler.hpp"
 #include "voxtrain/run/run_files.hpp"
-#include "voxtrain/train/timing.hpp"
 
 namespace voxtrain {
 

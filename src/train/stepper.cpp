@@ -1,11 +1,11 @@
-#include "voxtrain/train/stepper.hpp"
+#include "stepper.hpp"
 
 #include <cstring>
 #include <limits>
 
 #include "voxtrain/base/stopwatch.hpp"
+#include "voxtrain/compression/checksum.hpp"
 #include "voxtrain/graph/muon.hpp"
-#include "voxtrain/image/deflate.hpp"
 
 namespace voxtrain {
 

@@ -1,4 +1,4 @@
-#include "voxtrain/train/timing.hpp"
+#include "timing.hpp"
 
 #include <algorithm>
 

@@ -3,10 +3,10 @@
 
 #include "starting.hpp"
 #include "step_log.hpp"
+#include "stepper.hpp"
 #include "validation_schedule.hpp"
 #include "voxtrain/base/log.hpp"
 #include "voxtrain/train/sharing.hpp"
-#include "voxtrain/train/stepper.hpp"
 #include "voxtrain/train/train.hpp"
 #include "workload.hpp"
 

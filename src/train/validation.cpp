@@ -1,9 +1,9 @@
 #include <set>
 
 #include "lineage.hpp"
+#include "validation.hpp"
 #include "voxtrain/base/stopping.hpp"
 #include "voxtrain/base/vectors.hpp"
-#include "voxtrain/train/validation.hpp"
 
 namespace voxtrain {
 namespace {

@@ -1,6 +1,6 @@
 #include "validation_schedule.hpp"
+#include "train_task.hpp"
 #include "voxtrain/base/log.hpp"
-#include "voxtrain/train/train_task.hpp"
 
 namespace voxtrain {
 

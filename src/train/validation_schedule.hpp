@@ -1,14 +1,14 @@
 #pragma once
 
+#include "validation.hpp"
 #include "votes.hpp"
-#include "voxtrain/train/validation.hpp"
 
 namespace voxtrain {
 
 /// When a run is validated, and what it keeps of that.
 class ValidationSchedule {
  public:
-  /// See `TrainOptions::validate_every` for `every`.
+  /// See `Invocation::validate_every` for `every`.
   ValidationSchedule(const Scoring& scoring, const std::optional<Length>& every, Run& run,
                      RunWriter& writer, Votes& votes);
 

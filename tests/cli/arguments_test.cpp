@@ -1,4 +1,4 @@
-#include "voxtrain/cli/arguments.hpp"
+#include "../../src/cli/arguments.hpp"
 
 #include "support/support.hpp"
 

@@ -1,6 +1,6 @@
+#include "../../src/pack/read_dataset.hpp"
 #include "pack/fixture.hpp"
 #include "voxtrain/dataset/find_scans.hpp"
-#include "voxtrain/pack/read_dataset.hpp"
 
 namespace voxtrain::testing {
 namespace {

@@ -4,6 +4,7 @@
 #include "voxtrain/feed/feed.hpp"
 #include "voxtrain/graph/patch_maths.hpp"
 #include "voxtrain/run/recipe.hpp"
+#include "voxtrain/train/default_recipes.hpp"
 
 namespace voxtrain::testing {
 namespace {

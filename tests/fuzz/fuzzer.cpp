@@ -6,14 +6,12 @@
 #include "targets.hpp"
 #include "voxtrain/base/error.hpp"
 #include "voxtrain/base/host.hpp"
-#include "voxtrain/base/log.hpp"
 
 namespace voxtrain::testing {
 namespace {
 
 struct Fuzzing {
   Fuzzing() {
-    configure_log(false, ProgressStyle::none);
     for (const char* part : {"files", "corpus"}) make_folder(folder / part);
     target = fuzz_target(environment("FUZZ_TARGET").value_or(""), folder / "files", cluster);
     for (int i = 0; const std::string& seed : target.seeds)

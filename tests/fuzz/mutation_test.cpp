@@ -1,10 +1,10 @@
 // Seeded changes to a file of each format. `make sanitize` runs these under ASan.
+#include "../../src/cli/arguments.hpp"
 #include "dicom/series.hpp"
 #include "support/support.hpp"
 #include "targets.hpp"
 #include "voxtrain/base/random.hpp"
 #include "voxtrain/cases/masks.hpp"
-#include "voxtrain/cli/arguments.hpp"
 
 #include <dlfcn.h>
 #include <gtest/gtest-spi.h>

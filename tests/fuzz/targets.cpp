@@ -2,12 +2,12 @@
 
 #include <map>
 
+#include "../../src/pack/case_loader.hpp"
+#include "../../src/pack/read_dataset.hpp"
 #include "../dicom/series.hpp"
 #include "voxtrain/cases/read_scan.hpp"
 #include "voxtrain/dataset/manifest.hpp"
 #include "voxtrain/image/nifti.hpp"
-#include "voxtrain/pack/case_loader.hpp"
-#include "voxtrain/pack/read_dataset.hpp"
 #include "voxtrain/wire/records.hpp"
 
 namespace voxtrain::testing {

@@ -6,6 +6,7 @@
 #include "voxtrain/device/cpu/cpu_device.hpp"
 #include "voxtrain/net/splitting.hpp"
 #include "voxtrain/run/recipe.hpp"
+#include "voxtrain/train/default_recipes.hpp"
 
 namespace voxtrain::testing {
 namespace {

@@ -1,4 +1,4 @@
-#include "voxtrain/pack/assign_folds.hpp"
+#include "../../src/pack/assign_folds.hpp"
 
 #include <bit>
 

@@ -1,7 +1,7 @@
 
 
+#include "../../src/pack/survey.hpp"
 #include "support/support.hpp"
-#include "voxtrain/pack/survey.hpp"
 
 namespace voxtrain::testing {
 namespace {

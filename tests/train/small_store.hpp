@@ -2,6 +2,7 @@
 
 #include "support/support.hpp"
 #include "voxtrain/run/settings.hpp"
+#include "voxtrain/train/resolve_settings.hpp"
 
 namespace voxtrain::testing {
 

@@ -1,5 +1,5 @@
 
-#include "voxtrain/train/timing.hpp"
+#include "../../src/train/timing.hpp"
 #include "support/support.hpp"
 
 namespace voxtrain::testing {

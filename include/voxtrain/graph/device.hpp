@@ -48,8 +48,8 @@ struct DeviceTraits {
   /// The most samples that it pays to take through the network together.
   int largest_micro_batch = 1;
   std::size_t bucket_bytes = 0;
-  /// Roughly how many of a step's operations it does in a second, to plan by. It is not timed, so that
-  /// plans repeat.
+  /// Roughly how many of a step's operations it does in a second, to plan by. It is not timed, so
+  /// that plans repeat.
   double nominal_flops = 0;
 };
 

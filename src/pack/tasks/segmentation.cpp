@@ -1,9 +1,9 @@
+#include "../pack_task.hpp"
+#include "../read_dataset.hpp"
 #include "voxtrain/cases/fit_mask.hpp"
 #include "voxtrain/cases/grids.hpp"
 #include "voxtrain/cases/prepare_case.hpp"
 #include "voxtrain/cases/visit_cases.hpp"
-#include "voxtrain/pack/pack_task.hpp"
-#include "voxtrain/pack/read_dataset.hpp"
 
 namespace voxtrain {
 namespace {

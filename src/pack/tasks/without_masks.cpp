@@ -1,6 +1,6 @@
+#include "../pack_task.hpp"
 #include "voxtrain/dataset/answers.hpp"
 #include "voxtrain/dataset/classes.hpp"
-#include "voxtrain/pack/pack_task.hpp"
 
 namespace voxtrain {
 namespace {

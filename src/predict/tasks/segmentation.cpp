@@ -1,11 +1,11 @@
 #include <iomanip>
 
+#include "../predictions.hpp"
 #include "../stamps.hpp"
 #include "voxtrain/base/vectors.hpp"
 #include "voxtrain/compression/file_stream.hpp"
 #include "voxtrain/image/nifti.hpp"
 #include "voxtrain/infer/specks.hpp"
-#include "voxtrain/predict/predictions.hpp"
 
 namespace voxtrain {
 namespace {

@@ -1,5 +1,5 @@
+#include "../predictions.hpp"
 #include "../stamps.hpp"
-#include "voxtrain/predict/predictions.hpp"
 #include "voxtrain/scores/answer_scores.hpp"
 
 namespace voxtrain {

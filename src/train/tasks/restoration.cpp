@@ -1,6 +1,6 @@
+#include "../train_task.hpp"
 #include "segmentation.hpp"
 #include "voxtrain/scores/answer_scores.hpp"
-#include "voxtrain/train/train_task.hpp"
 
 namespace voxtrain {
 namespace {

@@ -1,6 +1,6 @@
 #include "segmentation.hpp"
+#include "../train_task.hpp"
 #include "voxtrain/store/structures.hpp"
-#include "voxtrain/train/train_task.hpp"
 
 namespace voxtrain {
 namespace {

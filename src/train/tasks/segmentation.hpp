@@ -1,6 +1,7 @@
 #pragma once
 
-#include "voxtrain/train/validation.hpp"
+#include "../validation.hpp"
+#include "voxtrain/train/default_recipes.hpp"
 
 namespace voxtrain {
 

@@ -1,8 +1,8 @@
 #include <algorithm>
 
+#include "../train_task.hpp"
 #include "voxtrain/feed/sampler.hpp"
 #include "voxtrain/scores/answer_scores.hpp"
-#include "voxtrain/train/train_task.hpp"
 
 namespace voxtrain {
 namespace {

@@ -11,8 +11,8 @@
 #include <array>
 #include "voxtrain/base/handle.hpp"
 #include "voxtrain/base/stopwatch.hpp"
-#include "voxtrain/cluster/watchdog.hpp"
 #include "voxtrain/graph/mesh.hpp"
+#include "watchdog.hpp"
 
 namespace voxtrain {
 

@@ -1,7 +1,7 @@
 #pragma once
 
+#include "validation.hpp"
 #include "voxtrain/train/default_recipes.hpp"
-#include "voxtrain/train/validation.hpp"
 
 namespace voxtrain {
 

@@ -1,8 +1,8 @@
 #pragma once
 
-#include "voxtrain/predict/case_table.hpp"
+#include "case_table.hpp"
+#include "intake.hpp"
 #include "voxtrain/predict/folders.hpp"
-#include "voxtrain/predict/intake.hpp"
 
 namespace voxtrain {
 

@@ -1,8 +1,8 @@
 #pragma once
 
+#include "case_loader.hpp"
+#include "survey.hpp"
 #include "voxtrain/base/random.hpp"
-#include "voxtrain/pack/case_loader.hpp"
-#include "voxtrain/pack/survey.hpp"
 
 namespace voxtrain {
 
