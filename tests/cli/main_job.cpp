@@ -1,6 +1,7 @@
 #include "support/process.hpp"
 #include "voxtrain/image/nifti.hpp"
 #include "voxtrain/plan/json.hpp"
+#include "voxtrain/store/index.hpp"
 
 namespace voxtrain::testing {
 namespace {
