@@ -95,9 +95,11 @@ target_link_libraries(hwloc INTERFACE "${HWLOC_LIBRARY}")
 target_compile_definitions(MPI::MPI_C INTERFACE OMPI_SKIP_MPICXX MPICH_SKIP_MPICXX)
 
 # GNU libiconv has every character set built in. Without it, the C library loads them from the system.
+find_path(ICONV_INCLUDE_DIR iconv.h)
 find_library(ICONV_LIBRARY iconv)
 add_library(character_sets INTERFACE IMPORTED)
 if(ICONV_LIBRARY)
+  target_include_directories(character_sets INTERFACE "${ICONV_INCLUDE_DIR}")
   target_link_libraries(character_sets INTERFACE "${ICONV_LIBRARY}")
 endif()
 

@@ -21,6 +21,7 @@ bool bar_is_showing = false;
 std::string erased_bar() { return std::exchange(bar_is_showing, false) ? "\r\033[K" : ""; }
 
 void draw_bar(const std::optional<ProgressReport>& report) {
+  bar_is_showing = bar_is_showing || report;  // so that it starts on a clean line
   std::string text = erased_bar();
   if (report) {
     constexpr std::size_t width = 10;

@@ -10,7 +10,8 @@
 namespace voxtrain {
 namespace {
 
-std::stop_source signals;
+/// Never destroyed, since a signal may come while the process ends.
+std::stop_source& signals = *new std::stop_source;
 const std::time_t started_at = std::time(nullptr);
 
 /// The token is only ever polled, so this runs no callback, and merely sets a flag.

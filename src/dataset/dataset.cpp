@@ -65,7 +65,8 @@ void adopt_channels(const Path& source, const DataPlan& plan, Dataset& dataset) 
   dataset.channels = names;
 }
 
-void list_manifest(const DatasetOptions& options, const Reading& reading, Dataset& dataset) {
+void list_manifest(const DatasetOptions& options, const Reading& reading, Dataset& dataset,
+                   const KeepAlive& keep_alive) {
   dataset.cases.clear();
   dataset.records.reset();
   std::vector<std::string> sheets;
@@ -75,7 +76,7 @@ void list_manifest(const DatasetOptions& options, const Reading& reading, Datase
                       ", is read, and not ", some_of({sheets.begin() + 1, sheets.end()}))});
   parse_manifest(text, options.path,
                  options.is_unlabelled ? ManifestUse::pretraining : ManifestUse::packing, dataset,
-                 reading);
+                 reading, keep_alive);
 }
 
 std::vector<Path> files_matching(const Path& pattern) {
@@ -123,7 +124,7 @@ Dataset list_dataset(const DatasetOptions& options, const Reading& reading,
   if (options.plan != nullptr) adopt_channels(path, *options.plan, dataset);
 
   if (is_manifest(path)) {
-    list_manifest(options, reading, dataset);
+    list_manifest(options, reading, dataset, keep_alive);
   } else if (dataset.records) {
     dataset.cases.clear();
     dataset.records->files = std::filesystem::absolute(path_from(dataset.records->files, folder));

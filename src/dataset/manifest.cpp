@@ -118,7 +118,7 @@ void set_test_cases_aside(Dataset& dataset, const Path& file) {
 
 /// Files are named for their cases, unless that makes two alike, as with p1/ct.nii and p2/ct.nii;
 /// then the folders on the way count too.
-void name_cases(std::vector<CaseFiles>& cases, const Path& folder) {
+void name_cases(std::vector<CaseFiles>& cases, const Path& folder, const KeepAlive& keep_alive) {
   const auto name_of = [&](const CaseFiles& files, bool with_folders) {
     const Path& image = files.images.front();
     std::string name = case_stem(image).value_or(image.filename().string());
@@ -141,6 +141,7 @@ void name_cases(std::vector<CaseFiles>& cases, const Path& folder) {
   });
   for (CaseFiles& files : cases) {
     if (!files.name.empty()) continue;
+    keep_alive();
     std::error_code unreadable;
     const bool is_a_folder = !clash && !case_stem(files.images.front()) &&
                              std::filesystem::is_directory(files.images.front(), unreadable);
@@ -239,7 +240,7 @@ std::string read_table_text(const Path& file, std::vector<std::string>* sheets) 
 }
 
 void parse_manifest(const std::string& text, const Path& file, ManifestUse use, Dataset& dataset,
-                    const Reading& reading) {
+                    const Reading& reading, const KeepAlive& keep_alive) {
   const auto is_essential = [&](const std::string& name) {
     return name == "image" || channel_of(name) || (use == ManifestUse::scoring && name == "case");
   };
@@ -270,6 +271,7 @@ void parse_manifest(const std::string& text, const Path& file, ManifestUse use, 
   }
   ArrayReader arrays;
   for (std::size_t i = 0; i < table.rows.size(); ++i) {
+    keep_alive();
     try {
       for (const int column : used)
         require(column < 0 || table.rows[i][column] != unworked_formula,
@@ -286,7 +288,7 @@ void parse_manifest(const std::string& text, const Path& file, ManifestUse use, 
                                         table.lines[i], ": ", error.what()));
     }
   }
-  name_cases(dataset.cases, file.parent_path());
+  name_cases(dataset.cases, file.parent_path(), keep_alive);
   std::ranges::stable_sort(dataset.cases, {}, &CaseFiles::name);
   drop_duplicates(dataset, file);
   set_test_cases_aside(dataset, file);

@@ -51,7 +51,11 @@ class Record {
                     found.floats().value_size() ==
                 1,
             file_, ": the feature ", name, " must hold a single value; correct dataset.json");
-    if (found.has_strings()) return found.strings().value(0);
+    if (found.has_strings()) {
+      std::string text = found.strings().value(0);
+      std::ranges::replace(text, '\0', '?');  // which a name in a store cannot hold
+      return text;
+    }
     return found.has_integers() ? concat(found.integers().value(0))
                                 : concat(found.floats().value(0));
   }

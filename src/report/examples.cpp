@@ -90,14 +90,14 @@ PageData examples_of(const Evaluation& evaluation) {
     // With few cases, one may have several places.
     if (place < 2 && (case_at(place) == case_at(2) || (place == 1 && case_at(1) == case_at(0))))
       continue;
-    std::vector<PageData> rows(are_2d ? 1 : channels);
+    std::vector<PageData> rows(1);
     for (const Snapshot& snapshot : snapshots.subspan(place * channels, channels)) {
       const bool is_named =
           channels > 1 && std::cmp_less(snapshot.channel, evaluation.channel_names.size());
+      if (snapshot.channel > 0 && !are_2d && !rows.back().is_null()) rows.emplace_back();
       for (int plane = 0; plane < (are_2d ? 1 : 3); ++plane)
-        rows.at(are_2d ? 0 : snapshot.channel)
-            .push_back(plane_data(snapshot, plane,
-                                  is_named ? evaluation.channel_names[snapshot.channel] : ""));
+        rows.back().push_back(plane_data(
+            snapshot, plane, is_named ? evaluation.channel_names[snapshot.channel] : ""));
     }
     constexpr std::array titles{"Best", "Median", "Worst"};
     cases.push_back({{"title", case_at(0) == case_at(2) ? "The only case" : titles[place]},

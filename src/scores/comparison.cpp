@@ -99,7 +99,7 @@ PairedScores pair_scores(const Scores& first, const Scores& second) {
   }
   require(!pairs.empty(), "they have no held-out case in common; compare runs on the same folds");
 
-  const std::array rankers{ranker_for(first), ranker_for(second)};
+  const std::array rankers{ranker_for(first, first), ranker_for(second, first)};
   std::array times{std::vector<int>(first.cases.size()), std::vector<int>(second.cases.size())};
   const std::vector<Estimate> estimates = shared.estimate(pairs.size(), [&](Times drawn) {
     for (std::size_t i = 0; i < pairs.size(); ++i)

@@ -137,9 +137,11 @@ void read_mask_table(const h5::File& file, const std::string& group, Scores& sco
   // The first files of this format had only Dice.
   const bool has_all = file.has(group + "/label_values");
   const auto keys = has_all ? file.read_texts(group + "/label_values") : std::vector<std::string>();
+  if (values.size() != scores.labels.size() || (has_all && keys.size() != values.size()))
+    file.fail_as_damaged(group + "/label has the wrong size");
   for (std::size_t i = 0; i < scores.labels.size(); ++i) {
-    scores.labels[i].key = has_all ? keys.at(i) : concat(values.at(i));
-    scores.labels[i].value = values.at(i);
+    scores.labels[i].key = has_all ? keys[i] : concat(values[i]);
+    scores.labels[i].value = values[i];
   }
   if (has_all) scores.tolerance = file.read<double>(group + "/surface_tolerance").at(0);
   scores.in_pixels =
@@ -199,6 +201,10 @@ std::optional<Scores> read_scores(const h5::File& file, const std::string& group
     scores.caveats = read_caveats(file, group);
     (scores.are_of_masks() ? read_mask_table : read_answer_table)(file, group, scores);
     return scores;
+  }
+  for (const TaskTraits& known : task_traits) {
+    if (file.has(concat(group, '/', part_of<ScoreForm>(known.task).names_dataset)))
+      file.fail_as_damaged(group + " names its labels, but lacks their scores");
   }
   return std::nullopt;
 }

@@ -61,12 +61,13 @@ double headline(const Scores& scores) {
 }
 
 double ranking(const Scores& scores) {
-  return ranker_for(scores)(scores.caveats.once_each(scores.cases.size())).back();
+  return ranker_for(scores, scores)(scores.caveats.once_each(scores.cases.size())).back();
 }
 
-std::function<std::vector<double>(Times)> ranker_for(const Scores& scores) {
+std::function<std::vector<double>(Times)> ranker_for(const Scores& scores,
+                                                     const Scores& yardstick) {
   return [scorer = scorer_of_all(scores, scores.form().metrics.front()),
-          weights = weights_of(scores)](Times times) {
+          weights = weights_of(yardstick)](Times times) {
     std::vector<double> values = scorer(times);
     Mean weighted;
     for (std::size_t label = 0; label < weights.size(); ++label)

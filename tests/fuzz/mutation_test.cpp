@@ -19,7 +19,7 @@ std::atomic<std::size_t> largest_allocation = SIZE_MAX;
 }  // namespace
 
 // GDCM fills as many bytes as a damaged length says, up to 4 GiB, before it finds the file too
-// short. Under a limit it refuses the file at once, and any other reader that asks as much fails.
+// short. Under a limit it refuses the file at once, which keeps these tests quick.
 void* operator new(std::size_t bytes) {
   static const auto usual = reinterpret_cast<void* (*)(std::size_t)>(::dlsym(RTLD_NEXT, "_Znwm"));
   if (bytes > largest_allocation) throw std::bad_alloc();

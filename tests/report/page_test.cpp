@@ -2,6 +2,7 @@
 
 #include "train/small_store.hpp"
 #include "voxtrain/scores/answer_scores.hpp"
+#include "voxtrain/scores/mask_scores.hpp"
 
 namespace voxtrain::testing {
 namespace {
@@ -22,6 +23,19 @@ TEST(Report, KeepsNamesThatHoldMarkupAsText) {
     EXPECT_NE(page.find(text), std::string::npos) << text;
   for (const char* markup : {"<run", "<case", "<label"})
     EXPECT_EQ(page.find(markup), std::string::npos) << markup;
+}
+
+TEST(Report, ShowsFoldsThatDrewDifferentChannels) {
+  Evaluation evaluation{mask_scores({"a", "b", "c"}, {{"organ", {1}}}, {}, 1)};
+  for (const auto& [row, channel] : {std::pair{0, 0}, {1, 0}, {1, 1}, {2, 0}})
+    evaluation.snapshots.push_back({.case_index = row,
+                                    .channel = channel,
+                                    .extent = {2, 2, 2},
+                                    .sizes = {{{2, 2}, {2, 2}, {2, 2}}}});
+  Results results{.evaluation = evaluation};
+  results.settings.network = small_store().plan.network;
+  results.settings.length.steps = 1;
+  EXPECT_TRUE(mentions(report_page("run", results), {"Best", "Median", "Worst"}));
 }
 
 }  // namespace

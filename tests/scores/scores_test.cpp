@@ -82,6 +82,21 @@ TEST(Scores, ArePairedByTheGroupsThatEitherKnows) {
   EXPECT_EQ(pair_scores(grouped, single).groups, 2);
 }
 
+TEST(Scores, OfSeveralValuesDoNotDifferForTheCasesThatOnlyOneSideHas) {
+  Scores all = answer_scores(tasks::Regression(), {"a", "b", "c"}, {"age", "weight"},
+                             std::array{11.F, 65.F, 22.F, 79.F, 90.F, 71.F});
+  all.cells[Scores::truth] = {10, 60, 20, 70, 95, 71};
+  EXPECT_EQ(pair_scores(all, subset(all, {0, 1})).overall.difference.value, 0);
+}
+
+TEST(Scores, ThatAFileNamesButLacksAreDamage) {
+  h5::File file = h5::File::in_memory({"voxtrain scores", 1});
+  EXPECT_FALSE(read_scores(file, "validation"));
+  file.write(concat("validation/", errors_of_one_to_four().form().names_dataset),
+             std::vector<std::string>{"age"});
+  EXPECT_TRUE(fails_with([&] { read_scores(file, "validation"); }, {"lacks their scores"}));
+}
+
 TEST(Scores, KeepNamesAsTextInCsv) {
   const Scores scores = answer_scores(tasks::Classification(), {"007", "=cmd|x"}, {"-1", "a,\"b\""},
                                       std::array{0.25F, 0.75F, 1.F, 0.F});

@@ -74,6 +74,8 @@ def test_it_has_its_libraries_no_ballast_and_nothing_of_the_checkout(prefix):
     built_with = names_under(ROOT, libraries_of(ROOT / "build/bin/voxtrain"))
     assert {"libmpi", "libhdf5"} <= built_with <= names_under(prefix, loaded)
     assert all(str(path).startswith((str(prefix), "/lib", "/usr/lib")) for path in loaded)
+    # The C library's would need the node's own character sets.
+    assert "libiconv_open" in run("nm", "--dynamic", private / "bin/voxtrain")
     ballast = r"\.(a|o|h|hpp)$|^lib(cudnn|cublas|nccl|python)"
     assert not [path for path in private.rglob("*") if re.search(ballast, path.name)]
     assert ".symtab" not in run("readelf", "--sections", private / "bin/voxtrain")

@@ -15,8 +15,9 @@ std::string read_table_text(const Path& file, std::vector<std::string>* sheets =
 enum class ManifestUse : std::uint8_t { packing, predicting, scoring, pretraining };
 
 /// Adds a manifest's cases to `dataset`, and its bad rows to the problems. `text` is UTF-8.
-void parse_manifest(const std::string& text, const Path& file, ManifestUse use, Dataset& dataset,
-                    const Reading& reading = {});
+void parse_manifest(
+    const std::string& text, const Path& file, ManifestUse use, Dataset& dataset,
+    const Reading& reading = {}, const KeepAlive& keep_alive = [] {});
 /// Refuses one with a bad row.
 Dataset read_manifest(const Path& file, ManifestUse use, const Reading& reading);
 

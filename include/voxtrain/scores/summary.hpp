@@ -25,8 +25,9 @@ Summary summary_of(const Scores& scores);
 double headline(const Scores& scores);
 /// The same, but that of several values each counts alike, whatever its units.
 double ranking(const Scores& scores);
-/// On any resample: each label's headline metric, and last the ranking.
-std::function<std::vector<double>(Times)> ranker_for(const Scores& scores);
+/// On any resample: each label's headline metric, and last the ranking, in which several values
+/// count by their spreads in `yardstick`.
+std::function<std::vector<double>(Times)> ranker_for(const Scores& scores, const Scores& yardstick);
 
 std::int64_t count_of(const Tally& tally, const Scores& scores, std::size_t label);
 /// Cases by true and predicted class.
