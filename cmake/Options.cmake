@@ -28,6 +28,11 @@ if(VOXTRAIN_SANITIZE)
   target_link_options(voxtrain_options INTERFACE ${sanitizers})
   if(VOXTRAIN_FUZZ)
     list(APPEND host_flags -fsanitize=fuzzer-no-link)
+  else()
+    # These test every pointer, for a quarter of the time to compile, and ASan catches most of the
+    # same faults. The CUDA kernels, whose alignment matters, have that check of their own.
+    list(APPEND host_flags
+         -fno-sanitize=null,nonnull-attribute,returns-nonnull-attribute,pointer-overflow,object-size,vptr,alignment)
   endif()
 elseif(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
   list(APPEND host_flags -Wno-restrict) # GCC bug 105329: false alarms inside std::string

@@ -21,7 +21,7 @@ h5::Id h5::type_of<CaseMarks>() {
 namespace {
 
 constexpr h5::Format index_format{"voxtrain store index", 3};
-constexpr const char* remedy = "copy the store again, or pack it anew";
+constexpr const char* index_remedy = "copy the store again, or pack it anew";
 
 bool is_sound(const CaseRow& row, const StoreIndex& index) {
   const auto& [original_extent, box, extent, spacing] = row.geometry;
@@ -123,8 +123,8 @@ void check_finished(const Path& store) {
 
 StoreIndex read_from_disk(Cluster& cluster, const Path& store) {
   const auto read = [&](h5::File::Access access) {
-    return StoreIndex::read_from(h5::File::open(store / index_name, index_format, remedy, access),
-                                 store);
+    return StoreIndex::read_from(
+        h5::File::open(store / index_name, index_format, index_remedy, access), store);
   };
   // A failure inside a collective read could leave ranks waiting, so one rank tries it first.
   cluster.on_root([&] {
@@ -147,7 +147,7 @@ StoreIndex read_from_bucket(Cluster& cluster, const Path& store, Storage& storag
   });
   return cluster.together([&] {
     return StoreIndex::read_from(
-        h5::File::from_bytes(image, store / index_name, index_format, remedy), store);
+        h5::File::from_bytes(image, store / index_name, index_format, index_remedy), store);
   });
 }
 
@@ -162,7 +162,7 @@ bool StoreIndex::go_back_to(const std::string& earlier_identity) {
     const std::optional<Bytes> image = storage->fetch(name);
     if (!image) fail((folder / name).string(), ": is missing; copy the store again");
     StoreIndex then =
-        read_from(h5::File::from_bytes(*image, folder / name, index_format, remedy), folder);
+        read_from(h5::File::from_bytes(*image, folder / name, index_format, index_remedy), folder);
     then.storage = storage;
     *this = std::move(then);
     return identity == earlier_identity || go_back_to(earlier_identity);

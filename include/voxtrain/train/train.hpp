@@ -62,7 +62,7 @@ struct RunOutcome {
 RunOutcome train_run(Cluster& cluster, Device& device, const Invocation& options, StoreIndex store);
 
 /// Its scores and files, or where it has paused.
-std::string describe(const RunOutcome& outcome);
+std::string describe(const RunOutcome& run);
 
 struct FoldsOutcome {
   bool is_paused = false;

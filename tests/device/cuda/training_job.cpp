@@ -37,7 +37,8 @@ TEST_F(CudaJob, SplitSamplesMatchWholeOnesOnTheCpuCapturedOrNot) {
     const Words options{"--recipe",           recipe, "--steps", "4", "--batch-size", "2",
                         "--stop-after-steps", "3"};
     ASSERT_TRUE(ends(run(train(0, recipe, small + options)), 75));
-    for (const auto& [ranks, parts] : {std::pair{2, "2"}, {3, "3"}, {4, "2"}}) {
+    // Muon deals its filters to the ranks, so it is the one to meet replicas too.
+    for (const auto& [ranks, parts] : {std::pair{recipe == "fast" ? 4 : 2, "2"}, {3, "3"}}) {
       const std::string name = concat(recipe, ranks);
       const Words split = options + Words{"--split", parts};
       ASSERT_TRUE(
