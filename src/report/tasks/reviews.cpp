@@ -75,7 +75,7 @@ Review Review::of(tasks::Regression /*task*/, const Scores& scores) {
   for (std::size_t label = 0; label < columns; ++label)
     review.titles.push_back({scores.labels[label].name, "predicted / reference"});
   const std::vector<double> usual =
-      ranker_for(scores)(scores.caveats.once_each(scores.cases.size()));
+      ranker_for(scores, scores)(scores.caveats.once_each(scores.cases.size()));
   for (std::size_t row = 0; row < scores.cases.size(); ++row) {
     Line line{no_score, {""}};
     for (std::size_t label = 0; label < scores.labels.size(); ++label) {
