@@ -80,24 +80,28 @@ PageData plane_data(const Snapshot& snapshot, int plane, const std::string& chan
 }  // namespace
 
 PageData examples_of(const Evaluation& evaluation) {
-  const std::span<const Snapshot> snapshots = evaluation.snapshots;
-  if (snapshots.size() < 3) return nullptr;
-  const bool are_2d = snapshots.front().extent[0] == 1;
-  const std::size_t channels = snapshots.size() / 3;
-  const auto case_at = [&](std::size_t place) { return snapshots[place * channels].case_index; };
+  // Of the best case, the median and the worst. Folds need not have drawn as many channels.
+  std::vector<std::vector<const Snapshot*>> places;
+  for (const Snapshot& snapshot : evaluation.snapshots) {
+    if (places.empty() || snapshot.channel == 0) places.emplace_back();
+    places.back().push_back(&snapshot);
+  }
+  if (places.size() < 3) return nullptr;
+  const bool are_2d = places[0][0]->extent[0] == 1;
+  const auto case_at = [&](std::size_t place) { return places[place][0]->case_index; };
   PageData cases;
   for (const std::size_t place : {2, 1, 0}) {
     // With few cases, one may have several places.
     if (place < 2 && (case_at(place) == case_at(2) || (place == 1 && case_at(1) == case_at(0))))
       continue;
     std::vector<PageData> rows(1);
-    for (const Snapshot& snapshot : snapshots.subspan(place * channels, channels)) {
-      const bool is_named =
-          channels > 1 && std::cmp_less(snapshot.channel, evaluation.channel_names.size());
-      if (snapshot.channel > 0 && !are_2d && !rows.back().is_null()) rows.emplace_back();
+    for (const Snapshot* snapshot : places[place]) {
+      const bool is_named = places[place].size() > 1 &&
+                            std::cmp_less(snapshot->channel, evaluation.channel_names.size());
+      if (snapshot->channel > 0 && !are_2d) rows.emplace_back();
       for (int plane = 0; plane < (are_2d ? 1 : 3); ++plane)
         rows.back().push_back(plane_data(
-            snapshot, plane, is_named ? evaluation.channel_names[snapshot.channel] : ""));
+            *snapshot, plane, is_named ? evaluation.channel_names[snapshot->channel] : ""));
     }
     constexpr std::array titles{"Best", "Median", "Worst"};
     cases.push_back({{"title", case_at(0) == case_at(2) ? "The only case" : titles[place]},

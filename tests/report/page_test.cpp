@@ -35,7 +35,7 @@ TEST(Report, ShowsFoldsThatDrewDifferentChannels) {
   Results results{.evaluation = evaluation};
   results.settings.network = small_store().plan.network;
   results.settings.length.steps = 1;
-  EXPECT_TRUE(mentions(report_page("run", results), {"Best", "Median", "Worst"}));
+  EXPECT_TRUE(mentions(report_page("run", results), {"Best: a", "Median: b", "Worst: c"}));
 }
 
 }  // namespace
