@@ -130,10 +130,48 @@ Phantom body_with_organs(const Extent& size, int count, Random& random) {
   return phantom;
 }
 
+/// A ball, and a darker lobe that lies towards `facing`.
+std::array<Ellipsoid, 2> lopsided(const Ellipsoid& ball, const Place& facing) {
+  Ellipsoid lobe = ball;
+  for (int axis = 0; axis < 3; ++axis) {
+    lobe.centre[axis] += facing[axis] * ball.radii[axis];
+    lobe.radii[axis] *= 0.75F;
+  }
+  return {ball, lobe};
+}
+
+Phantom organ_among_look_alikes(const Extent& size, int count, Random& random) {
+  constexpr Place middle{0.5F, 0.5F, 0.5F};
+  const Ellipsoid organ = draw_ellipsoid(random, middle, 0.08F, 0.085F, 0.115F);
+  std::vector shapes{lopsided(organ, {0.3F, 0.7F, 0.7F})};
+  while (std::ssize(shapes) <= count) {
+    Ellipsoid ball = organ;
+    while (ball.touches({organ.centre, {0.25F, 0.25F, 0.25F}}))
+      ball = draw_ellipsoid(random, middle, 0.38F, 0.055F, 0.09F);
+    const std::int64_t flips = 1 + random.below(3);
+    shapes.push_back(lopsided(ball, {0.3F, flips == 1 ? 0.7F : -0.7F, flips == 2 ? 0.7F : -0.7F}));
+  }
+  Phantom phantom{Volume<std::uint8_t>(size), Volume<float>(size)};
+  for_each_position(size, [&](const Extent& voxel) {
+    const Place at = place_of(voxel, size);
+    const auto shape = std::ranges::find_if(
+        shapes, [&](const auto& parts) { return parts[0].holds(at) || parts[1].holds(at); });
+    phantom.mask.at(voxel) = shape == shapes.begin() ? 1 : 0;
+    phantom.clean.at(voxel) = 2;
+    if (shape != shapes.end()) phantom.clean.at(voxel) = shape->front().holds(at) ? 3.4F : 2.7F;
+  });
+  return phantom;
+}
+
+Phantom draw_phantom(const PhantomOptions& options, Random& random) {
+  if (options.organs > 0) return body_with_organs(options.size, options.organs, random);
+  if (options.look_alikes == 0) return organ_with_lesion(options.size, random);
+  return organ_among_look_alikes(options.size, options.look_alikes, random);
+}
+
 void write_phantom(const PhantomOptions& options, int index) {
   Random random = Random(options.seed).fork(index);
-  auto [mask, clean] = options.organs > 0 ? body_with_organs(options.size, options.organs, random)
-                                          : organ_with_lesion(options.size, random);
+  auto [mask, clean] = draw_phantom(options, random);
   const NiftiSpace space =
       NiftiSpace::of({.extent = options.size, .steps = {{{0, 0, 1}, {0, 1, 0}, {1, 0, 0}}}});
   const std::string name = "phantom_" + zero_padded(index, 6);
@@ -153,7 +191,8 @@ std::string description_of(const PhantomOptions& options) {
   std::vector<std::string> channels(options.channels);
   for (int channel = 0; channel < options.channels; ++channel)
     channels[channel] = concat('"', channel, R"(": "MRI")");
-  std::string labels = options.organs > 0 ? "" : R"(, "organ": 1, "lesion": 2)";
+  std::string labels = options.organs > 0 ? "" : R"(, "organ": 1)";
+  if (options.organs == 0 && options.look_alikes == 0) labels += R"(, "lesion": 2)";
   for (int organ = 1; organ <= options.organs; ++organ)
     labels += concat(R"(, "organ )", organ, R"(": )", organ);
   return concat("{\n  \"channel_names\": {", join(channels, ", "), "},\n",

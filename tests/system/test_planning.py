@@ -9,6 +9,7 @@ import numpy as np
 import onnxruntime
 import pytest
 from conftest import ROOT, TINY, harness, losses_of, refused, run
+from scipy import ndimage
 
 FP32 = ["--device", "cpu", "--precision", "fp32", "--threads", 1]
 SHORT = ["--steps", 24, *FP32]
@@ -116,6 +117,20 @@ def test_each_loss_is_its_own_and_the_same_on_both_devices(store, tmp_path, loss
     np.testing.assert_allclose(
         train(harness(), "cuda", "--loss", loss, "--device", "cuda"), ours, atol=1e-3
     )
+
+
+def test_a_lopsided_phantom_has_look_alikes_and_no_label_that_forbids_mirroring(tmp_path):
+    scans = tmp_path / "scans"
+    run("voxtrain", "synth", scans, "--look-alikes", 8, "--cases", 5, "--size", 48)
+    for file in (scans / "labelsTr").iterdir():
+        organ = nibabel.load(file).get_fdata() == 1
+        scan = nibabel.load(scans / "imagesTr" / file.name.replace(".", "_0000.", 1)).get_fdata()
+        bright = ndimage.gaussian_filter(scan, 1) > 1.5 * np.median(scan)
+        assert ndimage.label(organ)[1] == 1
+        assert ndimage.label(bright & ~organ)[1] >= 4
+        ball, lobe = (np.argwhere(organ & part).mean(axis=0) for part in (bright, ~bright))
+        assert min((lobe - ball)[:2]) > 0
+    assert "may mirror:   si,ap,lr" in run("voxtrain", "pack", scans, tmp_path / "store")
 
 
 def test_a_label_that_is_never_predicted_is_named(tmp_path):

@@ -12,6 +12,7 @@ struct PhantomOptions {
   int channels = 1;
   std::uint64_t seed = 0;
   int organs = 0;
+  int look_alikes = 0;
 };
 
 /// Collective. Writes an nnU-Net folder of noisy scans, each with an organ and a lesion inside it.
@@ -19,6 +20,9 @@ struct PhantomOptions {
 ///
 /// With `organs`, each scan is instead a body with so many, whose volumes span a factor of 500.
 /// They share four brightnesses, so only their shapes and neighbours tell them apart.
+///
+/// With `look_alikes`, it is one lopsided organ among so many that face other ways, and are not
+/// labelled. It has no twin, so nothing in the labels says that mirroring would harm.
 void write_phantoms(Cluster& cluster, const PhantomOptions& options);
 
 }  // namespace voxtrain
