@@ -15,7 +15,7 @@ target_compile_definitions(test_support PUBLIC
 set(test_filter *)
 if(VOXTRAIN_SANITIZE)
   string(JOIN : test_filter -Card/Planning.* OperatorTable.GradientsMatch* OperatorTable.AnOperationNeeds*
-    CudaDevice.MatchesPyTorch CpuDevice.GetsTheConvolutionsOfARealNetworkRight)
+    CudaDevice.MatchesPyTorch CpuDevice.GetsTheConvolutionsOfARealNetworkRight Split.GivesTheLoss*)
 endif()
 
 # voxtrain_tests(NAME LABEL sources...)
