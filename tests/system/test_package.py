@@ -65,6 +65,11 @@ def names_under(folder, libraries):
     return {path.name.partition(".so")[0] for path in libraries if folder in path.parents}
 
 
+def test_it_is_small(archive):
+    """The limit is 52 MB, and the quick packing of these tests makes it 15% larger."""
+    assert archive.stat().st_size <= 1.15 * 52e6
+
+
 def test_it_has_its_libraries_no_ballast_and_nothing_of_the_checkout(prefix):
     assert (
         run("grep", "--recursive", "--files-with-matches", "-F", f"{ROOT}/", prefix, status=1) == ""
