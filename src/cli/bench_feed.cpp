@@ -62,9 +62,11 @@ Outcome run_bench_feed(const Arguments& arguments, api::Session& session) {
   trial.network = store.plan.network;
   trial.network.patch = patch.value_or(trial.network.patch);
   trial.precision = compute.precision;
+  Recipe fitted = make_recipe(recipe, store.plan);
+  fit_to_patch(fitted, trial.network.patch, store.plan.spacing);
   SamplerSpec spec{.cases = std::vector<std::size_t>(store.rows.size()),
                    .patch = trial.network.patch,
-                   .augmentation = make_recipe(recipe, store.plan).augmentation,
+                   .augmentation = fitted.augmentation,
                    .batch = cluster.size()};
   std::iota(spec.cases.begin(), spec.cases.end(), 0);
   spec.augmentation.mirror = mirror.value_or(spec.augmentation.mirror);

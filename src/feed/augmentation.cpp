@@ -30,7 +30,8 @@ Matrix turn(int axis, double cosine, double sine, double other_sine, const Spaci
 }
 
 AxisSet thick_axes(const Augmentation& augmentation, const Spacing& spacing) {
-  return augmentation.flat != AxisSet() ? augmentation.flat : coarse_axes(spacing);
+  return augmentation.flat == AxisSet() && augmentation.tilts_by_spacing ? coarse_axes(spacing)
+                                                                         : augmentation.flat;
 }
 
 /// The largest angle about `axis`. No turn tilts through thick slices.

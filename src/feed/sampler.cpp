@@ -83,7 +83,7 @@ std::function<bool(const Box&)> near_patch(const Matrix& warp, const Spacing& ce
 }  // namespace
 
 Sampler::Sampler(const StoreIndex& index, SamplerSpec spec)
-    : index_(index),
+    : index_(&index),
       spec_(std::move(spec)),
       part_(spec_.part.value_or(Box{.extent = spec_.patch})) {
   if (spec_.augmentation.favours_rare_labels) label_frequencies_ = label_frequencies(index);
@@ -114,23 +114,23 @@ Sample Sampler::draw(const CaseSource& source, std::int64_t step, int slot,
   Sample sample{.crop = {case_at(step, slot)},
                 .key = random.fork("key").bits(),
                 .only_label = pools_[(step * spec_.batch + slot) % std::ssize(pools_)].only_label};
-  const Extent& extent = index_.rows[sample.crop.case_index].geometry.extent;
+  const Extent& extent = index_->rows[sample.crop.case_index].geometry.extent;
   Random placing = random.fork("start");
-  const auto& task = part_of<FeedTask>(index_.task());
+  const auto& task = part_of<FeedTask>(index_->task());
   const std::optional<Extent> target =
-      task.draw_target(index_, source, sample.crop.case_index, is_centred(spec_, slot, placing),
+      task.draw_target(*index_, source, sample.crop.case_index, is_centred(spec_, slot, placing),
                        label_frequencies_, placing);
   Extent start = draw_start(extent, target, spec_, placing);
   const double zoom = task.zoom(extent, spec_.patch);
-  const Warp warp =
-      draw_warp(spec_.augmentation, index_.plan.spacing, random.fork("warp")).zoomed(zoom);
+  Warp warp = draw_warp(spec_.augmentation, index_->plan.spacing, random.fork("warp")).zoomed(zoom);
+  for (int axis = 0; axis < 3 && spec_.flipped; ++axis) warp.matrix[axis][*spec_.flipped] *= -1;
   for (int axis = 0; axis < 3 && zoom > 1; ++axis)
     start[axis] = (extent[axis] - spec_.patch[axis]) / 2;
-  draw_intensity_changes(spec_.augmentation, index_.plan.spacing, random.fork("tones"),
+  draw_intensity_changes(spec_.augmentation, index_->plan.spacing, random.fork("tones"),
                          intensities);
   for (std::size_t i = 0; i < intensities.size() && spec_.augmentation.keeps_zeros; ++i)
     intensities[i].keeps_zeros =
-        index_.plan.channels[i].normalisation == Normalisation::nonzero ? 1 : 0;
+        index_->plan.channels[i].normalisation == Normalisation::nonzero ? 1 : 0;
 
   Spacing centres{};
   for (int axis = 0; axis < 3; ++axis) {
@@ -151,13 +151,13 @@ Sample Sampler::draw(const CaseSource& source, std::int64_t step, int slot,
 }
 
 Extent Sampler::largest_crop() const {
-  const Matrix bound = warp_bound(spec_.augmentation, index_.plan.spacing);
+  const Matrix bound = warp_bound(spec_.augmentation, index_->plan.spacing);
   Extent largest{};
   for (int axis = 0; axis < 3; ++axis) {
     for (const std::size_t index : spec_.cases)
-      largest[axis] = std::max(largest[axis], index_.rows[index].geometry.extent[axis]);
+      largest[axis] = std::max(largest[axis], index_->rows[index].geometry.extent[axis]);
     largest[axis] =
-        part_of<FeedTask>(index_.task())
+        part_of<FeedTask>(index_->task())
             .longest_crop(largest[axis],
                           static_cast<int>(2 * reach_of(bound[axis], part_.extent)) + 3);
   }

@@ -63,12 +63,15 @@ double thickness_to_keep(const Structure& structure, int axis) {
   return structure.thickness[axis] / (is_sparse ? 1.5 : 1);
 }
 
+/// How much finer a run should look than one whose samples cost 1 GFLOP.
+double scale_of(double sample_flops) { return std::max(std::cbrt(sample_flops / 1e9), 2.0); }
+
 /// A label loses Dice as its thickness comes to few voxels, and a longer run has more to lose. The
 /// score is a mean over the labels, so their harmonic mean is what counts; but none may vanish. At
 /// 16 GFLOP a sample, labels stay about 4 voxels thick, and the thinnest 1.75.
 Spacing most_coarsening_for(std::span<const Structure> structures, const Spacing& spacing,
                             double sample_flops) {
-  const double scale = std::max(std::cbrt(sample_flops / 1e9), 2.0);
+  const double scale = scale_of(sample_flops);
   const double usual_voxels = 1.7 * scale;
   const double least_voxels = 0.7 * scale;
   Spacing factors{};
@@ -85,6 +88,20 @@ Spacing most_coarsening_for(std::span<const Structure> structures, const Spacing
   return factors;
 }
 
+/// The coarsest at which every label stays so thick that its borders cost next to no Dice: 5.4
+/// voxels in a short run.
+Spacing harmless_coarsening_for(std::span<const Structure> structures, const Spacing& spacing,
+                                double sample_flops) {
+  Spacing factors{};
+  for (int axis = 0; axis < 3; ++axis) {
+    double side = most_coarsening * spacing[axis];
+    for (const Structure& structure : structures)
+      side = std::min(side, thickness_to_keep(structure, axis) / (2.7 * scale_of(sample_flops)));
+    factors[axis] = std::max(std::floor(2 * side / spacing[axis]) / 2, 1.0);
+  }
+  return factors;
+}
+
 class Planner {
  public:
   Planner(const NetworkPlan& planned, const DataShape& data, std::span<const Structure> structures,
@@ -93,36 +110,51 @@ class Planner {
         data_(data),
         allowed_(std::min(allowance.sample_flops, training_flops(planned))),
         may_coarsen_(allowance.may_coarsen),
+        room_(allowance.room),
         has_labels_(!structures.empty()) {
     // A patch's edge matters less as it grows, and its detail more.
     context_ =
         context_for(structures, 1.5 - 0.5 * std::sqrt(allowed_ / training_flops(planned)), data);
-    if (may_coarsen_ && !structures.empty())
+    if (may_coarsen_ && !structures.empty()) {
       most_factors_ = most_coarsening_for(structures, data.spacing, allowed_);
+      harmless_factors_ = harmless_coarsening_for(structures, data.spacing, allowed_);
+    }
     for (int axis = 0; axis < 3; ++axis) {
-      if (data.median_extent[axis] == 1) most_factors_[axis] = 1;
+      if (data.median_extent[axis] == 1) most_factors_[axis] = harmless_factors_[axis] = 1;
     }
     // The heads tell all classes apart from the first stage's channels.
     const bool needs_width = data.classes > 2 * narrow_width || allowed_ >= flops_for_width;
-    if (!needs_width && !is_allowed(network_for(context_, data.spacing))) width_ = narrow_width;
+    if (!needs_width && !is_allowed(network_for(span_of_scan(), data.spacing)))
+      width_ = narrow_width;
   }
 
   [[nodiscard]] Fitted fit() const {
-    Spacing spacing = data_.spacing;
-    const double finest = std::ranges::min(data_.spacing);
-    const Spacing coarsest = spacing_near(endless);
-    for (double side = finest; spacing != coarsest && !is_allowed(network_for(context_, spacing));
-         side *= growth)
-      spacing = spacing_near(side);
+    const Spacing spacing = finest_for(context_, most_factors_);
     if (spacing == data_.spacing && is_allowed(planned_))
       return {spacing, planned_, "the run is long enough for the store's own plan"};
+
+    // A window that sees a whole scan knows where it is, and so makes up fewer structures.
+    for (const double room : {room_, 1.0}) {
+      const Spacing sides = span_of_scan(room);
+      const Spacing coarser = finest_for(sides, harmless_factors_);
+      const NetworkPlan network = network_for(sides, coarser);
+      // Its sides are rounded, and have a limit.
+      const bool sees_it = std::ranges::all_of(std::array{0, 1, 2}, [&](int axis) {
+        return network.patch[axis] * coarser[axis] > 0.8 * sides[axis];
+      });
+      if (coarser != data_.spacing && sees_it && is_allowed(network))
+        return {coarser, network,
+                concat(affords(),
+                       "; the labels are so thick that a patch can see about a whole scan, at a "
+                       "coarser spacing than the store's")};
+    }
 
     const NetworkPlan network = largest_network(spacing);
     Spacing seen{};
     for (int axis = 0; axis < 3; ++axis) seen[axis] = network.patch[axis] * spacing[axis];
-    const bool is_held_back = spacing == coarsest && !is_allowed(network_for(context_, spacing));
+    const bool is_held_back = !is_allowed(network_for(context_, spacing));
     return {spacing, network,
-            concat("the run affords about ", fixed(allowed_ / 1e9, 0), " GFLOP a sample",
+            concat(affords(),
                    has_labels_
                        ? "; the labels and their surroundings span " + show_millimetres(context_)
                        : "",
@@ -130,6 +162,20 @@ class Planner {
   }
 
  private:
+  [[nodiscard]] std::string affords() const {
+    return concat("the run affords about ", fixed(allowed_ / 1e9, 0), " GFLOP a sample");
+  }
+
+  /// At which a patch of `sides` is allowed, or else the coarsest that the `factors` leave.
+  [[nodiscard]] Spacing finest_for(const Spacing& sides, const Spacing& factors) const {
+    const Spacing coarsest = spacing_near(endless, factors);
+    Spacing spacing = data_.spacing;
+    for (double side = std::ranges::min(spacing);
+         spacing != coarsest && !is_allowed(network_for(sides, spacing)); side *= growth)
+      spacing = spacing_near(side, factors);
+    return spacing;
+  }
+
   [[nodiscard]] std::string about(const Spacing& spacing, bool is_held_back) const {
     if (!may_coarsen_) return " at the given spacing";
     const bool has_thin_labels = std::ranges::min(most_factors_) < most_coarsening;
@@ -146,22 +192,29 @@ class Planner {
   }
 
   /// Voxels as near to cubes of `side` as may be, in halves of the store's.
-  [[nodiscard]] Spacing spacing_near(double side) const {
+  [[nodiscard]] Spacing spacing_near(double side, const Spacing& factors) const {
     Spacing spacing = data_.spacing;
     for (int axis = 0; axis < 3; ++axis)
-      spacing[axis] *=
-          std::round(2 * std::clamp(side / spacing[axis], 1.0, most_factors_[axis])) / 2;
+      spacing[axis] *= std::round(2 * std::clamp(side / spacing[axis], 1.0, factors[axis])) / 2;
     return spacing;
   }
 
-  /// For a patch of about `sides` millimetres, or the median case if that is less.
+  /// Of the median case in millimetres, `times` over.
+  [[nodiscard]] Spacing span_of_scan(double times = 1) const {
+    Spacing span = data_.spacing;
+    for (int axis = 0; axis < 3; ++axis) {
+      if (data_.median_extent[axis] > 1) span[axis] *= times * data_.median_extent[axis];
+    }
+    return span;
+  }
+
+  /// For a patch of about `sides` millimetres.
   [[nodiscard]] NetworkPlan network_for(const Spacing& sides, const Spacing& spacing) const {
     constexpr double longest_side = 512;
     Extent extent{};
     for (int axis = 0; axis < 3; ++axis) {
-      const double side = std::min(sides[axis], data_.median_extent[axis] * data_.spacing[axis]);
       extent[axis] =
-          static_cast<int>(std::lround(std::clamp(side / spacing[axis], 1.0, longest_side)));
+          static_cast<int>(std::lround(std::clamp(sides[axis] / spacing[axis], 1.0, longest_side)));
       if (is_flat(data_.median_extent) && data_.median_extent[axis] > 1)
         extent[axis] = std::max(extent[axis], 2);
     }
@@ -178,13 +231,14 @@ class Planner {
     const std::int64_t least =
         is_flat(data_.median_extent) ? least_patch_pixels : least_patch_voxels;
     NetworkPlan largest = network_for(spacing, spacing);
-    const Extent whole_scan = network_for({endless, endless, endless}, spacing).patch;
-    for (int tries = 0; largest.patch != whole_scan; ++tries) {
+    const Extent most = network_for(span_of_scan(), spacing).patch;
+    for (int tries = 0; largest.patch != most; ++tries) {
       const double side = std::ranges::min(spacing) * std::pow(growth, tries);
       Spacing sides{};
       for (int axis = 0; axis < 3; ++axis)
         sides[axis] = std::min(
-            side, std::max(context_[axis] + std::max(side - longest, 0.0), 24 * spacing[axis]));
+            {side, span_of_scan()[axis],
+             std::max(context_[axis] + std::max(side - longest, 0.0), 24 * spacing[axis])});
       const NetworkPlan network = network_for(sides, spacing);
       if (voxels(largest.patch) >= least && !is_allowed(network)) break;
       largest = network;
@@ -196,9 +250,11 @@ class Planner {
   DataShape data_;
   double allowed_;
   bool may_coarsen_;
+  double room_;
   bool has_labels_;
   Spacing context_{};
   Spacing most_factors_{1, 1, 1};
+  Spacing harmless_factors_{1, 1, 1};
   int width_ = wide_width;
 };
 

@@ -143,6 +143,15 @@ TrainingGraph::TrainingGraph(const StepSpec& spec, const DeviceTraits& device)
       spec.ranks ? add_program(with_all_reduces(backward, reduced, device.bucket_bytes, owned))
                  : accumulate;
   update = graph.add_program({state});
+  if (spec.can_probe && !spec.stands_by) {
+    const auto adds_loss = [](const Op& op) { return std::holds_alternative<AddLoss>(op); };
+    sums = std::get<AddLoss>(*std::ranges::find_if(forward, adds_loss)).sums;
+    graph.keep(sums);
+    if (!plan.has_decoder()) graph.keep(logits.front());
+    Ops ops = augment;
+    std::ranges::remove_copy_if(forward, std::back_inserter(ops), adds_loss);
+    probe = graph.add_program(with_split(graph, ops, spec.split));
+  }
   input = spec.split.own(input);
   labels = spec.split.own(labels);
 }

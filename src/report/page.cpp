@@ -95,6 +95,7 @@ PageData settings_of(const Results& results, bool is_pooled) {
   }
   if (!results.settings.reason.empty())
     rows.emplace_back("why that network", results.settings.reason);
+  for (const std::string& finding : results.findings) rows.emplace_back("checkup", finding);
   if (!results.settings.init_from.empty())
     rows.emplace_back("--init-from", results.settings.init_from);
   std::vector<std::string> versions;

@@ -137,7 +137,10 @@ Results pooled_results(std::span<const FinishedRun> runs) {
   Evaluation evaluation{pooled_scores(runs)};
   evaluation.snapshots = choose_snapshots(pooled_snapshots(runs), evaluation.scores);
   std::set<int> despeckled_labels;
+  all.findings.clear();
   for (const FinishedRun& run : runs) {
+    for (const std::string& finding : run.results.findings)
+      all.findings.push_back(concat("fold ", run.results.settings.fold, ": ", finding));
     if (!run.results.evaluation) continue;
     despeckled_labels.insert(run.results.evaluation->despeckled_labels.begin(),
                              run.results.evaluation->despeckled_labels.end());

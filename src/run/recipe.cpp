@@ -44,6 +44,7 @@ void Recipe::set_strength(const std::string& strength_name) {
   augmentation.favours_rare_labels = before.favours_rare_labels;
   augmentation.flat = before.flat;
   augmentation.keeps_priors = before.keeps_priors;
+  augmentation.tilts_by_spacing = before.tilts_by_spacing;
 }
 
 void Recipe::fit_to_batch(double times) {

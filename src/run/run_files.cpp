@@ -23,7 +23,7 @@ h5::Id h5::type_of<Overlap>() {
 
 namespace {
 
-constexpr h5::Format checkpoint_format{"voxtrain checkpoint", 6};
+constexpr h5::Format checkpoint_format{"voxtrain checkpoint", 7};
 constexpr h5::Format results_format{"voxtrain results", 1};
 constexpr const char* checkpoint_remedy = "restore it from a copy";
 constexpr const char* results_remedy =
@@ -58,7 +58,9 @@ Checkpoint checkpoint_in(const h5::File& file, const Path& path) {
                      read_if_there<Overlap>(file, "validation/cleaned"),
                      read_if_there<float>(file, "validation/probabilities")},
       .curve = read_curve(file),
-      .lineage = Lineage::read_from(file)};
+      .lineage = Lineage::read_from(file),
+      .course = file.has("course") ? parse_course(file.read_texts("course").at(0), path.string())
+                                   : Course()};
 }
 
 void write_evaluation(h5::File& file, const std::string& group, const Evaluation& evaluation) {
@@ -95,6 +97,7 @@ Results results_in(const h5::File& file, const Path& path) {
   results.is_final = results.evaluation.has_value();
   if (!results.is_final) results.evaluation = read_evaluation(file, "interim");
   results.store_doubts = read_doubts(file, "store_warnings", results.validation_cases);
+  if (file.has("checkups")) results.findings = file.read_texts("checkups");
   results.store_folds = read_if_there<int>(file, "store_folds");
   // Results without that are from releases that fitted these to the held-out cases.
   if (results.evaluation && !file.has("store_folds")) {
@@ -144,6 +147,7 @@ Bytes checkpoint_bytes(const Checkpoint& checkpoint) {
   file.write("validation/probabilities", checkpoint.validation.outputs);
   write_curve(file, checkpoint.curve);
   if (checkpoint.lineage) checkpoint.lineage->write_to(file);
+  file.write("course", std::vector{to_json_text(checkpoint.course)});
   return file.take_bytes();
 }
 
@@ -165,6 +169,9 @@ Bytes results_bytes(const Results& results) {
   write_curve(file, results.curve);
   write_doubts(file, "store_warnings", results.store_doubts);
   file.write("store_folds", results.store_folds, {.description = "Those that hold out any case"});
+  if (!results.findings.empty())
+    file.write("checkups", results.findings,
+               {.description = "What the run measured of itself, and decided"});
   if (results.evaluation) {
     if (!results.is_final) write_cases(file, "interim", results.evaluation->scores.cases);
     write_evaluation(file, results.is_final ? "validation" : "interim", *results.evaluation);

@@ -4,6 +4,15 @@
 
 namespace voxtrain {
 
+std::string show_strength(const Recipe& recipe) {
+  return recipe.freedom.strengthens ? "as measured" : recipe.strength;
+}
+
+std::string show_mirroring(const Recipe& recipe) {
+  return recipe.freedom.may_mirror != AxisSet() ? "as measured"
+                                                : show_axes(recipe.augmentation.mirror);
+}
+
 std::vector<std::pair<std::string, std::string>> named_values(const Settings& settings) {
   return {
       {"the store's contents", settings.store_identity},
@@ -14,7 +23,7 @@ std::vector<std::pair<std::string, std::string>> named_values(const Settings& se
       {"--spacing", settings.spacing ? show(*settings.spacing) : "the store's"},
       {"--recipe", settings.recipe.name},
       {"--loss", settings.recipe.loss},
-      {"--augmentation", settings.recipe.strength},
+      {"--augmentation", show_strength(settings.recipe)},
       {"--steps", settings.length.steps > 0 ? concat(settings.length.steps) : "not set"},
       {"--train-for",
        settings.length.seconds > 0 ? concat(settings.length.seconds, 's') : "not set"},
@@ -22,7 +31,7 @@ std::vector<std::pair<std::string, std::string>> named_values(const Settings& se
       {"--learning-rate", concat(settings.learning_rate)},
       {"--fold", settings.fold == all_folds ? "all" : concat(settings.fold)},
       {"--seed", concat(settings.seed)},
-      {"--mirror-axes", show_axes(settings.recipe.augmentation.mirror)}};
+      {"--mirror-axes", show_mirroring(settings.recipe)}};
 }
 
 double Length::fraction(std::int64_t steps_done, double seconds_done) const {

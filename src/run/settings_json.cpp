@@ -15,10 +15,12 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Augmentation, foreground, jitter
                                                 contrast, low_resolution, gamma, inverted_gamma,
                                                 mirror, noise_is_deviation, centres_by_slot,
                                                 keeps_zeros, off_centre, favours_rare_labels, flat,
-                                                keeps_priors)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Objective, lift, miss_weight, is_focal, hardest_share)
+                                                keeps_priors, tilts_by_spacing)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Objective, lift, miss_weight, is_focal,
+                                                hardest_share, stray_share)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Freedom, checkups, strengthens, may_mirror)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Recipe, name, optimiser, warm_up, decay_power, augmentation,
-                                   strength, loss, objective)
+                                   strength, loss, objective, freedom)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Length, steps, seconds)
 
 namespace {
@@ -27,7 +29,8 @@ namespace {
 Recipe recipe_from(const nlohmann::json& stored) {
   nlohmann::json all{{"strength", stored.at("name") == "fast" ? "light" : "nnunet"},
                      {"loss", "dice"},
-                     {"objective", Objective()}};
+                     {"objective", Objective()},
+                     {"freedom", Freedom()}};
   all.update(stored);
   return all.get<Recipe>();
 }

@@ -10,11 +10,6 @@
 namespace voxtrain {
 namespace {
 
-bool has_label(const StoreIndex& store, std::size_t row, std::size_t label) {
-  const Fingerprints& prints = store.fingerprints;
-  return prints.of(row)[prints.layout.label(label) + Measures::volume] > 0;
-}
-
 /// Evenly spread, as many as are read in about a second; and one with each label, where that is
 /// known.
 std::vector<std::size_t> cases_to_measure(const StoreIndex& store) {
@@ -90,6 +85,11 @@ Structure median_of(const std::vector<Structure>& all) {
 }
 
 }  // namespace
+
+bool has_label(const StoreIndex& store, std::size_t row, std::size_t label) {
+  const Fingerprints& prints = store.fingerprints;
+  return prints.of(row)[prints.layout.label(label) + Measures::volume] > 0;
+}
 
 std::vector<Structure> measure_structures(Cluster& cluster, const StoreIndex& store) {
   const std::vector<std::size_t> rows = cases_to_measure(store);

@@ -24,6 +24,13 @@ Recipe fast_recipe(const DataPlan& plan, double visits) {
   recipe.set_strength("light");
   recipe.loss = plain_loss(plan);
   part_of<TrainTask>(plan.network.task).complete_fast_recipe(recipe, plan, visits);
+  // Until each case has been drawn several times, none is known by heart. The last checkup leaves
+  // half of the run for what it decides, and for the cases that were set aside.
+  constexpr double least_visits = 8;
+  for (const double part : {0.125, 0.25, 0.5}) {
+    if (part * visits >= least_visits) recipe.freedom.checkups.push_back(part);
+  }
+  if (recipe.freedom.checkups.empty()) recipe.freedom = {};
   return recipe;
 }
 
@@ -68,9 +75,13 @@ double Schedule::worth_of(int other) const {
 }
 
 Schedule Schedule::at_batch(int other) const {
+  if (!follows_batch) return {other, learning_rate, steps, false};
   const double k = std::max(1.0, static_cast<double>(other) / batch);
+  const auto own_steps = static_cast<double>(steps);
+  constexpr double few_steps = 200;
+  const double needed = std::max(own_steps / k, std::min(own_steps / worth_of(other), few_steps));
   return {other, learning_rate * std::min(std::sqrt(k), 4.0),
-          std::max<std::int64_t>(1, std::llround(static_cast<double>(steps) / worth_of(other)))};
+          std::max<std::int64_t>(1, std::llround(needed))};
 }
 
 Recipe make_recipe(const std::string& name, const DataPlan& plan, double visits) {
@@ -79,11 +90,30 @@ Recipe make_recipe(const std::string& name, const DataPlan& plan, double visits)
   return recipe;
 }
 
+void fit_to_patch(Recipe& recipe, const Extent& patch, const Spacing& spacing) {
+  Augmentation& augmentation = recipe.augmentation;
+  for (int axis = 0; axis < 3; ++axis) {
+    augmentation.flat[axis] = patch[axis] == 1;
+    recipe.freedom.may_mirror[axis] = recipe.freedom.may_mirror[axis] && patch[axis] > 1;
+  }
+  if (recipe.name != "nnunet") return;
+  // nnU-Net goes by the patch's shape, with the coarsest axis first.
+  augmentation.tilts_by_spacing = false;
+  Extent sides = patch;
+  std::ranges::sort(sides);
+  if (is_flat(patch)) {
+    if (sides[2] > 1.5 * sides[1]) augmentation.flat_rotation = pi / 12;
+  } else {
+    const auto coarsest = std::ranges::max_element(spacing) - spacing.begin();
+    augmentation.flat[coarsest] = sides[2] > 3 * patch[coarsest];
+  }
+}
+
 Schedule schedule_of(const std::string& name, const StoreIndex& store, const Extent& patch) {
   constexpr int nnunet_slices = 12;
   const bool takes_slices = is_flat(patch) && !is_flat(store.plan.network.patch);
   if (name == "nnunet")
-    return {takes_slices ? nnunet_slices : store.plan.batch_size, 0.01, 250'000};
+    return {takes_slices ? nnunet_slices : store.plan.batch_size, 0.01, 250'000, false};
   return part_of<TrainTask>(store.task()).fast_schedule(store, patch);
 }
 

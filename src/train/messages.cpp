@@ -39,14 +39,18 @@ void announce(const Run& run) {
   if (!reason.empty()) note("plan: ", reason);
   note("recipe: ", recipe.name, ", batch ", batch_size, ", learning rate ", learning_rate, ", ",
        length.steps > 0 ? counted(length.steps, "step") : show_seconds(length.seconds), ", loss ",
-       recipe.loss, ", augmentation ", recipe.strength, ", mirroring ",
-       show_axes(recipe.augmentation.mirror));
+       recipe.loss, ", augmentation ", show_strength(recipe), ", mirroring ",
+       show_mirroring(recipe));
   note("fold ", fold == all_folds ? "all" : concat(fold), ": ",
        counted(std::ssize(run.training_cases), "case"), " to train on, ",
        run.validation_cases.size(), " to validate");
   if (fold != all_folds && run.validation_cases.empty())
     warn("fold ", fold,
          " holds no case out, so the model will have no score; choose another --fold");
+  for (const std::string& finding : run.state.course.findings) note("checkup: ", finding);
+  if (const auto aside = std::ssize(run.state.course.set_aside); aside > 0)
+    note("checkup: ", aside, " of the training cases are set aside, for at most ",
+         fixed(100 * recipe.freedom.checkups.back(), 0), "% of the run");
   if (!run.state.history.empty()) note("resuming after step ", run.state.history.size());
   warn_of_trained_cases(run);
 }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "voxtrain/base/statistics.hpp"
 #include "voxtrain/net/budget.hpp"
 #include "voxtrain/run/pooling.hpp"
 #include "voxtrain/store/case_source.hpp"
@@ -21,9 +22,17 @@ double expected_steps(const Length& length, double steps_per_second) {
   return length.steps > 0 ? static_cast<double>(length.steps) : length.seconds * steps_per_second;
 }
 
+constexpr int most_useful_parts = 8;
+
+/// That keeps every rank at work.
+int least_batch_for(const Hardware& hardware) {
+  int parts = most_useful_parts;
+  while (hardware.ranks % parts != 0) --parts;
+  return hardware.ranks / hardware.split.value_or(parts);
+}
+
 /// Two samples a GPU, or one a CPU rank, as far as that pays; further ranks split the samples.
 int batch_for(const Hardware& hardware) {
-  constexpr int most_useful_parts = 8;
   int parts = hardware.split.value_or(1);
   for (int more = 2; !hardware.split && more <= most_useful_parts; ++more) {
     if (hardware.ranks / parts > most_useful_batch && hardware.ranks % more == 0) parts = more;
@@ -115,6 +124,16 @@ double sample_flops(const Settings& settings, const StoreIndex& store, const Har
                                             : default_flops(store, settings.network));
 }
 
+/// How many times the median case's sides a patch needs to hold four cases in five.
+double room_for_most_cases(const StoreIndex& store) {
+  std::vector<double> sizes;
+  for (const CaseRow& row : store.rows)
+    sizes.push_back(static_cast<double>(voxels(row.geometry.extent)));
+  std::ranges::sort(sizes);
+  return std::pow(quantile(sizes, 0.8) / quantile(sizes, 0.5),
+                  is_flat(store.plan.median_extent) ? 1.0 / 2 : 1.0 / 3);
+}
+
 /// The user's choices, with the patch for a --plan-memory that is new to the run.
 NetworkOverrides wanted_of(const NetworkPlan& network, const Choices& choices,
                            const StoreIndex& store, Settings& settings) {
@@ -147,8 +166,9 @@ void plan_from(const FromScratch& origin, const Choices& choices, const StoreInd
                holds_a_case ? ", and the patch holds the median case already" : "");
   }
   if (!fits_to_budget(choices, store)) return;
-  const Fitted fitted = fit_to_budget(settings.network, plan.shape(), origin.structures,
-                                      {sample_flops(settings, store, hardware), !choices.spacing});
+  const Fitted fitted = fit_to_budget(
+      settings.network, plan.shape(), origin.structures,
+      {sample_flops(settings, store, hardware), !choices.spacing, room_for_most_cases(store)});
   settings.network = fitted.network;
   settings.spacing = if_coarser(fitted.spacing, store);
   settings.reason = fitted.reason;
@@ -216,6 +236,18 @@ Length default_length(Schedule own, const Settings& settings, const Choices& cho
   return {.steps = own.at_batch(settings.batch_size).steps};
 }
 
+/// What the user chooses is no longer for the run to decide.
+void choose_parts_of(Recipe& recipe, const Choices& choices) {
+  if (choices.loss && choices.loss != recipe.loss) recipe.set_loss(*choices.loss);
+  if (choices.augmentation) recipe.freedom.strengthens = false;
+  if (choices.augmentation && choices.augmentation != recipe.strength) {
+    recipe.set_strength(*choices.augmentation);
+    if (recipe.strength == "none") recipe.augmentation.mirror = recipe.freedom.may_mirror = {};
+  }
+  if (choices.mirror_axes) recipe.freedom.may_mirror = {};
+  recipe.augmentation.mirror = choices.mirror_axes.value_or(recipe.augmentation.mirror);
+}
+
 }  // namespace
 
 bool fits_to_budget(const Choices& choices, const StoreIndex& store) {
@@ -244,7 +276,9 @@ Settings resolve_settings(const Choices& choices, const StoreIndex& store, const
   if (!resumed) {
     const Extent planned = plan_at({}, store, choices).network.patch;
     const Extent patch = is_flat(planned) ? planned : choices.network.patch.value_or(planned);
-    settings.batch_size = std::max(schedule_of(name, store, patch).batch, batch_for(hardware));
+    const Schedule own = schedule_of(name, store, patch);
+    settings.batch_size =
+        std::max(own.batch, own.follows_batch ? batch_for(hardware) : least_batch_for(hardware));
   }
   settings.batch_size = choices.batch_size.value_or(settings.batch_size);
   settings.spacing =
@@ -268,19 +302,13 @@ Settings resolve_settings(const Choices& choices, const StoreIndex& store, const
     recipe.fit_to_batch(1.0 * settings.batch_size / own.batch);
     settings.learning_rate =
         own.at_batch(settings.batch_size).learning_rate * recipe.length_factor(steps);
-    for (int axis = 0; axis < 3; ++axis)
-      recipe.augmentation.flat[axis] = settings.network.patch[axis] == 1;
+    fit_to_patch(recipe, settings.network.patch, settings.spacing.value_or(store.plan.spacing));
     if (model && !traits_of(model->network.task).has_labels) {
       recipe.warm_up = fine_tuning_warm_up;
       settings.learning_rate *= fine_tuning_rate;
     }
   }
-  if (choices.loss && choices.loss != recipe.loss) recipe.set_loss(*choices.loss);
-  if (choices.augmentation && choices.augmentation != recipe.strength) {
-    recipe.set_strength(*choices.augmentation);
-    if (recipe.strength == "none") recipe.augmentation.mirror = {};
-  }
-  recipe.augmentation.mirror = choices.mirror_axes.value_or(recipe.augmentation.mirror);
+  choose_parts_of(recipe, choices);
   settings.learning_rate = choices.learning_rate.value_or(settings.learning_rate);
   return settings;
 }

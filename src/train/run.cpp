@@ -17,16 +17,27 @@ Run::Run(const StoreIndex& its_store, Checkpoint start, bool was_changed)
     if ((store.rows[index].validates_in & bit) != 0) validation_cases.push_back(index);
   }
   Lineage lineage = state.lineage.value_or(Lineage());
+  const Caveats known = caveats_for(lineage, store, training_cases);
+  for (std::size_t i = 0; i < training_cases.size(); ++i) {
+    if (!known.was_trained_on(i)) new_cases.push_back(training_cases[i]);
+  }
   lineage.add(lineage_of(store, fold));
   state.lineage = std::move(lineage);
   require(!training_cases.empty(), store.folder.string(), ": fold ", fold,
           " has no case to train on; give --fold all");
 }
 
-bool Run::is_trained() const {
-  return !state.history.empty() &&
-         state.settings.length.fraction(std::ssize(state.history), state.history.back().seconds) >=
-             1;
+double Run::fraction_done() const {
+  const History& history = state.history;
+  return history.empty()
+             ? 0
+             : state.settings.length.fraction(std::ssize(history), history.back().seconds);
+}
+
+std::vector<std::size_t> Run::drawn_cases() const {
+  std::vector<std::size_t> rows;
+  std::ranges::set_difference(training_cases, state.course.set_aside, std::back_inserter(rows));
+  return rows;
 }
 
 Model Run::model() const {
@@ -34,7 +45,7 @@ Model Run::model() const {
               store.fingerprints.norms(store.fingerprints.layout.of_scan()),
               state.lineage.value_or(Lineage::unknown())};
   model.plan.network = state.settings.network;
-  model.plan.mirror_axes = state.settings.recipe.augmentation.mirror;
+  model.plan.mirror_axes = recipe().augmentation.mirror;
   model.plan.channels = state.settings.channels;
   part_of<TrainTask>(store.task())
       .complete_model(model, store, training_cases, state.settings.recipe);
@@ -49,7 +60,8 @@ Results Run::results(std::size_t steps, bool is_final) const {
                   .evaluation = evaluation,
                   .is_final = is_final,
                   .store_doubts = store.doubts,
-                  .store_folds = folds_of(store)};
+                  .store_folds = folds_of(store),
+                  .findings = state.course.findings};
   for (const std::size_t row : validation_cases)
     results.validation_cases.push_back(store.names[row]);
   return results;

@@ -14,7 +14,12 @@ struct Run {
 
   /// The store at the run's spacing.
   [[nodiscard]] const StoreIndex& view() const { return coarse_view ? *coarse_view : store; }
-  [[nodiscard]] bool is_trained() const;
+  [[nodiscard]] double fraction_done() const;
+  [[nodiscard]] bool is_trained() const { return fraction_done() >= 1; }
+  /// With what its checkups have decided.
+  [[nodiscard]] Recipe recipe() const { return state.course.applied_to(state.settings.recipe); }
+  /// The training cases that are not set aside.
+  [[nodiscard]] std::vector<std::size_t> drawn_cases() const;
   /// It needs `state.learnt`, which is on the device between checkpoints.
   [[nodiscard]] Model model() const;
   /// The first `steps` of the history have their losses.
@@ -28,6 +33,7 @@ struct Run {
   bool drops_specks = true;
   bool is_changed;  ///< its settings are not those of the checkpoint on disk
   std::vector<std::size_t> training_cases;
+  std::vector<std::size_t> new_cases;  ///< those of them that its weights did not know at the start
   std::vector<std::size_t> validation_cases;
   std::optional<Evaluation> evaluation;  ///< the latest
 };

@@ -49,6 +49,12 @@ bool apply_choices(Checkpoint& state, const Invocation& options, const StoreInde
     state.curve = {};
   if (state.lineage && wanted.network.input_channels != state.settings.network.input_channels)
     state.lineage->has_gaps = true;
+  // Checkups need cases that are still unseen. What they have decided stands.
+  const bool has_other_cases =
+      wanted.store_identity != state.settings.store_identity || wanted.fold != state.settings.fold;
+  if (wanted.recipe.name != state.settings.recipe.name || wanted.recipe.freedom.is_empty() ||
+      (has_other_cases && !state.course.set_aside.empty()))
+    state.course.go_on_unmeasured(wanted.recipe.freedom, "its settings have changed");
   state.settings = wanted;
   state.validation = {};
   return true;
@@ -97,7 +103,8 @@ Checkpoint new_run(Cluster& cluster, const Invocation& options, const StoreIndex
     keep_what_fits(source, settings.network, store.plan, path);
     return Checkpoint{.settings = std::move(settings),
                       .learnt = {std::move(source.weights)},
-                      .lineage = source.lineage};
+                      .lineage = source.lineage,
+                      .course = {.mirror = source.plan.mirror_axes}};
   });
 }
 

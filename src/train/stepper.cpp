@@ -4,6 +4,7 @@
 #include <limits>
 
 #include "voxtrain/base/stopwatch.hpp"
+#include "voxtrain/base/vectors.hpp"
 #include "voxtrain/compression/checksum.hpp"
 #include "voxtrain/graph/muon.hpp"
 
@@ -12,6 +13,7 @@ namespace voxtrain {
 Stepper::Stepper(Device& device, const StepSpec& spec, const LearntState& learnt,
                  std::uint64_t seed)
     : device_(device),
+      task_(part_of<NetworkTask>(spec.network.task)),
       graph_(spec, device.traits()),
       executable_(device, graph_.graph),
       exposed_seconds_(device.exposed_reduce_seconds()) {
@@ -37,12 +39,13 @@ Stepper::Stepper(Device& device, const StepSpec& spec, const LearntState& learnt
     mailbox = {device.make_staging(sizeof(float)), device.make_staging(sizeof(StepReport))};
 }
 
-void Stepper::start_feed(const Sampler& sampler, const CaseSource& source, Feed::Position position,
-                         int threads) {
-  if (position.share.count == 0) return;
+Stepper::Feeding Stepper::feed(const Sampler& sampler, const CaseSource& source,
+                               Feed::Position position, int threads) {
+  if (position.share.count == 0) return {};
   micro_batches_ = position.share.count / graph_.input.batch;
   feed_ = std::make_unique<Feed>(sampler, source, position, threads, device_, graph_.crops,
                                  executable_);
+  return Feeding(this);
 }
 
 double Stepper::upload_next() try {
@@ -52,6 +55,16 @@ double Stepper::upload_next() try {
   failure_ = error.what();
   executable_.write(graph_.state.gradients, std::array{std::numeric_limits<float>::quiet_NaN()});
   return 0;
+}
+
+std::vector<Miss> Stepper::probe() {
+  std::vector<Miss> misses;
+  for (int i = 0; feed_ && i < micro_batches_; ++i) {
+    upload_next();
+    executable_.program(graph_.probe).run();
+    append(misses, task_.misses(executable_, graph_));
+  }
+  return misses;
 }
 
 PhaseSeconds Stepper::step(float learning_rate) {

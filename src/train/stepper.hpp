@@ -4,7 +4,7 @@
 
 #include "voxtrain/feed/feed.hpp"
 #include "voxtrain/graph/profile.hpp"
-#include "voxtrain/net/training_graph.hpp"
+#include "voxtrain/net/network_task.hpp"
 #include "voxtrain/run/run_files.hpp"
 
 namespace voxtrain {
@@ -16,8 +16,17 @@ class Stepper {
   /// `seed`.
   Stepper(Device& device, const StepSpec& spec, const LearntState& learnt, std::uint64_t seed);
 
-  void start_feed(const Sampler& sampler, const CaseSource& source, Feed::Position position,
-                  int threads);
+  /// Stops the feed, whose threads use the sampler.
+  struct StopFeed {
+    void operator()(Stepper* stepper) const { stepper->feed_.reset(); }
+  };
+  using Feeding = std::unique_ptr<Stepper, StopFeed>;
+  /// There is one feed at a time.
+  [[nodiscard]] Feeding feed(const Sampler& sampler, const CaseSource& source,
+                             Feed::Position position, int threads);
+
+  /// Takes the feed's next share of a batch forward only. By sample and output.
+  std::vector<Miss> probe();
 
   /// Queues a step. The times are those that the host saw since the last one.
   PhaseSeconds step(float learning_rate);
@@ -50,6 +59,7 @@ class Stepper {
 
   static constexpr int steps_in_flight = 2;
   Device& device_;
+  const NetworkTask& task_;
   TrainingGraph graph_;
   Executable executable_;
   std::vector<std::string> fresh_;

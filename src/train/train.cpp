@@ -1,6 +1,7 @@
 // A run from its start to its end, or to a pause. Every rank goes through all of this.
 #include <algorithm>
 
+#include "checkup.hpp"
 #include "starting.hpp"
 #include "step_log.hpp"
 #include "stepper.hpp"
@@ -26,6 +27,10 @@ struct Loop {
     clock.lap();
     Progress progress("training", "samples", log.fraction_done());
     while (true) {
+      if (const Stop stop = check_up_if_due(); stop != Stop::no) {
+        checkpoint(true, false);
+        return stop;
+      }
       const double learning_rate = log.next_learning_rate();
       const PhaseSeconds phases = stepper->step(static_cast<float>(learning_rate));
       const Vote vote = compare_notes(learning_rate, phases);
@@ -52,11 +57,26 @@ struct Loop {
     cluster.divide(work.split.parts);  // validation may have had other replicas
     stepper = std::make_unique<Stepper>(device, work.step, run.state.learnt, settings.seed);
     run.state.learnt = {};
-    stepper->start_feed(
-        work.sampler, work.samples(),
-        {std::ssize(run.state.history),
-         share_of_batch(settings.batch_size, cluster.replica(), cluster.replicas())},
-        work.loader_threads);
+    start_feed();
+  }
+
+  void start_feed() {
+    const int batch = run.state.settings.batch_size;
+    feeding = stepper->feed(sampler, work.samples(),
+                            {std::ssize(run.state.history),
+                             share_of_batch(batch, cluster.replica(), cluster.replicas())},
+                            work.loader_threads);
+  }
+
+  /// It comes before a step, so that a run which pauses meets it at the same one.
+  Stop check_up_if_due() {
+    if (!is_checkup_due(run)) return Stop::no;
+    record(stepper->take_reports(true));
+    feeding.reset();
+    const Stop stop = check_up(cluster, run, work, *stepper, votes);
+    sampler = Sampler(run.view(), sampling_of(run, work.split));
+    start_feed();
+    return stop;
   }
 
   /// The one exchange between steps: the ranks' times, and their votes.
@@ -107,6 +127,7 @@ struct Loop {
       return;
     }
     const Stopwatch pause;
+    feeding.reset();
     stepper.reset();  // the step may fill the device, and prediction needs room
     try {
       validator.validate_sample();
@@ -145,8 +166,10 @@ struct Loop {
   Votes& votes;
   ValidationSchedule& validator;
 
-  StepLog log{run.state, work.sampler};
+  Sampler sampler{run.view(), sampling_of(run, work.split)};
+  StepLog log{run.state, sampler};
   std::unique_ptr<Stepper> stepper;
+  Stepper::Feeding feeding;
   Stopwatch clock;
   double validating_seconds = 0;  ///< which are not training time
   double last_exchange_seconds = 0;
@@ -176,6 +199,7 @@ RunOutcome train_run(Cluster& cluster, Device& device, const Invocation& options
     return {.folder = folder, .was_finished = true};
   }
 
+  if (run.state.history.empty()) run.state.course = first_course(run);
   announce(run);
   const Workload work(cluster, device, options, run);
   ValidationSchedule validator(

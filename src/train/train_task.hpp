@@ -20,6 +20,14 @@ class TrainTask {
   [[nodiscard]] virtual Schedule fast_schedule(const StoreIndex& store,
                                                const Extent& patch) const = 0;
 
+  /// The kind of a case that has nothing to get right.
+  static constexpr int blank = -1;
+  /// By row. Most cases of each kind must stay in training when some are set aside.
+  [[nodiscard]] virtual std::vector<int> kinds_of_cases(const StoreIndex& store) const {
+    const std::vector<std::uint8_t> strata = part_of<StoreTask>(store.task()).strata(store);
+    return {strata.begin(), strata.end()};
+  }
+
   /// Adds what follows from the training cases' targets. Nothing is fitted on held-out ones.
   virtual void complete_model(Model& /*model*/, const StoreIndex& /*store*/,
                               const std::vector<std::size_t>& /*rows*/,

@@ -13,12 +13,12 @@ Split with_margin(Split split, const Run& run) {
   return split;
 }
 
-Sampler sampler_for(const Run& run, const Split& split) {
-  const Settings& settings = run.state.settings;
-  const Extent& patch = settings.network.patch;
-  return {run.view(),
-          {run.training_cases, patch, settings.recipe.augmentation, settings.seed,
-           settings.batch_size, split.box_of(patch, split.margin)}};
+/// The one that needs the largest crops, whatever the run's checkups decide.
+Sampler widest_sampler(const Run& run, const Split& split) {
+  SamplerSpec spec = sampling_of(run, split);
+  spec.cases = run.training_cases;
+  spec.augmentation = Course{.overfits = true}.applied_to(run.state.settings.recipe).augmentation;
+  return {run.view(), spec};
 }
 
 StepSpec step_for(const Cluster& cluster, const Invocation& options, const Settings& settings,
@@ -30,7 +30,8 @@ StepSpec step_for(const Cluster& cluster, const Invocation& options, const Setti
           .largest_crop = sampler.largest_crop(),
           .ranks = cluster.size() > 1 ? std::optional(cluster.size()) : std::nullopt,
           .objective = settings.recipe.objective,
-          .split = split};
+          .split = split,
+          .can_probe = !settings.recipe.freedom.is_empty()};
 }
 
 /// Collective. Says what it chose.
@@ -43,7 +44,7 @@ Split share_samples(Cluster& cluster, Device& device, const Invocation& options,
   divide_ranks(cluster, device, [&] {
     return parts_for([&](const Split& bare) {
       const Split split = with_margin(bare, run);
-      return step_fits(step_for(cluster, options, settings, sampler_for(run, split), split),
+      return step_fits(step_for(cluster, options, settings, widest_sampler(run, split), split),
                        device);
     });
   });
@@ -63,9 +64,9 @@ Split share_samples(Cluster& cluster, Device& device, const Invocation& options,
 
 /// Collective. This rank's step, with as many samples at a time as suit its replica's devices.
 StepSpec plan_step(Cluster& cluster, Device& device, const Invocation& options,
-                   const Checkpoint& state, const Workload& work) {
+                   const Checkpoint& state, const Sampler& sampler, const Split& split) {
   const int batch = state.settings.batch_size;
-  StepSpec spec = step_for(cluster, options, state.settings, work.sampler, work.split);
+  StepSpec spec = step_for(cluster, options, state.settings, sampler, split);
   // A run under way keeps its batch, so there spare ranks stand by instead.
   if (state.history.empty()) cluster.together([&] { require_a_sample_each(cluster, batch); });
   spec.stands_by = share_of_batch(batch, cluster.replica(), cluster.replicas()).count == 0;
@@ -85,11 +86,25 @@ int choose_loader_threads(const Cluster& cluster, const Invocation& options, con
 
 }  // namespace
 
+SamplerSpec sampling_of(const Run& run, const Split& split) {
+  const Settings& settings = run.state.settings;
+  const Extent& patch = settings.network.patch;
+  return {.cases = run.drawn_cases(),
+          .patch = patch,
+          .augmentation = run.recipe().augmentation,
+          .seed = settings.seed,
+          .batch = settings.batch_size,
+          .part = split.box_of(patch, split.margin)};
+}
+
 Workload::Workload(Cluster& cluster, Device& device, const Invocation& options, const Run& run)
-    : split(share_samples(cluster, device, options, run)), sampler(sampler_for(run, split)) {
+    : split(share_samples(cluster, device, options, run)) {
+  const Sampler sampler = widest_sampler(run, split);
   // Planned before the store is loaded, so that a step that cannot fit is refused at once, and
   // again after, with the memory that is really left.
-  const auto planned_step = [&] { return plan_step(cluster, device, options, run.state, *this); };
+  const auto planned_step = [&] {
+    return plan_step(cluster, device, options, run.state, sampler, split);
+  };
   const bool on_gpus = device.traits().is_gpu;
   LoadOptions loading = options.loading;
   if (on_gpus) loading.seconds_to_spare *= 10;  // a GPU soon repays that

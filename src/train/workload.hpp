@@ -7,6 +7,9 @@
 
 namespace voxtrain {
 
+/// How the run's samples are drawn, until its next checkup.
+SamplerSpec sampling_of(const Run& run, const Split& split);
+
 /// What one rank trains with, fitted to its device and its memory.
 struct Workload {
   /// Collective. Divides the ranks, and opens the store's cases.
@@ -16,7 +19,6 @@ struct Workload {
   [[nodiscard]] const CaseSource& samples() const { return coarse ? *coarse : *source; }
 
   Split split;
-  Sampler sampler;
   std::unique_ptr<CaseSource> source;
   std::unique_ptr<CaseSource> coarse;  ///< if the run is coarser than its store
   StepSpec step;                       ///< empty if the run is trained

@@ -39,6 +39,19 @@ TEST(Budget, CoarsensLargeStructuresButNotSmallOrThinOnes) {
   EXPECT_EQ(fit_for(trunk, {liver}, 2e14, false).spacing, trunk.spacing);
 }
 
+TEST(Budget, APatchSeesAWholeScanIfEveryLabelIsThickEnough) {
+  constexpr DataShape crop{{2, 2, 2}, {100, 100, 100}, 1, 2};
+  const Structure lump{{60, 60, 60}, {70, 70, 70}};
+  const auto seen = [&](const std::vector<Structure>& structures, double room) {
+    const Fitted fitted = fit_to_budget(plan_network(crop), crop, structures, {8e9, true, room});
+    return std::ranges::min(fitted.network.patch) * fitted.spacing[0];
+  };
+  EXPECT_GE(seen({lump}, 1), 0.9 * 200);
+  EXPECT_GE(seen({lump}, 1.4), 0.9 * 280);
+  EXPECT_GE(seen({lump}, 5), 0.9 * 200);
+  EXPECT_LT(seen({lump, gland}, 1), 0.9 * 200);
+}
+
 TEST(Budget, KeepsMoreOfATreeThanOfALumpAsThick) {
   constexpr DataShape photograph{{1, 1, 1}, {1, 900, 900}, 3, 2};
   const Structure tree{{1, 10, 10}, {1, 900, 900}};

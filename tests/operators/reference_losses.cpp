@@ -42,9 +42,19 @@ double weight_of(Reference& memory, const Segmentation& op, int sample, int firs
   return sums_of(memory, op, sample, entry)[0] > 0 ? 1.0 / present : 0;
 }
 
+/// The volume at which a label that a sample lacks costs a half. `last` is its last pair of sums.
+double stray_volume(const Objective& objective, const double* last, int first, int outputs) {
+  return objective.stray_share * last[1] / (first == 0 ? outputs : 1);
+}
+
 double overlap_by_probability(Reference& memory, const Segmentation& op, int sample, int first,
                               int entry, double truth) {
   const double* sums = sums_of(memory, op, sample, entry);
+  const int outputs = op.logits.channels;
+  const double half =
+      stray_volume(op.objective, sums_of(memory, op, sample, outputs), first, outputs);
+  if (half > 0 && sums[0] == 0)
+    return -volume_of(op, 1, 0) * half / std::pow(sums[1] + half, 2) / (outputs - first);
   const double lift = op.objective.lift;
   const double by_dice = lift > 0 ? lift / (1 + lift * dice_of(sums)) / std::log(1 + lift) : 1;
   return weight_of(memory, op, sample, first, entry) * by_dice *
@@ -122,6 +132,11 @@ void apply(Reference& memory, const AddLoss& op) {
     double loss = last[1] > 0 ? last[0] / last[1] : 0;
     for (const double overlap : overlaps)
       loss -= op.dice_weight * overlap / static_cast<double>(overlaps.size());
+    const double half = stray_volume(op.objective, last, op.first_counted, op.outputs);
+    for (int entry = op.first_counted; entry < op.outputs && half > 0; ++entry) {
+      const double volume = sums[2 * entry] == 0 ? sums[2 * entry + 1] : 0;
+      loss += op.dice_weight * volume / (volume + half) / (op.outputs - op.first_counted);
+    }
     memory.at(op.loss, 0) += op.weight * loss;
   }
 }

@@ -172,6 +172,7 @@ void add_objectives(Table& table) {
     }
   };
   add("balanced", {.lift = 10}, {3, 7, 9});
+  add("stray", {.lift = 10, .stray_share = 0.1F}, {3, 7, 9});
   add("tversky", {.miss_weight = 0.7F}, {3, 7, 9});
   add("focal", {.is_focal = true}, {3, 7, 9});
   add("top_k", {.hardest_share = 0.1F}, {3, 7, 9});

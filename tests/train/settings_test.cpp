@@ -1,4 +1,5 @@
 #include <cmath>
+#include <numbers>
 #include "train/small_store.hpp"
 
 #include "voxtrain/net/budget.hpp"
@@ -169,32 +170,69 @@ TEST(Settings, ASpacingIsKeptByAResumedRunAndTakenFromAParent) {
                          {"finer than the store's", "--spacing 1x2x2"}));
 }
 
-TEST(Settings, AugmentationGrowsWithTheVisitsToEachCase) {
-  constexpr AxisSet anywhere{true, true, true};
-  constexpr AxisSet arranged{true, false, false};
-  // The strength's rank, and how many axes are mirrored.
-  const auto after = [](const AxisSet& safe, double visits) {
-    const Recipe recipe = make_recipe("fast", {.mirror_axes = safe}, visits);
-    const AxisSet& mirror = recipe.augmentation.mirror;
-    EXPECT_TRUE(std::ranges::equal(mirror, safe, std::less_equal{}));
-    return std::array{std::ranges::find(strengths, recipe.strength) - strengths.begin(),
-                      std::ranges::count(mirror, true)};
+TEST(Settings, OnlyALongRunMeasuresAndOnlyWhatTheUserLeavesOpen) {
+  StoreIndex store = large_store();
+  store.plan.mirror_axes = {true, true, false};
+  const auto recipe_for = [&](Choices choices, std::int64_t steps = 100'000) {
+    choices.length = Length{steps};
+    return parse_settings(to_json_text(resolve_settings(choices, store, {})), "text").recipe;
   };
-  const auto is_no_more = [](const auto& one, const auto& other) {
-    return std::ranges::equal(one, other, std::less_equal{});
+  const Recipe open = recipe_for({});
+  EXPECT_TRUE(open.freedom.strengthens && open.augmentation.mirror == AxisSet());
+  EXPECT_EQ(open.freedom.may_mirror, store.plan.mirror_axes);
+  EXPECT_LT(open.freedom.checkups.back(), 1);
+  EXPECT_TRUE(recipe_for({}, 10).freedom.is_empty());
+  EXPECT_TRUE(recipe_for({.recipe = "nnunet"}).freedom.is_empty());
+  EXPECT_TRUE(recipe_for({.augmentation = "none"}).freedom.is_empty());
+  EXPECT_TRUE(recipe_for({.mirror_axes = AxisSet(), .augmentation = "light"}).freedom.is_empty());
+  EXPECT_FALSE(recipe_for({.augmentation = "light"}).freedom.is_empty());
+  EXPECT_EQ(recipe_for({.network = {.is_flat = true}}).freedom.may_mirror,
+            (AxisSet{false, true, false}));
+}
+
+TEST(Settings, TheNnunetRecipeKeepsItsPublishedScheduleOnAnyRanks) {
+  for (const Choices& choices :
+       {Choices{.recipe = "nnunet"}, {.recipe = "nnunet", .batch_size = 32}}) {
+    const Settings settings = resolve_settings(choices, small_store(), {16, true});
+    EXPECT_EQ(settings.batch_size, choices.batch_size.value_or(small_store().plan.batch_size));
+    EXPECT_EQ(settings.learning_rate, 0.01);
+    EXPECT_EQ(settings.length.steps, 250'000);
+  }
+  EXPECT_EQ(resolve_settings({.recipe = "nnunet"}, small_store(), {16, true, 0, 1}).batch_size, 16);
+}
+
+TEST(Recipe, NnunetTurnsAPatchByItsShape) {
+  // In degrees, the most that any of many turns moves each axis.
+  const auto turns = [](const Extent& patch, const Spacing& spacing) {
+    Recipe recipe = make_recipe("nnunet", {});
+    fit_to_patch(recipe, patch, spacing);
+    recipe.augmentation.scaling = {};
+    std::array<double, 3> most{};
+    for (int seed = 0; seed < 2000; ++seed) {
+      const Matrix turn = draw_warp(recipe.augmentation, spacing, Random(seed)).matrix;
+      for (int axis = 0; axis < 3; ++axis)
+        most[axis] = std::max(most[axis], std::acos(turn[axis][axis]) * 180 / std::numbers::pi);
+    }
+    return most;
   };
-  bool arranged_lags = false;
-  for (int visits = 1; visits < 1'000'000; visits *= 2) {
-    for (const AxisSet& safe : {anywhere, arranged})
-      EXPECT_TRUE(is_no_more(after(safe, visits), after(safe, 2 * visits))) << visits;
-    EXPECT_TRUE(is_no_more(after(arranged, visits), after(anywhere, visits))) << visits;
-    arranged_lags = arranged_lags || after(arranged, visits)[0] < after(anywhere, visits)[0];
-  }
-  EXPECT_TRUE(arranged_lags);
-  for (const AxisSet& safe : {anywhere, arranged}) {
-    EXPECT_TRUE(std::ranges::equal(after(safe, 1), after(safe, 1e6), std::less{}));
-    EXPECT_EQ(after(safe, 1e6)[1], std::ranges::count(safe, true));
-  }
+  EXPECT_NEAR(turns({1, 256, 256}, {1, 1, 1})[1], 180, 5);
+  EXPECT_NEAR(turns({1, 128, 256}, {1, 1, 1})[1], 15, 1);
+  // Up to 30° about each of the other two axes.
+  for (const double degrees : turns({56, 160, 160}, {3.27, 0.977, 0.977}))
+    EXPECT_NEAR(degrees, 42, 8);
+  const auto thin = turns({256, 20, 256}, {1, 2, 1});
+  EXPECT_EQ(thin[1], 0);
+  EXPECT_NEAR(thin[0], 180, 5);
+}
+
+TEST(Schedule, ALargeBatchSavesMoreOfALongScheduleThanOfAShortOne) {
+  const auto samples = [](std::int64_t steps) {
+    return 64 * Schedule{2, 0.01, steps}.at_batch(64).steps;
+  };
+  EXPECT_EQ(samples(640'000), 2 * 640'000);
+  EXPECT_GT(samples(640), 2 * 640);
+  for (std::int64_t steps = 10; steps < 1'000'000; steps *= 2)
+    EXPECT_LE(samples(steps), samples(2 * steps));
 }
 
 TEST(Settings, AResumedRunKeepsWhatWasNotChosenAgain) {

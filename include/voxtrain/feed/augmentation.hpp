@@ -38,9 +38,10 @@ struct Augmentation {
   float off_centre =
       0;  ///< how far a patch may lie from the label that it is centred on, in its sides
   bool favours_rare_labels = false;  ///< which few cases have
-  AxisSet flat{};                    ///< across a 2-D patch, which counts as a thick slice does
+  AxisSet flat{};                    ///< that count as thick slices do, such as across a 2-D patch
   /// Rare answers are drawn in such a way that `prior_shifts` can undo it.
   bool keeps_priors = false;
+  bool tilts_by_spacing = true;  ///< or else through all but `flat` axes, however thick
 };
 
 /// How many voxels away a change of intensity may take values from.

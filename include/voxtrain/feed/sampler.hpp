@@ -13,8 +13,9 @@ struct SamplerSpec {
   Extent patch{};
   Augmentation augmentation;
   std::uint64_t seed = 0;
-  int batch = 1;            ///< global
-  std::optional<Box> part;  ///< of the patch, if only that is wanted
+  int batch = 1;               ///< global
+  std::optional<Box> part;     ///< of the patch, if only that is wanted
+  std::optional<int> flipped;  ///< an axis along which every sample is mirrored
 };
 
 /// What to fetch for a sample, and how the device turns that into a patch.
@@ -44,7 +45,7 @@ class Sampler {
  public:
   Sampler(const StoreIndex& index, SamplerSpec spec);
 
-  [[nodiscard]] const StoreIndex& store() const { return index_; }
+  [[nodiscard]] const StoreIndex& store() const { return *index_; }
   [[nodiscard]] std::size_t case_at(std::int64_t step, int slot) const;
   /// Also fills in each channel's change of intensity.
   [[nodiscard]] Sample draw(const CaseSource& source, std::int64_t step, int slot,
@@ -53,7 +54,7 @@ class Sampler {
   [[nodiscard]] Extent largest_crop() const;
 
  private:
-  const StoreIndex& index_;
+  const StoreIndex* index_;
   SamplerSpec spec_;
   Box part_;
   std::vector<CasePool> pools_;

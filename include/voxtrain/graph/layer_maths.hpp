@@ -66,26 +66,35 @@ struct DiceSlope {
 /// The part of a sample's loss that is its labels' overlaps. They share `weight`.
 class DiceTerm {
  public:
-  /// The labels are [first, end) of `sums`.
+  /// The labels are [first, end) of `sums`. They are regions if there is no background before them.
   VOXTRAIN_PORTABLE DiceTerm(const Objective& objective, const DiceSums* sums, int first, int end,
                              float weight)
       : objective_(objective), sums_(sums), first_(first), end_(end) {
     int counted = 0;
     for (int label = first; label < end; ++label) counted += counts(label) ? 1 : 0;
     share_ = weight / static_cast<float>(counted > 0 ? counted : 1);
+    const float voxels = sums[end].volume / static_cast<float>(first == 0 && end > 0 ? end : 1);
+    stray_volume_ = objective.stray_share * voxels;
+    stray_weight_ = stray_volume_ > 0 ? weight / static_cast<float>(end - first) : 0;
   }
 
   [[nodiscard]] VOXTRAIN_PORTABLE float value() const {
     const float lift = objective_.lift;
     float sum = 0;
+    float strays = 0;
     for (int label = first_; label < end_; ++label) {
+      if (strays_in(label)) strays += sums_[label].volume / (sums_[label].volume + stray_volume_);
       const float dice = counts(label) ? soft_dice(sums_[label]) : 0;
       sum += lift > 0 ? std::log1p(lift * dice) / std::log1p(lift) : dice;
     }
-    return -share_ * sum;
+    return stray_weight_ * strays - share_ * sum;
   }
 
   [[nodiscard]] VOXTRAIN_PORTABLE DiceSlope slope(int label) const {
+    if (strays_in(label)) {
+      const float total = sums_[label].volume + stray_volume_;
+      return {.everywhere = objective_.volume(stray_weight_ * stray_volume_ / (total * total), 0)};
+    }
     if (!counts(label)) return {};
     const float lift = objective_.lift;
     const float dice = soft_dice(sums_[label]);
@@ -99,11 +108,17 @@ class DiceTerm {
     return label >= first_ && (objective_.lift == 0 || sums_[label].overlap > 0);
   }
 
+  [[nodiscard]] VOXTRAIN_PORTABLE bool strays_in(int label) const {
+    return label >= first_ && stray_weight_ > 0 && !counts(label);
+  }
+
   Objective objective_;
   const DiceSums* sums_;
   int first_;
   int end_;
   float share_;
+  float stray_volume_;
+  float stray_weight_;
 };
 
 /// A sample's voxels that are not ignored. Each adds 2 to the volumes: once as predicted, and once

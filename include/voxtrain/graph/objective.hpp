@@ -19,6 +19,9 @@ struct Objective {
   bool is_focal = false;
   /// Only about this share of the errors count: the largest.
   float hardest_share = 1;
+  /// With a `lift`, a label that the sample lacks costs half of its overlap's worth where it is
+  /// predicted in this share of the voxels. With 0, it costs only its errors.
+  float stray_share = 0;
 
   bool operator==(const Objective&) const = default;
 

@@ -27,6 +27,7 @@ double sample_flops_in_samples(double samples);
 struct Allowance {
   double sample_flops = 0;
   bool may_coarsen = true;
+  double room = 1;  ///< how many times the median case's sides hold most cases
 };
 
 struct Fitted {
@@ -36,7 +37,8 @@ struct Fitted {
 };
 
 /// `planned`, if that is allowed and its patch holds the structures. Otherwise the spacing grows
-/// until a patch that is allowed shows them with their surroundings, or the thinnest would suffer.
+/// until a patch that is allowed shows a whole scan, if they are thick enough for that; or else
+/// until it shows them with their surroundings, or the thinnest would suffer.
 Fitted fit_to_budget(const NetworkPlan& planned, const DataShape& data,
                      std::span<const Structure> structures, const Allowance& allowance);
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "voxtrain/graph/layers.hpp"
-#include "voxtrain/net/input.hpp"
+#include "voxtrain/net/misses.hpp"
 
 namespace voxtrain {
 
@@ -27,6 +27,11 @@ class NetworkTask {
   /// Appends the operations that make the labels from `batch.crops.masks`.
   virtual Tensor labels_from_crops(Graph& graph, AugmentedBatch& batch) const = 0;
   virtual void add_loss(Layers& layers, const Regions& form, const Tensor& total) const = 0;
+  /// By sample and output, of the probe that has just run.
+  [[nodiscard]] virtual std::vector<Miss> misses(Executable& executable,
+                                                 const TrainingGraph& step) const {
+    return misses_of_answers(executable, step, readout({}));
+  }
 };
 
 }  // namespace voxtrain

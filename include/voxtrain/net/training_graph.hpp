@@ -23,6 +23,7 @@ struct StepSpec {
   bool stands_by = false;
   Objective objective;
   Split split;
+  bool can_probe = false;
 };
 
 /// A training step as data. A step runs `accumulate` for each micro-batch but the last, then
@@ -47,6 +48,9 @@ struct TrainingGraph {
   ProgramId accumulate = 0;
   ProgramId accumulate_last = 0;
   ProgramId update = 0;
+  /// If it `can_probe`: the forward pass alone, which changes nothing that is learnt.
+  ProgramId probe = 0;
+  Tensor sums;  ///< of the finest output's loss, which a probe leaves for the host
 };
 
 /// What a step takes of the device's memory; see `memory_needed` for `limit`.

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <string>
+#include <vector>
 
 #include "voxtrain/feed/augmentation.hpp"
 #include "voxtrain/graph/ops.hpp"
@@ -13,11 +14,20 @@ struct NamedLoss {
 };
 
 inline constexpr std::array<NamedLoss, 5> losses{{{"dice", {}},
-                                                  {"balanced", {.lift = 10}},
+                                                  {"balanced", {.lift = 10, .stray_share = 0.03F}},
                                                   {"focal", {.is_focal = true}},
                                                   {"tversky", {.miss_weight = 0.7F}},
                                                   {"top-k", {.hardest_share = 0.1F}}}};
 inline constexpr std::array strengths{"none", "light", "strong"};
+
+/// What a recipe leaves for the run to decide, by measuring how it does.
+struct Freedom {
+  std::vector<double> checkups;  ///< the parts of the schedule after which it measures
+  bool strengthens = false;      ///< its augmentation
+  AxisSet may_mirror{};
+
+  [[nodiscard]] bool is_empty() const { return !strengthens && may_mirror == AxisSet(); }
+};
 
 /// Optimiser, the rate's course, and augmentation.
 struct Recipe {
@@ -29,6 +39,7 @@ struct Recipe {
   std::string strength;  ///< of the augmentation: one of `strengths`, or "nnunet"
   std::string loss = "dice";
   Objective objective;
+  Freedom freedom;
 
   void set_loss(const std::string& loss_name);
   /// Leaves where patches lie, and which axes are mirrored.

@@ -7,6 +7,7 @@
 #include "voxtrain/base/doubts.hpp"
 #include "voxtrain/model/weights.hpp"
 #include "voxtrain/plan/fingerprints.hpp"
+#include "voxtrain/run/course.hpp"
 #include "voxtrain/run/history.hpp"
 #include "voxtrain/run/settings.hpp"
 #include "voxtrain/scores/measure.hpp"
@@ -70,8 +71,8 @@ struct Curve {
   [[nodiscard]] std::size_t best(const Task& task) const;
 };
 
-/// Everything needed to resume but the data. A sample is a function of its step, so there is no
-/// sampler state.
+/// Everything needed to resume but the data. A sample is a function of its step and the course, so
+/// there is no state of the feed.
 struct Checkpoint {
   Settings settings;
   History history;
@@ -79,6 +80,7 @@ struct Checkpoint {
   ValidationState validation;
   Curve curve;
   std::optional<Lineage> lineage;  ///< which older checkpoints lack
+  Course course;
 };
 
 Bytes checkpoint_bytes(const Checkpoint& checkpoint);
@@ -110,7 +112,8 @@ struct Results {
   std::optional<Evaluation> evaluation;
   bool is_final = false;
   Doubts store_doubts;
-  std::vector<int> store_folds;  ///< that hold out any case
+  std::vector<int> store_folds;       ///< that hold out any case
+  std::vector<std::string> findings;  ///< of its checkups
 
   [[nodiscard]] std::optional<double> final_score() const {
     return is_final && evaluation ? std::optional(headline(evaluation->scores)) : std::nullopt;

@@ -37,6 +37,9 @@ struct Settings {
   std::vector<ChannelPlan> channels;
 };
 
+std::string show_strength(const Recipe& recipe);
+std::string show_mirroring(const Recipe& recipe);
+
 /// Each option, and its value in words.
 std::vector<std::pair<std::string, std::string>> named_values(const Settings& settings);
 

@@ -5,6 +5,9 @@
 
 namespace voxtrain {
 
+/// The store must have fingerprints.
+bool has_label(const StoreIndex& store, std::size_t row, std::size_t label);
+
 /// Collective. The medians of each label over a fixed sample of the masks. A label that none of
 /// them has is left out.
 std::vector<Structure> measure_structures(Cluster& cluster, const StoreIndex& store);

@@ -17,17 +17,22 @@ struct Schedule {
   int batch = 1;
   double learning_rate = 0;
   std::int64_t steps = 0;
+  /// Or else the ranks share its batch, and another batch changes neither the rate nor the steps.
+  bool follows_batch = true;
 
-  /// How many of its own steps one with another batch stands for.
+  /// How many of its own steps one with another batch stands for, where steps are few.
   [[nodiscard]] double worth_of(int other) const;
-  /// With k times the batch, the rate grows by √k, to at most fourfold. The steps fall by k up to
-  /// k = 8, and beyond that by √(8k), since very large batches learn less from each sample.
+  /// With k times the batch, the rate grows by √k, to at most fourfold. The steps fall by k while
+  /// 200 remain. Below that, they fall by at most √(8k), since large batches cannot make up for so
+  /// few.
   [[nodiscard]] Schedule at_batch(int other) const;
 };
 
 /// `name` is "fast" or "nnunet".
 /// `visits` is how often the run will draw each case.
 Recipe make_recipe(const std::string& name, const DataPlan& plan, double visits = 0);
+/// Which axes it turns about and mirrors.
+void fit_to_patch(Recipe& recipe, const Extent& patch, const Spacing& spacing);
 Schedule schedule_of(const std::string& name, const StoreIndex& store, const Extent& patch);
 
 }  // namespace voxtrain

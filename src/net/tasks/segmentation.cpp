@@ -22,6 +22,10 @@ class SegmentationNetwork final : public NetworkTask {
   void add_loss(Layers& layers, const Regions& form, const Tensor& total) const override {
     layers.add_loss(form, total);
   }
+
+  std::vector<Miss> misses(Executable& executable, const TrainingGraph& step) const override {
+    return misses_of_labels(executable, step, step.members.exists() ? 0 : 1);
+  }
 };
 
 }  // namespace

@@ -27,6 +27,10 @@ class ClassificationNetwork final : public WholeScanNetwork {
     without_dice.dice_weight = 0;
     layers.add_loss(without_dice, total);
   }
+
+  std::vector<Miss> misses(Executable& executable, const TrainingGraph& step) const override {
+    return misses_of_labels(executable, step, 0);
+  }
 };
 
 class FindingsNetwork final : public WholeScanNetwork {

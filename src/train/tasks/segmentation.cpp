@@ -6,22 +6,33 @@ namespace voxtrain {
 namespace {
 
 class TrainingOnMasks final : public TrainTask {
-  void complete_fast_recipe(Recipe& recipe, const DataPlan& plan, double visits) const override {
+  void complete_fast_recipe(Recipe& recipe, const DataPlan& plan,
+                            double /*visits*/) const override {
     recipe.optimiser = optimiser_for_patches;
     recipe.set_loss("balanced");
     recipe.augmentation.foreground = 0.75F;
     recipe.augmentation.off_centre = 0.3F;
     recipe.augmentation.favours_rare_labels = true;
-
-    // Labels in a fixed arrangement are told apart by it, so they take far longer to gain from
-    // being mirrored, or changed much, than a lesion that may be anywhere.
-    const bool is_arranged = plan.mirror_axes != AxisSet{true, true, true};
-    if (visits >= (is_arranged ? 200 : 40)) recipe.set_strength("strong");
-    if (visits >= (is_arranged ? 2000 : 40)) recipe.augmentation.mirror = plan.mirror_axes;
+    recipe.freedom = {.strengthens = true, .may_mirror = plan.mirror_axes};
   }
 
   Schedule fast_schedule(const StoreIndex& store, const Extent& patch) const override {
     return schedule_for_patches(store, patch);
+  }
+
+  /// A case goes by its rarest label, if that is rare.
+  std::vector<int> kinds_of_cases(const StoreIndex& store) const override {
+    const std::vector<double> frequencies = label_frequencies(store);
+    std::vector<int> kinds(store.rows.size(), frequencies.empty() ? 0 : blank);
+    for (std::size_t row = 0; row < kinds.size(); ++row) {
+      double rarest = 0.25;
+      for (int label = 1; label < std::ssize(frequencies); ++label) {
+        if (!has_label(store, row, label)) continue;
+        kinds[row] = frequencies[label] < rarest ? label : std::max(kinds[row], 0);
+        rarest = std::min(rarest, frequencies[label]);
+      }
+    }
+    return kinds;
   }
 
   void complete_model(Model& model, const StoreIndex& store, const std::vector<std::size_t>& rows,

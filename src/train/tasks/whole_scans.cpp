@@ -73,6 +73,7 @@ class TrainingOnWholeScans final : public TrainTask {
                             double visits) const override {
     recipe.optimiser = {.kind = Optimiser::Kind::muon, .momentum = 0.8F, .weight_decay = 0.2F};
     if (visits >= 10) recipe.set_strength("strong");
+    recipe.freedom.may_mirror = {true, true, true};
   }
 
   Schedule fast_schedule(const StoreIndex& store, const Extent& /*patch*/) const override {
