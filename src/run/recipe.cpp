@@ -47,13 +47,18 @@ void Recipe::set_strength(const std::string& strength_name) {
   augmentation.tilts_by_spacing = before.tilts_by_spacing;
 }
 
-void Recipe::fit_to_batch(double times) {
+void Recipe::fit_to_batch(double times, double visits) {
   if (optimiser.kind != Optimiser::Kind::muon) return;
   // A large batch has little noise to average out and few steps to lag by, and the parameters that
   // AdamW steps bear a higher rate less well than the filters do.
   const auto largeness = static_cast<float>(std::clamp(std::log2(times) / 4, 0.0, 1.0));
   optimiser.momentum = std::lerp(optimiser.momentum, 0.5F, largeness);
   optimiser.adamw_rate = static_cast<float>(std::clamp(2 / std::sqrt(times), 0.5, 1.0));
+  // Without that noise it overfits as the rate falls, which is too late for a checkup to see.
+  if (largeness == 1 && visits >= 64 && freedom.strengthens) {
+    set_strength("strong");
+    freedom.strengthens = false;
+  }
 }
 
 double Recipe::rate_factor(double before, double after) const {

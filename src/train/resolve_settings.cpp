@@ -297,9 +297,9 @@ Settings resolve_settings(const Choices& choices, const StoreIndex& store, const
         settings.length,
         resumed ? resumed->steps_per_second
                 : hardware.flops / (training_flops(settings.network) * settings.batch_size));
-    recipe = make_recipe(name, store.plan,
-                         steps * settings.batch_size / static_cast<double>(store.rows.size()));
-    recipe.fit_to_batch(1.0 * settings.batch_size / own.batch);
+    const double visits = steps * settings.batch_size / static_cast<double>(store.rows.size());
+    recipe = make_recipe(name, store.plan, visits);
+    recipe.fit_to_batch(1.0 * settings.batch_size / own.batch, visits);
     settings.learning_rate =
         own.at_batch(settings.batch_size).learning_rate * recipe.length_factor(steps);
     fit_to_patch(recipe, settings.network.patch, settings.spacing.value_or(store.plan.spacing));

@@ -12,6 +12,8 @@ namespace {
 
 /// In standard errors. Chance goes so far one time in twenty.
 constexpr double clearly = 1.65;
+/// Of mirroring. With less, the network may simply not have found yet that the side matters.
+constexpr double least_cost = 0.02;
 
 struct Measured {
   double mean = std::nan("");
@@ -71,7 +73,7 @@ bool is_learnt_by_heart(const Probe& seen, const Probe& unseen) {
     if (own.is_clear() && !(mean_of(unseen, output).mean < 0.6 * own.mean)) return false;
   }
   const Measured own = mean_of(seen);
-  return own.is_clear() && mean_of(unseen).mean < 0.4 * own.mean;
+  return own.is_clear() && own.mean > least_cost && mean_of(unseen).mean < 0.4 * own.mean;
 }
 
 }  // namespace

@@ -12,12 +12,12 @@ SMALL = ["--channels", "8,16", "--threads", 1, "--validate-every", "never", *FP3
 CPU = [*SMALL, "--device", "cpu"]
 
 
-def packed(folder, cases, make_row):
+def packed(folder, cases, make_row, shape=(8, 8, 8)):
     """`make_row` may paint on each case's noise."""
     random = np.random.default_rng(0)
     rows = []
     for case in range(cases):
-        image = random.normal(size=(8, 8, 8)).astype("f4")
+        image = random.normal(size=shape).astype("f4")
         row = make_row(case, image, random)
         rows.append({"image": save_scan(folder / f"c{case}.nii", image)} | row)
     with (folder / "cases.csv").open("w") as file:
@@ -57,19 +57,20 @@ def blocks(tmp_path_factory):
     return packed(folder, 20, make_row)
 
 
-@pytest.mark.parametrize("column", ["class", "finding_left", "value"])
+@pytest.mark.parametrize("column", ["class", "finding", "value"])
 def test_it_mirrors_what_was_learnt_by_heart_but_not_the_side_that_matters(tmp_path, column):
-    def make_row(case, image, _):
-        image[:, :, [0, 1] if case % 2 else [6, 7]] += 2
-        is_wrong = case % 10 > 7  # and so can only be learnt by heart
-        return {column: case % 2 ^ is_wrong}
+    def make_row(case, image, random):
+        image[0] = np.kron(random.normal(size=(4, 4)), np.ones((4, 4)))
+        image[:, :, [0, 1] if case % 2 else [14, 15]] += 6
+        side, whim = case % 2, case // 2 % 2  # only the case's own pattern tells the second
+        if column == "class":
+            return {column: 2 * side + whim}
+        return {f"{column}_side": side, f"{column}_whim": whim}
 
-    store = packed(tmp_path, 240, make_row)
-    options = ["--steps", 800, "--batch-size", 8, "--augmentation", "light", "--fold", "all"]
-    log = run("voxtrain", "train", store, tmp_path / "run", *options, *CPU, with_errors=True)
-    *others, left_right = mirrored_by(tmp_path / "run")
-    assert any(others)
-    assert not left_right
+    store = packed(tmp_path, 140, make_row, (1, 16, 16))
+    options = ["--steps", 1500, "--augmentation", "light", "--fold", "all", "--threads", 1]
+    log = run("voxtrain", "train", store, tmp_path / "run", *options, *FP32, with_errors=True)
+    assert mirrored_by(tmp_path / "run") == [False, True, False], log
     assert "so it is turned on" in log
     for text in [log, (tmp_path / "run/report.html").read_text()]:
         assert all(finding in text for finding in findings_of(tmp_path / "run"))
@@ -92,7 +93,7 @@ def numbers_in(findings):
 
 def test_ranks_splits_pauses_and_the_device_change_no_checkup(blocks, tmp_path):
     # With so low a rate, rounding does not grow from step to step.
-    options = ["--steps", 8, "--batch-size", 80, "--learning-rate", 1e-4, *SMALL]
+    options = ["--steps", 80, "--batch-size", 8, "--learning-rate", 1e-4, *SMALL]
 
     def train(program, name, *more, status=0):
         run(*program, "train", blocks, tmp_path / name, *options, *more, status=status)
@@ -101,12 +102,12 @@ def test_ranks_splits_pauses_and_the_device_change_no_checkup(blocks, tmp_path):
     cpu = ["--device", "cpu"]
     whole = train(["voxtrain"], "whole", *cpu)
     assert len(findings_of(whole)) == 2
-    train(["voxtrain"], "paused", *cpu, "--stop-after-steps", 2, status=75)
+    train(["voxtrain"], "paused", *cpu, "--stop-after-steps", 20, status=75)
     train(["voxtrain"], "paused", *cpu, "--stop-after-steps", 1, status=75)
     assert losses_of(train(["voxtrain"], "paused", *cpu)).tolist() == losses_of(whole).tolist()
     assert findings_of(tmp_path / "paused") == findings_of(whole)
 
-    train(["voxtrain"], "cuda", *cpu, "--stop-after-steps", 4, status=75)
+    train(["voxtrain"], "cuda", *cpu, "--stop-after-steps", 40, status=75)
     train([harness()], "cuda", "--device", "cuda", "--stop-after-steps", 1, status=75)
     for other in [
         train(ranks(3), "three", *cpu),

@@ -181,6 +181,8 @@ TEST(Settings, OnlyALongRunMeasuresAndOnlyWhatTheUserLeavesOpen) {
   EXPECT_TRUE(open.freedom.strengthens && open.augmentation.mirror == AxisSet());
   EXPECT_EQ(open.freedom.may_mirror, store.plan.mirror_axes);
   EXPECT_LT(open.freedom.checkups.back(), 1);
+  EXPECT_EQ(recipe_for({.batch_size = 256}).strength, "strong");
+  EXPECT_EQ(recipe_for({.batch_size = 256}, 2).strength, open.strength);
   EXPECT_TRUE(recipe_for({}, 10).freedom.is_empty());
   EXPECT_TRUE(recipe_for({.recipe = "nnunet"}).freedom.is_empty());
   EXPECT_TRUE(recipe_for({.augmentation = "none"}).freedom.is_empty());

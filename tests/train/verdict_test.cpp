@@ -41,6 +41,11 @@ TEST(Verdict, MirrorsOnlyWhereUnseenCasesAreSparedTheCost) {
   EXPECT_EQ(judged(seen, unseen, {{0.5}, true, {false, true, false}}).mirror, AxisSet());
 }
 
+TEST(Verdict, DoesNotMirrorForANetworkThatHasLearntNextToNothing) {
+  const Probes seen = probes_with({0.5F}, {{{0.008F}, {0.008F}, {0.008F}}}, Random(1));
+  EXPECT_EQ(judged(seen, probes_with({0.5F}, {}, Random(2))).mirror, AxisSet());
+}
+
 TEST(Verdict, OneAnswerThatDependsOnTheSideOrIsNeverSeenForbidsIt) {
   const Errors usual(10, 0.1F);
   const Probes seen = probes_with(usual, {usual, usual, usual}, Random(1));

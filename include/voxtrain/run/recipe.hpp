@@ -45,8 +45,8 @@ struct Recipe {
   /// Leaves where patches lie, and which axes are mirrored.
   void set_strength(const std::string& strength_name);
 
-  /// For a batch that is `times` its own.
-  void fit_to_batch(double times);
+  /// For a batch that is `times` its own, in a run that will draw each case `visits` times.
+  void fit_to_batch(double times, double visits);
 
   /// The factor on the learning rate for a step that takes the schedule from `before` to `after`.
   [[nodiscard]] double rate_factor(double before, double after) const;
