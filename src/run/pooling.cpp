@@ -55,6 +55,15 @@ std::vector<Snapshot> choose_snapshots(std::span<const Snapshot> all, const Scor
   return chosen;
 }
 
+std::vector<std::string> pooled_findings(std::span<const FinishedRun> runs) {
+  std::vector<std::string> all;
+  for (const FinishedRun& run : runs) {
+    for (const std::string& finding : run.results.findings)
+      all.push_back(concat("fold ", run.results.settings.fold, ": ", finding));
+  }
+  return all;
+}
+
 /// Unless some run dropped specks, and kept no Dice with them.
 void add_raw_dice(Evaluation& pooled, std::span<const FinishedRun> runs) {
   std::vector<double> dice;
@@ -137,10 +146,8 @@ Results pooled_results(std::span<const FinishedRun> runs) {
   Evaluation evaluation{pooled_scores(runs)};
   evaluation.snapshots = choose_snapshots(pooled_snapshots(runs), evaluation.scores);
   std::set<int> despeckled_labels;
-  all.findings.clear();
+  all.findings = pooled_findings(runs);
   for (const FinishedRun& run : runs) {
-    for (const std::string& finding : run.results.findings)
-      all.findings.push_back(concat("fold ", run.results.settings.fold, ": ", finding));
     if (!run.results.evaluation) continue;
     despeckled_labels.insert(run.results.evaluation->despeckled_labels.begin(),
                              run.results.evaluation->despeckled_labels.end());

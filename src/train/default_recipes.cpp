@@ -77,11 +77,8 @@ double Schedule::worth_of(int other) const {
 Schedule Schedule::at_batch(int other) const {
   if (!follows_batch) return {other, learning_rate, steps, false};
   const double k = std::max(1.0, static_cast<double>(other) / batch);
-  const auto own_steps = static_cast<double>(steps);
-  constexpr double few_steps = 200;
-  const double needed = std::max(own_steps / k, std::min(own_steps / worth_of(other), few_steps));
   return {other, learning_rate * std::min(std::sqrt(k), 4.0),
-          std::max<std::int64_t>(1, std::llround(needed))};
+          std::max<std::int64_t>(1, std::llround(static_cast<double>(steps) / worth_of(other)))};
 }
 
 Recipe make_recipe(const std::string& name, const DataPlan& plan, double visits) {

@@ -227,16 +227,6 @@ TEST(Recipe, NnunetTurnsAPatchByItsShape) {
   EXPECT_NEAR(thin[0], 180, 5);
 }
 
-TEST(Schedule, ALargeBatchSavesMoreOfALongScheduleThanOfAShortOne) {
-  const auto samples = [](std::int64_t steps) {
-    return 64 * Schedule{2, 0.01, steps}.at_batch(64).steps;
-  };
-  EXPECT_EQ(samples(640'000), 2 * 640'000);
-  EXPECT_GT(samples(640), 2 * 640);
-  for (std::int64_t steps = 10; steps < 1'000'000; steps *= 2)
-    EXPECT_LE(samples(steps), samples(2 * steps));
-}
-
 TEST(Settings, AResumedRunKeepsWhatWasNotChosenAgain) {
   const Choices choices{.length = Length{.steps = 7}, .seed = 3, .network = {.channels = {4, 8}}};
   const Settings before =

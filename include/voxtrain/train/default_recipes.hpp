@@ -20,11 +20,10 @@ struct Schedule {
   /// Or else the ranks share its batch, and another batch changes neither the rate nor the steps.
   bool follows_batch = true;
 
-  /// How many of its own steps one with another batch stands for, where steps are few.
+  /// How many of its own steps one with another batch stands for.
   [[nodiscard]] double worth_of(int other) const;
-  /// With k times the batch, the rate grows by √k, to at most fourfold. The steps fall by k while
-  /// 200 remain. Below that, they fall by at most √(8k), since large batches cannot make up for so
-  /// few.
+  /// With k times the batch, the rate grows by √k, to at most fourfold. The steps fall by k up to
+  /// k = 8, and beyond that by √(8k), since very large batches learn less from each sample.
   [[nodiscard]] Schedule at_batch(int other) const;
 };
 
