@@ -164,3 +164,12 @@ def test_too_few_cases_are_all_trained_on(tmp_path):
     (finding,) = findings_of(tmp_path / "run")
     assert "too few cases" in finding
     assert mirrored_by(tmp_path / "run") == [False] * 3
+
+
+def test_each_fold_has_checkups_of_its_own_and_the_same_settings(blocks, tmp_path):
+    options = ["--fold", "each", "--steps", 160, *CPU]
+    assert "differs in" not in run(*ranks(2), "train", blocks, tmp_path, *options, with_errors=True)
+    report = (tmp_path / "report.html").read_text()
+    for fold in range(5):
+        (finding,) = findings_of(tmp_path / f"fold-{fold}")
+        assert f"fold {fold}: {finding}" in report
