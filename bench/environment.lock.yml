@@ -116,6 +116,7 @@ dependencies:
       - future==1.0.0
       - graphviz==0.21
       - h11==0.16.0
+      - hatchling==1.33.0
       - hf_xet==1.8.2
       - httpcore2==2.18.4
       - httpx2==2.18.4
@@ -137,6 +138,7 @@ dependencies:
       - onnxruntime==1.32.0
       - pandas==3.1.2
       - pillow==13.0.0
+      - pluggy==1.7.0
       - protobuf==7.37.1
       - pyparsing==3.3.4
       - python_dateutil==4.0.0
@@ -153,9 +155,11 @@ dependencies:
       - threadpoolctl==3.8.0
       - tifffile==2026.12.12
       - timm==1.0.22
+      - tomlkit==0.15.3
       - torchvision==0.29.2
       - tqdm==4.70.2
       - traceback2==1.4.0
+      - trove_classifiers==2026.9.21.13
       - truststore==0.10.5
       - tzdata==2026.6
       - unittest2==1.1.0

@@ -11,5 +11,7 @@ dependencies:
   - pip:
       - monai
       - onnxruntime
+      - timm
+      - hatchling # to install our package without an index
       - fire # for `python -m monai.bundle`
       - nnunetv2==2.8.1

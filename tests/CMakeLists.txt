@@ -76,6 +76,11 @@ add_executable(voxtrain_bare "${PROJECT_SOURCE_DIR}/src/cli/main.cpp" ${stand_in
 target_link_libraries(voxtrain_bare PRIVATE voxtrain_cli)
 set_target_properties(voxtrain_bare PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}")
 
+add_executable(one_step net/one_step.cpp)
+target_link_libraries(one_step PRIVATE $<TARGET_NAME_IF_EXISTS:cuda_harness> voxtrain_model voxtrain_device_cpu voxtrain_device_cuda)
+target_compile_options(one_step PRIVATE -O0)
+set_target_properties(one_step PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}")
+
 voxtrain_tests(three_ranks "" cluster/three_ranks.cpp)
 add_test(NAME ThreeRanks COMMAND "${MPIEXEC_EXECUTABLE}" -n 3 $<TARGET_FILE:three_ranks>)
 set_tests_properties(ThreeRanks PROPERTIES LABELS job TIMEOUT 120 ENVIRONMENT

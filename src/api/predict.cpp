@@ -48,45 +48,56 @@ Ensemble ensemble_of(std::vector<Model> models, const EnsembleOptions& wanted) {
 
 }  // namespace
 
-PredictCounts predict(Session& session, const EnsembleOptions& wanted, PredictOptions options,
-                      const ComputeOptions& where) {
-  Cluster& cluster = session.cluster;
-  require<UsageError>(!scan_stem(options.output) || std::filesystem::is_directory(options.output),
-                      options.output.string(),
-                      ": is named as a file, and masks are written into a folder; give one");
+LoadedModels::LoadedModels(Session& session, const EnsembleOptions& wanted, PredictOptions options,
+                           const ComputeOptions& where)
+    : cluster_(session.cluster), options_(std::move(options)) {
   const std::vector<Path> runs =
-      cluster.together([&] { return runs_named(wanted.runs, options.scrutiny); });
+      cluster_.together([&] { return runs_named(wanted.runs, options_.scrutiny); });
   std::vector<Model> models =
-      cluster.together([&] { return read_ensemble(wanted.takes_best ? best_of(runs) : runs); });
-  require<UsageError>(
-      options.formats.empty() || models.front().plan.network.has_decoder(),
-      "--format is for masks, and this model gives classes or numbers; leave it out");
-  if (options.formats.empty())
-    options.formats = {models.front().plan.are_pictures ? &label_pictures() : &label_volumes()};
-  std::vector<Ensemble> ensembles;
+      cluster_.together([&] { return read_ensemble(wanted.takes_best ? best_of(runs) : runs); });
   for (std::size_t i = 0; wanted.only_held_out && i < runs.size(); ++i)
-    ensembles.emplace_back(ensemble_of({models[i]}, wanted)).cases =
-        cluster.together([&] { return held_out_by({runs[i]}); });
+    ensembles_.emplace_back(ensemble_of({models[i]}, wanted)).cases =
+        cluster_.together([&] { return held_out_by({runs[i]}); });
   if (!wanted.only_held_out) {
     if (models.size() > 1) note("an ensemble of ", join(runs, ", "));
-    ensembles.push_back(ensemble_of(std::move(models), wanted));
+    ensembles_.push_back(ensemble_of(std::move(models), wanted));
   }
 
-  const Compute compute = choose_compute(cluster, where);
-  options.predictor.precision = compute.precision;
-  options.predictor.threads = compute.threads;
+  compute_ = choose_compute(cluster_, where);
+  options_.predictor.precision = compute_.precision;
+  options_.predictor.threads = compute_.threads;
+}
 
-  const PredictCounts counts = predict_folder(cluster, *compute.device, ensembles, options);
+PredictCounts LoadedModels::predict(const Path& input, const Path& output, const Reading& reading,
+                                    const std::vector<const MaskFormat*>& formats) {
+  require<UsageError>(!scan_stem(output) || std::filesystem::is_directory(output), output.string(),
+                      ": is named as a file, and masks are written into a folder; give one");
+  require<UsageError>(
+      formats.empty() || plan().network.has_decoder(),
+      "--format is for masks, and this model gives classes or numbers; leave it out");
+  options_.formats = formats;
+  if (formats.empty())
+    options_.formats = {plan().are_pictures ? &label_pictures() : &label_volumes()};
+  options_.input = input;
+  options_.output = output;
+  options_.reading = reading;
+  const PredictCounts counts = predict_folder(cluster_, *compute_.device, ensembles_, options_);
   if (counts.trained_on > 0)
     note("the model was trained on ", counts.trained_on,
          " of these scans; --held-out leaves them out");
-  if (std::ranges::any_of(ensembles.front().models,
+  if (std::ranges::any_of(ensembles_.front().models,
                           [](const Model& model) { return model.lineage.has_gaps; }) &&
-      !wanted.only_held_out)
+      !ensembles_.front().cases)
     note(
         "the model does not record all that it was trained on, so no score of these can say if "
         "they were");
   return counts;
+}
+
+PredictCounts predict(Session& session, const EnsembleOptions& wanted,
+                      const PredictOptions& options, const ComputeOptions& where) {
+  return LoadedModels(session, wanted, options, where)
+      .predict(options.input, options.output, options.reading, options.formats);
 }
 
 }  // namespace voxtrain::api

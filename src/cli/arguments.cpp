@@ -121,6 +121,36 @@ std::vector<int> Arguments::counts(const std::string& name) const {
   return parsed(*this, name, "whole numbers such as 32,64,128", parse).value_or(std::vector<int>());
 }
 
+std::optional<std::vector<std::string>> Arguments::names(const std::string& name) const {
+  const auto given = text(name);
+  if (!given) return std::nullopt;
+  std::vector<std::string> list;
+  if (*given == "none") return list;
+  for (const std::string& part : split(*given, ',')) list.push_back(trimmed(part));
+  std::erase(list, "");
+  if (list.empty()) reject(name, "names with commas between, or none");
+  return list;
+}
+
+std::optional<std::map<std::string, double>> Arguments::numbers_by_name(const std::string& name,
+                                                                        double least,
+                                                                        double most) const {
+  const auto entries = names(name);
+  if (!entries) return std::nullopt;
+  std::map<std::string, double> numbers;
+  for (const std::string& entry : *entries) {
+    const std::size_t equals = entry.rfind('=');
+    const double number = equals == std::string::npos
+                              ? least
+                              : parse_number(trimmed(entry.substr(equals + 1))).value_or(least);
+    if (!(number > least && number <= most) ||
+        !numbers.emplace(trimmed(entry.substr(0, equals)), number).second)
+      reject(name, concat("LABEL=NUMBER once for each, with commas between, and numbers above ",
+                          least, " up to ", most));
+  }
+  return numbers;
+}
+
 std::optional<Extent> Arguments::extent(const std::string& name) const {
   return parsed(*this, name, "voxels along z, y and x, such as 40x56x40, or along y and x",
                 [](const std::string& text) {

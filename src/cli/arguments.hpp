@@ -47,6 +47,11 @@ class Arguments {
   [[nodiscard]] std::optional<std::int64_t> bytes(const std::string& name) const;
   /// "32,64"; empty if left out.
   [[nodiscard]] std::vector<int> counts(const std::string& name) const;
+  /// "a,b", or "none" for an empty list.
+  [[nodiscard]] std::optional<std::vector<std::string>> names(const std::string& name) const;
+  /// "liver=2,spleen=0.5", each within (least, most], or "none".
+  [[nodiscard]] std::optional<std::map<std::string, double>> numbers_by_name(
+      const std::string& name, double least, double most) const;
   /// "40x56x40", or one number for all three.
   [[nodiscard]] std::optional<Extent> extent(const std::string& name) const;
   [[nodiscard]] std::optional<Spacing> spacing(const std::string& name) const;

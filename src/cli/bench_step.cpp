@@ -6,6 +6,7 @@
 #include "voxtrain/base/log.hpp"
 #include "voxtrain/benchmark/step.hpp"
 #include "voxtrain/feed/feed.hpp"
+#include "voxtrain/model/network_file.hpp"
 #include "voxtrain/net/splitting.hpp"
 #include "voxtrain/plan/json.hpp"
 #include "voxtrain/train/default_recipes.hpp"
@@ -30,7 +31,9 @@ StepSpec step_spec(const Arguments& arguments, int ranks) {
       .channels =
           static_cast<int>(arguments.integer("input-channels", 1, max_channels).value_or(1)),
       .classes = static_cast<int>(arguments.integer("classes", 2, max_classes).value_or(3))};
-  const NetworkOverrides overrides = network_overrides(arguments);
+  NetworkOverrides overrides = network_overrides(arguments);
+  if (const Path file = network_file_from(arguments); !file.empty())
+    overrides.given = read_network(file).network;
   const NetworkPlan network = with_overrides(
       overrides.architecture == Architecture::resnet ? plan_classifier(data) : plan_network(data),
       data.spacing, overrides);
@@ -55,7 +58,7 @@ Json operations_of(const StepTiming& timing) {
 
 Outcome run_bench_step(const Arguments& arguments, api::Session& session) {
   Cluster& cluster = session.cluster;
-  StepSpec spec = step_spec(arguments, cluster.size());
+  StepSpec spec = cluster.together([&] { return step_spec(arguments, cluster.size()); });
   const auto split = split_from(arguments);
   const int steps = arguments.count("steps").value_or(5);
   const auto micro_batch = arguments.count("micro-batch");
@@ -100,8 +103,8 @@ Outcome run_bench_step(const Arguments& arguments, api::Session& session) {
                  {"operations", operations_of(timing)}})};
 }
 
-Outcome run_bench_floor(const Arguments& arguments, api::Session& /*session*/) {
-  StepSpec spec = step_spec(arguments, 1);
+Outcome run_bench_floor(const Arguments& arguments, api::Session& session) {
+  StepSpec spec = session.cluster.together([&] { return step_spec(arguments, 1); });
   spec.precision = DType::bf16;
   if (const auto parts = split_from(arguments)) {
     choose_parts(spec.network, *parts, parts, 1, {});

@@ -27,6 +27,7 @@ struct Command {
 Command pack_command();
 Command train_command();
 Command predict_command();
+Command serve_command();
 Command evaluate_command();
 Command summary_command();
 Command compare_command();

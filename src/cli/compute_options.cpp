@@ -17,7 +17,8 @@ Options network_options() {
   return {{"patch-size", "ZxYxX", "instead of the planned patch, such as 40x56x40 or 256x256"},
           {"channels", "LIST", "a width for each stage, such as 32,64,128,256"},
           {"model", "NAME",
-           "unet, resunet or unet2d for masks; resnet for whole scans (unet, or resnet)"}};
+           "unet, resunet or unet2d for masks, resnet for whole scans, or a NET.json (unet, or "
+           "resnet)"}};
 }
 
 std::optional<int> split_from(const Arguments& arguments) {
@@ -29,11 +30,18 @@ std::optional<int> split_from(const Arguments& arguments) {
   return static_cast<int>(parts);
 }
 
+Path network_file_from(const Arguments& arguments) {
+  const std::string text = arguments.text("model").value_or("");
+  return lower_case(text).ends_with(".json") ? text : "";
+}
+
 NetworkOverrides network_overrides(const Arguments& arguments) {
   std::vector<std::string> names;
   for (const ArchitectureTraits& known : architectures) names.emplace_back(known.name);
   names.emplace_back("unet2d");
-  const auto model = arguments.choice("model", names);
+  names.emplace_back("NET.json");
+  const auto model =
+      network_file_from(arguments).empty() ? arguments.choice("model", names) : std::nullopt;
   const bool is_flat = model == "unet2d";
   return {arguments.extent("patch-size"), arguments.counts("channels"),
           is_flat ? Architecture::unet : architecture_named(model.value_or("")), is_flat};

@@ -15,6 +15,8 @@ inline constexpr Option split_option{
 /// Nothing for auto.
 std::optional<int> split_from(const Arguments& arguments);
 
+/// Empty unless --model names one.
+Path network_file_from(const Arguments& arguments);
 NetworkOverrides network_overrides(const Arguments& arguments);
 
 api::ComputeOptions compute_from(const Arguments& arguments);

@@ -13,16 +13,22 @@ const char* axes_remark(const DataPlan& plan, AxisOrder order) {
 }
 
 Outcome run_export(const Arguments& arguments, api::Session& session) {
+  const auto network = arguments.text("network");
+  require<UsageError>(
+      arguments.operands().size() == (network ? 1U : 2U),
+      "usage: voxtrain export RUN OUTPUT [OPTIONS], or voxtrain export RUN --network NET.json");
   const api::ExportOptions options{
       .runs = arguments.operands()[0],
-      .output = arguments.operands()[1],
+      .output = network.value_or(arguments.operands().back()),
       .is_bundle = arguments.flag("bundle"),
+      .is_network = network.has_value(),
       .order = arguments.choice("axes", {"zyx", "xyz"}) == "xyz" ? AxisOrder::xyz : AxisOrder::zyx,
       .takes_best = arguments.flag("best"),
       .overwrite = arguments.flag("overwrite"),
       .scrutiny = scrutiny_from(arguments, false)};
   return {session.cluster.from_root([&] {
     const DataPlan plan = api::export_models(options);
+    if (network) return concat("wrote ", *network, " and its weights, for train --model\n");
     if (options.is_bundle)
       return concat("wrote ", options.output.string(), ": its docs/README.md says how to run it\n");
     return concat("wrote ", options.output.string(), ": it takes scans at ", show(plan.spacing),
@@ -40,11 +46,13 @@ Command export_command() {
           "Write a run, or an ensemble, as FILE.onnx or as a MONAI bundle",
           "voxtrain export results/hippocampus hippocampus.onnx",
           {{"bundle", "", "make OUTPUT a MONAI bundle, which goes from scans to masks"},
+           {"network", "NET.json", "instead of OUTPUT, write its nodes and weights for --model"},
            {"axes", "ORDER", "of the ONNX file: zyx, or xyz as in nibabel and MONAI (zyx)"},
            best_option,
            allow_option,
            overwrite_option},
-          run_export};
+          run_export,
+          1};
 }
 
 }  // namespace voxtrain

@@ -45,10 +45,11 @@ std::vector<Command> all_commands() {
       {"deadline", "TIME", "end the job if a rank gives no sign of life for this long (10m)"},
       {"help", "", "print this"}};
   std::vector commands{
-      pack_command(),        train_command(),      predict_command(),         evaluate_command(),
-      summary_command(),     compare_command(),    report_command(),          export_command(),
-      inspect_command(),     convert_command(),    synth_command(),           bench_step_command(),
-      bench_floor_command(), bench_feed_command(), bench_allreduce_command(), doctor_command()};
+      pack_command(),       train_command(),       predict_command(),    serve_command(),
+      evaluate_command(),   summary_command(),     compare_command(),    report_command(),
+      export_command(),     inspect_command(),     convert_command(),    synth_command(),
+      bench_step_command(), bench_floor_command(), bench_feed_command(), bench_allreduce_command(),
+      doctor_command()};
   for (Command& command : commands) command.options = command.options + common;
   return commands;
 }

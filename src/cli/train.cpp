@@ -60,6 +60,7 @@ TrainOptions options_from(const Arguments& arguments) {
       .run = arguments.operands()[1],
       .backup = arguments.text("backup-to").value_or(""),
       .init_from = arguments.text("init-from").value_or(""),
+      .network_file = network_file_from(arguments),
       .choices = {.recipe = arguments.choice("recipe", {"fast", "nnunet"}),
                   .length = length_from(arguments),
                   .batch_size = arguments.count("batch-size"),
@@ -72,7 +73,9 @@ TrainOptions options_from(const Arguments& arguments) {
                   .loss = loss_from(arguments),
                   .augmentation =
                       arguments.choice("augmentation", {strengths.begin(), strengths.end()}),
-                  .plan_memory = arguments.bytes("plan-memory")},
+                  .plan_memory = arguments.bytes("plan-memory"),
+                  .frozen = arguments.names("freeze"),
+                  .label_weights = arguments.numbers_by_name("label-weights", 0, 1000)},
       .pretrains = arguments.flag("pretrain"),
       .accept_changes = arguments.flag("accept-changes"),
       .micro_batch = arguments.count("micro-batch"),
@@ -118,6 +121,7 @@ Command train_command() {
       {"learning-rate", "RATE", "at its peak (from the recipe, the batch and the length)"},
       {"recipe", "NAME", "fast or nnunet (fast)"},
       {"loss", "NAME", "balanced, dice, focal, tversky or top-k (the recipe's)"},
+      {"label-weights", "LIST", "in the loss, such as tumour=3,cyst=2 (1 each)"},
       {"augmentation", "NAME", "none, light or strong (as the run measures that it needs)"},
       {"spacing", "ZxYxX", "to train at, in millimetres; no finer than the store's (planned)"},
       {"plan-memory", "SIZE",
@@ -127,6 +131,7 @@ Command train_command() {
       {"fold", "K", "to hold out; all for none; each for all, into RUN/fold-K (the first)"},
       {"init-from", "RUN",
        "start from a run, a folder of folds or a model: its spacing, patch and weights"},
+      {"freeze", "PATTERNS", "parameters that do not learn, such as encoder.0,*.norm.*"},
       {"pretrain", "", "learn from the images alone, by restoring hidden blocks; for --init-from"},
       {"seed", "N", "of the weights and the samples (0)"}};
   const Options invocation{

@@ -46,6 +46,7 @@ Feed::Feed(const Sampler& sampler, const CaseSource& source, Position position, 
   intensities_ = place(inputs.intensities);
   images_ = place(inputs.images);
   masks_ = place(inputs.masks);
+  if (inputs.emphasis.exists()) emphasis_ = place(inputs.emphasis);
   for (Slot& slot : ring_) slot.staging = device.make_staging(layout.bytes());
   for (int i = 0; i < threads; ++i)
     threads_.emplace_back([this](const std::stop_token& stop) { work(stop); });
@@ -82,6 +83,10 @@ void Feed::fill(Slot& slot, std::int64_t micro_batch) const {
                                .fetched_targets(store.plan.network, sample.crop.box.extent);
     part_of<FeedTask>(store.task())
         .fetch(store, source_, sample, image, entry(masks_, i, targets.bytes()));
+    if (const std::size_t outputs = emphasis_.tensor.channels; emphasis_.tensor.exists())
+      sampler_.weigh_outputs(
+          sample.crop.case_index,
+          {reinterpret_cast<float*>(entry(emphasis_, i, outputs * sizeof(float))), outputs});
   }
 }
 

@@ -147,7 +147,13 @@ Sample Sampler::draw(const CaseSource& source, std::int64_t step, int slot,
   }
   if (warp.interpolated) sample.crop.needs = near_patch(warp.matrix, centres, part_.extent);
   sample.geometry = place_patch({start, spec_.patch}, warp, sample.crop.box);
+  sample.geometry.key = sample.key;
   return sample;
+}
+
+void Sampler::weigh_outputs(std::size_t /*row*/, std::span<float> emphasis) const {
+  for (std::size_t i = 0; i < emphasis.size(); ++i)
+    emphasis[i] = spec_.label_weights.empty() ? 1 : spec_.label_weights[i];
 }
 
 Extent Sampler::largest_crop() const {

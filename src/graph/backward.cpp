@@ -1,8 +1,8 @@
 #include "voxtrain/graph/backward.hpp"
 
-#include <algorithm>
 #include <ranges>
 
+#include "gradient_ledger.hpp"
 #include "voxtrain/base/error.hpp"
 
 namespace voxtrain {
@@ -11,74 +11,141 @@ namespace {
 /// Visits forward operations, last first.
 class Differentiator {
  public:
-  Differentiator(Graph& graph, Gradients& gradients, int input, Ops& backward)
-      : graph_(graph), gradients_(gradients), input_(input), backward_(backward) {}
+  Differentiator(Graph& graph, GradientLedger& ledger, Ops& backward)
+      : graph_(graph), ledger_(ledger), backward_(backward) {}
 
   void operator()(const ConvForward& op) {
-    const Tensor incoming = gradient_of(op.output);
-    emit(ConvWeightGradient{
-        {op.input, gradient_of(op.weights), incoming, op.stride, op.padding, op.skip}});
-    if (op.input.buffer == input_) return;
-    const bool accumulate = !create_gradient(op.input);
-    require(!op.skip.exists() || (!accumulate && create_gradient(op.skip)),
-            "a convolution of two inputs must be their last reader");
-    emit(ConvDataGradient{{gradient_of(op.input), op.weights, incoming, op.stride, op.padding,
-                           op.skip.exists() ? gradient_of(op.skip) : Tensor{}},
-                          accumulate});
+    Convolution back = op;
+    back.output = ledger_.of(op.output);
+    emit_weight_gradient(back);
+    if (!ledger_.is_variable(op.input) && !ledger_.is_variable(op.skip)) return;
+    const bool accumulate =
+        ledger_.owns(op.input) &&
+        (!op.skip.exists() || (ledger_.owns(op.skip) && op.skip.buffer != op.input.buffer));
+    back.input = room_for(op.input, accumulate);
+    back.skip = room_for(op.skip, accumulate);
+    emit(ConvDataGradient{back, accumulate});
+    if (accumulate) return;
+    ledger_.add(op.input, back.input);
+    ledger_.add(op.skip, back.skip);
   }
 
   /// A transposed convolution, which went from `output` to `input`.
   void operator()(const ConvDataGradient& op) {
-    const Tensor incoming = gradient_of(op.input);
-    emit(ConvWeightGradient{{incoming, gradient_of(op.weights), op.output, op.stride, op.padding}});
-    const bool accumulate = !create_gradient(op.output);
-    emit(ConvForward{{incoming, op.weights, gradient_of(op.output), op.stride, op.padding},
-                     accumulate});
+    Convolution back = op;
+    back.input = ledger_.of(op.input);
+    emit_weight_gradient(back);
+    if (!ledger_.is_variable(op.output)) return;
+    const bool accumulate = ledger_.owns(op.output);
+    back.output = room_for(op.output, accumulate);
+    emit(ConvForward{back, accumulate});
+    if (!accumulate) ledger_.add(op.output, back.output);
   }
 
   void operator()(const AddBias& op) {
-    emit(BiasGradient{gradient_of(op.values), gradient_of(op.bias)});
+    if (ledger_.is_variable(op.bias))
+      emit(BiasGradient{ledger_.of(op.values), ledger_.of(op.bias)});
   }
 
   void operator()(const NormAct& op) {
-    const Tensor gradient = gradient_of(op.output);
-    require(gradients_.emplace(op.input.buffer, gradient).second,
-            "a norm must be its input's last reader");
-    Norm norm = op;
+    NormGradient back{op, ledger_.to_change(op.output)};
+    Tensor of_residual;
     if (op.residual.exists()) {
-      require(create_gradient(op.residual), "a sum must be its residual's last reader");
-      require(op.negative_slope == Norm::leak, "a sum's gradient is for the usual leak");
-      emit(ResidualGradient{op.output, gradient, gradient_of(op.residual)});
-      norm.negative_slope = 1;
+      of_residual = graph_.like(op.residual);
+      emit(ResidualGradient{op.output, back.gradient, of_residual, op.negative_slope});
+      back.negative_slope = 1;
     }
-    const NormGradient halves{norm, gradient, graph_.like(op.moments)};
-    emit(NormGradientMeans{halves, gradient_of(op.scale), gradient_of(op.shift)});
-    emit(NormActGradient{halves});
+    if (op.moments.exists() || ledger_.is_variable(op.scale) || ledger_.is_variable(op.shift)) {
+      back.means = graph_.array(DType::f32, op.input.batch * op.groups * 2, Lifetime::transient);
+      emit(NormGradientMeans{back, ledger_.of(op.scale), ledger_.of(op.shift)});
+    }
+    if (!op.moments.exists()) back.means = {};
+    if (ledger_.is_variable(op.input)) emit(NormActGradient{back});
+    ledger_.add(op.input, back.gradient);
+    ledger_.add(op.residual, of_residual);
   }
-
   void operator()(const NormMoments& /*op*/) {}  // its norm's gradient covers it
 
   void operator()(const Pool& op) {
-    require(create_gradient(op.volume), "a pool must be its input's last reader");
-    emit(PoolGradient{{gradient_of(op.volume), gradient_of(op.means)}});
+    emit_term(op.volume, [&](const Tensor& term) {
+      return PoolGradient{{term, ledger_.of(op.means), op.is_sum}};
+    });
+  }
+  /// A broadcast, which went from `means` to `volume`.
+  void operator()(const PoolGradient& op) {
+    emit_term(op.means,
+              [&](const Tensor& term) { return Pool{{ledger_.of(op.volume), term, op.is_sum}}; });
+  }
+  void operator()(const Regrid& op) { emit_window_gradient<RegridGradient>(op); }
+  void operator()(const MaxPool& op) { emit_window_gradient<MaxPoolGradient>(op); }
+
+  void operator()(const Activate& op) {
+    const Tensor incoming = ledger_.of(op.output);
+    if (ledger_.is_variable(op.table)) {
+      const Tensor by_slope = graph_.like(op.input);
+      emit(Combine{{op.input, by_slope, incoming}, Combine::Kind::negative_product});
+      emit(BiasGradient{by_slope, ledger_.of(op.table)});
+    }
+    if (!ledger_.is_variable(op.input)) return;
+    ActivateGradient back{op};
+    back.other = incoming;
+    back.output = room_for(op.output, ledger_.owns(op.output));
+    emit(back);
+    ledger_.add(op.input, back.output);
+  }
+
+  void operator()(const Combine& op) {
+    const Tensor incoming = ledger_.of(op.output);
+    for (const auto& pair : {std::pair{op.input, op.other}, {op.other, op.input}}) {
+      if (op.kind == Combine::Kind::sum) {
+        ledger_.add(pair.first, incoming);
+      } else {
+        emit_term(pair.first, [&](const Tensor& term) {
+          return Combine{{pair.second, term, incoming}, Combine::Kind::product};
+        });
+      }
+    }
+  }
+
+  void operator()(const JoinChannels& op) {
+    for (const auto& part : {std::pair{op.input, 0}, {op.other, op.input.channels}})
+      emit_term(part.first, [&](const Tensor& term) {
+        return TakeChannels{{ledger_.of(op.output), term}, part.second};
+      });
+  }
+  void operator()(const Broadcast& op) { emit_own_gradient(op); }
+  void operator()(const Dropout& op) { emit_own_gradient(op); }
+  void operator()(const LayerNorm& op) {
+    emit_term(op.input, [&](const Tensor& term) {
+      return LayerNormGradient{{op.input, term, ledger_.of(op.output)}, op.epsilon};
+    });
+  }
+  void operator()(const Marginalise& op) {
+    emit_term(op.input, [&](const Tensor& term) {
+      return MarginaliseGradient{{op.input, term, ledger_.of(op.output), op.table}};
+    });
   }
 
   void operator()(const SegmentationLoss& op) { emit_loss<SegmentationLossGradient>(op); }
   void operator()(const RegionLoss& op) { emit_loss<RegionLossGradient>(op); }
   void operator()(const AnswerLoss& op) { emit_loss<AnswerLossGradient>(op); }
   void operator()(const AddLoss& /*op*/) {}  // the gradient of its sums' operation covers it
-
   // The loss is flat in its thresholds.
   void operator()(const PollErrors& /*op*/) {}
   void operator()(const FindThresholds& /*op*/) {}
 
+  /// Its kernels work out all three gradients, so a constant's goes to scratch.
   void operator()(const HeadLoss& op) {
-    const auto& [features, weights, bias] = op.head;
-    require(create_gradient(features), "a head must be its features' last reader");
-    emit(HeadLossGradient{op,
-                          graph_.like(op.logits),
-                          op.head,
-                          {gradient_of(features), gradient_of(weights), gradient_of(bias)}});
+    const auto sum_for = [&](const Tensor& parameter) {
+      if (ledger_.is_variable(parameter)) return ledger_.of(parameter);
+      const Tensor scratch = graph_.like(parameter);
+      emit(Clear{scratch});
+      return scratch;
+    };
+    const Head gradients{graph_.like(op.head.features), sum_for(op.head.weights),
+                         sum_for(op.head.bias)};
+    emit(HeadLossGradient{op, graph_.like(op.logits), op.head, gradients});
+    ledger_.add(op.head.features, gradients.features);
   }
 
   void operator()(const auto& op) { fail(op.name, " has no gradient"); }
@@ -86,80 +153,70 @@ class Differentiator {
  private:
   void emit(const Op& op) { backward_.push_back(op); }
 
+  /// For an operation to write a term of the gradient of `value`, or to add one `in_place`.
+  Tensor room_for(const Tensor& value, bool in_place) {
+    if (!value.exists()) return {};
+    return in_place ? ledger_.of(value) : graph_.like(value);
+  }
+
+  /// `writer(term)` is the operation that fills a term of the gradient of `value`.
+  void emit_term(const Tensor& value, const auto& writer) {
+    if (!ledger_.is_variable(value)) return;
+    const Tensor term = graph_.like(value);
+    emit(writer(term));
+    ledger_.add(value, term);
+  }
+
+  void emit_weight_gradient(Convolution op) {
+    op.weights = ledger_.of(op.weights);
+    if (op.weights.exists()) emit(ConvWeightGradient{op});
+  }
+
   template <class Gradient>
   void emit_loss(const auto& op) {
-    require(create_gradient(op.logits), "a loss must be its logits' last reader");
-    emit(Gradient{op, gradient_of(op.logits)});
+    emit_term(op.logits, [&](const Tensor& term) { return Gradient{op, term}; });
   }
 
-  /// False if a later reader of `value` has already started its gradient.
-  bool create_gradient(const Tensor& value) {
-    if (gradients_.contains(value.buffer)) return false;
-    gradients_[value.buffer] = graph_.like(value);
-    return true;
+  template <class Gradient>
+  void emit_window_gradient(const auto& op) {
+    emit_term(op.input, [&](const Tensor& term) {
+      Gradient back{op};
+      back.input = term;
+      back.output = ledger_.of(op.output);
+      return back;
+    });
   }
 
-  [[nodiscard]] Tensor gradient_of(Tensor value) const {
-    const auto found = gradients_.find(value.buffer);
-    require(found != gradients_.end(), "a layer's output does not reach the loss");
-    value.buffer = found->second.buffer;
-    value.offset += found->second.offset;
-    return value;
+  void emit_own_gradient(const auto& op) {
+    emit_term(op.input, [&](const Tensor& term) {
+      auto back = op;
+      back.input = ledger_.of(op.output);
+      back.output = term;
+      return back;
+    });
   }
 
   Graph& graph_;
-  Gradients& gradients_;
-  int input_;
+  GradientLedger& ledger_;
   Ops& backward_;
 };
 
-AllReduce bucket_of(const Tensor& flat, std::int64_t first, std::int64_t end,
-                    std::span<const Share> owned) {
-  AllReduce bucket{flat.slice(first, static_cast<int>(end - first))};
-  for (const Share& share : owned) {
-    const std::int64_t start = std::max(share.first, first);
-    if (const std::int64_t count = std::min(share.end(), end) - start; count > 0)
-      bucket.owned.push_back({start - first, count, share.owner});
-  }
-  return bucket;
-}
-
 }  // namespace
 
-Ops differentiate(Graph& graph, const Ops& forward, Gradients& gradients, const Tensor& input) {
+Ops differentiate(Graph& graph, const Ops& forward, Gradients& gradients,
+                  const std::vector<Tensor>& constants) {
   Ops backward;
-  Differentiator differentiator(graph, gradients, input.buffer, backward);
-  for (const Op& op : std::views::reverse(forward)) std::visit(differentiator, op);
+  GradientLedger ledger(graph, gradients, constants, backward);
+  std::vector<const Op*> varying;
+  for (const Op& op : forward) {
+    if (ledger.depends_on_variables(op)) varying.push_back(&op);
+  }
+  Differentiator differentiator(graph, ledger, backward);
+  for (const Op* op : std::views::reverse(varying)) {
+    std::visit(differentiator, *op);
+    ledger.settle(*op);
+  }
   return backward;
-}
-
-Ops with_all_reduces(const Ops& backward, const Tensor& flat, std::size_t bucket_bytes,
-                     std::span<const Share> owned) {
-  // unfinished[i]: how much of `flat` the operations from i on can still write to.
-  std::vector<std::size_t> unfinished(backward.size() + 1);
-  for (std::size_t i = backward.size(); i-- > 0;) {
-    unfinished[i] = unfinished[i + 1];
-    for (const Tensor& tensor : writes_of(backward[i])) {
-      if (tensor.buffer == flat.buffer)
-        unfinished[i] = std::max(unfinished[i], tensor.offset + tensor.bytes());
-    }
-  }
-
-  Ops ops;
-  std::size_t end = flat.bytes();
-  for (std::size_t i = 0; i < backward.size(); ++i) {
-    ops.push_back(backward[i]);
-    const std::size_t start = std::min(end, round_up(unfinished[i + 1], 64));
-    // The last bucket has nothing left to hide behind, so buckets shrink towards the end.
-    const std::size_t enough = std::min(bucket_bytes, std::max(end / 2, bucket_bytes / 16));
-    if (start < end && (start == 0 || end - start >= enough)) {
-      ops.emplace_back(bucket_of(flat, static_cast<std::int64_t>(start / sizeof(float)),
-                                 static_cast<std::int64_t>(end / sizeof(float)), owned));
-      end = start;
-    }
-  }
-  ops.emplace_back(Wait());
-  return ops;
 }
 
 }  // namespace voxtrain

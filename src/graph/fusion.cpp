@@ -1,5 +1,6 @@
 #include "voxtrain/graph/layers.hpp"
 
+#include <map>
 #include <optional>
 
 namespace voxtrain {
@@ -13,7 +14,8 @@ std::optional<Head> head_of(const Op& first, const Op& second, const Tensor& log
       bias->values.buffer != logits.buffer)
     return std::nullopt;
   const bool is_head = conv->weights.voxels() == 1 && voxels(conv->stride) == 1 &&
-                       !conv->skip.exists() && logits.channels <= Head::most_outputs &&
+                       conv->is_plain() && conv->padding == Extent{} && !conv->skip.exists() &&
+                       logits.channels <= Head::most_outputs &&
                        conv->input.channels <= Head::most_features;
   return is_head ? std::optional(Head{conv->input, conv->weights, bias->bias}) : std::nullopt;
 }
@@ -27,10 +29,15 @@ std::optional<HeadLoss> as_head_loss(const Op& op) {
 }  // namespace
 
 Ops with_heads_in_losses(Ops forward) {
+  std::map<int, int> readers;
+  for (const Op& op : forward) {
+    for (const Tensor& tensor : reads_of(op)) ++readers[tensor.buffer];
+  }
   Ops fused;
   for (Op& op : forward) {
     std::optional<HeadLoss> loss = as_head_loss(op);
-    if (loss && loss->thresholds.exists()) loss.reset();  // they need the logits first
+    if (loss && loss->thresholds.exists()) loss.reset();         // they need the logits first
+    if (loss && readers[loss->logits.buffer] > 2) loss.reset();  // beside the bias and the loss
     for (std::size_t i = 0; loss && i + 1 < fused.size(); ++i) {
       const std::optional<Head> head = head_of(fused[i], fused[i + 1], loss->logits);
       if (!head) continue;

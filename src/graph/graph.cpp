@@ -15,7 +15,7 @@ Tensor Graph::like(Tensor form, Lifetime lifetime) {
 
 Tensor Graph::activation(int batch, const Extent& extent, int channels) {
   require(channels <= max_channels, "a layer has ", channels, " channels, and the limit is ",
-          max_channels, "; choose a narrower network with --channels");
+          max_channels, "; choose a narrower network");
   return like({.type = format_.type,
                .batch = batch,
                .extent = extent,
@@ -31,10 +31,10 @@ Tensor Graph::array(DType type, int count, Lifetime lifetime) {
   return like({.type = type, .channels = count, .pitch = count}, lifetime);
 }
 
-void Graph::grow(Tensor& array, int count) {
+void Graph::grow(Tensor& array, std::int64_t count) {
   require(array.elements() + count <= std::numeric_limits<int>::max(),
-          "the network has over two billion parameters; choose a narrower one with --channels");
-  array = array.slice(0, array.channels + count);
+          "the network has over two billion parameters; choose a narrower one");
+  array = array.slice(0, array.channels + static_cast<int>(count));
   buffers_.at(array.buffer).bytes = array.offset + array.bytes();
 }
 

@@ -34,14 +34,19 @@ std::vector<Segment> segments_of(const Update& op) {
     const Kind rule = op.optimiser.kind == Kind::muon ? Kind::adamw : op.optimiser.kind;
     if (end > done) segments.push_back({{done, end - done}, rule});
   };
-  for (const Tensor& filter : op.filters) {
-    const auto first = static_cast<std::int64_t>(filter.offset / sizeof(float));
-    fill_to(first);
-    segments.push_back({{first, filter.elements()},
-                        Kind::muon,
-                        filter.batch,
-                        static_cast<int>(filter.elements() / filter.batch)});
-    done = round_up(first + filter.elements(), 4);
+  std::vector<Segment> special;
+  const auto run_of = [](const Tensor& part) {
+    return Share{static_cast<std::int64_t>(part.offset / sizeof(float)), part.elements()};
+  };
+  for (const Tensor& filter : op.filters)
+    special.push_back({run_of(filter), Kind::muon, filter.batch,
+                       static_cast<int>(filter.elements() / filter.batch)});
+  for (const Tensor& part : op.held) special.push_back({run_of(part), Kind::adamw, 0, 0, true});
+  std::ranges::sort(special, {}, &Segment::first);
+  for (const Segment& segment : special) {
+    fill_to(segment.first);
+    segments.push_back(segment);
+    done = round_up(segment.end(), 4);
   }
   fill_to(op.parameters.elements());
   deal(segments, op.ranks);

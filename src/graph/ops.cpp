@@ -40,6 +40,18 @@ double flops_of(const Op& op) {
       op);
 }
 
+double work_of(const Op& op) {
+  constexpr double flops_a_byte = 16;
+  const bool waits_for_memory = std::visit(
+      []<class Known>(const Known& known) {
+        if constexpr (std::is_base_of_v<Convolution, Known>) return known.groups > 1;
+        return std::is_base_of_v<Voxelwise, Known> || std::is_base_of_v<Window, Known>;
+      },
+      op);
+  return std::max(flops_of(op),
+                  waits_for_memory ? flops_a_byte * static_cast<double>(bytes_of(op)) : 0);
+}
+
 std::vector<Tensor> reads_of(const Op& op) {
   return std::visit([](const auto& known) { return existing(known.reads()); }, op);
 }

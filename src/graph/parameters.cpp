@@ -1,15 +1,25 @@
 #include "voxtrain/graph/parameters.hpp"
 
+#include <algorithm>
+#include "voxtrain/base/error.hpp"
 #include "voxtrain/base/random.hpp"
 
 namespace voxtrain {
 
 Tensor Parameters::add(Graph& graph, Parameter parameter) {
   constexpr int floats_in_a_cache_line = 16;
+  const Tensor& form = parameter.values;
+  if (const auto known = std::ranges::find(list_, parameter.name, &Parameter::name);
+      known != list_.end()) {
+    require(known->values.batch == form.batch && known->values.extent == form.extent &&
+                known->values.channels == form.channels &&
+                known->is_filter() == parameter.is_filter(),
+            "it shares ", parameter.name, " with a node in which that has another shape");
+    return known->values;
+  }
   parameter.values.buffer = flat_.buffer;
   parameter.values.offset = flat_.bytes();
-  graph.grow(flat_,
-             static_cast<int>(round_up(parameter.values.elements(), floats_in_a_cache_line)));
+  graph.grow(flat_, round_up(form.elements(), floats_in_a_cache_line));
   return list_.emplace_back(std::move(parameter)).values;
 }
 

@@ -1,5 +1,6 @@
 #include "part_program.hpp"
 
+#include <algorithm>
 #include <utility>
 
 namespace voxtrain {
@@ -49,34 +50,67 @@ PartProgram::Border PartProgram::border_of(const Tensor& whole) {
 Tensor PartProgram::gathered(const Tensor& whole, bool only_on_first) {
   if (!split_.cuts(whole.extent)) return whole;
   if (wholes_.contains(whole.buffer)) return wholes_.at(whole.buffer);
-  const auto wants = [&](int part) { return part == 0 || !only_on_first; };
-  const Tensor all = graph_.like(whole);
-  Exchange exchange;
-  Ops copies;
-  for (int part = 0; part < split_.parts; ++part) {
-    const bool is_own = part == split_.part;
-    if (!is_own && wants(part)) exchange.sends.push_back({own(whole), part});
-    if (!wants(split_.part)) continue;
-    const auto [axis, first, count] = split_.slices_of(whole.extent, part);
-    const Tensor piece = is_own ? own(whole) : slices_like(whole, count);
-    if (!is_own) exchange.receives.push_back({piece, part});
-    copies.emplace_back(CopySlices{piece, {axis, 0, count}, all, first});
-  }
-  start(exchange);
-  wait();
-  for (const Op& copy : copies) emit(copy);
+  const Tensor all = fetched(whole, [&](int part) {
+    return Slices{split_.axis, 0, part == 0 || !only_on_first ? whole.extent[split_.axis] : 0};
+  });
   if (!only_on_first) wholes_[whole.buffer] = all;
   return all;
 }
 
-Merge PartProgram::merge_into(const Tensor& result, Merge::Rule rule) {
+Tensor PartProgram::fetched(const Tensor& whole, const Wants& wants) {
+  const int axis = split_.axis;
+  const Slices wanted = wants(split_.part);
+  const Tensor result = slices_like(whole, wanted.count);
+  if (!split_.cuts(whole.extent)) {
+    emit(CopySlices{whole, wanted, result});
+    return result;
+  }
+
+  const auto passing = [&](int from, int to) {
+    const Slices held = split_.slices_of(whole.extent, from);
+    const Slices asked = wants(to);
+    const int first = std::max(held.first, asked.first);
+    return Slices{axis, first,
+                  std::min(held.first + held.count, asked.first + asked.count) - first};
+  };
+  const Tensor mine = own(whole);
+  const int own_start = split_.slices_of(whole.extent, split_.part).first;
+  Exchange exchange;
+  Ops copies;
+  for (int part = 0; part < split_.parts; ++part) {
+    const Slices out = passing(split_.part, part);
+    const Slices in = passing(part, split_.part);
+    const Slices of_mine{axis, out.first - own_start, out.count};
+    if (part == split_.part) {
+      if (in.count > 0)
+        copies.emplace_back(CopySlices{mine, of_mine, result, in.first - wanted.first});
+      continue;
+    }
+    if (out.count == mine.extent[axis]) {
+      exchange.sends.push_back({mine, part});
+    } else if (out.count > 0) {
+      exchange.sends.push_back({slices_like(whole, out.count), part});
+      emit(CopySlices{mine, of_mine, exchange.sends.back().tensor});
+    }
+    if (in.count <= 0) continue;
+    const Tensor piece = slices_like(whole, in.count);
+    exchange.receives.push_back({piece, part});
+    copies.emplace_back(CopySlices{piece, {axis, 0, in.count}, result, in.first - wanted.first});
+  }
+  start(exchange);
+  wait();
+  for (const Op& copy : copies) emit(copy);
+  return result;
+}
+
+Merge PartProgram::merge_into(const Tensor& result, const Extent& over, Merge::Rule rule) {
   Merge merge{graph_.array(DType::f32, static_cast<int>(result.elements()) * split_.parts,
                            Lifetime::transient),
               result, rule};
-  const int units = split_.units;
+
   for (int part = 0; part < split_.parts; ++part)
-    merge.shares[part] = static_cast<float>(split_.slices_of({units, units, units}, part).count) /
-                         static_cast<float>(units);
+    merge.shares[part] = static_cast<float>(split_.slices_of(over, part).count) /
+                         static_cast<float>(over[split_.axis]);
   return merge;
 }
 

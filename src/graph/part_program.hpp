@@ -2,6 +2,7 @@
 
 #include <map>
 
+#include <functional>
 #include "voxtrain/graph/split.hpp"
 
 namespace voxtrain {
@@ -34,10 +35,16 @@ class PartProgram {
   /// All of a tensor, on every part or only on the first.
   Tensor gathered(const Tensor& whole, bool only_on_first = false);
 
-  /// Emits `op`, whose `result` is of this part's voxels, and makes that the whole sample's.
+  /// Of each part, the slices that it is to have; a count of 0 for none.
+  using Wants = std::function<Slices(int)>;
+  /// Some slices of a tensor, wherever they lie.
+  Tensor fetched(const Tensor& whole, const Wants& wants);
+
+  /// Emits `op`, whose `result` is of this part's voxels of `over`, and makes that the whole
+  /// sample's.
   template <class Known>
-  void emit_merged(Known& op, Tensor& result, Merge::Rule rule) {
-    const Merge merge = merge_into(result, rule);
+  void emit_merged(Known& op, const Extent& over, Tensor& result, Merge::Rule rule) {
+    const Merge merge = merge_into(result, over, rule);
     result = row_of(merge, split_.part);
     emit(op);
     share_and(merge);
@@ -46,14 +53,16 @@ class PartProgram {
   /// What was known of a tensor's other parts is out of date.
   void forget(const Tensor& changed);
 
+  /// A new tensor of so many.
+  Tensor slices_like(Tensor form, int count);
+
   Ops finish() &&;
 
  private:
-  Merge merge_into(const Tensor& result, Merge::Rule rule);
+  Merge merge_into(const Tensor& result, const Extent& over, Merge::Rule rule);
   static Tensor row_of(const Merge& merge, int part);
   void share_and(const Merge& merge);
   void start(const Exchange& exchange);
-  Tensor slices_like(Tensor form, int count);
 
   Graph& graph_;
   Split split_;

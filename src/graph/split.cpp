@@ -1,5 +1,6 @@
 #include "voxtrain/graph/split.hpp"
 
+#include <algorithm>
 #include <set>
 
 namespace voxtrain {
@@ -17,7 +18,9 @@ std::vector<ConvForward> convolutions_of(const Ops& ops) {
 }  // namespace
 
 Slices Split::slices_of(const Extent& whole, int which) const {
-  const auto start_of = [&](int each) { return whole[axis] / units * (units * each / parts); };
+  const auto start_of = [&](int each) {
+    return divide_up(whole[axis] * (units * each / parts), units);
+  };
   return {axis, start_of(which), start_of(which + 1) - start_of(which)};
 }
 
@@ -49,15 +52,20 @@ double share_of_work(const Ops& ops, const Split& split) {
   return busiest / all;
 }
 
-std::optional<Split> best_split(const Ops& ops, int parts) {
+std::optional<Split> best_split(const Ops& ops, int parts, const std::vector<Extent>& aligned) {
   if (parts == 1) return Split();
   std::optional<Split> best;
   for (int axis = 0; axis < 3 && parts <= most_parts; ++axis) {
-    std::set<int> sides;
+    std::set<int> sides{aligned.front()[axis]};
     for (const ConvForward& conv : convolutions_of(ops)) sides.insert(conv.output.extent[axis]);
     for (const int units : sides) {
       const Split split{.parts = parts, .axis = axis, .units = units};
-      if (units >= parts && (!best || share_of_work(ops, split) < share_of_work(ops, *best)))
+      const bool aligns =
+          split.cuts(aligned.front()) && std::ranges::all_of(aligned, [&](const Extent& extent) {
+            return !split.cuts(extent) || extent[axis] % units == 0;
+          });
+      if (units >= parts && aligns &&
+          (!best || share_of_work(ops, split) < share_of_work(ops, *best)))
         best = split;
     }
   }

@@ -2,9 +2,19 @@
 
 namespace voxtrain {
 
+bool ConvolutionSplitter::takes(const Convolution& op) const {
+  const int axis = split_.axis;
+  const int stride = op.stride[axis];
+  const int outputs = op.output.extent[axis];
+  const bool stays_inside = op.padding[axis] == 0 && op.span(axis) <= stride;
+  const bool reaches_one = op.padding[axis] == 1 && op.weights.extent[axis] == 3 &&
+                           op.dilation[axis] == 1 && stride <= 2;
+  return split_.cuts(op.output.extent) && op.input.extent[axis] == stride * outputs &&
+         (stride == 1 || outputs % split_.units == 0) && (stays_inside || reaches_one);
+}
+
 template <class Conv>
 Conv ConvolutionSplitter::own(Conv op) {
-  require(op.padding[split_.axis] <= 1, "a split needs kernels of three slices at most");
   for (Tensor* tensor : {&op.input, &op.skip, &op.output}) *tensor = program_.own(*tensor);
   return op;
 }
@@ -23,12 +33,12 @@ std::vector<PartProgram::Side> ConvolutionSplitter::sides_of(const Convolution& 
 Convolution ConvolutionSplitter::flattened(const Convolution& op, const Tensor& input,
                                            const Tensor& skip, const Tensor& plane,
                                            const Tensor& output) const {
-  Convolution flat{input, plane, output, op.stride, op.padding, skip};
+  Convolution flat{input, plane, output, op.stride, op.padding, skip, op.dilation, op.groups};
   flat.stride[split_.axis] = 1;
   flat.padding[split_.axis] = 0;
   // A single slice lies in memory alike along any axis, and devices have kernels for the first.
   for (Extent* triple : {&flat.input.extent, &flat.skip.extent, &flat.weights.extent,
-                         &flat.output.extent, &flat.stride, &flat.padding})
+                         &flat.output.extent, &flat.stride, &flat.padding, &flat.dilation})
     std::rotate(triple->begin(), triple->begin() + split_.axis, triple->begin() + split_.axis + 1);
   return flat;
 }
@@ -51,11 +61,6 @@ void ConvolutionSplitter::add_to_edge(const Tensor& slice, const Tensor& part, S
 }
 
 void ConvolutionSplitter::operator()(const ConvForward& op) {
-  if (!split_.cuts(op.output.extent)) {
-    ConvForward whole = op;
-    whole.input = program_.gathered(op.input);
-    return program_.emit(whole);
-  }
   const ConvForward part = own(op);
   if (op.padding[split_.axis] == 0) return program_.emit(part);
   const auto inputs = program_.border_of(op.input).halos;
@@ -72,15 +77,6 @@ void ConvolutionSplitter::operator()(const ConvForward& op) {
 }
 
 void ConvolutionSplitter::operator()(const ConvDataGradient& op) {
-  if (!split_.cuts(op.input.extent)) return program_.emit(op);
-  if (!split_.cuts(op.output.extent)) {
-    ConvDataGradient whole{op};
-    whole.input = graph_.like(op.input);
-    whole.accumulate = false;
-    program_.emit(whole);
-    return program_.emit(CopySlices{whole.input, split_.slices_of(op.input.extent, split_.part),
-                                    program_.own(op.input), 0, op.accumulate});
-  }
   const ConvDataGradient part = own(op);
   if (op.padding[split_.axis] == 0) return program_.emit(part);
   const auto outputs = program_.border_of(op.output).halos;
@@ -98,13 +94,6 @@ void ConvolutionSplitter::operator()(const ConvDataGradient& op) {
 }
 
 void ConvolutionSplitter::operator()(const ConvWeightGradient& op) {
-  if (!split_.cuts(op.output.extent)) {
-    ConvWeightGradient whole = op;
-    whole.input = program_.gathered(op.input);
-    // It must count once, so the parts take turns.
-    if (whole_filters_++ % split_.parts == split_.part) program_.emit(whole);
-    return;
-  }
   if (op.padding[split_.axis] == 0) return program_.emit(own(op));
   // The inputs' halos are there from the way forward. The output's are for the data gradient.
   const auto inputs = program_.border_of(op.input).halos;

@@ -12,6 +12,9 @@ class ConvolutionSplitter {
   ConvolutionSplitter(Graph& graph, const Split& split, PartProgram& program)
       : graph_(graph), split_(split), program_(program) {}
 
+  /// The usual convolutions of cut tensors, which reach one slice into a neighbour at most.
+  [[nodiscard]] bool takes(const Convolution& op) const;
+
   void operator()(const ConvForward& op);
   void operator()(const ConvDataGradient& op);
   void operator()(const ConvWeightGradient& op);
@@ -35,7 +38,6 @@ class ConvolutionSplitter {
   Graph& graph_;
   const Split& split_;
   PartProgram& program_;
-  int whole_filters_ = 0;
 };
 
 }  // namespace voxtrain

@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "split_convolutions.hpp"
+#include "split_windows.hpp"
 
 namespace voxtrain {
 namespace {
@@ -10,9 +11,20 @@ namespace {
 class Splitter {
  public:
   Splitter(Graph& graph, const Split& split, PartProgram& program)
-      : graph_(graph), split_(split), program_(program), convolutions_(graph, split, program) {}
+      : graph_(graph),
+        split_(split),
+        program_(program),
+        convolutions_(graph, split, program),
+        windows_(split, program) {}
 
-  void operator()(const std::derived_from<Convolution> auto& op) { convolutions_(op); }
+  void operator()(const std::derived_from<Convolution> auto& op) {
+    convolutions_.takes(op) ? convolutions_(op) : windows_(op);
+  }
+  void operator()(const std::derived_from<Window> auto& op) { windows_(op); }
+  void operator()(std::derived_from<Voxelwise> auto op) {
+    if constexpr (requires { op.place; }) op.place.start = split_.box_of(op.input.extent).start;
+    emit_own(op, {&op.input, &op.other, &op.output});
+  }
 
   void operator()(AddBias op) { emit_own(op, {&op.values}); }
 
@@ -38,12 +50,14 @@ class Splitter {
     emit_own(op, {&op.output, &op.gradient, &op.residual_gradient});
   }
 
-  void operator()(const Pool& op) { program_.emit(Pool{{program_.gathered(op.volume), op.means}}); }
+  void operator()(const Pool& op) {
+    program_.emit(Pool{{program_.gathered(op.volume), op.means, op.is_sum}});
+  }
 
   void operator()(const PoolGradient& op) {
     if (!split_.cuts(op.volume.extent)) return program_.emit(op);
     const Tensor whole = graph_.like(op.volume);
-    program_.emit(PoolGradient{{whole, op.means}});
+    program_.emit(PoolGradient{{whole, op.means, op.is_sum}});
     program_.emit(
         CopySlices{whole, split_.slices_of(whole.extent, split_.part), program_.own(op.volume)});
   }
@@ -87,7 +101,7 @@ class Splitter {
   void operator()(const MeasurePlanes& op) {
     MeasurePlanes part = with_margin(op);
     part.counted = inside_margin(op.planes);
-    program_.emit_merged(part, part.statistics, Merge::Rule::statistics);
+    program_.emit_merged(part, op.planes.extent, part.statistics, Merge::Rule::statistics);
   }
 
   void operator()(ResampleLabels op) {
@@ -117,13 +131,14 @@ class Splitter {
   // ---- These have no voxels.
 
   void operator()(const FindThresholds& op) { program_.emit(op); }
+  void operator()(const Clear& op) { program_.emit(op); }
   void operator()(const AllReduce& op) { program_.emit(op); }
   void operator()(const Wait& op) { program_.emit(op); }
   void operator()(const Update& op) { program_.emit(op); }
 
   template <class Known>
     requires std::same_as<Known, Exchange> || std::same_as<Known, CopySlices> ||
-             std::same_as<Known, Clear> || std::same_as<Known, Merge>
+             std::same_as<Known, Merge>
   void operator()(const Known& /*op*/) {
     fail("a program cannot be split twice");
   }
@@ -145,14 +160,17 @@ class Splitter {
   void emit_reduction(auto& op, const Tensor& over, Tensors tensors, Tensor& result,
                       Merge::Rule rule) {
     if (!split_.cuts(over.extent)) return program_.emit(op);
+    const Extent whole = over.extent;
     own(tensors);
-    program_.emit_merged(op, result, rule);
+    program_.emit_merged(op, whole, result, rule);
   }
 
   /// Where every part has all the voxels of `over`, only the first adds to the `gradients`.
   void count_once(const Tensor& over, Tensors gradients) {
     if (split_.cuts(over.extent) || split_.part == 0) return;
-    for (Tensor* gradient : gradients) *gradient = graph_.like(*gradient);
+    for (Tensor* gradient : gradients) {
+      if (gradient->exists()) *gradient = graph_.like(*gradient);
+    }
   }
 
   void emit_loss(auto& op, Tensor& result) {
@@ -183,6 +201,7 @@ class Splitter {
   const Split& split_;
   PartProgram& program_;
   ConvolutionSplitter convolutions_;
+  WindowSplitter windows_;
 };
 
 }  // namespace

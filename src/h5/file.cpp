@@ -68,8 +68,7 @@ void check_not_foreign(std::string_view start, const Path& path, const Format& f
   };
   const bool is_pickle = start.size() > 1 && start[0] == '\x80' && start[1] >= 2 && start[1] <= 5;
   if (is_pickle || start.starts_with("PK\3\4"))
-    refuse("a PyTorch checkpoint or another archive",
-           "scripts/from_nnunet.py converts nnU-Net's models");
+    refuse("a PyTorch checkpoint or another archive", "from_nnunet.py converts nnU-Net's models");
   if (start.starts_with("\x1f\x8b")) refuse("gzipped", "check the path, or unpack it");
   if (start.starts_with("version https://git-lfs"))
     refuse("a Git LFS pointer", "run `git lfs pull`");

@@ -93,6 +93,7 @@ Json layers_of(const onnx::GraphProto& graph) {
       Json& value = layer[attribute.name()];
       if (attribute.has_f()) value = attribute.f();
       if (attribute.has_i()) value = attribute.i();
+      if (attribute.has_s()) value = attribute.s();
       for (const std::int64_t integer : attribute.ints()) value.push_back(integer);
     }
     layers.push_back(std::move(layer));

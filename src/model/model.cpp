@@ -2,11 +2,13 @@
 
 #include "voxtrain/base/statistics.hpp"
 #include "voxtrain/compression/checksum.hpp"
+#include "voxtrain/net/network.hpp"
+#include "voxtrain/plan/json.hpp"
 
 namespace voxtrain {
 namespace {
 
-constexpr h5::Format model_format{"voxtrain model", 3};
+constexpr h5::Format model_format{"voxtrain model", 4};
 constexpr const char* remedy =
     "copy it again, or remove it and run `voxtrain train` again to rewrite it from the checkpoint";
 
@@ -26,7 +28,7 @@ std::uint32_t Model::checksum() const {
 
 void Model::shift_logits(float times) {
   if (plan.prior_shifts.empty()) return;
-  std::vector<float>& bias = weights["head.0.bias"].values;
+  std::vector<float>& bias = weights[head_bias(plan.network)].values;
   require(bias.size() == plan.prior_shifts.size(), "a model's head does not fit its labels");
   for (std::size_t i = 0; i < bias.size(); ++i) bias[i] += times * plan.prior_shifts[i];
 }
@@ -34,6 +36,8 @@ void Model::shift_logits(float times) {
 Bytes model_bytes(const Model& model) {
   h5::File file = h5::File::in_memory({model_format.name, model.plan.format_version()});
   file.set_text("plan", to_json_text(model.plan));
+  file.write("network", std::vector{network_text(json_of(nodes_of(model.plan.network)))},
+             {.description = "Its nodes, as JSON"});
   write_weights(file, "parameters", model.weights);
   file.write("norms", model.norms,
              {.description = "The quartiles of each measure of the store's scans"});
@@ -46,7 +50,7 @@ Model read_model(const Path& path) {
           ": there is no such run or model; check the path");
   const Path model = std::filesystem::is_directory(path) ? path / "model.h5" : path;
   require(std::filesystem::exists(model) || !std::filesystem::exists(path / "plans.json"),
-          path.string(), ": is nnU-Net's; convert it with scripts/from_nnunet.py");
+          path.string(), ": is nnU-Net's; convert it with from_nnunet.py");
   require(std::filesystem::exists(model), path.string(),
           ": has no model.h5, so it is not a run or its training is unfinished; run `voxtrain "
           "train` again to finish it");

@@ -85,7 +85,7 @@ void add_metadata(onnx::ModelProto& file, const DataPlan& plan, AxisOrder order)
       {"activation", std::array{"softmax", "sigmoid", "none"}.at(
                          static_cast<std::size_t>(task.readout(plan.network)))},
       {"patch", in_order(plan.network.patch, order)},
-      {"size_multiple", in_order(total_stride(plan.network.stages), order)},
+      {"size_multiple", in_order(patch_multiple(plan.network), order)},
       {"plan", all}};
   for (const auto& [key, value] : entries.items()) {
     onnx::StringStringEntryProto& property = *file.add_metadata_props();

@@ -1,4 +1,5 @@
 #include "voxtrain/model/weights.hpp"
+#include <algorithm>
 
 namespace voxtrain {
 namespace {
@@ -6,10 +7,21 @@ namespace {
 h5::Dims torch_dims(const Parameter& parameter) {
   const Tensor& form = parameter.values;
   const std::vector<int> dims =
-      parameter.is_filter
+      parameter.is_filter()
           ? std::vector{form.batch, form.channels, form.extent[0], form.extent[1], form.extent[2]}
           : std::vector{form.channels};
   return {dims.begin(), dims.end()};
+}
+
+/// A 2-D or a linear layer's weights lack the axes along which they have one tap.
+bool fits(const h5::Dims& given, const h5::Dims& wanted) {
+  if (given.size() == wanted.size() || given.size() < 2 || wanted.size() < given.size())
+    return given == wanted;
+  const auto without_single_taps = [](h5::Dims dims) {
+    dims.erase(std::remove(dims.begin() + 2, dims.end(), 1), dims.end());
+    return dims;
+  };
+  return without_single_taps(given) == without_single_taps(wanted);
 }
 
 /// Calls `visit(place in the flat array, place in PyTorch's order)` for each value.
@@ -45,7 +57,7 @@ std::vector<std::string> take_weights(const Weights& weights, const Parameters& 
   std::vector<std::string> unmatched;
   for (const Parameter& parameter : parameters.list()) {
     const auto found = weights.find(parameter.name);
-    if (found == weights.end() || found->second.dims != torch_dims(parameter)) {
+    if (found == weights.end() || !fits(found->second.dims, torch_dims(parameter))) {
       unmatched.push_back(parameter.name);
       continue;
     }

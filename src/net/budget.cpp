@@ -3,6 +3,7 @@
 #include <cmath>
 #include <limits>
 
+#include "given.hpp"
 #include "voxtrain/net/network.hpp"
 
 namespace voxtrain {
@@ -218,6 +219,11 @@ class Planner {
       if (is_flat(data_.median_extent) && data_.median_extent[axis] > 1)
         extent[axis] = std::max(extent[axis], 2);
     }
+    if (planned_.given) {
+      NetworkPlan network = planned_;
+      network.patch = patch_near(planned_, extent);
+      return network;
+    }
     NetworkPlan network = plan_lean_network({spacing, extent, data_.channels, data_.classes},
                                             width_, planned_.architecture);
     network.regions = planned_.regions;
@@ -262,7 +268,8 @@ class Planner {
 
 double training_flops(const NetworkPlan& network) {
   double flops = 0;
-  for (const Op& op : forward_of(network)) flops += flops_of(op);
+  const Outline outline(network);
+  for (const Op& op : outline.forward) flops += work_of(op);
   return 3 * flops;
 }
 

@@ -3,6 +3,7 @@
 #include <cmath>
 #include <numeric>
 
+#include "given.hpp"
 #include "voxtrain/net/training_graph.hpp"
 
 namespace voxtrain {
@@ -16,8 +17,14 @@ std::int64_t nominal_step_bytes(const NetworkPlan& network) {
 
 Extent patch_for_memory(const NetworkPlan& planned, const DataShape& data,
                         NetworkOverrides overrides, std::int64_t bytes) {
+  const NetworkPlan chosen =
+      overrides.given ? with_overrides(planned, data.spacing, overrides) : planned;
+  const auto patch_at = [&](double doublings) {
+    const Extent sides = plan_network(data, std::exp2(doublings)).patch;
+    return chosen.given ? patch_near(chosen, sides) : sides;
+  };
   const auto bytes_at = [&](double doublings) {
-    overrides.patch = plan_network(data, std::exp2(doublings)).patch;
+    overrides.patch = patch_at(doublings);
     return nominal_step_bytes(with_overrides(planned, data.spacing, overrides));
   };
   // Of the usual patch's activations.
@@ -30,7 +37,7 @@ Extent patch_for_memory(const NetworkPlan& planned, const DataShape& data,
     const double middle = std::midpoint(fitting, too_many);
     (bytes_at(middle) <= bytes ? fitting : too_many) = middle;
   }
-  return plan_network(data, std::exp2(fitting)).patch;
+  return patch_at(fitting);
 }
 
 }  // namespace voxtrain

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <limits>
 
+#include "given.hpp"
 #include "voxtrain/base/error.hpp"
 #include "voxtrain/graph/samples.hpp"
 #include "voxtrain/graph/tensor.hpp"
@@ -114,6 +115,17 @@ Extent total_stride(const std::vector<Stage>& stages) {
   return total;
 }
 
+Extent patch_multiple(const NetworkPlan& network) {
+  if (!network.given) return total_stride(network.stages);
+  if (!network.has_decoder() || network.given->patch) return {1, 1, 1};
+  return turned(network.given->size_multiple(),
+                network.given->dimensions == 2 ? flat_axis(network.patch) : 0);
+}
+
+int flat_axis(const Extent& patch) {
+  return static_cast<int>(std::ranges::find(patch, 1) - patch.begin()) % 3;
+}
+
 NetworkPlan plan_network(const DataShape& data, double scale) {
   // Start from a cube in millimetres that is surely too large.
   const bool are_flat = is_flat(data.median_extent);
@@ -179,6 +191,7 @@ int slice_axis(const Spacing& spacing) {
 
 NetworkPlan with_overrides(NetworkPlan network, const Spacing& spacing,
                            const NetworkOverrides& overrides) {
+  if (overrides.given || network.given) return with_given(network, spacing, overrides);
   const NetworkPlan planned = network;
   const Architecture architecture = overrides.architecture.value_or(planned.architecture);
   // To pre-train it, a classifier's encoder is given a decoder for the while.
@@ -190,11 +203,9 @@ NetworkPlan with_overrides(NetworkPlan network, const Spacing& spacing,
                           : "a class or answers for each scan, and no masks; give resnet");
   Extent patch = overrides.patch.value_or(network.patch);
   if (overrides.is_flat) {
-    const auto across = is_flat(network.patch)
-                            ? std::ranges::find(network.patch, 1) - network.patch.begin()
-                            : slice_axis(spacing);
+    const int across = is_flat(network.patch) ? flat_axis(network.patch) : slice_axis(spacing);
     // Two sides are given as if across z.
-    if (patch[0] == 1) std::rotate(patch.begin(), patch.begin() + 1, patch.begin() + across + 1);
+    if (patch[0] == 1) patch = turned(patch, across);
     patch[across] = 1;
   }
   if (patch != network.patch) {
@@ -238,7 +249,7 @@ void check_plan(const NetworkPlan& network) {
   }
   require(within(1, max_channels)(network.input_channels), "a network needs from 1 to ",
           max_channels, " input channels");
-  require(within(2, 16)(static_cast<int>(network.stages.size())),
+  require(network.given || within(2, 16)(static_cast<int>(network.stages.size())),
           "a network needs from 2 to 16 stages; give that many --channels");
   for (const Stage& stage : network.stages) {
     require(within(1, max_channels / 2)(stage.channels), "a stage needs from 1 to ",
@@ -248,13 +259,14 @@ void check_plan(const NetworkPlan& network) {
                 std::ranges::all_of(stage.kernel, [](int side) { return side == 1 || side == 3; }),
             "a stage has kernel ", show(stage.kernel), " and stride ", show(stage.stride));
   }
-  const Extent multiple = total_stride(network.stages);
+  const Extent multiple = patch_multiple(network);
   for (int axis = 0; axis < 3; ++axis) {
     require(
         within(1, longest_side)(network.patch[axis]) && network.patch[axis] % multiple[axis] == 0,
         "the patch ", show(network.patch), " must be a multiple of ", show(multiple),
         " with no side over ", longest_side, "; change --patch-size");
   }
+  if (network.given) check_given(network);
 }
 
 std::vector<int> channels_of(const NetworkPlan& network) {
@@ -264,6 +276,9 @@ std::vector<int> channels_of(const NetworkPlan& network) {
 }
 
 std::string show(const NetworkPlan& network) {
+  if (network.given)
+    return concat(network.given->name, ", patch ", show(network.patch), ", ",
+                  counted(std::ssize(network.given->nodes) - 1, "node"));
   return concat(network.is_lean ? "lean " : "", network.traits().name, ", patch ",
                 show(network.patch), ", channels ", join(channels_of(network), ","));
 }

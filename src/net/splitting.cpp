@@ -5,7 +5,11 @@
 namespace voxtrain {
 
 Split split_of(const NetworkPlan& network, int parts, int part) {
-  std::optional<Split> split = best_split(forward_of(network), parts);
+  if (parts == 1) return {};
+  const Outline outline(network);
+  std::vector aligned{network.patch};
+  for (const Tensor& logits : outline.logits) aligned.push_back(logits.extent);
+  std::optional<Split> split = best_split(outline.forward, parts, aligned);
   if (!split) fail("a patch of ", show(network.patch), " cannot have ", parts, " parts");
   split->part = part;
   return *split;

@@ -1,5 +1,6 @@
 #include "voxtrain/net/training_graph.hpp"
 
+#include <fnmatch.h>
 #include <algorithm>
 #include <cmath>
 
@@ -19,32 +20,44 @@ void append_losses(Layers& layers, const TrainingGraph& step, const StepSpec& sp
   const float total = 2 - std::ldexp(2.0F, -static_cast<int>(step.logits.size()));
   Regions loss{{.labels = step.labels,
                 .weight = 1 / (total * static_cast<float>(spec.global_batch)),
-                .objective = spec.objective},
+                .objective = spec.objective,
+                .emphasis = step.crops.emphasis},
                step.members};
   for (const Tensor& logits : step.logits) {
-    loss.logits = logits;
+    loss.logits = spec.has_undrawn_labels && !step.members.exists()
+                      ? layers.marginalise(logits, loss.emphasis)
+                      : logits;
     part_of<NetworkTask>(spec.network.task).add_loss(layers, loss, step.state.loss);
     loss.weight /= 2;
   }
 }
 
-/// All but the first layer's and the heads', whose few inputs or outputs are not interchangeable.
-std::vector<Tensor> hidden_filters(const Ops& forward, const Tensor& input,
-                                   const std::vector<Tensor>& logits) {
-  std::vector<Tensor> filters;
-  for (const Op& op : forward) {
-    if (const auto* up = std::get_if<ConvDataGradient>(&op)) filters.push_back(up->weights);
-    const auto* conv = std::get_if<ConvForward>(&op);
-    if (conv && conv->input.buffer != input.buffer &&
-        std::ranges::count(logits, conv->output.buffer, &Tensor::buffer) == 0)
-      filters.push_back(conv->weights);
+/// Says which parameters stay as they are, and which Muon steps.
+void sort_parameters(const Parameters& parameters, const StepSpec& spec, Update& update) {
+  // Its work grows with the cube of the rows, which a filter of few taps would not repay.
+  constexpr int most_pointwise_rows = 512;
+  for (const Parameter& parameter : parameters.list()) {
+    const Tensor& values = parameter.values;
+    const bool is_frozen = std::ranges::any_of(spec.frozen, [&](const std::string& pattern) {
+      return is_matched(parameter.name, pattern);
+    });
+    const bool is_too_tall =
+        spec.network.given &&
+        values.batch >
+            std::max<std::int64_t>(most_pointwise_rows, values.elements() / values.batch);
+    if (is_frozen || parameter.role == Parameter::Role::statistic) {
+      update.held.push_back(values);
+    } else if (spec.optimiser.kind == Optimiser::Kind::muon &&
+               parameter.role == Parameter::Role::hidden_filter && !is_too_tall) {
+      update.filters.push_back(values);
+    }
   }
-  return filters;
 }
 
 /// Shortens the patch's longest side until the step fits.
 std::optional<Extent> patch_that_fits(StepSpec spec, Device& device, std::size_t limit) {
-  const Extent multiple = total_stride(spec.network.stages);
+  if (spec.network.given && spec.network.given->patch) return std::nullopt;
+  const Extent multiple = patch_multiple(spec.network);
   Extent& patch = spec.network.patch;
   const int parts = spec.split.parts;
   while (step_memory(spec, device, limit) > limit) {
@@ -69,6 +82,11 @@ std::optional<int> parts_that_fit(StepSpec spec, Device& device, std::size_t lim
 
 }  // namespace
 
+bool is_matched(const std::string& name, const std::string& pattern) {
+  return fnmatch(pattern.c_str(), name.c_str(), 0) == 0 ||
+         fnmatch((pattern + ".*").c_str(), name.c_str(), 0) == 0;
+}
+
 TrainingGraph::TrainingGraph(const StepSpec& spec, const DeviceTraits& device)
     : graph({spec.precision, device.channel_multiple}), parameters(graph) {
   const NetworkPlan& plan = spec.network;
@@ -87,6 +105,10 @@ TrainingGraph::TrainingGraph(const StepSpec& spec, const DeviceTraits& device)
     labels.batch = spec.micro_batch;
     labels = graph.like(labels, Lifetime::persistent);
   }
+  if (spec.weighs_outputs || spec.has_undrawn_labels)
+    crops.emphasis =
+        graph.like({.batch = spec.micro_batch, .channels = plan.classes, .pitch = plan.classes},
+                   Lifetime::persistent);
   if (!plan.regions.empty()) {
     members = graph.array(DType::u8, max_classes * plan.classes, Lifetime::persistent);
     member_table.resize(members.elements());
@@ -97,6 +119,7 @@ TrainingGraph::TrainingGraph(const StepSpec& spec, const DeviceTraits& device)
 
   Ops forward;
   Layers layers(graph, parameters, forward);
+  layers.drop_by(crops.geometries);
   logits = build_network(layers, plan, input, traits_of(plan.task).has_deep_supervision);
 
   // The loss lies just before the gradients, so the last bucket sums it over the ranks too.
@@ -116,15 +139,16 @@ TrainingGraph::TrainingGraph(const StepSpec& spec, const DeviceTraits& device)
            .report = floats(sizeof(StepReport) / sizeof(float)),
            .precision = spec.precision,
            .ranks = spec.ranks.value_or(1)};
-  if (spec.optimiser.kind == Optimiser::Kind::muon)
-    state.filters = hidden_filters(forward, input, logits);
+  sort_parameters(parameters, spec, state);
   if (spec.ranks && !state.filters.empty() && spec.precision == DType::bf16)
     state.masters = floats(count);
   append_losses(layers, *this, spec);
   forward = with_heads_in_losses(std::move(forward));
 
   Gradients gradients{{state.parameters.buffer, state.gradients}};
-  const Ops backward = differentiate(graph, forward, gradients, input);
+  std::vector<Tensor> constants = state.held;
+  constants.push_back(input);
+  const Ops backward = differentiate(graph, forward, gradients, constants);
   const auto add_program = [&](const Ops& from_loss) {
     Ops ops = augment;
     append(ops, forward);
@@ -150,6 +174,9 @@ TrainingGraph::TrainingGraph(const StepSpec& spec, const DeviceTraits& device)
     if (!plan.has_decoder()) graph.keep(logits.front());
     Ops ops = augment;
     std::ranges::remove_copy_if(forward, std::back_inserter(ops), adds_loss);
+    for (Op& op : ops) {
+      if (auto* dropout = std::get_if<Dropout>(&op)) dropout->rate = 0;
+    }
     probe = graph.add_program(with_split(graph, ops, spec.split));
   }
   input = spec.split.own(input);
@@ -201,7 +228,9 @@ int fit_micro_batch(StepSpec spec, int samples, int most, Device& device) {
        spec.split.parts > 1 ? concat("one of a sample's ", spec.split.parts, " parts")
                             : "one sample at a time",
        ", but a rank has ", show_bytes(limit), " free on the ", device.traits().description, "; ",
-       patch ? concat("--patch-size ", show(*patch), " would fit") : "choose fewer --channels",
+       patch                ? concat("--patch-size ", show(*patch), " would fit")
+       : spec.network.given ? "give a smaller network"
+                            : "choose fewer --channels",
        parts ? concat(", or --split ", *parts, " on ranks with that much each") : "");
 }
 

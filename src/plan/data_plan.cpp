@@ -43,6 +43,7 @@ std::vector<int> values_of(const std::vector<SpeckRule>& rules) {
 }
 
 std::int64_t DataPlan::format_version() const {
+  if (network.given) return 4;
   if (source != SourcePlan() || !specks.empty() || !prior_shifts.empty()) return 3;
   return network.task != network.traits().usual_task || network.pools_skips || keeps_slices ? 2 : 1;
 }
@@ -89,8 +90,10 @@ std::string describe(const DataPlan& plan) {
                 "\nspacing:      ", in_its_units(plan.spacing), " (z, y, x)",
                 plan.averaged_from ? ", averaged from " + in_its_units(*plan.averaged_from) : "",
                 "\nmedian case:  ", show(plan.median_extent),
-                "\nnetwork:      ", show(plan.network), "\nkernels:      ", join(kernels, ", "),
-                "\nstrides:      ", join(strides, ", "),
+                "\nnetwork:      ", show(plan.network),
+                plan.network.given ? ""
+                                   : concat("\nkernels:      ", join(kernels, ", "),
+                                            "\nstrides:      ", join(strides, ", ")),
                 "\nmay mirror:   ", show_axes(plan.mirror_axes), '\n');
 }
 

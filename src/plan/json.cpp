@@ -10,6 +10,8 @@ namespace {
 constexpr std::array<std::string_view, 6> normalisation_names{"clipped", "per_case",   "nonzero",
                                                               "none",    "unit_range", "rgb"};
 
+constexpr const char* given_model = "given";
+
 ChannelPlan channel_from(const Json& json) {
   const auto* found =
       std::ranges::find(normalisation_names, json.at("normalisation").get<std::string>());
@@ -83,11 +85,13 @@ Json json_of(const NetworkPlan& network) {
   if (network.is_lean) json["lean"] = true;
   if (network.pools_skips) json["pools_skips"] = true;
   if (network.task != network.traits().usual_task) json["task"] = traits_of(network.task).name;
+  if (network.given) json.update({{"model", given_model}, {"given", json_of(*network.given)}});
   return json;
 }
 
 NetworkPlan network_from(const Json& json) {
-  const auto architecture = architecture_named(json.at("model"));
+  const bool is_given = json.at("model") == given_model;
+  const auto architecture = is_given ? Architecture() : architecture_named(json.at("model"));
   if (!architecture) fail("unknown model ", json.at("model").dump());
   NetworkPlan network{.architecture = *architecture,
                       .input_channels = json.at("input_channels"),
@@ -104,6 +108,7 @@ NetworkPlan network_from(const Json& json) {
     require(known != task_traits.end(), "unknown task ", name);
     network.task = known->task;
   }
+  if (is_given) network.given = nodes_from(json.at("given"));
   check_plan(network);
   return network;
 }

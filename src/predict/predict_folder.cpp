@@ -113,19 +113,21 @@ struct Harvest {
   std::vector<std::string> rewritten;
 };
 
-void predict_with(const Ensemble& ensemble, Cluster& cluster, Device& device,
+void predict_with(Ensemble& ensemble, Cluster& cluster, Device& device,
                   const std::vector<CaseFiles>& cases, const PredictOptions& options,
                   Harvest& harvest) {
   if (cases.empty()) return;
-  const std::span models(ensemble.models);
+  const std::span<const Model> models(ensemble.models);
   const DataPlan& plan = models.front().plan;
   PredictorOptions how = options.predictor;
   how.mirror = ensemble.mirror;
 
-  divide_for_prediction(cluster, device, models, how.precision, options.split);
-  const auto predictor =
-      cluster.together([&] { return std::make_unique<Predictor>(device, cluster, models, how); });
-  FolderWork work{cluster, plan, options, ensemble, *predictor};
+  if (!ensemble.predictor) {
+    divide_for_prediction(cluster, device, models, how.precision, options.split);
+    ensemble.predictor =
+        cluster.together([&] { return std::make_unique<Predictor>(device, cluster, models, how); });
+  }
+  FolderWork work{cluster, plan, options, ensemble, *ensemble.predictor};
   const TaskTraits& task = traits_of(plan.network.task);
   require<SharedError>(task.has_labels,
                        "the model is only pre-trained, and predicts nothing; train on labelled "
@@ -202,7 +204,7 @@ PreparedCase FolderWork::view_of(const PackedCase& prepared) const {
           [this] { return keep_going(); }, team};
 }
 
-PredictCounts predict_folder(Cluster& cluster, Device& device, std::span<const Ensemble> ensembles,
+PredictCounts predict_folder(Cluster& cluster, Device& device, std::span<Ensemble> ensembles,
                              const PredictOptions& options) {
   const DataPlan& plan = ensembles.front().models.front().plan;
   const bool takes_colours = plan.are_pictures && plan.channels.size() == 3;
@@ -224,7 +226,9 @@ PredictCounts predict_folder(Cluster& cluster, Device& device, std::span<const E
   Harvest harvest;
   std::size_t count = 0;
   for (std::size_t i = 0; const auto& own : deal_cases(cluster, cases, ensembles, options)) {
-    predict_with(ensembles[i++], cluster, device, own, options, harvest);
+    Ensemble& ensemble = ensembles[i++];
+    predict_with(ensemble, cluster, device, own, options, harvest);
+    if (ensemble.cases) ensemble.predictor.reset();
     count += own.size();
   }
   const auto [written, kept, left, trained_on] = harvest.counts;

@@ -23,7 +23,7 @@ h5::Id h5::type_of<Overlap>() {
 
 namespace {
 
-constexpr h5::Format checkpoint_format{"voxtrain checkpoint", 7};
+constexpr h5::Format checkpoint_format{"voxtrain checkpoint", 8};
 constexpr h5::Format results_format{"voxtrain results", 1};
 constexpr const char* checkpoint_remedy = "restore it from a copy";
 constexpr const char* results_remedy =

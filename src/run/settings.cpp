@@ -1,4 +1,6 @@
 #include "voxtrain/run/settings.hpp"
+#include "voxtrain/compression/checksum.hpp"
+#include "voxtrain/plan/json.hpp"
 
 #include <algorithm>
 
@@ -14,15 +16,23 @@ std::string show_mirroring(const Recipe& recipe) {
 }
 
 std::vector<std::pair<std::string, std::string>> named_values(const Settings& settings) {
+  const std::optional<Network>& given = settings.network.given;
+  std::vector<std::string> weights;
+  for (const auto& [name, weight] : settings.label_weights)
+    weights.push_back(concat(name, '=', weight));
   return {
       {"the store's contents", settings.store_identity},
       {"the network (--model, --patch-size, --channels)",
-       concat(show(settings.network), ", ", settings.network.input_channels, " in, ",
-              settings.network.classes, " out")},
+       concat(
+           show(settings.network), ", ", settings.network.input_channels, " in, ",
+           settings.network.classes, " out",
+           given ? concat(", checksum ", std::hex, checksum(network_text(json_of(*given)))) : "")},
       {"--plan-memory", settings.plan_memory > 0 ? show_bytes(settings.plan_memory) : "not set"},
       {"--spacing", settings.spacing ? show(*settings.spacing) : "the store's"},
       {"--recipe", settings.recipe.name},
       {"--loss", settings.recipe.loss},
+      {"--label-weights", weights.empty() ? "not set" : join(weights, ",")},
+      {"--freeze", settings.frozen.empty() ? "not set" : join(settings.frozen, ",")},
       {"--augmentation", show_strength(settings.recipe)},
       {"--steps", settings.length.steps > 0 ? concat(settings.length.steps) : "not set"},
       {"--train-for",

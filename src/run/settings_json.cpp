@@ -50,7 +50,9 @@ std::string to_json_text(const Settings& settings) {
                     {"spacing", settings.spacing ? Json(*settings.spacing) : Json()},
                     {"reason", settings.reason},
                     {"plan_memory", settings.plan_memory},
-                    {"channels", json_of(settings.channels)}});
+                    {"channels", json_of(settings.channels)},
+                    {"frozen", settings.frozen},
+                    {"label_weights", settings.label_weights}});
 }
 
 Settings parse_settings(const std::string& text, const std::string& source) try {
@@ -69,7 +71,9 @@ Settings parse_settings(const std::string& text, const std::string& source) try 
                          : std::optional(json.at("spacing").get<Spacing>()),
           .reason = json.value("reason", ""),
           .plan_memory = json.value("plan_memory", std::int64_t{0}),
-          .channels = channel_plans_from(json.value("channels", Json::array()))};
+          .channels = channel_plans_from(json.value("channels", Json::array())),
+          .frozen = json.value("frozen", std::vector<std::string>()),
+          .label_weights = json.value("label_weights", std::map<std::string, double>())};
 } catch (const std::exception& error) {
   fail(source, ": its settings are damaged (", error.what(), "); restore the file from a copy");
 }

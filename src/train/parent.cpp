@@ -4,6 +4,7 @@
 
 #include "lineage.hpp"
 #include "voxtrain/base/log.hpp"
+#include "voxtrain/net/network.hpp"
 #include "voxtrain/net/training_graph.hpp"
 #include "voxtrain/run/folds_folder.hpp"
 #include "voxtrain/run/pooling.hpp"
@@ -83,15 +84,55 @@ Doubts doubts_about_parent(const FromModel& parent, const Settings& settings,
   return doubts;
 }
 
-void keep_what_fits(Model& source, const NetworkPlan& network, const DataPlan& plan,
-                    const Path& path) {
-  if (source.plan.labels != plan.labels || source.plan.regions != plan.regions ||
-      source.plan.network.task != network.task)
-    std::erase_if(source.weights,
-                  [](const auto& entry) { return entry.first.starts_with("head."); });
+void fit_heads(Model& source, const NetworkPlan& network, const DataPlan& plan) {
+  const DataPlan& before = source.plan;
+  const bool is_same_task = before.network.task == network.task;
+  if (is_same_task && before.labels == plan.labels && before.regions == plan.regions) return;
+  // For each output, the parent's of the same name. A label's row means nothing to a region.
+  const std::vector<std::string> known = before.output_names();
+  std::map<std::size_t, std::size_t> rows;
+  std::vector<std::string> kept;
+  const std::vector<std::string> names = plan.output_names();
+  for (std::size_t i = 0;
+       is_same_task && before.regions.empty() == plan.regions.empty() && i < names.size(); ++i) {
+    auto found = std::ranges::find(known, names[i]);
+    if (found == known.end()) found = std::ranges::find(known, plain_name(names[i]), plain_name);
+    if (found == known.end()) continue;
+    rows[i] = found - known.begin();
+    kept.push_back(names[i]);
+  }
+  // The background alone would only favour itself over all the new labels.
+  if (network.has_decoder() && plan.regions.empty() && rows.size() == 1 && rows.contains(0))
+    rows.clear();
+
+  const Outline outline(network);
+  const Weights fresh = rows.empty()
+                            ? Weights()
+                            : to_weights(outline.parameters, outline.parameters.initial_values(0));
+  const Network nodes = nodes_of(before.network);
+  bool has_kept = false;
+  for (const int head : nodes.heads()) {
+    for (const std::string& name : {nodes.nodes[head].weight, nodes.nodes[head].bias}) {
+      const auto theirs = source.weights.extract(name);
+      if (theirs.empty() || !fresh.contains(name) ||
+          nodes.nodes[head].kind == Node::Kind::conv_transpose)
+        continue;
+      NamedTensor ours = fresh.at(name);
+      const std::size_t width = ours.values.size() / names.size();
+      if (theirs.mapped().values.size() != width * known.size()) continue;
+      for (const auto& [row, from] : rows)
+        std::copy_n(&theirs.mapped().values[from * width], width, &ours.values[row * width]);
+      source.weights[name] = std::move(ours);
+      has_kept = true;
+    }
+  }
+  if (has_kept) note("the head keeps its rows for ", some_of(kept));
+}
+
+void say_what_fits(const Weights& weights, const NetworkPlan& network, const Path& path) {
   const TrainingGraph step({.network = network}, {});
   std::vector<float> flat(step.parameters.flat().elements());
-  const std::vector<std::string> fresh = take_weights(source.weights, step.parameters, flat);
+  const std::vector<std::string> fresh = take_weights(weights, step.parameters, flat);
   const std::size_t all = step.parameters.list().size();
   require(fresh.size() < all, path.string(), ": has no tensor that fits ", show(network),
           "; leave out --channels and --model, to take its own");

@@ -18,8 +18,10 @@ FromModel origin_in(const DataPlan& parent, const Path& path);
 Doubts doubts_about_parent(const FromModel& parent, const Settings& settings,
                            const Choices& choices, const StoreIndex& store);
 
-/// Leaves the tensors that fit, and says which those are.
-void keep_what_fits(Model& source, const NetworkPlan& network, const DataPlan& plan,
-                    const Path& path);
+/// Where the labels differ, the heads keep only their rows for those of the same name.
+void fit_heads(Model& source, const NetworkPlan& network, const DataPlan& plan);
+
+/// Refuses weights of which no tensor fits.
+void say_what_fits(const Weights& weights, const NetworkPlan& network, const Path& path);
 
 }  // namespace voxtrain

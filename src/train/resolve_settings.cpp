@@ -2,8 +2,10 @@
 
 #include <algorithm>
 
+#include "emphasis.hpp"
 #include "voxtrain/base/statistics.hpp"
 #include "voxtrain/net/budget.hpp"
+#include "voxtrain/net/network.hpp"
 #include "voxtrain/run/pooling.hpp"
 #include "voxtrain/store/case_source.hpp"
 #include "voxtrain/train/default_recipes.hpp"
@@ -17,6 +19,12 @@ constexpr double rounding = 1.02;
 /// After pre-training, so that a new head does not undo what the rest has learnt.
 constexpr double fine_tuning_warm_up = 0.1;
 constexpr double fine_tuning_rate = 0.5;
+
+/// A share of the presets' rate. Those have a norm after every filter, which takes out what a long
+/// step does to its scale. Fixed statistics take out nothing, and come with weights worth keeping.
+double rate_for(const Network& given) {
+  return std::ranges::count(given.nodes, Node::Kind::batch_norm, &Node::kind) > 0 ? 0.03 : 0.3;
+}
 
 double expected_steps(const Length& length, double steps_per_second) {
   return length.steps > 0 ? static_cast<double>(length.steps) : length.seconds * steps_per_second;
@@ -153,7 +161,7 @@ void plan_from(const FromScratch& origin, const Choices& choices, const StoreInd
   const DataPlan plan = plan_at(settings.spacing, store, choices);
   NetworkPlan network = plan.network;
   // nnU-Net's larger presets found that the residual encoder makes more of the memory.
-  if (choices.plan_memory)
+  if (choices.plan_memory && !choices.network.given)
     network = with_overrides(network, plan.spacing, {.architecture = Architecture::resunet});
   settings.network =
       with_overrides(network, plan.spacing, wanted_of(network, choices, store, settings));
@@ -187,6 +195,18 @@ void plan_from(const FromModel& origin, const Choices& choices, const StoreIndex
       own.network.is_flat || (is_alike && is_flat(source.patch) && !own.network.patch);
   const DataPlan plan = plan_at(settings.spacing, store, own);
   NetworkPlan network = plan.network;
+  if (source.given && !own.network.given) {
+    own.network.given = source.given;
+    for (const int head : source.given->heads())
+      own.network.given->nodes[head].channels = Node::outputs;
+    if (may_shrink(store) && !own.network.patch && !own.plan_memory)
+      own.network.patch = source.patch;
+  }
+  if (own.network.given) {
+    settings.network =
+        with_overrides(network, plan.spacing, wanted_of(network, own, store, settings));
+    return;
+  }
   if (is_alike) {
     if (may_shrink(store) && is_flat(source.patch) == is_flat(network.patch))
       network.patch = source.patch;
@@ -214,12 +234,13 @@ void plan_from(const FromCheckpoint& origin, const Choices& choices, const Store
   require(before.task == store.task(), store.folder.string(),
           ": is for another task than the run; choose another run folder");
   NetworkOverrides wanted = wanted_of(before, choices, store, settings);
-  if (wanted.channels.empty()) wanted.channels = channels_of(before);
+  if (wanted.channels.empty() && !wanted.given) wanted.channels = channels_of(before);
   NetworkPlan& network = settings.network =
       with_overrides(before, settings.spacing.value_or(store.plan.spacing), wanted);
   network.regions = store.plan.network.regions;
   network.input_channels = store.plan.network.input_channels;
   network.classes = store.plan.network.classes;
+  if (network.given) check_plan(network);
   if (network != before || settings.spacing != origin.settings.spacing) settings.reason.clear();
 }
 
@@ -303,12 +324,22 @@ Settings resolve_settings(const Choices& choices, const StoreIndex& store, const
     settings.learning_rate =
         own.at_batch(settings.batch_size).learning_rate * recipe.length_factor(steps);
     fit_to_patch(recipe, settings.network.patch, settings.spacing.value_or(store.plan.spacing));
+    if (settings.network.given) settings.learning_rate *= rate_for(*settings.network.given);
     if (model && !traits_of(model->network.task).has_labels) {
       recipe.warm_up = fine_tuning_warm_up;
       settings.learning_rate *= fine_tuning_rate;
     }
   }
   choose_parts_of(recipe, choices);
+  settings.frozen = choices.frozen.value_or(settings.frozen);
+  settings.label_weights = choices.label_weights.value_or(settings.label_weights);
+  check_frozen(settings);
+  output_weights(settings, store.plan);
+  require(!recipe.augmentation.keeps_priors || settings.network.has_decoder() ||
+              store.task() == Task(tasks::Regression()) || !head_bias(settings.network).empty(),
+          show(settings.network),
+          ": its last layer needs a bias, which is to undo the drawing of rare answers; end it "
+          "with a linear layer that has one");
   settings.learning_rate = choices.learning_rate.value_or(settings.learning_rate);
   return settings;
 }

@@ -87,7 +87,14 @@ Checkpoint new_run(Cluster& cluster, const Invocation& options, const StoreIndex
     if (!options.sibling && fits_to_budget(options.choices, store) &&
         traits_of(store.task()).has_labels)
       origin.structures = measure_structures(cluster, store);
-    return {cluster.together([&] { return settings_from(origin); })};
+    return cluster.together([&] {
+      Checkpoint start{settings_from(origin)};
+      if (!options.given || options.given->weights.empty()) return start;
+      say_what_fits(options.given->weights, start.settings.network, options.network_file);
+      start.learnt.parameters = options.given->weights;
+      start.lineage = options.given->lineage;
+      return start;
+    });
   }
   const Path path = cluster.from_root([&] { return parent_path(options, store).string(); });
   const Bytes bytes =
@@ -100,7 +107,12 @@ Checkpoint new_run(Cluster& cluster, const Invocation& options, const StoreIndex
     settings.init_from = std::filesystem::absolute(path);
     if (!options.sibling)
       heed(doubts_about_parent(origin, settings, options.choices, store), options.scrutiny, path);
-    keep_what_fits(source, settings.network, store.plan, path);
+    fit_heads(source, settings.network, store.plan);
+    say_what_fits(source.weights, settings.network, path);
+    if (options.given) {
+      source.weights.insert(options.given->weights.begin(), options.given->weights.end());
+      source.lineage.add(options.given->lineage);
+    }
     return Checkpoint{.settings = std::move(settings),
                       .learnt = {std::move(source.weights)},
                       .lineage = source.lineage,

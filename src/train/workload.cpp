@@ -1,4 +1,5 @@
 #include "workload.hpp"
+#include "emphasis.hpp"
 #include "voxtrain/base/log.hpp"
 #include "voxtrain/feed/feed.hpp"
 #include "voxtrain/net/splitting.hpp"
@@ -31,7 +32,9 @@ StepSpec step_for(const Cluster& cluster, const Invocation& options, const Setti
           .ranks = cluster.size() > 1 ? std::optional(cluster.size()) : std::nullopt,
           .objective = settings.recipe.objective,
           .split = split,
-          .can_probe = !settings.recipe.freedom.is_empty()};
+          .can_probe = !settings.recipe.freedom.is_empty(),
+          .frozen = settings.frozen,
+          .weighs_outputs = !settings.label_weights.empty()};
 }
 
 /// Collective. Says what it chose.
@@ -94,7 +97,8 @@ SamplerSpec sampling_of(const Run& run, const Split& split) {
           .augmentation = run.recipe().augmentation,
           .seed = settings.seed,
           .batch = settings.batch_size,
-          .part = split.box_of(patch, split.margin)};
+          .part = split.box_of(patch, split.margin),
+          .label_weights = output_weights(settings, run.store.plan)};
 }
 
 Workload::Workload(Cluster& cluster, Device& device, const Invocation& options, const Run& run)

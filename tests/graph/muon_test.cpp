@@ -11,7 +11,7 @@ TEST(Muon, StepsEveryFilterButTheFirstAndTheHeads) {
   std::vector<std::string> left_to_adamw;
   for (const Parameter& parameter : step.parameters.list()) {
     if (std::ranges::count(step.state.filters, parameter.values.offset, &Tensor::offset) != 1 &&
-        parameter.is_filter)
+        parameter.is_filter())
       left_to_adamw.push_back(parameter.name);
   }
   EXPECT_EQ(join(left_to_adamw, " "), "encoder.0.0.conv.weight head.1.weight head.0.weight");

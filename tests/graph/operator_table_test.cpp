@@ -72,7 +72,7 @@ TEST(OperatorTable, GradientsMatchFiniteDifferences) {
 TEST(OperatorTable, AWrongGradientIsCaught) {
   Trial trial({});
   trial.differentiate({trial.layers.add_bias(
-      "b", trial.layers.convolve("c", trial.variable(1, {3, 3, 3}, 2), 2, {3, 3, 3}))});
+      "b", trial.convolve("c", trial.variable(1, {3, 3, 3}, 2), 2, {3, 3, 3}))});
   trial.backward.push_back(trial.backward.front());
   EXPECT_THROW(check_gradients(trial), Error);
 }

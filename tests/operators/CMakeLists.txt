@@ -1,4 +1,5 @@
-add_library(operator_table STATIC reference.cpp reference_exchanges.cpp reference_losses.cpp reference_patches.cpp table.cpp trial.cpp)
+add_library(operator_table STATIC reference.cpp reference_exchanges.cpp reference_losses.cpp reference_patches.cpp
+            reference_regridding.cpp reference_voxelwise.cpp table.cpp table_nodes.cpp trial.cpp)
 target_link_libraries(operator_table PUBLIC voxtrain_benchmark)
 target_include_directories(operator_table PUBLIC ..)
 target_compile_options(operator_table PRIVATE -O1)

@@ -19,13 +19,15 @@ void for_each_product(const Convolution& op, const Visit& visit) {
     for_each_position(op.weights.extent, [&](const Extent& tap) {
       Extent source{};
       for (int axis = 0; axis < 3; ++axis)
-        source[axis] = at[axis] * op.stride[axis] + tap[axis] - op.padding[axis];
+        source[axis] =
+            at[axis] * op.stride[axis] + tap[axis] * op.dilation[axis] - op.padding[axis];
       if (!contains(op.input.extent, source)) return;
       const std::int64_t input =
-          (sample * op.input.voxels() + offset_of(source, op.input.extent)) * op.input.pitch;
+          (sample * op.input.voxels() + offset_of(source, op.input.extent)) * op.input.pitch +
+          filter / (op.output.channels / op.groups) * op.weights.channels;
       const std::int64_t weight =
           (filter * op.weights.voxels() + offset_of(tap, op.weights.extent)) * op.weights.pitch;
-      for (int channel = 0; channel < op.input.channels; ++channel)
+      for (int channel = 0; channel < op.weights.channels; ++channel)
         visit(input + channel, weight + channel, output);
     });
   });
@@ -88,7 +90,8 @@ void apply(Reference& memory, const AddBias& op) {
 
 void apply(Reference& memory, const BiasGradient& op) {
   for_each_element(op.gradient, [&](int sample, const Extent& at, int channel) {
-    memory.at(op.bias_gradient, channel) += memory.at(op.gradient, sample, at, channel);
+    memory.at(op.bias_gradient, op.bias_gradient.channels > 1 ? channel : 0) +=
+        memory.at(op.gradient, sample, at, channel);
   });
 }
 
@@ -134,16 +137,26 @@ std::vector<double> group_means(const Norm& op, const Term& term) {
   return means;
 }
 
+double entry_or(Reference& memory, const Tensor& tensor, std::int64_t element, double otherwise) {
+  return tensor.exists() ? memory.at(tensor, element) : otherwise;
+}
+
+double inverse_deviation(Reference& memory, const Norm& op, int sample, int channel) {
+  if (op.variance.exists()) return 1 / std::sqrt(memory.at(op.variance, channel) + op.epsilon);
+  return entry_or(memory, op.moments, 2 * group_of(op, sample, channel) + 1, 1);
+}
+
 double normalised(Reference& memory, const Norm& op, int sample, const Extent& at, int channel) {
-  const std::int64_t group = group_of(op, sample, channel);
-  return (memory.at(op.input, sample, at, channel) - memory.at(op.moments, 2 * group)) *
-         memory.at(op.moments, 2 * group + 1);
+  const double mean = entry_or(memory, op.moments, 2 * group_of(op, sample, channel),
+                               entry_or(memory, op.mean, channel, 0));
+  return (memory.at(op.input, sample, at, channel) - mean) *
+         inverse_deviation(memory, op, sample, channel);
 }
 
 double before_activation(Reference& memory, const Norm& op, int sample, const Extent& at,
                          int channel) {
-  return normalised(memory, op, sample, at, channel) * memory.at(op.scale, channel) +
-         memory.at(op.shift, channel);
+  return normalised(memory, op, sample, at, channel) * entry_or(memory, op.scale, channel, 1) +
+         entry_or(memory, op.shift, channel, 0);
 }
 
 void apply(Reference& memory, const NormMoments& op) {
@@ -156,7 +169,7 @@ void apply(Reference& memory, const NormMoments& op) {
   });
   for (std::int64_t group = 0; group < std::ssize(means); ++group) {
     memory.at(op.moments, 2 * group) = means[group];
-    memory.at(op.moments, 2 * group + 1) = 1 / std::sqrt(variances[group] + 1e-5);
+    memory.at(op.moments, 2 * group + 1) = 1 / std::sqrt(variances[group] + op.epsilon);
   }
 }
 
@@ -172,7 +185,7 @@ void apply(Reference& memory, const ResidualGradient& op) {
   for (const Tensor& result : {op.residual_gradient, op.gradient}) {
     memory.fill(result, [&](int sample, const Extent& at, int channel) {
       return memory.at(op.gradient, sample, at, channel) *
-             (memory.at(op.output, sample, at, channel) > 0 ? 1 : 0.01);
+             (memory.at(op.output, sample, at, channel) > 0 ? 1 : op.negative_slope);
     });
   }
 }
@@ -182,13 +195,14 @@ void apply(Reference& memory, const Pool& op) {
     double sum = 0;
     for_each_position(op.volume.extent,
                       [&](const Extent& at) { sum += memory.at(op.volume, sample, at, channel); });
-    return sum / static_cast<double>(op.volume.voxels());
+    return sum / (op.is_sum ? 1 : static_cast<double>(op.volume.voxels()));
   });
 }
 
 void apply(Reference& memory, const PoolGradient& op) {
   memory.fill(op.volume, [&](int sample, const Extent& /*any*/, int channel) {
-    return memory.at(op.means, sample, {}, channel) / static_cast<double>(op.volume.voxels());
+    return memory.at(op.means, sample, {}, channel) /
+           (op.is_sum ? 1 : static_cast<double>(op.volume.voxels()));
   });
 }
 
@@ -202,11 +216,13 @@ double incoming(Reference& memory, const NormGradient& op, int sample, const Ext
 void apply(Reference& memory, const NormGradientMeans& op) {
   for_each_element(op.input, [&](int sample, const Extent& at, int channel) {
     const double gradient = incoming(memory, op, sample, at, channel);
-    memory.at(op.shift_gradient, channel) += gradient;
-    memory.at(op.scale_gradient, channel) += gradient * normalised(memory, op, sample, at, channel);
+    if (op.shift_gradient.exists()) memory.at(op.shift_gradient, channel) += gradient;
+    if (op.scale_gradient.exists())
+      memory.at(op.scale_gradient, channel) +=
+          gradient * normalised(memory, op, sample, at, channel);
   });
   const auto scaled = [&](int sample, const Extent& at, int channel) {
-    return incoming(memory, op, sample, at, channel) * memory.at(op.scale, channel);
+    return incoming(memory, op, sample, at, channel) * entry_or(memory, op.scale, channel, 1);
   };
   const auto means = group_means(op, scaled);
   const auto correlations = group_means(op, [&](int sample, const Extent& at, int channel) {
@@ -221,10 +237,11 @@ void apply(Reference& memory, const NormGradientMeans& op) {
 void apply(Reference& memory, const NormActGradient& op) {
   memory.fill(op.gradient, [&](int sample, const Extent& at, int channel) {
     const std::int64_t group = group_of(op, sample, channel);
-    return (incoming(memory, op, sample, at, channel) * memory.at(op.scale, channel) -
-            memory.at(op.means, 2 * group) -
-            normalised(memory, op, sample, at, channel) * memory.at(op.means, 2 * group + 1)) *
-           memory.at(op.moments, 2 * group + 1);
+    return (incoming(memory, op, sample, at, channel) * entry_or(memory, op.scale, channel, 1) -
+            entry_or(memory, op.means, 2 * group, 0) -
+            normalised(memory, op, sample, at, channel) *
+                entry_or(memory, op.means, 2 * group + 1, 0)) *
+           inverse_deviation(memory, op, sample, channel);
   });
 }
 
@@ -286,11 +303,14 @@ void apply(Reference& memory, const Update& op) {
   std::vector<bool> in_filter(op.parameters.elements());
   for (const Tensor& filter : op.filters)
     std::fill_n(in_filter.begin() + filter.offset / sizeof(float), filter.elements(), true);
+  std::vector<bool> is_held(op.parameters.elements());
+  for (const Tensor& part : op.held)
+    std::fill_n(is_held.begin() + part.offset / sizeof(float), part.elements(), true);
   const double rate = memory.at(op.learning_rate, 0);
   for (std::int64_t i = 0; i < op.gradients.elements(); ++i) {
     double gradient = std::exchange(memory.at(op.gradients, i), 0) *
                       std::min(1.0, optimiser.clip_norm / (norm + 1e-6));
-    if (!std::isfinite(norm)) continue;
+    if (!std::isfinite(norm) || is_held[i]) continue;
     double& value = memory.at(in_filter[i] ? op.exact_filters() : op.parameters, i);
     double& velocity = memory.at(op.velocity, i);
     if (optimiser.kind == Optimiser::Kind::nesterov) {

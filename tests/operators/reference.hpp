@@ -61,7 +61,23 @@ void for_each_element(const Tensor& tensor, const Visit& visit) {
 std::vector<double> softmax_at(Reference& memory, const Tensor& logits, int sample,
                                const Extent& position);
 
+void apply(Reference& memory, const Activate& op);
+void apply(Reference& memory, const ActivateGradient& op);
+void apply(Reference& memory, const Combine& op);
+void apply(Reference& memory, const JoinChannels& op);
+void apply(Reference& memory, const TakeChannels& op);
+void apply(Reference& memory, const Broadcast& op);
+void apply(Reference& memory, const LayerNorm& op);
+void apply(Reference& memory, const LayerNormGradient& op);
+void apply(Reference& memory, const Dropout& op);
+void apply(Reference& memory, const Marginalise& op);
+void apply(Reference& memory, const MarginaliseGradient& op);
+void apply(Reference& memory, const Regrid& op);
+void apply(Reference& memory, const RegridGradient& op);
+void apply(Reference& memory, const MaxPool& op);
+void apply(Reference& memory, const MaxPoolGradient& op);
 void apply(Reference& memory, const SegmentationLoss& op);
+
 void apply(Reference& memory, const SegmentationLossGradient& op);
 void apply(Reference& memory, const RegionLoss& op);
 void apply(Reference& memory, const RegionLossGradient& op);

@@ -12,13 +12,13 @@ int label_at(Reference& memory, const Segmentation& op, int sample, Extent at) {
   return static_cast<int>(memory.at(op.labels, sample, at, 0));
 }
 
-/// For each sample, its voxels that are not ignored.
-std::vector<double> labelled_voxels(Reference& memory, const Segmentation& op) {
-  std::vector<double> counts(op.logits.batch);
-  for_each_element(op.logits, [&](int sample, const Extent& at, int channel) {
-    if (channel == 0 && label_at(memory, op, sample, at) != ignored_label) ++counts[sample];
-  });
-  return counts;
+double weight_in(Reference& memory, const Tensor& emphasis, std::int64_t sample, int outputs,
+                 int output) {
+  return emphasis.exists() ? memory.at(emphasis, sample * outputs + output) : 1;
+}
+
+double emphasis_of(Reference& memory, const auto& op, int sample, int output) {
+  return weight_in(memory, op.emphasis, sample, op.logits.channels, output);
 }
 
 double* sums_of(Reference& memory, const Segmentation& op, int sample, int entry) {
@@ -33,31 +33,42 @@ double volume_of(const Segmentation& op, double probability, double truth) {
               beta * (1 - probability) * truth);
 }
 
-/// Of an entry's overlap in the mean over [first, channels).
-double weight_of(Reference& memory, const Segmentation& op, int sample, int first, int entry) {
-  if (op.objective.lift == 0) return 1.0 / (op.logits.channels - first);
-  int present = 0;
-  for (int i = first; i < op.logits.channels; ++i)
-    present += sums_of(memory, op, sample, i)[0] > 0 ? 1 : 0;
-  return sums_of(memory, op, sample, entry)[0] > 0 ? 1.0 / present : 0;
-}
+/// The share of each of a sample's labels in its mean overlap, and in its mean of strays.
+struct LabelShares {
+  LabelShares(Reference& memory, const Tensor& emphasis, const Objective& objective,
+              const double* sums, std::int64_t sample, int first, int outputs)
+      : of_overlap(outputs), of_stray(outputs) {
+    double counted = 0;
+    double all = 0;
+    int drawn = 0;
+    for (int entry = first; entry < outputs; ++entry) {
+      const double weight = weight_in(memory, emphasis, sample, outputs, entry);
+      (objective.lift == 0 || sums[2 * entry] > 0 ? of_overlap : of_stray)[entry] = weight;
+      counted += of_overlap[entry];
+      all += weight;
+      drawn += weight > 0 ? 1 : 0;
+    }
+    half = objective.stray_share * sums[2 * outputs + 1] / (first == 0 ? std::max(drawn, 1) : 1);
+    for (double& share : of_overlap) share = share > 0 ? share / counted : 0;
+    for (double& share : of_stray) share = share > 0 && half > 0 ? share / all : 0;
+  }
 
-/// The volume at which a label that a sample lacks costs a half. `last` is its last pair of sums.
-double stray_volume(const Objective& objective, const double* last, int first, int outputs) {
-  return objective.stray_share * last[1] / (first == 0 ? outputs : 1);
-}
+  std::vector<double> of_overlap;
+  std::vector<double> of_stray;
+  double half;  ///< the volume at which a label that the sample lacks costs a half
+};
 
 double overlap_by_probability(Reference& memory, const Segmentation& op, int sample, int first,
                               int entry, double truth) {
   const double* sums = sums_of(memory, op, sample, entry);
-  const int outputs = op.logits.channels;
-  const double half =
-      stray_volume(op.objective, sums_of(memory, op, sample, outputs), first, outputs);
-  if (half > 0 && sums[0] == 0)
-    return -volume_of(op, 1, 0) * half / std::pow(sums[1] + half, 2) / (outputs - first);
+  const LabelShares shares(memory, op.emphasis, op.objective, sums_of(memory, op, sample, 0),
+                           sample, first, op.logits.channels);
+  if (shares.of_stray[entry] > 0)
+    return -volume_of(op, 1, 0) * shares.half / std::pow(sums[1] + shares.half, 2) *
+           shares.of_stray[entry];
   const double lift = op.objective.lift;
   const double by_dice = lift > 0 ? lift / (1 + lift * dice_of(sums)) / std::log(1 + lift) : 1;
-  return weight_of(memory, op, sample, first, entry) * by_dice *
+  return shares.of_overlap[entry] * by_dice *
          (2 * truth - 2 * (1 - op.objective.miss_weight) * dice_of(sums)) / (sums[1] + 1e-5);
 }
 
@@ -112,7 +123,8 @@ void apply(Reference& memory, const SegmentationLoss& op) {
     sums_of(memory, op, sample, label)[1] += volume_of(op, probability, truth);
     if (truth == 0) return;
     double* last = sums_of(memory, op, sample, op.logits.channels);
-    last[0] += term_and_slope(memory, op, sample, probability).first;
+    last[0] += emphasis_of(memory, op, sample, label) *
+               term_and_slope(memory, op, sample, probability).first;
     last[1] += 1;
   });
 }
@@ -121,34 +133,31 @@ void apply(Reference& memory, const AddLoss& op) {
   const double lift = op.objective.lift;
   for (std::int64_t sample = 0; sample < op.samples; ++sample) {
     const double* sums = &memory.at(op.sums, 2 * sample * (op.outputs + 1));
-    std::vector<double> overlaps;
-    for (int entry = op.first_counted; entry < op.outputs; ++entry) {
-      const double dice = dice_of(&sums[2 * entry]);
-      if (lift == 0) overlaps.push_back(dice);
-      if (lift > 0 && sums[2 * entry] > 0)
-        overlaps.push_back(std::log(1 + lift * dice) / std::log(1 + lift));
-    }
+    const LabelShares shares(memory, op.emphasis, op.objective, sums, sample, op.first_counted,
+                             op.outputs);
     const double* last = &sums[2 * op.outputs];
     double loss = last[1] > 0 ? last[0] / last[1] : 0;
-    for (const double overlap : overlaps)
-      loss -= op.dice_weight * overlap / static_cast<double>(overlaps.size());
-    const double half = stray_volume(op.objective, last, op.first_counted, op.outputs);
-    for (int entry = op.first_counted; entry < op.outputs && half > 0; ++entry) {
-      const double volume = sums[2 * entry] == 0 ? sums[2 * entry + 1] : 0;
-      loss += op.dice_weight * volume / (volume + half) / (op.outputs - op.first_counted);
+    for (int entry = op.first_counted; entry < op.outputs; ++entry) {
+      const double dice = dice_of(&sums[2 * entry]);
+      const double volume = sums[2 * entry + 1];
+      loss -= op.dice_weight * shares.of_overlap[entry] *
+              (lift > 0 ? std::log(1 + lift * dice) / std::log(1 + lift) : dice);
+      if (shares.of_stray[entry] > 0)
+        loss += op.dice_weight * shares.of_stray[entry] * volume / (volume + shares.half);
     }
     memory.at(op.loss, 0) += op.weight * loss;
   }
 }
 
 void apply(Reference& memory, const SegmentationLossGradient& op) {
-  const std::vector<double> counts = labelled_voxels(memory, op);
   memory.fill(op.gradient, [&](int sample, const Extent& at, int logit) {
     const int truth = label_at(memory, op, sample, at);
     if (truth == ignored_label) return 0.0;
     const std::vector<double> p = softmax_at(memory, op.logits, sample, at);
-    double gradient = term_and_slope(memory, op, sample, p[truth]).second *
-                      (p[logit] - (truth == logit ? 1 : 0)) / counts[sample];
+    double gradient = emphasis_of(memory, op, sample, truth) *
+                      term_and_slope(memory, op, sample, p[truth]).second *
+                      (p[logit] - (truth == logit ? 1 : 0)) /
+                      sums_of(memory, op, sample, op.logits.channels)[1];
     for (int label = 1; label < op.logits.channels; ++label) {
       gradient -= op.dice_weight *
                   overlap_by_probability(memory, op, sample, 1, label, truth == label ? 1 : 0) *
@@ -163,27 +172,28 @@ void apply(Reference& memory, const RegionLoss& op) {
   memory.fill(op.sums, [](auto...) { return 0.0; });
   for_each_element(op.logits, [&](int sample, const Extent& at, int region) {
     const int label = label_at(memory, op, sample, at);
-    if (label == ignored_label) return;
+    const double emphasis = emphasis_of(memory, op, sample, region);
+    if (label == ignored_label || emphasis == 0) return;
     const double logit = memory.at(op.logits, sample, at, region);
     const double truth = memory.at(op.members, label * regions + region);
     sums_of(memory, op, sample, region)[0] += sigmoid_of(logit) * truth;
     sums_of(memory, op, sample, region)[1] += volume_of(op, sigmoid_of(logit), truth);
     sums_of(memory, op, sample, regions)[0] +=
-        term_and_slope(memory, op, sample, sigmoid_of(truth > 0 ? logit : -logit)).first;
+        emphasis * term_and_slope(memory, op, sample, sigmoid_of(truth > 0 ? logit : -logit)).first;
     sums_of(memory, op, sample, regions)[1] += 1;
   });
 }
 
 void apply(Reference& memory, const RegionLossGradient& op) {
   const int regions = op.logits.channels;
-  const std::vector<double> counts = labelled_voxels(memory, op);
   memory.fill(op.gradient, [&](int sample, const Extent& at, int region) {
     const int label = label_at(memory, op, sample, at);
-    if (label == ignored_label) return 0.0;
+    const double emphasis = emphasis_of(memory, op, sample, region);
+    if (label == ignored_label || emphasis == 0) return 0.0;
     const double p = sigmoid_of(memory.at(op.logits, sample, at, region));
     const double truth = memory.at(op.members, label * regions + region);
     const double slope = term_and_slope(memory, op, sample, truth > 0 ? p : 1 - p).second;
-    return op.weight * (slope * (p - truth) / counts[sample] / regions -
+    return op.weight * (emphasis * slope * (p - truth) / sums_of(memory, op, sample, regions)[1] -
                         overlap_by_probability(memory, op, sample, 0, region, truth) * p * (1 - p));
   });
 }
@@ -194,6 +204,7 @@ void apply(Reference& memory, const AnswerLoss& op) {
     const double truth = memory.at(op.labels, sample, at, channel);
     if (std::isnan(truth)) return;
     memory.at(op.sums, 2 * sample) +=
+        emphasis_of(memory, op, sample, channel) *
         error_and_slope(op.error, memory.at(op.logits, sample, at, channel), truth).first;
     memory.at(op.sums, 2 * sample + 1) += 1;
   });
@@ -203,7 +214,7 @@ void apply(Reference& memory, const AnswerLossGradient& op) {
   memory.fill(op.gradient, [&](int sample, const Extent& at, int channel) {
     const double truth = memory.at(op.labels, sample, at, channel);
     if (std::isnan(truth)) return 0.0;
-    return op.weight *
+    return op.weight * emphasis_of(memory, op, sample, channel) *
            error_and_slope(op.error, memory.at(op.logits, sample, at, channel), truth).second /
            memory.at(op.sums, 2 * sample + 1);
   });
@@ -218,6 +229,7 @@ void apply(Reference& memory, const PollErrors& op) {
     const int label = label_at(memory, op, sample, at);
     if (label == ignored_label) return -1.0;
     if (!op.members.exists()) return -std::log(softmax_at(memory, op.logits, sample, at)[label]);
+    if (emphasis_of(memory, op, sample, entry[2]) == 0) return -1.0;
     const double logit = memory.at(op.logits, sample, at, entry[2]);
     const bool is_true = memory.at(op.members, label * op.logits.channels + entry[2]) > 0;
     return -std::log(sigmoid_of(is_true ? logit : -logit));

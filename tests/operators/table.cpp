@@ -17,8 +17,8 @@ void add_convolutions(Table& table) {
   const auto add = [&](const char* name, int batch, Extent extent, int inputs, int outputs,
                        Extent kernel, Extent stride) {
     table.push_back({name, [=](Trial& t) {
-                       t.differentiate({t.layers.convolve("c", t.variable(batch, extent, inputs),
-                                                          outputs, kernel, stride)});
+                       t.differentiate({t.convolve("c", t.variable(batch, extent, inputs), outputs,
+                                                   kernel, stride)});
                      }});
   };
   add("conv_odd", 2, {3, 5, 7}, 3, 5, {3, 3, 3}, {1, 1, 1});
@@ -57,8 +57,8 @@ void add_convolutions(Table& table) {
                                  int outputs) {
     table.push_back({name, [=](Trial& t) {
                        const Tensor x = t.variable(2, extent, first);
-                       t.differentiate({t.layers.convolve("c", x, outputs, {3, 3, 3}, {1, 1, 1},
-                                                          t.variable(2, extent, second))});
+                       t.differentiate({t.convolve("c", x, outputs, {3, 3, 3}, {1, 1, 1},
+                                                   t.variable(2, extent, second))});
                      }});
   };
   add_with_skip("conv_with_skip_odd", {3, 5, 7}, 3, 8, 5);
@@ -68,21 +68,21 @@ void add_convolutions(Table& table) {
   add_with_skip("conv_with_skip_many_tiles", {8, 15, 16}, 16, 16, 16);
 
   for (const Extent stride : {Extent{2, 2, 2}, Extent{1, 2, 2}}) {
-    table.push_back({"transposed_" + show(stride), [=](Trial& t) {
-                       const int channels = stride[0] == 1 ? 5 : 16;
-                       t.differentiate({t.layers.add_bias(
-                           "b", t.layers.upsample("c", t.variable(2, {3, 4, 7}, 2 * channels),
-                                                  channels, stride))});
-                     }});
+    table.push_back(
+        {"transposed_" + show(stride), [=](Trial& t) {
+           const int channels = stride[0] == 1 ? 5 : 16;
+           t.differentiate({t.layers.add_bias(
+               "b", t.upsample("c", t.variable(2, {3, 4, 7}, 2 * channels), channels, stride))});
+         }});
   }
   // Whichever reader comes first adds its gradient to the others'.
   table.push_back({"gradients_add_up", [](Trial& t) {
                      const Tensor x = t.variable(1, {4, 4, 6}, 16);
-                     t.differentiate({t.layers.upsample("a", x, 3, {2, 2, 2}),
-                                      t.layers.convolve("b", x, 16, {3, 3, 3}),
-                                      t.layers.convolve("c", x, 5, {3, 3, 3}, {2, 2, 2}),
-                                      t.layers.convolve("e", x, 16, {3, 3, 3}, {1, 2, 2}),
-                                      t.layers.convolve("d", x, 2, {1, 1, 1})});
+                     t.differentiate({t.upsample("a", x, 3, {2, 2, 2}),
+                                      t.convolve("b", x, 16, {3, 3, 3}),
+                                      t.convolve("c", x, 5, {3, 3, 3}, {2, 2, 2}),
+                                      t.convolve("e", x, 16, {3, 3, 3}, {1, 2, 2}),
+                                      t.convolve("d", x, 2, {1, 1, 1})});
                    }});
 }
 
@@ -90,8 +90,8 @@ void add_norms(Table& table) {
   const auto add = [&](const char* name, int batch, Extent extent, int channels, int groups,
                        double mean) {
     table.push_back({name, [=](Trial& t) {
-                       t.differentiate({t.layers.norm_act(
-                           "n", t.variable(batch, extent, channels, mean), groups)});
+                       t.differentiate(
+                           {t.normalise("n", t.variable(batch, extent, channels, mean), groups)});
                      }});
   };
   add("instance_norm", 2, {4, 5, 6}, 32, 32, 0);
@@ -102,12 +102,13 @@ void add_norms(Table& table) {
   for (const int channels : {5, 16}) {
     table.push_back({concat("residual_sum_", channels), [=](Trial& t) {
                        const Tensor skip =
-                           t.layers.norm("s", t.variable(2, {3, 5, 7}, channels), 1);
-                       t.differentiate({t.layers.norm_act("n", t.variable(2, {3, 5, 7}, channels),
-                                                          channels, skip)});
+                           t.normalise("s", t.variable(2, {3, 5, 7}, channels), 1, 1);
+                       t.differentiate({t.normalise("n", t.variable(2, {3, 5, 7}, channels),
+                                                    channels, 0.01F, skip)});
                      }});
     table.push_back({concat("pool_", channels), [=](Trial& t) {
-                       t.differentiate({t.layers.pool(t.variable(2, {9, 11, 13}, channels, 1))});
+                       t.differentiate({t.add({.kind = Node::Kind::global_mean_pool},
+                                              {t.variable(2, {9, 11, 13}, channels, 1)})});
                      }});
   }
 }
@@ -163,8 +164,7 @@ void add_objectives(Table& table) {
                          const Tensor labels = partial_labels(t, extent, 3);
                          Tensor logits = t.variable(3, extent, kind == "softmax" ? 10 : 4);
                          if (kind == "head")
-                           logits =
-                               t.layers.add_bias("h", t.layers.convolve("h", logits, 4, {1, 1, 1}));
+                           logits = t.layers.add_bias("h", t.convolve("h", logits, 4, {1, 1, 1}));
                          add_loss(t, logits, labels, kind == "regions", objective);
                          t.forward = with_heads_in_losses(t.forward);
                          t.differentiate({});
@@ -191,6 +191,48 @@ void add_objectives(Table& table) {
          poll.errors = t.graph.planes(DType::f32, 1, {1, poll.polled(), 1}, Lifetime::transient);
          t.forward = {poll};
        }});
+}
+
+/// The first sample's outputs all count, and each other sample lacks one or two.
+Tensor emphasis_for(Trial& t, int outputs) {
+  const Tensor emphasis = t.constant(3 * outputs, 1);
+  for (int sample = 0; sample < 3; ++sample) {
+    t.start.at(emphasis, sample * outputs + 1) = 2.5;
+    for (int lacking = 1; lacking <= sample; ++lacking)
+      t.start.at(emphasis, (sample + 1) * outputs - lacking) = 0;
+  }
+  return emphasis;
+}
+
+void add_emphases(Table& table) {
+  const auto add = [&](const char* name, const Objective& objective) {
+    for (const std::string_view kind : {"softmax", "regions", "head"}) {
+      table.push_back({concat("weighted_", name, "_loss_of_", kind), [=](Trial& t) {
+                         const Extent extent{3, 7, 9};
+                         const int outputs = kind == "head" ? 5 : 11;
+                         Regions loss{{t.variable(3, extent, outputs),
+                                       t.labels(3, extent, 3),
+                                       {},
+                                       0.3F,
+                                       1,
+                                       objective,
+                                       {},
+                                       emphasis_for(t, outputs)}};
+                         if (kind == "softmax")
+                           loss.logits = t.layers.marginalise(loss.logits, loss.emphasis);
+                         if (kind == "regions") loss.members = t.labels(3, {1, 1, outputs}, 2);
+                         if (kind == "head")
+                           loss.logits = t.layers.add_bias(
+                               "h", t.convolve("h", loss.logits, outputs, {1, 1, 1}));
+                         t.layers.add_loss(loss, t.loss.emplace(t.constant(1, 0.25)));
+                         t.forward = with_heads_in_losses(t.forward);
+                         t.differentiate({});
+                       }});
+    }
+  };
+  add("plain", {});
+  add("stray", {.lift = 10, .stray_share = 0.1F});
+  add("top_k", {.hardest_share = 0.1F});
 }
 
 void add_partial_losses(Table& table) {
@@ -223,7 +265,12 @@ void add_answers(Table& table) {
                            label = std::nan("");
                        });
                        t.layers.add_answer_loss(
-                           {t.variable(3, extent, outputs, 0, deviation), labels, {}, 0.3F, error},
+                           {t.variable(3, extent, outputs, 0, deviation),
+                            labels,
+                            {},
+                            0.3F,
+                            error,
+                            outputs == 9 ? emphasis_for(t, outputs) : Tensor()},
                            t.loss.emplace(t.constant(1, 0.25)));
                        t.differentiate({});
                      }});
@@ -254,7 +301,7 @@ void add_heads(Table& table) {
            const Tensor labels =
                partial_labels(t, {extent[0], 2 * extent[1], extent[2]}, regions ? 3 : outputs);
            const Tensor logits = t.layers.add_bias(
-               "h", t.layers.convolve("h", t.variable(3, extent, features), outputs, {1, 1, 1}));
+               "h", t.convolve("h", t.variable(3, extent, features), outputs, {1, 1, 1}));
            add_loss(t, logits, labels, regions);
            t.forward = with_heads_in_losses(t.forward);
            t.differentiate({});
@@ -288,6 +335,8 @@ void add_updates(Table& table) {
              update.filters.emplace_back(update.parameters.slice(first, columns)).batch = rows;
              first += rows * columns;
            }
+           if (count == 1001)
+             update.held = {update.parameters.slice(16, 8), update.parameters.slice(64, 128)};
            t.forward = {update};
          }});
   };
@@ -456,9 +505,10 @@ void add_windows(Table& table) {
 const std::vector<OperatorCase>& operator_table() {
   static const Table table = [] {
     Table cases;
-    for (const auto add : {add_convolutions, add_norms, add_losses, add_partial_losses,
-                           add_objectives, add_answers, add_heads, add_updates, add_augmentations,
-                           add_flat_augmentation, add_augmented_parts, add_exchanges, add_windows})
+    for (const auto add :
+         {add_convolutions, add_norms, add_nodes, add_emphases, add_losses, add_partial_losses,
+          add_objectives, add_answers, add_heads, add_updates, add_augmentations,
+          add_flat_augmentation, add_augmented_parts, add_exchanges, add_windows})
       add(cases);
     return cases;
   }();

@@ -25,6 +25,15 @@ struct Trial {
   Tensor variable(int batch, const Extent& extent, int channels, double mean = 0,
                   double deviation = 1);
 
+  /// Its parameters are named after it, but for a bias.
+  Tensor add(Node node, const std::vector<Tensor>& inputs);
+  /// Padded so that only the stride changes the extent.
+  Tensor convolve(const std::string& name, const Tensor& input, int channels, const Extent& kernel,
+                  const Extent& stride = {1, 1, 1}, const Tensor& skip = {});
+  Tensor upsample(const std::string& name, const Tensor& input, int channels, const Extent& stride);
+  Tensor normalise(const std::string& name, const Tensor& input, int groups,
+                   float negative_slope = 0.01F, const Tensor& residual = {});
+
   template <class Record>
   Tensor records(const std::vector<Record>& list) {
     const Tensor tensor = graph.records<Record>(static_cast<int>(list.size()));
@@ -58,6 +67,8 @@ struct OperatorCase {
 };
 
 const std::vector<OperatorCase>& operator_table();
+/// Its cases of the nodes that the presets do without.
+void add_nodes(std::vector<OperatorCase>& table);
 
 /// Runs `trial` on the device, with guards around each buffer, and compares every buffer with the
 /// reference's. Returns the worst error as a fraction of the tolerance; throws if that is over 1.

@@ -88,15 +88,53 @@ Tensor Trial::variable(int batch, const Extent& extent, int channels, double mea
   return variables.emplace_back(noise(graph.activation(batch, extent, channels), mean, deviation));
 }
 
+Tensor Trial::add(Node node, const std::vector<Tensor>& inputs) {
+  if (node.has_filter() || node.kind == Node::Kind::prelu)
+    node.weight = concat("weight ", forward.size());
+  return layers.add(node, inputs);
+}
+
+Tensor Trial::convolve(const std::string& name, const Tensor& input, int channels,
+                       const Extent& kernel, const Extent& stride, const Tensor& skip) {
+  return layers.convolve({.kind = Node::Kind::conv,
+                          .channels = channels,
+                          .kernel = kernel,
+                          .stride = stride,
+                          .padding = {kernel[0] / 2, kernel[1] / 2, kernel[2] / 2},
+                          .weight = name + ".weight"},
+                         input, skip);
+}
+
+Tensor Trial::upsample(const std::string& name, const Tensor& input, int channels,
+                       const Extent& stride) {
+  return layers.convolve({.kind = Node::Kind::conv_transpose,
+                          .channels = channels,
+                          .kernel = stride,
+                          .stride = stride,
+                          .weight = name + ".weight"},
+                         input);
+}
+
+Tensor Trial::normalise(const std::string& name, const Tensor& input, int groups,
+                        float negative_slope, const Tensor& residual) {
+  return layers.normalise({.kind = Node::Kind::group_norm,
+                           .groups = groups,
+                           .weight = name + ".weight",
+                           .bias = name + ".bias"},
+                          input, negative_slope, residual);
+}
+
 void Trial::differentiate(const std::vector<Tensor>& outputs) {
   noise(parameters.flat(), 0, 0);
+  std::vector<Tensor> statistics;
   for (const Parameter& parameter : parameters.list())
-    variables.push_back(noise(parameter.values, parameter.initial_mean, 0.25));
+    (parameter.role == Parameter::Role::statistic ? statistics : variables)
+        .push_back(noise(parameter.values, parameter.initial_mean, 0.25));
   // Not zero, so that a gradient that overwrites instead of adding is caught.
   gradients[parameters.flat().buffer] = constant(parameters.flat().channels, 0.5);
   for (const Tensor& output : outputs) gradients[output.buffer] = noise(graph.like(output));
   objectives = outputs;
-  backward = voxtrain::differentiate(graph, forward, gradients);
+  backward = voxtrain::differentiate(graph, forward, gradients, statistics);
 }
 
 double check_on_device(Trial& trial, Device& device, int ranks) {

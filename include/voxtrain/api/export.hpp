@@ -9,7 +9,8 @@ namespace voxtrain::api {
 struct ExportOptions {
   std::string runs;  ///< as for `predict`
   Path output;
-  bool is_bundle = false;  ///< for MONAI, rather than one ONNX file
+  bool is_bundle = false;   ///< for MONAI, rather than one ONNX file
+  bool is_network = false;  ///< NET.json with its weights, rather than that
   AxisOrder order = AxisOrder::zyx;
   bool takes_best = false;
   bool overwrite = false;

@@ -16,8 +16,26 @@ struct EnsembleOptions {
   bool keeps_all_components = false;
 };
 
+/// Models that are read, and put on their device, once for many inputs.
+class LoadedModels {
+ public:
+  /// The options' input, output, reading and formats are left to each call.
+  LoadedModels(Session& session, const EnsembleOptions& wanted, PredictOptions options,
+               const ComputeOptions& where = {});
+
+  [[nodiscard]] const DataPlan& plan() const { return ensembles_.front().models.front().plan; }
+  PredictCounts predict(const Path& input, const Path& output, const Reading& reading,
+                        const std::vector<const MaskFormat*>& formats);
+
+ private:
+  Cluster& cluster_;
+  PredictOptions options_;
+  Compute compute_;
+  std::vector<Ensemble> ensembles_;  ///< after the device, which must outlive them
+};
+
 /// A bad case does not stop the others; all are listed in one error at the end.
-PredictCounts predict(Session& session, const EnsembleOptions& wanted, PredictOptions options,
-                      const ComputeOptions& where = {});
+PredictCounts predict(Session& session, const EnsembleOptions& wanted,
+                      const PredictOptions& options, const ComputeOptions& where = {});
 
 }  // namespace voxtrain::api

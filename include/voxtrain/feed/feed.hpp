@@ -72,6 +72,7 @@ class Feed {
   Input intensities_;
   Input images_;
   Input masks_;
+  Input emphasis_;
   std::vector<Slot> ring_;
 
   std::mutex mutex_;

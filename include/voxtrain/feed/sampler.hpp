@@ -13,9 +13,10 @@ struct SamplerSpec {
   Extent patch{};
   Augmentation augmentation;
   std::uint64_t seed = 0;
-  int batch = 1;               ///< global
-  std::optional<Box> part;     ///< of the patch, if only that is wanted
-  std::optional<int> flipped;  ///< an axis along which every sample is mirrored
+  int batch = 1;                     ///< global
+  std::optional<Box> part;           ///< of the patch, if only that is wanted
+  std::optional<int> flipped;        ///< an axis along which every sample is mirrored
+  std::vector<float> label_weights;  ///< by output; empty if all weigh 1
 };
 
 /// What to fetch for a sample, and how the device turns that into a patch.
@@ -50,6 +51,8 @@ class Sampler {
   /// Also fills in each channel's change of intensity.
   [[nodiscard]] Sample draw(const CaseSource& source, std::int64_t step, int slot,
                             std::span<IntensityChange> intensities) const;
+  /// What each output weighs in the loss of a case's samples.
+  void weigh_outputs(std::size_t row, std::span<float> emphasis) const;
   /// No crop is longer along any axis.
   [[nodiscard]] Extent largest_crop() const;
 

@@ -50,7 +50,7 @@ class Graph {
   void resize(const Tensor& tensor) { buffers_.at(tensor.buffer).bytes = tensor.bytes(); }
 
   /// Lengthens a flat array, which must end its buffer.
-  void grow(Tensor& array, int count);
+  void grow(Tensor& array, std::int64_t count);
 
   ProgramId add_program(Ops ops);
 

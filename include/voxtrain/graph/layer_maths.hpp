@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "voxtrain/base/portable.hpp"
+#include "voxtrain/graph/memory.hpp"
 #include "voxtrain/graph/ops.hpp"
 #include "voxtrain/graph/samples.hpp"
 
@@ -24,12 +25,46 @@ struct GroupMeans {
 };
 
 /// From the sums of (x - pivot) and its square. A pivot near the mean keeps them from cancelling.
-VOXTRAIN_PORTABLE GroupMoments moments_from(double sum, double squares, double count, float pivot) {
+VOXTRAIN_PORTABLE GroupMoments moments_from(double sum, double squares, double count, float pivot,
+                                            float epsilon) {
   const double mean = sum / count;
   const double variance = squares / count - mean * mean;
   return {static_cast<float>(pivot + mean),
-          static_cast<float>(1 / std::sqrt((variance < 0 ? 0 : variance) + Norm::epsilon))};
+          static_cast<float>(1 / std::sqrt((variance < 0 ? 0 : variance) + epsilon))};
 }
+
+/// What a norm does to each channel, whichever of its tensors it has.
+class NormConstants {
+ public:
+  NormConstants(const Norm& op, const Memory& memory)
+      : moments_(memory.if_any<GroupMoments>(op.moments)),
+        mean_(memory.if_any<float>(op.mean)),
+        variance_(memory.if_any<float>(op.variance)),
+        scale_(memory.if_any<float>(op.scale)),
+        shift_(memory.if_any<float>(op.shift)),
+        epsilon_(op.epsilon) {}
+
+  /// `group` is the channel's, among those of all samples.
+  [[nodiscard]] VOXTRAIN_PORTABLE GroupMoments moments(std::int64_t group, int channel) const {
+    if (moments_ != nullptr) return moments_[group];
+    if (mean_ == nullptr) return {0, 1};
+    return {mean_[channel], 1 / std::sqrt(variance_[channel] + epsilon_)};
+  }
+  [[nodiscard]] VOXTRAIN_PORTABLE float scale(int channel) const {
+    return scale_ != nullptr ? scale_[channel] : 1;
+  }
+  [[nodiscard]] VOXTRAIN_PORTABLE float shift(int channel) const {
+    return shift_ != nullptr ? shift_[channel] : 0;
+  }
+
+ private:
+  const GroupMoments* moments_;
+  const float* mean_;
+  const float* variance_;
+  const float* scale_;
+  const float* shift_;
+  float epsilon_;
+};
 
 VOXTRAIN_PORTABLE float activation_slope(float value, float negative_slope) {
   return value > 0 ? 1.0F : negative_slope;
@@ -48,6 +83,25 @@ VOXTRAIN_PORTABLE float norm_input_gradient(float gradient, float normalised, fl
 
 // ---- Loss
 
+/// What each output weighs in a loss.
+struct Emphasis {
+  const float* weights = nullptr;  ///< [sample][output]; null if all weigh 1
+
+  static Emphasis of(const auto& loss, const Memory& memory) {
+    return {memory.if_any<float>(loss.emphasis)};
+  }
+
+  [[nodiscard]] VOXTRAIN_PORTABLE Emphasis of_sample(std::int64_t sample, int outputs) const {
+    return {weights != nullptr ? weights + sample * outputs : nullptr};
+  }
+  VOXTRAIN_PORTABLE float operator[](int output) const {
+    return weights != nullptr ? weights[output] : 1;
+  }
+  [[nodiscard]] float of_element(std::int64_t element, int outputs) const {
+    return weights != nullptr ? weights[element % outputs] : 1;
+  }
+};
+
 struct DiceSums {
   float overlap;
   float volume;
@@ -63,19 +117,26 @@ struct DiceSlope {
   float where_true = 0;  ///< added where the voxel has that label
 };
 
-/// The part of a sample's loss that is its labels' overlaps. They share `weight`.
+/// The part of a sample's loss that is its labels' overlaps. They share `weight`, by their
+/// emphasis.
 class DiceTerm {
  public:
   /// The labels are [first, end) of `sums`. They are regions if there is no background before them.
   VOXTRAIN_PORTABLE DiceTerm(const Objective& objective, const DiceSums* sums, int first, int end,
-                             float weight)
-      : objective_(objective), sums_(sums), first_(first), end_(end) {
-    int counted = 0;
-    for (int label = first; label < end; ++label) counted += counts(label) ? 1 : 0;
-    share_ = weight / static_cast<float>(counted > 0 ? counted : 1);
-    const float voxels = sums[end].volume / static_cast<float>(first == 0 && end > 0 ? end : 1);
+                             float weight, Emphasis emphasis)
+      : objective_(objective), sums_(sums), emphasis_(emphasis), first_(first), end_(end) {
+    float counted = 0;
+    float all = 0;
+    int drawn = 0;
+    for (int label = first; label < end; ++label) {
+      counted += counts(label) ? emphasis[label] : 0;
+      all += emphasis[label];
+      drawn += emphasis[label] > 0 ? 1 : 0;
+    }
+    share_ = weight / (counted > 0 ? counted : 1);
+    const float voxels = sums[end].volume / static_cast<float>(first == 0 && drawn > 0 ? drawn : 1);
     stray_volume_ = objective.stray_share * voxels;
-    stray_weight_ = stray_volume_ > 0 ? weight / static_cast<float>(end - first) : 0;
+    stray_weight_ = stray_volume_ > 0 && drawn > 0 ? weight / all : 0;
   }
 
   [[nodiscard]] VOXTRAIN_PORTABLE float value() const {
@@ -83,9 +144,10 @@ class DiceTerm {
     float sum = 0;
     float strays = 0;
     for (int label = first_; label < end_; ++label) {
-      if (strays_in(label)) strays += sums_[label].volume / (sums_[label].volume + stray_volume_);
+      if (strays_in(label))
+        strays += emphasis_[label] * sums_[label].volume / (sums_[label].volume + stray_volume_);
       const float dice = counts(label) ? soft_dice(sums_[label]) : 0;
-      sum += lift > 0 ? std::log1p(lift * dice) / std::log1p(lift) : dice;
+      sum += emphasis_[label] * (lift > 0 ? std::log1p(lift * dice) / std::log1p(lift) : dice);
     }
     return stray_weight_ * strays - share_ * sum;
   }
@@ -93,13 +155,14 @@ class DiceTerm {
   [[nodiscard]] VOXTRAIN_PORTABLE DiceSlope slope(int label) const {
     if (strays_in(label)) {
       const float total = sums_[label].volume + stray_volume_;
-      return {.everywhere = objective_.volume(stray_weight_ * stray_volume_ / (total * total), 0)};
+      return {.everywhere = objective_.volume(
+                  emphasis_[label] * stray_weight_ * stray_volume_ / (total * total), 0)};
     }
     if (!counts(label)) return {};
     const float lift = objective_.lift;
     const float dice = soft_dice(sums_[label]);
     const float weight = lift > 0 ? share_ * lift / ((1 + lift * dice) * std::log1p(lift)) : share_;
-    const float share = weight / (sums_[label].volume + Segmentation::smoothing);
+    const float share = emphasis_[label] * weight / (sums_[label].volume + Segmentation::smoothing);
     return {.everywhere = objective_.volume(dice, 0) * share, .where_true = -2 * share};
   }
 
@@ -114,6 +177,7 @@ class DiceTerm {
 
   Objective objective_;
   const DiceSums* sums_;
+  Emphasis emphasis_;
   int first_;
   int end_;
   float share_;
@@ -135,10 +199,13 @@ VOXTRAIN_PORTABLE float per_term(const DiceSums* sums, int outputs) {
   return 1 / (terms < 1 ? 1 : terms);
 }
 
-VOXTRAIN_PORTABLE float sample_loss(const AddLoss& op, const DiceSums* all, std::int64_t sample) {
+VOXTRAIN_PORTABLE float sample_loss(const AddLoss& op, const DiceSums* all, Emphasis emphasis,
+                                    std::int64_t sample) {
   const DiceSums* sums = all + sample * (op.outputs + 1);
   return sums[op.outputs].overlap * per_term(sums, op.outputs) +
-         DiceTerm(op.objective, sums, op.first_counted, op.outputs, op.dice_weight).value();
+         DiceTerm(op.objective, sums, op.first_counted, op.outputs, op.dice_weight,
+                  emphasis.of_sample(sample, op.outputs))
+             .value();
 }
 
 /// `mean_slope` is the mean of the classes' slopes, weighted by their probabilities.
@@ -182,7 +249,7 @@ VOXTRAIN_PORTABLE std::int64_t label_voxel(std::int64_t voxel, const Extent& log
 template <class LogitAt>
 VOXTRAIN_PORTABLE void write_errors(const PollErrors& op, std::int64_t index, int polled,
                                     const Label* labels, const std::uint8_t* members,
-                                    const LogitAt& logit_at, float* errors) {
+                                    Emphasis emphasis, const LogitAt& logit_at, float* errors) {
   const int outputs = op.logits.channels;
   const Extent& whole = op.place.whole;
   const Extent at =
@@ -198,7 +265,9 @@ VOXTRAIN_PORTABLE void write_errors(const PollErrors& op, std::int64_t index, in
   if (members != nullptr) {
     for (int i = 0; i < outputs; ++i)
       errors[index * outputs + i] =
-          binary_cross_entropy(logit_at(voxel, i), members[label * outputs + i] != 0);
+          emphasis[i] > 0
+              ? binary_cross_entropy(logit_at(voxel, i), members[label * outputs + i] != 0)
+              : -1;
     return;
   }
   float largest = logit_at(voxel, 0);

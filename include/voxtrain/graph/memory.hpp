@@ -30,6 +30,11 @@ struct Memory {
   [[nodiscard]] Element* at(const Tensor& tensor) const {
     return reinterpret_cast<Element*>(base + offsets[tensor.buffer] + tensor.offset);
   }
+  /// Null for a tensor that does not exist.
+  template <class Element>
+  [[nodiscard]] Element* if_any(const Tensor& tensor) const {
+    return tensor.exists() ? at<Element>(tensor) : nullptr;
+  }
 };
 
 /// Divides the workspace among an operation's scratch arrays.

@@ -69,6 +69,9 @@ struct Segment : Share {
   Optimiser::Kind rule;
   int rows = 0;  ///< of a filter that Muon steps
   int columns = 0;
+  bool is_held = false;
+
+  [[nodiscard]] bool is_stepped_on(int rank) const { return !is_held && concerns(rank); }
 };
 
 /// They cover the parameters in order, and each starts on a multiple of four floats. The filters

@@ -9,12 +9,20 @@
 namespace voxtrain {
 
 struct Parameter {
+  enum class Role : std::uint8_t {
+    hidden_filter,  ///< whose inputs, and whose outputs, are all of a kind
+    other_filter,   ///< a first layer's, a head's or a grouped one
+    per_channel,
+    statistic,  ///< which no step changes
+  };
+
   std::string name;
   Tensor values;
-  bool is_filter = false;  ///< otherwise one value a channel
+  Role role = Role::per_channel;
   float initial_mean = 0;
   float initial_deviation = 0;
 
+  [[nodiscard]] bool is_filter() const { return role <= Role::other_filter; }
   /// Its place in the flat arrays of values, gradients and optimiser state.
   [[nodiscard]] std::int64_t first() const {
     return static_cast<std::int64_t>(values.offset / sizeof(float));
@@ -27,7 +35,7 @@ class Parameters {
  public:
   explicit Parameters(Graph& graph) : flat_(graph.array(DType::f32, 0, Lifetime::persistent)) {}
 
-  /// `parameter.values` gives the shape; the result is its place.
+  /// `parameter.values` gives the shape; the result is its place. One of the same name is shared.
   Tensor add(Graph& graph, Parameter parameter);
 
   [[nodiscard]] const Tensor& flat() const { return flat_; }

@@ -22,6 +22,7 @@ struct SampleGeometry {
   Extent crop{};
   /// Zero if patch voxels land exactly on crop voxels.
   std::int32_t interpolated = 0;
+  std::uint64_t key = 0;  ///< of what the network leaves to chance
 };
 
 /// The intensity changes of one channel of one sample. The defaults change nothing.

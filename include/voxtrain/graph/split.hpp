@@ -29,8 +29,9 @@ struct Split {
 double share_of_work(const Ops& ops, const Split& split);
 
 /// The cut of a network's operations that leaves the busiest part least to do. Nothing if its input
-/// has fewer slices than there are parts.
-std::optional<Split> best_split(const Ops& ops, int parts);
+/// has fewer slices than there are parts. It cuts the `aligned` extents at the same places, or not
+/// at all: those are the patch and the outputs.
+std::optional<Split> best_split(const Ops& ops, int parts, const std::vector<Extent>& aligned);
 
 /// This rank's side of a program. Every tensor keeps its values, or its own slices of them; only
 /// the gradients of parameters, and the loss, are left for the parts to add up.

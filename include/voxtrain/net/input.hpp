@@ -11,8 +11,9 @@ namespace voxtrain {
 struct CropInputs {
   Tensor geometries;
   Tensor intensities;
-  Tensor images;  ///< an entry per sample, with room for the largest crop
-  Tensor masks;   ///< likewise, if it trains; see `NetworkTask::fetched_targets`
+  Tensor images;    ///< an entry per sample, with room for the largest crop
+  Tensor masks;     ///< likewise, if it trains; see `NetworkTask::fetched_targets`
+  Tensor emphasis;  ///< the losses', if they have any
 };
 
 CropInputs declare_crops(Graph& graph, int samples, int channels, const Extent& largest_crop);

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "voxtrain/base/extent.hpp"
+#include "voxtrain/graph/nodes.hpp"
 #include "voxtrain/net/task.hpp"
 
 namespace voxtrain {
@@ -61,6 +62,8 @@ struct NetworkPlan {
   /// stride, and has a norm only where its channels change. The pooling is held in a filter of
   /// three taps.
   bool pools_skips = false;
+  /// The user's own network, in the place of the architecture and the stages.
+  std::optional<Network> given;
 
   [[nodiscard]] const ArchitectureTraits& traits() const { return traits_of(architecture); }
   [[nodiscard]] bool has_decoder() const { return traits_of(task).is_dense; }
@@ -95,6 +98,7 @@ struct NetworkOverrides {
   std::vector<int> channels;
   std::optional<Architecture> architecture;
   bool is_flat = false;  ///< it sees one slice at a time
+  std::optional<Network> given;
 };
 
 /// Across which a volume is cut into slices: z, unless another axis is clearly coarser.
@@ -105,8 +109,11 @@ NetworkPlan with_overrides(NetworkPlan network, const Spacing& spacing,
 
 std::vector<int> channels_of(const NetworkPlan& network);
 
-/// What the patch's sides must be multiples of.
 Extent total_stride(const std::vector<Stage>& stages);
+/// What the patch's sides must be multiples of.
+Extent patch_multiple(const NetworkPlan& network);
+/// Along which a 2-D patch has one voxel; 0 for any other patch.
+int flat_axis(const Extent& patch);
 
 /// Refuses a plan that no network can be built from.
 void check_plan(const NetworkPlan& network);

@@ -24,7 +24,13 @@ struct StepSpec {
   Objective objective;
   Split split;
   bool can_probe = false;
+  std::vector<std::string> frozen;  ///< patterns of the parameters that do not learn
+  bool weighs_outputs = false;      ///< by the crops' `emphasis`
+  bool has_undrawn_labels = false;  ///< which that gives no weight
 };
+
+/// A pattern may have `*` and `?`, and also stands for all names that go on from it after a dot.
+bool is_matched(const std::string& name, const std::string& pattern);
 
 /// A training step as data. A step runs `accumulate` for each micro-batch but the last, then
 /// `accumulate_last`, which also sums the gradients over the ranks, then `update`.

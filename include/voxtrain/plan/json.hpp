@@ -18,6 +18,13 @@ Json json_of(const DataPlan& plan);
 std::vector<ChannelPlan> channel_plans_from(const Json& json);
 NetworkPlan network_from(const Json& json);
 
+/// Only what differs from the defaults.
+Json json_of(const Network& network);
+/// An error names the node and the cause. `other_keys` are the caller's to read.
+Network nodes_from(const Json& json, const std::vector<std::string>& other_keys = {});
+/// With a line for each node.
+std::string network_text(const Json& json);
+
 // A structure's tags, as dataset.json and the plan both have them.
 Json json_of(const StructureTags& tags);
 /// Refuses what DICOM could not hold. `label` is for the message.

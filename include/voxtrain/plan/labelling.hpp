@@ -41,9 +41,15 @@ struct Labelling {
 
   /// The regions, or else each label but the background as a region of its own.
   [[nodiscard]] std::vector<RegionPlan> scored() const;
+  /// Those of the regions, or else of all labels.
+  [[nodiscard]] std::vector<std::string> output_names() const;
   /// Of a value among the labels.
   [[nodiscard]] int index_of(int value) const;
   bool operator==(const Labelling&) const = default;
 };
+
+/// Where a name that the user gave to `option` is among `names`. Case and punctuation may differ.
+std::size_t find_label(const std::vector<std::string>& names, const std::string& name,
+                       const char* option);
 
 }  // namespace voxtrain

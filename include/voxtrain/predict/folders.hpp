@@ -33,6 +33,8 @@ struct Ensemble {
   std::vector<float> thresholds;  ///< of findings
   /// If given, the held-out cases, which are all that it predicts.
   std::optional<std::vector<CaseIdentity>> cases;
+  /// If it has all the cases, this stays on the device for the next folder.
+  std::unique_ptr<Predictor> predictor;
 };
 
 struct PredictCounts {
@@ -44,7 +46,7 @@ struct PredictCounts {
 
 /// The ensembles take turns, each with its own cases. A bad case does not stop the others; all are
 /// listed in one error at the end.
-PredictCounts predict_folder(Cluster& cluster, Device& device, std::span<const Ensemble> ensembles,
+PredictCounts predict_folder(Cluster& cluster, Device& device, std::span<Ensemble> ensembles,
                              const PredictOptions& options);
 
 }  // namespace voxtrain

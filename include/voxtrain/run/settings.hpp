@@ -35,6 +35,8 @@ struct Settings {
   std::int64_t plan_memory = 0;  ///< that the network was planned for, if any
   /// As the weights see them: a parent's or an earlier store's, where the store's can be shown so.
   std::vector<ChannelPlan> channels;
+  std::vector<std::string> frozen;              ///< patterns of the parameters that do not learn
+  std::map<std::string, double> label_weights;  ///< by name, where they are not 1
 };
 
 std::string show_strength(const Recipe& recipe);

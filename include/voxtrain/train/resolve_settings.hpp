@@ -22,6 +22,8 @@ struct Choices {
   std::optional<std::string> loss;
   std::optional<std::string> augmentation;
   std::optional<std::int64_t> plan_memory;
+  std::optional<std::vector<std::string>> frozen;
+  std::optional<std::map<std::string, double>> label_weights;
 };
 
 /// What a new run is planned for.

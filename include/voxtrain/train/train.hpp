@@ -3,6 +3,7 @@
 #include <optional>
 
 #include "voxtrain/graph/device.hpp"
+#include "voxtrain/model/network_file.hpp"
 #include "voxtrain/run/pooling.hpp"
 #include "voxtrain/store/case_source.hpp"
 #include "voxtrain/train/resolve_settings.hpp"
@@ -14,7 +15,8 @@ struct TrainOptions {
   Path store;
   Path run;
   Path backup;
-  Path init_from;  ///< a run or a model; it matters only until the first checkpoint
+  Path init_from;     ///< a run or a model; it matters only until the first checkpoint
+  Path network_file;  ///< NET.json, in the place of a preset
   Choices choices;
   bool pretrains = false;
   bool accept_changes = false;
@@ -42,6 +44,7 @@ struct Invocation : TrainOptions {
   Provenance provenance;
   /// Of another fold of the same experiment, which a new run follows as if it had begun with them.
   std::optional<Settings> sibling;
+  std::shared_ptr<const NetworkFile> given;  ///< what the `network_file` holds
 };
 
 /// Why a run pauses. The later outweighs the earlier.

@@ -21,12 +21,14 @@ void find_answer_sums(const AnswerLoss& op, const Memory& memory, std::span<Dice
   const std::int64_t count = answers_in_a_sample(op);
   const T* logits = memory.at<T>(op.logits) + sample * count;
   const float* labels = memory.at<float>(op.labels) + sample * count;
+  const Emphasis emphasis = emphasis_of(op, memory, sample);
   parallel_blocks(count, block_elements, [&](std::int64_t first, std::int64_t last) {
     double errors = 0;
     float known = 0;
     for (std::int64_t i = first; i < last; ++i) {
       if (std::isnan(labels[i])) continue;
-      errors += answer_error(op.error, widen(logits[i]), labels[i]);
+      errors += emphasis.of_element(i, op.logits.channels) *
+                answer_error(op.error, widen(logits[i]), labels[i]);
       ++known;
     }
     blocks[first / block_elements] = {static_cast<float>(errors), known};
@@ -46,10 +48,12 @@ void write_answer_gradient(const AnswerLossGradient& op, const Memory& memory, i
   const T* logits = memory.at<T>(op.logits) + sample * count;
   const float* labels = memory.at<float>(op.labels) + sample * count;
   T* gradient = memory.at<T>(op.gradient) + sample * count;
+  const Emphasis emphasis = emphasis_of(op, memory, sample);
   const float weight = op.weight * per_term(memory.at<DiceSums>(op.sums) + sample, 0);
   parallel_blocks(count, block_elements, [&](std::int64_t first, std::int64_t last) {
     for (std::int64_t i = first; i < last; ++i)
-      gradient[i] = narrow<T>(weight * answer_slope(op.error, widen(logits[i]), labels[i]));
+      gradient[i] = narrow<T>(weight * emphasis.of_element(i, op.logits.channels) *
+                              answer_slope(op.error, widen(logits[i]), labels[i]));
   });
 }
 

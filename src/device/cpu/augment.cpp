@@ -3,8 +3,8 @@
 
 #include "kernels.hpp"
 #include "parallel.hpp"
-#include "vector_maths.hpp"
 #include "voxtrain/graph/patch_maths.hpp"
+#include "voxtrain/graph/vector_maths.hpp"
 
 namespace voxtrain::cpu {
 namespace {

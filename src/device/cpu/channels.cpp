@@ -29,7 +29,8 @@ template <class T>
 void bias_gradient(const BiasGradient& op, const Memory& memory, ChannelSums* sums, int sample) {
   sum_channels<T>(op.gradient, memory, sums, sample);
   for (int channel = 0; channel < op.gradient.channels; ++channel) {
-    memory.at<float>(op.bias_gradient)[channel] += static_cast<float>(sums[channel].first);
+    memory.at<float>(op.bias_gradient)[channel % op.bias_gradient.channels] +=
+        static_cast<float>(sums[channel].first);
   }
 }
 
@@ -37,8 +38,8 @@ template <class T>
 void pool(const Pool& op, const Memory& memory, ChannelSums* sums, int sample) {
   sum_channels<T>(op.volume, memory, sums, sample);
   for (int channel = 0; channel < op.means.channels; ++channel) {
-    memory.at<T>(op.means)[sample * op.means.channels + channel] = narrow<T>(
-        static_cast<float>(sums[channel].first / static_cast<double>(op.volume.voxels())));
+    memory.at<T>(op.means)[sample * op.means.channels + channel] =
+        narrow<T>(static_cast<float>(sums[channel].first / static_cast<double>(op.divisor())));
   }
 }
 
@@ -49,7 +50,7 @@ void spread(const PoolGradient& op, const Memory& memory, ChannelSums* /*scratch
   Lanes share;
   rows.fill(share, [&](int channel) {
     return widen(memory.at<T>(op.means)[sample * op.means.channels + channel]) /
-           static_cast<float>(op.volume.voxels());
+           static_cast<float>(op.divisor());
   });
   rows.for_each([gradient, &share](std::int64_t element, int lane) {
     gradient[element] = narrow<T>(share[lane]);

@@ -1,5 +1,6 @@
 // Which kernel takes a convolution: by rule and never by timing, so that runs repeat.
 #include "data_gradient.hpp"
+#include "depthwise.hpp"
 #include "kernels.hpp"
 #include "onednn.hpp"
 #include "onednn_convolution.hpp"
@@ -11,9 +12,14 @@
 namespace voxtrain::cpu {
 namespace {
 
-/// Our kernels need AVX2 or wider, and nothing here keeps up with AMX.
+bool takes_depthwise(const Convolution& op) {
+  return op.is_depthwise() && op.groups % panel == 0 && widest_vectors() != Vectors::baseline;
+}
+
+/// Our other kernels have no groups or dilation. All need AVX2 or wider, and none keeps up with
+/// AMX.
 bool leaves_to_onednn(const Convolution& op) {
-  return widest_vectors() == Vectors::baseline ||
+  return widest_vectors() == Vectors::baseline || !op.is_plain() ||
          (multiplies_bf16(op) && has_instructions(dnnl::cpu_isa::avx512_core_amx));
 }
 
@@ -25,10 +31,12 @@ bool takes_winograd(const Convolution& op) {
 }  // namespace
 
 Kernel make_kernel(const ConvForward& op) {
+  if (takes_depthwise(op)) return depthwise_kernel(op);
   return takes_winograd(op) ? winograd::make_kernel(op) : onednn_kernel(op);
 }
 
 Kernel make_kernel(const ConvDataGradient& op) {
+  if (takes_depthwise(op)) return depthwise_kernel(op);
   if (voxels(op.stride) == 1)
     return takes_winograd(op) ? winograd::make_kernel(op) : onednn_kernel(op);
   const bool is_direct = !leaves_to_onednn(op) && !op.skip.exists() &&
@@ -38,6 +46,7 @@ Kernel make_kernel(const ConvDataGradient& op) {
 }
 
 Kernel make_kernel(const ConvWeightGradient& op) {
+  if (takes_depthwise(op)) return depthwise_kernel(op);
   if (takes_winograd(op)) return winograd::make_kernel(op);
   if (leaves_to_onednn(op) || multiplies_bf16(op)) return onednn_kernel(op);
   std::vector<Kernel> kernels;

@@ -4,6 +4,7 @@
 #include <functional>
 
 #include "voxtrain/graph/device.hpp"
+#include "voxtrain/graph/layer_maths.hpp"
 #include "voxtrain/graph/mesh.hpp"
 
 namespace voxtrain::cpu {
@@ -44,6 +45,10 @@ inline float threshold_of(const Segmentation& op, const Memory& memory, int samp
   return op.thresholds.exists() ? memory.at<float>(op.thresholds)[sample] : 0;
 }
 
+inline Emphasis emphasis_of(const auto& loss, const Memory& memory, int sample) {
+  return Emphasis::of(loss, memory).of_sample(sample, loss.logits.channels);
+}
+
 Kernel make_kernel(const ConvForward& op);
 Kernel make_kernel(const ConvDataGradient& op);
 Kernel make_kernel(const ConvWeightGradient& op);
@@ -56,6 +61,11 @@ Kernel make_kernel(const NormActGradient& op);
 Kernel make_kernel(const ResidualGradient& op);
 Kernel make_kernel(const Pool& op);
 Kernel make_kernel(const PoolGradient& op);
+Kernel make_kernel(const VoxelwiseOp& op);
+Kernel make_kernel(const Regrid& op);
+Kernel make_kernel(const RegridGradient& op);
+Kernel make_kernel(const MaxPool& op);
+Kernel make_kernel(const MaxPoolGradient& op);
 Kernel make_kernel(const SegmentationLoss& op);
 Kernel make_kernel(const SegmentationLossGradient& op);
 Kernel make_kernel(const RegionLoss& op);

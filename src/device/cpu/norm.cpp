@@ -9,14 +9,15 @@ namespace {
 struct NormLanes {
   NormLanes(const Norm& op, const Memory& memory, const Rows& rows, int sample)
       : negative_slope(op.negative_slope) {
-    const GroupMoments* moments =
-        memory.at<GroupMoments>(op.moments) + std::int64_t{sample} * op.groups;
-    const int group_size = op.input.channels / op.groups;
-    rows.fill(mean, [&](int channel) { return moments[channel / group_size].mean; });
+    const NormConstants constants(op, memory);
+    const auto moments_of = [&, group_size = op.input.channels / op.groups](int channel) {
+      return constants.moments(std::int64_t{sample} * op.groups + channel / group_size, channel);
+    };
+    rows.fill(mean, [&](int channel) { return moments_of(channel).mean; });
     rows.fill(inverse_deviation,
-              [&](int channel) { return moments[channel / group_size].inverse_deviation; });
-    rows.fill(scale, [&](int channel) { return memory.at<float>(op.scale)[channel]; });
-    rows.fill(shift, [&](int channel) { return memory.at<float>(op.shift)[channel]; });
+              [&](int channel) { return moments_of(channel).inverse_deviation; });
+    rows.fill(scale, [&](int channel) { return constants.scale(channel); });
+    rows.fill(shift, [&](int channel) { return constants.shift(channel); });
   }
 
   [[nodiscard]] float normalised(float value, int lane) const {
@@ -66,8 +67,8 @@ void find_moments(const NormMoments& op, const Memory& memory, ChannelSums* sums
   GroupMoments* moments = memory.at<GroupMoments>(op.moments) + std::int64_t{sample} * op.groups;
   const auto count = static_cast<double>(op.input.voxels() * group_size);
   for (int group = 0; group < op.groups; ++group) {
-    moments[group] =
-        moments_from(sums[group].first, sums[group].second, count, pivot[group * group_size]);
+    moments[group] = moments_from(sums[group].first, sums[group].second, count,
+                                  pivot[group * group_size], op.epsilon);
   }
 }
 
@@ -96,11 +97,11 @@ void through_residual(const ResidualGradient& op, const Memory& memory) {
   const T* output = memory.at<T>(op.output);
   T* gradient = memory.at<T>(op.gradient);
   T* copy = memory.at<T>(op.residual_gradient);
+  const float slope = op.negative_slope;
   parallel_blocks(op.output.elements(), block_elements, [=](std::int64_t first, std::int64_t last) {
     VOXTRAIN_INDEPENDENT
     for (std::int64_t i = first; i < last; ++i) {
-      const T value =
-          narrow<T>(widen(gradient[i]) * activation_slope(widen(output[i]), Norm::leak));
+      const T value = narrow<T>(widen(gradient[i]) * activation_slope(widen(output[i]), slope));
       gradient[i] = value;
       copy[i] = value;
     }
@@ -122,8 +123,10 @@ void find_gradient_means(const NormGradientMeans& op, const Memory& memory, Chan
     return SumPair{incoming, incoming * normalised};
   });
   for (int channel = 0; channel < op.input.channels; ++channel) {
-    memory.at<float>(op.shift_gradient)[channel] += static_cast<float>(sums[channel].first);
-    memory.at<float>(op.scale_gradient)[channel] += static_cast<float>(sums[channel].second);
+    if (op.shift_gradient.exists())
+      memory.at<float>(op.shift_gradient)[channel] += static_cast<float>(sums[channel].first);
+    if (op.scale_gradient.exists())
+      memory.at<float>(op.scale_gradient)[channel] += static_cast<float>(sums[channel].second);
     sums[channel].first *= lanes.scale[channel];
     sums[channel].second *= lanes.scale[channel];
   }
@@ -144,11 +147,15 @@ void write_input_gradient(const NormActGradient& op, const Memory& memory, Chann
   T* gradient = memory.at<T>(op.gradient) + sample * rows.elements();
   const int group_size = op.input.channels / op.groups;
   const NormLanes lanes(op, memory, rows, sample);
-  const GroupMeans* means = memory.at<GroupMeans>(op.means) + std::int64_t{sample} * op.groups;
+  const auto means_of = [&](int channel) {
+    return op.means.exists()
+               ? memory.at<GroupMeans>(op.means)[sample * op.groups + channel / group_size]
+               : GroupMeans{};
+  };
   Lanes mean;
   Lanes correlation;
-  rows.fill(mean, [&](int channel) { return means[channel / group_size].mean; });
-  rows.fill(correlation, [&](int channel) { return means[channel / group_size].correlation; });
+  rows.fill(mean, [&](int channel) { return means_of(channel).mean; });
+  rows.fill(correlation, [&](int channel) { return means_of(channel).correlation; });
   rows.for_each([input, gradient, &lanes, &mean, &correlation](std::int64_t element, int lane) {
     const float normalised = lanes.normalised(widen(input[element]), lane);
     const float incoming =

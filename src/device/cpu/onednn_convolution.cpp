@@ -17,10 +17,20 @@ using Format = dnnl::memory::format_tag;
 
 dnnl::memory::dims dims_of(const Extent& extent) { return {extent[0], extent[1], extent[2]}; }
 
-Description describe(const Tensor& tensor, Type type, Format format = Format::ndhwc) {
-  return {{tensor.batch, tensor.channels, tensor.extent[0], tensor.extent[1], tensor.extent[2]},
-          type,
-          format};
+/// A filter of several groups has an axis for them.
+dnnl::memory::dims dims_of(const Tensor& tensor, int groups) {
+  dnnl::memory::dims dims{tensor.batch / groups, tensor.channels, tensor.extent[0],
+                          tensor.extent[1], tensor.extent[2]};
+  if (groups > 1) dims.insert(dims.begin(), groups);
+  return dims;
+}
+
+Description describe(const Tensor& activation, Type type) {
+  return {dims_of(activation, 1), type, Format::ndhwc};
+}
+
+Description describe_filter(const Convolution& op, Type type) {
+  return {dims_of(op.weights, op.groups), type, Format::any};
 }
 
 Type stored_type(const Tensor& tensor) {
@@ -28,11 +38,12 @@ Type stored_type(const Tensor& tensor) {
 }
 
 /// Of a tensor where it lies. Half of a filter has the pitch of the whole.
-Description describe_stored(const Tensor& tensor) {
+Description describe_stored(const Tensor& tensor, int groups) {
   const std::int64_t voxel = tensor.pitch;
   const std::int64_t row = tensor.extent[2] * voxel;
-  return {describe(tensor, Type::f32).get_dims(), stored_type(tensor),
-          dnnl::memory::dims{tensor.voxels() * voxel, 1, tensor.extent[1] * row, row, voxel}};
+  dnnl::memory::dims steps{tensor.voxels() * voxel, 1, tensor.extent[1] * row, row, voxel};
+  if (groups > 1) steps.insert(steps.begin(), tensor.elements() / groups);
+  return {dims_of(tensor, groups), stored_type(tensor), steps};
 }
 
 dnnl::primitive_attr attributes_for(bool accumulate) {
@@ -88,17 +99,17 @@ class Pipeline {
     after_.push_back(elementwise(converter, result, target, tensor));
   }
 
-  void read_weights(const Tensor& weights, const Description& wanted, bool frozen = false) {
+  void read_weights(const Convolution& op, const Description& wanted, bool frozen = false) {
     const Operand laid_out = frozen ? Operand{.memory = {wanted, engine()}} : scratch(wanted);
-    (frozen ? once_ : before_).push_back(reorder(stored(weights), laid_out, false));
+    (frozen ? once_ : before_).push_back(reorder(stored(op.weights, op.groups), laid_out, false));
     kept_bytes_ += frozen ? wanted.get_size() : 0;
     bind(DNNL_ARG_WEIGHTS, laid_out);
   }
 
-  void add_to_weights(const Tensor& weights, const Description& produced) {
+  void add_to_weights(const Convolution& op, const Description& produced) {
     const Operand laid_out = scratch(produced);
     bind(DNNL_ARG_DIFF_WEIGHTS, laid_out);
-    after_.push_back(reorder(laid_out, stored(weights), true));
+    after_.push_back(reorder(laid_out, stored(op.weights, op.groups), true));
   }
 
   Kernel finish() && {
@@ -122,9 +133,9 @@ class Pipeline {
     [[nodiscard]] Type type() const { return memory.get_desc().get_data_type(); }
   };
 
-  Operand stored(const Tensor& tensor) {
-    return operands_.emplace_back(
-        Operand{.memory = {describe_stored(tensor), engine(), DNNL_MEMORY_NONE}, .tensor = tensor});
+  Operand stored(const Tensor& tensor, int groups = 1) {
+    return operands_.emplace_back(Operand{
+        .memory = {describe_stored(tensor, groups), engine(), DNNL_MEMORY_NONE}, .tensor = tensor});
   }
 
   Operand scratch(const Description& description) {
@@ -187,17 +198,24 @@ struct Problem {
   explicit Problem(const Convolution& op)
       : type(multiplies_bf16(op) ? Type::bf16 : Type::f32),
         input(describe(op.input, type)),
-        weights(describe(op.weights, type, Format::any)),
+        weights(describe_filter(op, type)),
         output(describe(op.output, type)),
         stride(dims_of(op.stride)),
+        gaps{op.dilation[0] - 1, op.dilation[1] - 1, op.dilation[2] - 1},
         padding(dims_of(op.padding)) {}
 
   [[nodiscard]] dnnl::convolution_forward::primitive_desc forward(bool accumulate = false) const {
-    return {engine(),  dnnl::prop_kind::forward_training,
-            algorithm, input,
-            weights,   output,
-            stride,    padding,
-            padding,   attributes_for(accumulate)};
+    return {engine(),
+            dnnl::prop_kind::forward_training,
+            algorithm,
+            input,
+            weights,
+            output,
+            stride,
+            gaps,
+            padding,
+            padding,
+            attributes_for(accumulate)};
   }
 
   static constexpr dnnl::algorithm algorithm = dnnl::algorithm::convolution_direct;
@@ -206,6 +224,7 @@ struct Problem {
   Description weights;
   Description output;
   dnnl::memory::dims stride;
+  dnnl::memory::dims gaps;  ///< between taps
   dnnl::memory::dims padding;
 };
 
@@ -216,7 +235,7 @@ Pipeline pipeline_for(const ConvForward& op) {
   const auto description = problem.forward(adds_itself);
   Pipeline pipeline(stream, description);
   pipeline.read_activation(DNNL_ARG_SRC, op.input, problem.input);
-  pipeline.read_weights(op.weights, description.weights_desc(), op.frozen);
+  pipeline.read_weights(op, description.weights_desc(), op.frozen);
   pipeline.write_activation(DNNL_ARG_DST, op.output, problem.output, op.accumulate && !adds_itself);
   return pipeline;
 }
@@ -227,10 +246,10 @@ Pipeline pipeline_for(const ConvDataGradient& op) {
   const Problem problem(op);
   const dnnl::convolution_backward_data::primitive_desc description(
       engine(), Problem::algorithm, problem.input, problem.weights, problem.output, problem.stride,
-      problem.padding, problem.padding, problem.forward(), attributes_for(false));
+      problem.gaps, problem.padding, problem.padding, problem.forward(), attributes_for(false));
   Pipeline pipeline(stream, description);
   pipeline.read_activation(DNNL_ARG_DIFF_DST, op.output, problem.output);
-  pipeline.read_weights(op.weights, description.weights_desc());
+  pipeline.read_weights(op, description.weights_desc());
   pipeline.write_activation(DNNL_ARG_DIFF_SRC, op.input, problem.input, op.accumulate);
   return pipeline;
 }
@@ -239,13 +258,13 @@ Pipeline pipeline_for(const ConvWeightGradient& op) {
   const OnednnStream stream(weight_gradient_parts);
   const Problem problem(op);
   const dnnl::convolution_backward_weights::primitive_desc description(
-      engine(), Problem::algorithm, problem.input, describe(op.weights, Type::f32, Format::any),
-      problem.output, problem.stride, problem.padding, problem.padding, problem.forward(),
+      engine(), Problem::algorithm, problem.input, describe_filter(op, Type::f32), problem.output,
+      problem.stride, problem.gaps, problem.padding, problem.padding, problem.forward(),
       attributes_for(false));
   Pipeline pipeline(stream, description);
   pipeline.read_activation(DNNL_ARG_SRC, op.input, problem.input);
   pipeline.read_activation(DNNL_ARG_DIFF_DST, op.output, problem.output);
-  pipeline.add_to_weights(op.weights, description.diff_weights_desc());
+  pipeline.add_to_weights(op, description.diff_weights_desc());
   return pipeline;
 }
 

@@ -10,18 +10,22 @@ namespace {
 constexpr std::int64_t region_block_voxels = 1024;
 
 /// Calls `body(element of the logits, region, whether the voxel is in it)` over [first, last) of a
-/// sample, but for the ignored voxels.
+/// sample, but for the ignored voxels and the regions that weigh nothing.
 template <class Body>
 void for_each_term(const Regions& op, const Memory& memory, int sample, std::int64_t first,
                    std::int64_t last, const Body& body) {
   const int regions = op.logits.channels;
   const Label* labels = memory.at<Label>(op.labels) + sample * op.labels.voxels();
+  const Emphasis emphasis = emphasis_of(op, memory, sample);
   for (std::int64_t voxel = first; voxel < last; ++voxel) {
     const Label label = labels[label_voxel(voxel, op.logits.extent, op.labels.extent)];
     if (label == ignored_label) continue;
     const auto* members = memory.at<std::uint8_t>(op.members) + label * regions;
-    for (int region = 0; region < regions; ++region)
-      body((sample * op.logits.voxels() + voxel) * regions + region, region, members[region] != 0);
+    for (int region = 0; region < regions; ++region) {
+      if (emphasis[region] > 0)
+        body((sample * op.logits.voxels() + voxel) * regions + region, region,
+             members[region] != 0);
+    }
   }
 }
 
@@ -29,6 +33,7 @@ template <class T>
 void find_region_sums(const RegionLoss& op, const Memory& memory, DiceSums* scratch, int sample) {
   const int regions = op.logits.channels;
   const float threshold = threshold_of(op, memory, sample);
+  const Emphasis emphasis = emphasis_of(op, memory, sample);
   parallel_blocks(
       op.logits.voxels(), region_block_voxels, [&](std::int64_t first, std::int64_t last) {
         DiceSums* sums = scratch + first / region_block_voxels * (regions + 1);
@@ -40,6 +45,7 @@ void find_region_sums(const RegionLoss& op, const Memory& memory, DiceSums* scra
                         sums[region].overlap += is_true ? probability : 0;
                         sums[region].volume += op.objective.volume(probability, is_true ? 1 : 0);
                         sums[regions].overlap +=
+                            emphasis[region] *
                             op.objective.term(binary_cross_entropy(logit, is_true), threshold);
                         sums[regions].volume += 1;
                       });
@@ -62,7 +68,8 @@ void write_region_gradient(const RegionLossGradient& op, const Memory& memory, i
   const int regions = op.logits.channels;
   const DiceSums* sums = memory.at<DiceSums>(op.sums) + sample * (regions + 1);
   std::array<DiceSlope, max_classes> slopes;
-  const DiceTerm dice(op.objective, sums, 0, regions, 1);
+  const Emphasis emphasis = emphasis_of(op, memory, sample);
+  const DiceTerm dice(op.objective, sums, 0, regions, 1, emphasis);
   for (int region = 0; region < regions; ++region) slopes[region] = dice.slope(region);
   const float threshold = threshold_of(op, memory, sample);
   const float of_error = per_term(sums, regions);
@@ -74,11 +81,11 @@ void write_region_gradient(const RegionLossGradient& op, const Memory& memory, i
         for_each_term(
             op, memory, sample, first, last, [&](std::int64_t element, int region, bool is_true) {
               const float logit = widen(memory.at<T>(op.logits)[element]);
-              gradient[element] =
-                  narrow<T>(op.weight * region_logit_gradient(
-                                            logit, is_true, slopes[region],
-                                            of_error * region_term_slope(op.objective, threshold,
-                                                                         logit, is_true)));
+              gradient[element] = narrow<T>(
+                  op.weight * region_logit_gradient(
+                                  logit, is_true, slopes[region],
+                                  emphasis[region] * of_error *
+                                      region_term_slope(op.objective, threshold, logit, is_true)));
             });
       });
 }

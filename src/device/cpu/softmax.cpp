@@ -6,9 +6,9 @@
 
 #include "kernels.hpp"
 #include "parallel.hpp"
-#include "vector_maths.hpp"
 #include "voxtrain/graph/layer_maths.hpp"
 #include "voxtrain/graph/patch_maths.hpp"
+#include "voxtrain/graph/vector_maths.hpp"
 
 namespace voxtrain::cpu {
 namespace {
@@ -99,14 +99,16 @@ struct ClassSums {
 double sum_of_errors(const Segmentation& op, const Memory& memory, int sample, const Strip& strip,
                      const StripOf<int>& truth, std::int64_t voxel) {
   const float threshold = threshold_of(op, memory, sample);
+  const Emphasis emphasis = emphasis_of(op, memory, sample);
   // The strip's totals are in [1, classes], so their product fits a double: one logarithm serves.
   double totals = 1;
   float rest = 0;
   for (int i = 0; i < strip.count; ++i) {
     if (truth[i] == ignored_label) continue;
     const float shortfall = strip.shortfall(op.logits, memory, voxel, i, truth[i]);
-    if (op.objective.weighs_errors()) {
-      rest += op.objective.term(std::log(strip.total[i]) + shortfall, threshold);
+    if (op.objective.weighs_errors() || emphasis[truth[i]] != 1) {
+      rest +=
+          emphasis[truth[i]] * op.objective.term(std::log(strip.total[i]) + shortfall, threshold);
     } else {
       totals *= strip.total[i];
       rest += shortfall;
@@ -160,7 +162,8 @@ void write_gradient(const SegmentationLossGradient& op, const Memory& memory, in
   const int classes = op.logits.channels;
   std::array<DiceSlope, max_classes> slopes;
   const DiceSums* sums = memory.at<DiceSums>(op.sums) + std::int64_t{sample} * (classes + 1);
-  const DiceTerm dice(op.objective, sums, 1, classes, op.dice_weight);
+  const Emphasis emphasis = emphasis_of(op, memory, sample);
+  const DiceTerm dice(op.objective, sums, 1, classes, op.dice_weight, emphasis);
   for (int label = 0; label < classes; ++label) slopes[label] = dice.slope(label);
   const float threshold = threshold_of(op, memory, sample);
   const float per_voxel = per_term(sums, classes);
@@ -180,6 +183,8 @@ void write_gradient(const SegmentationLossGradient& op, const Memory& memory, in
                 std::log(strip.total[i]) + strip.shortfall(op.logits, memory, voxel, i, truth[i]),
                 threshold);
           }
+          for (int i = 0; i < strip.count && op.emphasis.exists(); ++i)
+            of_error[i] *= truth[i] == ignored_label ? 0 : emphasis[truth[i]];
           StripOf<float> mean_slope{};
           for (int label = 0; label < classes; ++label) {
             for (int i = 0; i < strip_voxels; ++i)
@@ -253,8 +258,8 @@ Kernel make_kernel(const SegmentationLossGradient& op) {
 Kernel make_kernel(const AddLoss& op) {
   return {.run = [op](const Memory& memory) {
     for (int sample = 0; sample < op.samples; ++sample)
-      *memory.at<float>(op.loss) +=
-          op.weight * sample_loss(op, memory.at<DiceSums>(op.sums), sample);
+      *memory.at<float>(op.loss) += op.weight * sample_loss(op, memory.at<DiceSums>(op.sums),
+                                                            Emphasis::of(op, memory), sample);
   }};
 }
 

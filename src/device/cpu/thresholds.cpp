@@ -12,7 +12,7 @@ void poll_errors(const PollErrors& op, const Memory& memory, int sample) {
   const T* logits = memory.at<T>(op.logits) + sample * op.logits.voxels() * outputs;
   for (int i = 0; i < op.polled(); ++i) {
     write_errors(
-        op, i, op.polled(), labels, members,
+        op, i, op.polled(), labels, members, emphasis_of(op, memory, sample),
         [&](std::int64_t voxel, int output) { return widen(logits[voxel * outputs + output]); },
         memory.at<float>(op.errors) + sample * op.errors.voxels());
   }

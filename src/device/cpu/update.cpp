@@ -119,7 +119,7 @@ class Updater {
   void step(const Memory& memory, const StepFactors& factors) const {
     share_out(std::ssize(segments_), [&](std::int64_t first, std::int64_t last) {
       for (const muon::Segment& segment : std::span(segments_).subspan(first, last - first)) {
-        if (segment.concerns(rank_)) {
+        if (segment.is_stepped_on(rank_)) {
           step_segment(op_, memory, segment, factors);
         } else {
           std::fill_n(memory.at<float>(op_.gradients) + segment.first, segment.count, 0.0F);

@@ -12,8 +12,9 @@ constexpr float no_answer = std::numeric_limits<float>::quiet_NaN();
 /// An activation, and a label for each of its values.
 template <class T>
 struct Labelled {
-  Labelled(const Memory& memory, const Tensor& activation, const Tensor& its_labels)
-      : values(memory, activation), labels(memory.at<float>(its_labels)) {}
+  Labelled(const Memory& memory, const Tensor& activation, const Tensor& its_labels,
+           Emphasis weights = {})
+      : values(memory, activation), labels(memory.at<float>(its_labels)), emphasis(weights) {}
 
   /// Of a lane of this thread's pack; null for padding.
   __device__ float* label(std::int64_t voxel, int lane) const {
@@ -27,8 +28,15 @@ struct Labelled {
     return known != nullptr ? *known : no_answer;
   }
 
+  __device__ float weight(int lane) const {
+    const int channel = values.own_pack() * pack_channels + lane;
+    return channel < values.channels ? emphasis.of_sample(job_index(), values.channels)[channel]
+                                     : 0;
+  }
+
   Packed<T> values;
   float* labels;
+  Emphasis emphasis;
 };
 
 template <class T>
@@ -40,7 +48,7 @@ struct SumAnswerErrors {
       for_each_lane([&](int lane) {
         const float truth = logits.truth(voxel, lane);
         if (std::isnan(truth)) return;
-        errors += answer_error(kind, widen(pack.lanes[lane]), truth);
+        errors += logits.weight(lane) * answer_error(kind, widen(pack.lanes[lane]), truth);
         known += 1;
       });
     });
@@ -74,7 +82,8 @@ struct WriteAnswerGradient {
     const float share = weight * per_term(sums + job_index(), 0);
     logits.values.walk([&](std::int64_t voxel, const Pack<T>& pack) {
       gradient.at(voxel, gradient.own_pack()) = make_pack<T>([&](int lane) {
-        return share * answer_slope(kind, widen(pack.lanes[lane]), logits.truth(voxel, lane));
+        return share * logits.weight(lane) *
+               answer_slope(kind, widen(pack.lanes[lane]), logits.truth(voxel, lane));
       });
     });
   }
@@ -116,8 +125,9 @@ Kernel make_kernel(const AnswerLoss& op, const Launcher& launcher) {
   return {workspace.bytes(), [=](const Memory& memory) {
             with_activation_type(op.logits.type, [&]<class T>(T) {
               launch(launcher, blocks, samples,
-                     SumAnswerErrors<T>{
-                         {memory, op.logits, op.labels}, op.error, block_sums.in(memory)});
+                     SumAnswerErrors<T>{{memory, op.logits, op.labels, Emphasis::of(op, memory)},
+                                        op.error,
+                                        block_sums.in(memory)});
             });
             launch(launcher, 1, samples,
                    TotalAnswerErrors{block_sums.in(memory), blocks, memory.at<DiceSums>(op.sums)});
@@ -128,7 +138,7 @@ Kernel make_kernel(const AnswerLossGradient& op, const Launcher& launcher) {
   return {.run = [=](const Memory& memory) {
     with_activation_type(op.logits.type, [&]<class T>(T) {
       launch(launcher, walking_blocks(launcher, op.logits), op.logits.batch,
-             WriteAnswerGradient<T>{{memory, op.logits, op.labels},
+             WriteAnswerGradient<T>{{memory, op.logits, op.labels, Emphasis::of(op, memory)},
                                     {memory, op.gradient},
                                     memory.at<DiceSums>(op.sums),
                                     op.error,

@@ -32,17 +32,18 @@ struct SumChannels {
   PartialSums partial;
 };
 
-/// A block for each channel.
+/// A block for each total, which is of `width` channels.
 struct AddChannelTotals {
   __device__ void operator()() const {
     double total = 0;
     for (int sample = 0; sample < samples; ++sample)
-      total += partial.total(sample, block_index()).first;
+      total += partial.total(sample, block_index(), width).first;
     if (thread_index() == 0) totals[block_index()] += static_cast<float>(total);
   }
 
   PartialSums partial;
   int samples;
+  int width;
   float* totals;
 };
 
@@ -53,11 +54,11 @@ struct WriteMeans {
     const double total = partial.total(job_index(), block_index()).first;
     if (thread_index() == 0)
       means[job_index() * block_count() + block_index()] =
-          narrow<T>(static_cast<float>(total / voxels));
+          narrow<T>(static_cast<float>(total / divisor));
   }
 
   PartialSums partial;
-  double voxels;
+  double divisor;
   T* means;
 };
 
@@ -65,8 +66,8 @@ template <class T>
 struct SpreadMeans {
   __device__ void operator()() const {
     const Pack<T> incoming = means.at(0, volume.own_pack());
-    const Pack<T> share = make_pack<T>(
-        [&](int lane) { return widen(incoming.lanes[lane]) / static_cast<float>(volume.voxels); });
+    const Pack<T> share =
+        make_pack<T>([&](int lane) { return widen(incoming.lanes[lane]) / divisor; });
     volume.walk(
         [](std::int64_t /*voxel*/) { return 0; },
         [&](std::int64_t voxel, int /*nothing*/) { volume.at(voxel, volume.own_pack()) = share; });
@@ -74,6 +75,7 @@ struct SpreadMeans {
 
   Packed<T> volume;
   Packed<T> means;
+  float divisor;
 };
 
 template <class T>
@@ -120,8 +122,9 @@ Kernel make_kernel(const BiasGradient& op, const Launcher& launcher) {
   const PartialSumsPlan sums(launcher, op.gradient, workspace);
   return {workspace.bytes(), [=](const Memory& memory) {
             walk_with<SumChannels>(launcher, memory, op.gradient, sums.in(memory));
-            launch(launcher, op.gradient.channels, 1,
+            launch(launcher, op.bias_gradient.channels, 1,
                    AddChannelTotals{sums.in(memory), op.gradient.batch,
+                                    op.gradient.channels / op.bias_gradient.channels,
                                     memory.at<float>(op.bias_gradient)});
           }};
 }
@@ -133,7 +136,7 @@ Kernel make_kernel(const Pool& op, const Launcher& launcher) {
             walk_with<SumChannels>(launcher, memory, op.volume, sums.in(memory));
             with_activation_type(op.means.type, [&]<class T>(T) {
               launch(launcher, op.means.pitch, op.means.batch,
-                     WriteMeans<T>{sums.in(memory), static_cast<double>(op.volume.voxels()),
+                     WriteMeans<T>{sums.in(memory), static_cast<double>(op.divisor()),
                                    memory.at<T>(op.means)});
             });
           }};
@@ -143,7 +146,8 @@ Kernel make_kernel(const PoolGradient& op, const Launcher& launcher) {
   return {.run = [=](const Memory& memory) {
     with_activation_type(op.means.type, [&]<class T>(T) {
       launch(launcher, walking_blocks(launcher, op.volume), op.volume.batch,
-             SpreadMeans<T>{{memory, op.volume}, {memory, op.means}});
+             SpreadMeans<T>{
+                 {memory, op.volume}, {memory, op.means}, static_cast<float>(op.divisor())});
     });
   }};
 }

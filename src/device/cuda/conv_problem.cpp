@@ -23,11 +23,12 @@ int ConvProblem::samples_per_call() const {
 
 std::string ConvProblem::description() const {
   constexpr std::array directions{"forward", "data gradient", "weight gradient"};
-  return concat(
-      input.type == DType::bf16 ? "bf16 " : "fp32 ", directions[static_cast<int>(direction)],
-      " of ", input.batch, " x ", show(input.extent), ", ", input.channels, " to ", output.channels,
-      " channels, kernel ", show(weights.extent), ", stride ", show(stride), ", padding ",
-      show(padding), accumulate && direction != Direction::weight_gradient ? ", accumulating" : "");
+  return concat(input.type == DType::bf16 ? "bf16 " : "fp32 ",
+                directions[static_cast<int>(direction)], " of ", input.batch, " x ",
+                show(input.extent), ", ", input.channels, " to ", output.channels,
+                " channels, kernel ", show(weights.extent), ", stride ", show(stride), ", padding ",
+                show(padding), is_plain() ? "" : ", dilation " + show(dilation),
+                accumulate && direction != Direction::weight_gradient ? ", accumulating" : "");
 }
 
 }  // namespace voxtrain::cuda

@@ -141,6 +141,8 @@ class CudaDevice final : public Device {
           } else if constexpr (std::is_same_v<Known, Wait>) {
             return {.run = [this, known](const Memory& /*memory*/) { context_.join(known.among); }};
           } else if constexpr (std::is_base_of_v<Convolution, Known>) {
+            if (known.groups > 1)
+              return grouped_convolution(problem_of(known), context_.launcher());
             std::vector<Kernel> kernels;
             for (const Known& part : with_one_input_each(known))
               kernels.push_back(convolutions_.make_kernel(problem_of(part)));

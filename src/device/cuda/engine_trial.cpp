@@ -64,6 +64,7 @@ Probe probe_of(const ConvProblem& problem, const Memory& memory) {
           operand(problem.output, problem.output.pitch),
           problem.stride,
           problem.padding,
+          problem.dilation,
           problem.direction,
           problem.accumulate};
 }

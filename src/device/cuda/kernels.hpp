@@ -49,6 +49,11 @@ Kernel make_kernel(const NormActGradient& op, const Launcher& launcher);
 Kernel make_kernel(const ResidualGradient& op, const Launcher& launcher);
 Kernel make_kernel(const Pool& op, const Launcher& launcher);
 Kernel make_kernel(const PoolGradient& op, const Launcher& launcher);
+Kernel make_kernel(const VoxelwiseOp& op, const Launcher& launcher);
+Kernel make_kernel(const Regrid& op, const Launcher& launcher);
+Kernel make_kernel(const RegridGradient& op, const Launcher& launcher);
+Kernel make_kernel(const MaxPool& op, const Launcher& launcher);
+Kernel make_kernel(const MaxPoolGradient& op, const Launcher& launcher);
 Kernel make_kernel(const SegmentationLoss& op, const Launcher& launcher);
 Kernel make_kernel(const SegmentationLossGradient& op, const Launcher& launcher);
 Kernel make_kernel(const AddLoss& op, const Launcher& launcher);
@@ -74,6 +79,9 @@ Kernel make_kernel(const AccumulateWindow& op, const Launcher& launcher);
 Kernel make_kernel(const CopySlices& op, const Launcher& launcher);
 Kernel make_kernel(const Clear& op, const Launcher& launcher);
 Kernel make_kernel(const Merge& op, const Launcher& launcher);
+
+/// The padding of the channels would fall inside cuDNN's groups.
+Kernel grouped_convolution(const ConvProblem& problem, const Launcher& launcher);
 
 Kernel head_softmax_loss(const HeadLoss& op, const Launcher& launcher);
 Kernel head_region_loss(const HeadLoss& op, const Launcher& launcher);
@@ -171,6 +179,7 @@ struct Probe {
   Operand output;
   Extent stride;
   Extent padding;
+  Extent dilation;
   Direction direction;
   bool accumulate;
 };

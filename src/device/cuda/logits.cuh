@@ -30,11 +30,17 @@ struct LossOperands {
         weight(op.weight),
         dice_weight(op.dice_weight),
         objective(op.objective),
-        thresholds(op.thresholds.exists() ? memory.at<float>(op.thresholds) : nullptr) {}
+        thresholds(memory.if_any<float>(op.thresholds)),
+        all_emphases(Emphasis::of(op, memory)) {}
 
   __device__ float threshold() const { return thresholds != nullptr ? thresholds[job_index()] : 0; }
   /// See `Objective`.
-  __device__ float term(float error) const { return objective.term(error, threshold()); }
+  __device__ float term(float error, int output) const {
+    return emphasis()[output] * objective.term(error, threshold());
+  }
+  __device__ Emphasis emphasis() const {
+    return all_emphases.of_sample(job_index(), logits.channels);
+  }
   __device__ DiceSums* own_sums() const { return sums + job_index() * (logits.channels + 1); }
 
   __device__ int label_at(std::int64_t voxel) const {
@@ -51,6 +57,7 @@ struct LossOperands {
   float dice_weight;
   Objective objective;
   float* thresholds;
+  Emphasis all_emphases;
 };
 
 /// A block for each class of each sample.

@@ -9,9 +9,7 @@ template <class T>
 struct NormOperands {
   NormOperands(const Norm& op, const Memory& memory)
       : input(memory, op.input),
-        scale(memory.at<float>(op.scale)),
-        shift(memory.at<float>(op.shift)),
-        moments(memory.at<GroupMoments>(op.moments)),
+        constants(op, memory),
         groups(op.groups),
         group_size(op.input.channels / op.groups),
         centre(offset_of(centre_of(op.input.extent), op.input.extent)),
@@ -19,6 +17,9 @@ struct NormOperands {
 
   /// Among all samples' groups.
   __device__ int group_of(int channel) const { return job_index() * groups + channel / group_size; }
+  __device__ GroupMoments moments_of(int channel) const {
+    return constants.moments(group_of(channel), channel);
+  }
   __device__ float pivot_of(int channel) const {
     return input.value(centre, channel - channel % group_size);
   }
@@ -27,9 +28,7 @@ struct NormOperands {
   }
 
   Packed<T> input;
-  const float* scale;
-  const float* shift;
-  GroupMoments* moments;
+  NormConstants constants;
   int groups;
   int group_size;
   std::int64_t centre;
@@ -40,12 +39,11 @@ struct NormOperands {
 struct NormLanes {
   template <class T>
   __device__ explicit NormLanes(const NormOperands<T>& norm)
-      : mean(norm.input.own_lanes(
-            [&](int channel) { return norm.moments[norm.group_of(channel)].mean; })),
+      : mean(norm.input.own_lanes([&](int channel) { return norm.moments_of(channel).mean; })),
         inverse_deviation(norm.input.own_lanes(
-            [&](int channel) { return norm.moments[norm.group_of(channel)].inverse_deviation; })),
-        scale(norm.input.own_lanes([&](int channel) { return norm.scale[channel]; })),
-        shift(norm.input.own_lanes([&](int channel) { return norm.shift[channel]; })) {}
+            [&](int channel) { return norm.moments_of(channel).inverse_deviation; })),
+        scale(norm.input.own_lanes([&](int channel) { return norm.constants.scale(channel); })),
+        shift(norm.input.own_lanes([&](int channel) { return norm.constants.shift(channel); })) {}
 
   template <class T>
   __device__ float normalised(const Pack<T>& input, int lane) const {
@@ -87,12 +85,14 @@ struct FindMoments {
     const int channel = block_index() * norm.group_size;
     const SumPair sums = partial.total(job_index(), channel, norm.group_size);
     if (thread_index() == 0)
-      norm.moments[norm.group_of(channel)] =
-          moments_from(sums.first, sums.second, norm.group_elements(), norm.pivot_of(channel));
+      moments[norm.group_of(channel)] = moments_from(sums.first, sums.second, norm.group_elements(),
+                                                     norm.pivot_of(channel), epsilon);
   }
 
   NormOperands<T> norm;
   PartialSums partial;
+  float epsilon;
+  GroupMoments* moments;
 };
 
 template <class T>
@@ -149,7 +149,7 @@ struct ThroughResidual {
               [&](std::int64_t voxel, const Pack<T>& value, const Pack<T>& incoming) {
                 const Pack<T> outgoing = make_pack<T>([&](int lane) {
                   return widen(incoming.lanes[lane]) *
-                         activation_slope(widen(value.lanes[lane]), Norm::leak);
+                         activation_slope(widen(value.lanes[lane]), negative_slope);
                 });
                 gradient.at(voxel, output.own_pack()) = outgoing;
                 copy.at(voxel, output.own_pack()) = outgoing;
@@ -159,6 +159,7 @@ struct ThroughResidual {
   Packed<T> output;
   Packed<T> gradient;
   Packed<T> copy;
+  float negative_slope;
 };
 
 /// Calls `use(voxel, normalised input, gradient before the activation)`, each a function of the
@@ -204,11 +205,11 @@ struct FindGradientMeans {
       for (int channel = block_index() * norm.group_size;
            channel < (block_index() + 1) * norm.group_size; ++channel) {
         const SumPair sums = partial.total(sample, channel);
-        group = {group.first + sums.first * norm.scale[channel],
-                 group.second + sums.second * norm.scale[channel]};
+        group = {group.first + sums.first * norm.constants.scale(channel),
+                 group.second + sums.second * norm.constants.scale(channel)};
         if (thread_index() != 0) continue;
-        shift_gradient[channel] += static_cast<float>(sums.first);
-        scale_gradient[channel] += static_cast<float>(sums.second);
+        if (shift_gradient != nullptr) shift_gradient[channel] += static_cast<float>(sums.first);
+        if (scale_gradient != nullptr) scale_gradient[channel] += static_cast<float>(sums.second);
       }
       if (thread_index() != 0) continue;
       means[sample * norm.groups + block_index()] = {
@@ -229,10 +230,12 @@ template <class T>
 struct WriteInputGradient {
   __device__ void operator()() const {
     const NormLanes lanes(norm);
-    const Lanes mean =
-        gradient.own_lanes([&](int channel) { return means[norm.group_of(channel)].mean; });
+    const auto means_of = [&](int channel) {
+      return means != nullptr ? means[norm.group_of(channel)] : GroupMeans{};
+    };
+    const Lanes mean = gradient.own_lanes([&](int channel) { return means_of(channel).mean; });
     const Lanes correlation =
-        gradient.own_lanes([&](int channel) { return means[norm.group_of(channel)].correlation; });
+        gradient.own_lanes([&](int channel) { return means_of(channel).correlation; });
     walk_backward(norm, lanes, gradient,
                   [&](std::int64_t voxel, const auto& normalised, const auto& incoming) {
                     gradient.at(voxel, gradient.own_pack()) = make_pack<T>([&](int lane) {
@@ -255,7 +258,9 @@ Kernel find_moments(const NormMoments& op, const Launcher& launcher) {
   return {workspace.bytes(), [=](const Memory& memory) {
             const NormOperands<T> norm(op, memory);
             launch(launcher, sums.blocks, op.input.batch, SumInput<T>{norm, sums.in(memory)});
-            launch(launcher, op.groups, op.input.batch, FindMoments<T>{norm, sums.in(memory)});
+            launch(launcher, op.groups, op.input.batch,
+                   FindMoments<T>{norm, sums.in(memory), op.epsilon,
+                                  memory.at<GroupMoments>(op.moments)});
           }};
 }
 
@@ -282,9 +287,10 @@ Kernel find_gradient_means(const NormGradientMeans& op, const Launcher& launcher
             launch(launcher, sums.blocks, op.input.batch,
                    SumGradient<T>{norm, {memory, op.gradient}, sums.in(memory)});
             launch(launcher, op.groups, 1,
-                   FindGradientMeans<T>{
-                       norm, sums.in(memory), op.input.batch, memory.at<float>(op.scale_gradient),
-                       memory.at<float>(op.shift_gradient), memory.at<GroupMeans>(op.means)});
+                   FindGradientMeans<T>{norm, sums.in(memory), op.input.batch,
+                                        memory.if_any<float>(op.scale_gradient),
+                                        memory.if_any<float>(op.shift_gradient),
+                                        memory.at<GroupMeans>(op.means)});
           }};
 }
 
@@ -293,7 +299,7 @@ Kernel write_input_gradient(const NormActGradient& op, const Launcher& launcher)
   return {.run = [=](const Memory& memory) {
     launch(launcher, walking_blocks(launcher, op.input), op.input.batch,
            WriteInputGradient<T>{
-               {op, memory}, {memory, op.gradient}, memory.at<GroupMeans>(op.means)});
+               {op, memory}, {memory, op.gradient}, memory.if_any<GroupMeans>(op.means)});
   }};
 }
 
@@ -323,8 +329,10 @@ Kernel make_kernel(const ResidualGradient& op, const Launcher& launcher) {
   return {.run = [=](const Memory& memory) {
     with_activation_type(op.output.type, [&]<class T>(T) {
       launch(launcher, walking_blocks(launcher, op.output), op.output.batch,
-             ThroughResidual<T>{
-                 {memory, op.output}, {memory, op.gradient}, {memory, op.residual_gradient}});
+             ThroughResidual<T>{{memory, op.output},
+                                {memory, op.gradient},
+                                {memory, op.residual_gradient},
+                                op.negative_slope});
     });
   }};
 }

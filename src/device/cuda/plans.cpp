@@ -68,7 +68,7 @@ Descriptor describe(cudnnHandle_t handle, const ConvProblem& problem) {
           .set(CUDNN_ATTR_CONVOLUTION_SPATIAL_DIMS, 3)
           .set(CUDNN_ATTR_CONVOLUTION_PRE_PADDINGS, list_of(problem.padding))
           .set(CUDNN_ATTR_CONVOLUTION_POST_PADDINGS, list_of(problem.padding))
-          .set(CUDNN_ATTR_CONVOLUTION_DILATIONS, list_of({1, 1, 1}))
+          .set(CUDNN_ATTR_CONVOLUTION_DILATIONS, list_of(problem.dilation))
           .set(CUDNN_ATTR_CONVOLUTION_FILTER_STRIDES, list_of(problem.stride))
           .finalize();
   const OperationNames& names = operation_names[static_cast<int>(problem.direction)];

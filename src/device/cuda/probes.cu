@@ -74,7 +74,8 @@ struct WorkOutSpots {
     Extent source{};
     VOXTRAIN_UNROLL
     for (int axis = 0; axis < 3; ++axis)
-      source[axis] = at[axis] * probe.stride[axis] + tap[axis] - probe.padding[axis];
+      source[axis] =
+          at[axis] * probe.stride[axis] + tap[axis] * probe.dilation[axis] - probe.padding[axis];
     return source;
   }
 
@@ -93,7 +94,7 @@ struct WorkOutSpots {
       bool is_met = true;
       VOXTRAIN_UNROLL
       for (int axis = 0; axis < 3; ++axis) {
-        const int distance = at[axis] + probe.padding[axis] - tap[axis];
+        const int distance = at[axis] + probe.padding[axis] - tap[axis] * probe.dilation[axis];
         target[axis] = distance / probe.stride[axis];
         is_met = is_met && distance % probe.stride[axis] == 0;
       }

@@ -12,6 +12,9 @@ struct RegionOperands : LossOperands<T> {
         members(memory.at<std::uint8_t>(op.members)),
         regions(op.logits.channels) {}
 
+  __device__ bool counts(int region, int label) const {
+    return label != ignored_label && region < regions && this->emphasis()[region] > 0;
+  }
   __device__ bool holds(int region, int label) const {
     return members[label * regions + region] != 0;
   }
@@ -31,13 +34,13 @@ struct SumRegions {
     source.walk([&](std::int64_t voxel, const Pack<T>& logits) {
       const int label = loss.label_at(voxel);
       for_each_lane([&](int lane) {
-        if (label == ignored_label || first + lane >= loss.regions) return;
+        if (!loss.counts(first + lane, label)) return;
         const float logit = widen(logits.lanes[lane]);
         const float probability = sigmoid(logit);
         const bool is_true = loss.holds(first + lane, label);
         sums.first[lane] += is_true ? probability : 0;
         sums.second[lane] += loss.objective.volume(probability, is_true ? 1 : 0);
-        cross_entropy += loss.term(binary_cross_entropy(logit, is_true));
+        cross_entropy += loss.term(binary_cross_entropy(logit, is_true), first + lane);
         terms += 1;
       });
     });
@@ -76,7 +79,7 @@ struct WriteRegionGradient {
     DiceSlope* slopes = shared_slopes();
     if (thread_index() < loss.regions)
       slopes[thread_index()] =
-          DiceTerm(loss.objective, sums, 0, loss.regions, 1).slope(thread_index());
+          DiceTerm(loss.objective, sums, 0, loss.regions, 1, loss.emphasis()).slope(thread_index());
     __syncthreads();
     const float of_error = per_term(sums, loss.regions);
     const int first = gradient.own_pack() * pack_channels;
@@ -84,13 +87,14 @@ struct WriteRegionGradient {
       const int label = loss.label_at(voxel);
       gradient.at(voxel, gradient.own_pack()) = make_pack<T>([&](int lane) {
         const int region = first + lane;
-        if (label == ignored_label || region >= loss.regions) return 0.0F;
+        if (!loss.counts(region, label)) return 0.0F;
         const float logit = widen(logits.lanes[lane]);
         const bool is_true = loss.holds(region, label);
         return loss.weight *
                region_logit_gradient(
                    logit, is_true, slopes[region],
-                   of_error * region_term_slope(loss.objective, loss.threshold(), logit, is_true));
+                   loss.emphasis()[region] * of_error *
+                       region_term_slope(loss.objective, loss.threshold(), logit, is_true));
       });
     });
   }

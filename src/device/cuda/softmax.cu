@@ -45,7 +45,8 @@ struct SumCrossEntropy {
       const Softmax softmax = softmaxes[job_index() * loss.logits.voxels + voxel] =
           Softmax::of(loss.logits, voxel);
       const int truth = loss.label_at(voxel);
-      if (truth != ignored_label) sum += loss.term(softmax.error(loss.logits.value(voxel, truth)));
+      if (truth != ignored_label)
+        sum += loss.term(softmax.error(loss.logits.value(voxel, truth)), truth);
     });
     const double total = block_reduce(sum);
     if (thread_index() == 0) block_sums[job_index() * block_count() + block_index()] = total;
@@ -104,7 +105,7 @@ struct SumHeadLoss {
         if (label < classes) total += powers[label] = std::exp(-shortfall);
         error += label == truth ? shortfall : 0;
       });
-      cross_entropy += loss.term(error + std::log(total));
+      cross_entropy += loss.term(error + std::log(total), truth);
       const float inverse_total = 1 / total;
       for_each_lane([&](int label) {
         const float probability = powers[label] * inverse_total;
@@ -143,13 +144,14 @@ struct TotalCrossEntropy {
 /// One block.
 struct AddSampleLosses {
   __device__ void operator()() const {
-    const double sum =
-        block_total(op.samples, [&](int sample) { return sample_loss(op, sums, sample); });
+    const double sum = block_total(
+        op.samples, [&](int sample) { return sample_loss(op, sums, emphasis, sample); });
     if (thread_index() == 0) *total += op.weight * static_cast<float>(sum);
   }
 
   AddLoss op;
   const DiceSums* sums;
+  Emphasis emphasis;
   float* total;
 };
 
@@ -161,7 +163,8 @@ struct WriteLogitGradient {
     const DiceSums* sums = loss.own_sums();
     if (thread_index() < classes)
       slopes[thread_index()] =
-          DiceTerm(loss.objective, sums, 1, classes, loss.dice_weight).slope(thread_index());
+          DiceTerm(loss.objective, sums, 1, classes, loss.dice_weight, loss.emphasis())
+              .slope(thread_index());
     __syncthreads();
     const float per_voxel = per_term(sums, classes);
     for_each_item(gradient.voxels, [&](std::int64_t voxel) {
@@ -170,7 +173,7 @@ struct WriteLogitGradient {
       const auto slope = [&](int label) {
         return slopes[label].everywhere + (label == truth ? slopes[label].where_true : 0);
       };
-      float of_error = per_voxel;
+      float of_error = truth != ignored_label ? per_voxel * loss.emphasis()[truth] : 0;
       if (loss.objective.weighs_errors() && truth != ignored_label)
         of_error *=
             loss.objective.slope(softmax.error(loss.logits.value(voxel, truth)), loss.threshold());
@@ -300,7 +303,8 @@ Kernel make_kernel(const SegmentationLossGradient& op, const Launcher& launcher)
 Kernel make_kernel(const AddLoss& op, const Launcher& launcher) {
   return {.run = [=](const Memory& memory) {
     launch(launcher, 1, 1,
-           AddSampleLosses{op, memory.at<DiceSums>(op.sums), memory.at<float>(op.loss)});
+           AddSampleLosses{op, memory.at<DiceSums>(op.sums), Emphasis::of(op, memory),
+                           memory.at<float>(op.loss)});
   }};
 }
 

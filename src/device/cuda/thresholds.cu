@@ -9,6 +9,7 @@ struct WriteErrors {
     for_each_item(polled, [&](std::int64_t i) {
       write_errors(
           op, i, polled, labels + job_index() * voxels(op.labels.extent), members,
+          emphasis.of_sample(job_index(), logits.channels),
           [&](std::int64_t voxel, int output) { return logits.value(voxel, output); },
           errors + job_index() * voxels(op.errors.extent));
     });
@@ -19,6 +20,7 @@ struct WriteErrors {
   Packed<T> logits;
   const Label* labels;
   const std::uint8_t* members;
+  Emphasis emphasis;
   float* errors;
 };
 
@@ -50,6 +52,7 @@ Kernel make_kernel(const PollErrors& op, const Launcher& launcher) {
                             {memory, op.logits},
                             memory.at<Label>(op.labels),
                             members,
+                            Emphasis::of(op, memory),
                             memory.at<float>(op.errors)});
     });
   }};

@@ -161,7 +161,7 @@ Kernel update_but_for_filters(const Update& op, int rank, const Launcher& launch
   const auto step = [=, segments = muon::segments_of(op)](const Memory& memory) {
     for (const muon::Segment& segment : segments) {
       const auto part = [&](const Tensor& all) { return memory.at<float>(all) + segment.first; };
-      if (!segment.concerns(rank)) {
+      if (!segment.is_stepped_on(rank)) {
         VOXTRAIN_CUDA(cudaMemsetAsync, part(op.gradients), 0, segment.count * sizeof(float),
                       launcher.stream);
         continue;

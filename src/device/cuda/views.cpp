@@ -91,6 +91,17 @@ std::optional<View> unpadded(const ConvProblem& problem) {
   return folded(view, pack_channels / pitch, pack_channels / pitch);
 }
 
+/// Three taps about a voxel, or taps that do not overlap: those for which views have been tested.
+bool has_usual_taps(const ConvProblem& problem) {
+  return problem.is_plain() && std::ranges::all_of(std::array{0, 1, 2}, [&](int axis) {
+           const int taps = problem.weights.extent[axis];
+           const int stride = problem.stride[axis];
+           return stride <= 2 &&
+                  (problem.padding[axis] == 0 ? taps <= stride
+                                              : taps == 3 && problem.padding[axis] == 1);
+         });
+}
+
 }  // namespace
 
 std::vector<View> views_of(const ConvProblem& problem) {
@@ -101,7 +112,7 @@ std::vector<View> views_of(const ConvProblem& problem) {
   };
   const Extent& kernel = problem.weights.extent;
   // Only tensor cores have arithmetic to spare, and a pointwise layer waits for memory.
-  if (problem.input.type != DType::bf16 || voxels(kernel) == 1 ||
+  if (problem.input.type != DType::bf16 || voxels(kernel) == 1 || !has_usual_taps(problem) ||
       std::min(problem.input.pitch, problem.output.pitch) > tile_channels)
     return views;
 

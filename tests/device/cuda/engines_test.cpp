@@ -23,11 +23,11 @@ class Engines : public UnderHarness {
     return harness::counts().convolutions - before;
   }
 
-  OperatorCase one_convolution{"", [](Trial& trial) {
-                                 trial.differentiate({trial.layers.convolve(
-                                     "c", trial.variable(2, {4, 6, 8}, 32), 32, {3, 3, 3})});
-                                 trial.backward.clear();
-                               }};
+  OperatorCase one_convolution{
+      "", [](Trial& trial) {
+        trial.differentiate({trial.convolve("c", trial.variable(2, {4, 6, 8}, 32), 32, {3, 3, 3})});
+        trial.backward.clear();
+      }};
   ConvForward op;
   std::vector<cuda::Plan> engines;
   Scratch scratch;

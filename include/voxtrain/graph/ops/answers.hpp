@@ -20,18 +20,19 @@ struct Answers {
   Tensor sums;    ///< fp32 [sample]{the errors, how many there are}, written going forward
   float weight = 1;
   AnswerError error = AnswerError::cross_entropy;
+  Tensor emphasis;  ///< fp32 [sample][output], if outputs do not all weigh 1
 };
 
 struct AnswerLoss : Answers {
   static constexpr std::string_view name = "answer loss";
-  [[nodiscard]] auto reads() const { return std::array{logits, labels}; }
+  [[nodiscard]] auto reads() const { return std::array{logits, labels, emphasis}; }
   [[nodiscard]] auto writes() const { return std::array{sums}; }
 };
 
 struct AnswerLossGradient : Answers {
   static constexpr std::string_view name = "answer loss gradient";
   Tensor gradient;
-  [[nodiscard]] auto reads() const { return std::array{logits, labels, sums}; }
+  [[nodiscard]] auto reads() const { return std::array{logits, labels, sums, emphasis}; }
   [[nodiscard]] auto writes() const { return std::array{gradient}; }
 };
 

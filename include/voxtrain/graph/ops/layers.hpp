@@ -20,6 +20,15 @@ struct Convolution {
   Extent padding{};
   /// A second input, if there is one, whose channels follow the first's. The two are never joined.
   Tensor skip;
+  Extent dilation{1, 1, 1};
+  int groups = 1;  ///< Each output channel sees only its group's share of the input's.
+
+  /// Of the input, that one output voxel sees.
+  [[nodiscard]] int span(int axis) const { return (weights.extent[axis] - 1) * dilation[axis] + 1; }
+  [[nodiscard]] bool is_plain() const { return groups == 1 && voxels(dilation) == 1; }
+  [[nodiscard]] bool is_depthwise() const {
+    return groups > 1 && groups == input.channels && groups == output.channels;
+  }
 };
 
 /// output (+)= input ∗ weights
@@ -84,21 +93,24 @@ struct AddBias {
 struct BiasGradient {
   static constexpr std::string_view name = "bias gradient";
   Tensor gradient;
-  Tensor bias_gradient;
+  Tensor bias_gradient;  ///< for each channel, or one for them all
 
   [[nodiscard]] auto reads() const { return std::array{gradient, bias_gradient}; }
   [[nodiscard]] auto writes() const { return std::array{bias_gradient}; }
 };
 
+/// Any of its tensors but the input may be absent, which leaves that step out.
 struct Norm {
-  static constexpr float epsilon = 1e-5F;
-  static constexpr float leak = 0.01F;
   Tensor input;
   Tensor scale;
   Tensor shift;
   Tensor moments;  ///< fp32 [sample][group]{mean, 1 / deviation}, written going forward
   int groups = 1;
-  float negative_slope = leak;  ///< 1 for no activation
+  float negative_slope = 1;  ///< which is no activation
+  float epsilon = 1e-5F;
+  /// Of each channel, in the place of `moments`: a batch norm's, which stay as they were trained.
+  Tensor mean;
+  Tensor variance;
 };
 
 // Each direction is two operations, which meet in a few values for each group. The parts of a
@@ -117,7 +129,9 @@ struct NormAct : Norm {
   Tensor output;
   Tensor residual;
 
-  [[nodiscard]] auto reads() const { return std::array{input, scale, shift, moments, residual}; }
+  [[nodiscard]] auto reads() const {
+    return std::array{input, scale, shift, moments, mean, variance, residual};
+  }
   [[nodiscard]] auto writes() const { return std::array{output}; }
 };
 
@@ -127,6 +141,7 @@ struct ResidualGradient {
   Tensor output;
   Tensor gradient;  ///< the output's on entry, the sum's on return
   Tensor residual_gradient;
+  float negative_slope = 1;
 
   [[nodiscard]] auto reads() const { return std::array{output, gradient}; }
   [[nodiscard]] auto writes() const { return std::array{gradient, residual_gradient}; }
@@ -143,24 +158,28 @@ struct NormGradientMeans : NormGradient {
   Tensor shift_gradient;
 
   [[nodiscard]] auto reads() const {
-    return std::array{input, scale, shift, moments, gradient, scale_gradient, shift_gradient};
+    return std::array{input,    scale,    shift,          moments,       mean,
+                      variance, gradient, scale_gradient, shift_gradient};
   }
   [[nodiscard]] auto writes() const { return std::array{means, scale_gradient, shift_gradient}; }
 };
 
-/// Makes `gradient` the input's.
+/// Makes `gradient` the input's. It has `means` only if it has `moments`.
 struct NormActGradient : NormGradient {
   static constexpr std::string_view name = "norm + activation gradient";
 
   [[nodiscard]] auto reads() const {
-    return std::array{input, scale, shift, moments, gradient, means};
+    return std::array{input, scale, shift, moments, mean, variance, gradient, means};
   }
   [[nodiscard]] auto writes() const { return std::array{gradient}; }
 };
 
 struct Pooling {
   Tensor volume;
-  Tensor means;  ///< one voxel
+  Tensor means;         ///< one voxel
+  bool is_sum = false;  ///< and not a mean. Its gradient then copies the one voxel to all.
+
+  [[nodiscard]] std::int64_t divisor() const { return is_sum ? 1 : volume.voxels(); }
 };
 
 /// The mean of each channel over all voxels.

@@ -23,12 +23,14 @@ struct Segmentation {
   float dice_weight = 1;
   Objective objective;
   Tensor thresholds;  ///< fp32 [sample], if only the hardest errors count
+  /// fp32 [sample][output], if outputs do not all weigh 1. It is 0 for one that was not drawn.
+  Tensor emphasis;
 };
 
 struct SegmentationLoss : Segmentation {
   static constexpr std::string_view name = "loss";
 
-  [[nodiscard]] auto reads() const { return std::array{logits, labels, thresholds}; }
+  [[nodiscard]] auto reads() const { return std::array{logits, labels, thresholds, emphasis}; }
   [[nodiscard]] auto writes() const { return std::array{sums}; }
 };
 
@@ -36,7 +38,9 @@ struct SegmentationLossGradient : Segmentation {
   static constexpr std::string_view name = "loss gradient";
   Tensor gradient;
 
-  [[nodiscard]] auto reads() const { return std::array{logits, labels, thresholds, sums}; }
+  [[nodiscard]] auto reads() const {
+    return std::array{logits, labels, thresholds, emphasis, sums};
+  }
   [[nodiscard]] auto writes() const { return std::array{gradient}; }
 };
 
@@ -48,7 +52,9 @@ struct Regions : Segmentation {
 struct RegionLoss : Regions {
   static constexpr std::string_view name = "region loss";
 
-  [[nodiscard]] auto reads() const { return std::array{logits, labels, thresholds, members}; }
+  [[nodiscard]] auto reads() const {
+    return std::array{logits, labels, thresholds, emphasis, members};
+  }
   [[nodiscard]] auto writes() const { return std::array{sums}; }
 };
 
@@ -56,7 +62,9 @@ struct RegionLossGradient : Regions {
   static constexpr std::string_view name = "region loss gradient";
   Tensor gradient;
 
-  [[nodiscard]] auto reads() const { return std::array{logits, labels, thresholds, sums, members}; }
+  [[nodiscard]] auto reads() const {
+    return std::array{logits, labels, thresholds, emphasis, sums, members};
+  }
   [[nodiscard]] auto writes() const { return std::array{gradient}; }
 };
 
@@ -71,8 +79,9 @@ struct AddLoss {
   float weight = 1;
   float dice_weight = 1;
   Objective objective;
+  Tensor emphasis;
 
-  [[nodiscard]] auto reads() const { return std::array{sums, loss}; }
+  [[nodiscard]] auto reads() const { return std::array{sums, loss, emphasis}; }
   [[nodiscard]] auto writes() const { return std::array{loss}; }
 };
 
@@ -87,7 +96,7 @@ struct PollErrors : Regions {
     return static_cast<int>(std::min<std::int64_t>(voxels(place.whole), most_polled_voxels));
   }
   [[nodiscard]] int errors_per_voxel() const { return members.exists() ? logits.channels : 1; }
-  [[nodiscard]] auto reads() const { return std::array{logits, labels, members}; }
+  [[nodiscard]] auto reads() const { return std::array{logits, labels, members, emphasis}; }
   [[nodiscard]] auto writes() const { return std::array{errors}; }
 };
 
@@ -116,7 +125,7 @@ struct HeadLoss : Regions {
   Head head;
 
   [[nodiscard]] auto reads() const {
-    return std::array{labels, members, head.features, head.weights, head.bias};
+    return std::array{labels, members, emphasis, head.features, head.weights, head.bias};
   }
   [[nodiscard]] auto writes() const { return std::array{logits, sums}; }
 };
@@ -128,9 +137,9 @@ struct HeadLossGradient : Regions {
   Head gradients;
 
   [[nodiscard]] auto reads() const {
-    return std::array{
-        logits,        labels, sums, members, head.features, head.weights, gradients.weights,
-        gradients.bias};
+    return std::array{logits,        labels,        sums,         members,
+                      emphasis,      head.features, head.weights, gradients.weights,
+                      gradients.bias};
   }
   [[nodiscard]] auto writes() const {
     return std::array{gradient, gradients.features, gradients.weights, gradients.bias};

@@ -50,6 +50,7 @@ struct Update {
   /// If this exists, the owners step their filters here, and send them as bf16. Every rank's
   /// `parameters` then have the same rounded ones.
   Tensor masters;
+  std::vector<Tensor> held;  ///< the parts of `parameters` that stay as they are
 
   [[nodiscard]] bool deals_filters() const { return ranks > 1 && !filters.empty(); }
   [[nodiscard]] const Tensor& exact_filters() const {

@@ -63,7 +63,8 @@ std::vector<float> sums_of(const HostConvolution& convolution, Values values) {
       for_each_position(kernel, [&](const Extent& tap) {
         Extent source{};
         for (int axis = 0; axis < 3; ++axis)
-          source[axis] = at[axis] * stride[axis] + tap[axis] - padding[axis];
+          source[axis] =
+              at[axis] * stride[axis] + tap[axis] * convolution.dilation[axis] - padding[axis];
         if (!contains(input, source)) return;
         multiply(result, &values[0][(sample * voxels(input) + offset_of(source, input)) * channels],
                  &values[1][offset_of(tap, kernel) * channels],
@@ -86,8 +87,8 @@ void HostConvolution::run() const {
           uses_tf32 ? as_tf32(value_at(tensors[role], i)) : value_at(tensors[role], i);
   }
   // Dozens of engines are timed on the same operands, and one answer serves them all.
-  auto question =
-      std::tuple(result, tensors[0].dims, tensors[1].dims, padding, stride, std::move(values));
+  auto question = std::tuple(result, tensors[0].dims, tensors[1].dims, padding, stride, dilation,
+                             std::move(values));
   static decltype(question) last_question;
   static std::vector<float> sums;
   if (question != last_question) {

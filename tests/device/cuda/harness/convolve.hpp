@@ -34,6 +34,7 @@ struct HostConvolution {
   std::size_t result = 2;             ///< which of them is computed from the others
   Extent padding{};
   Extent stride{};
+  Extent dilation{};
   float alpha = 1;
   float beta = 0;
   bool stops_short = false;

@@ -118,13 +118,12 @@ Plan read_plan(Raw descriptor) {
   const auto json = nlohmann::json::parse(text.substr(0, text.find('\0')));
   const auto& graph = json.at("operationGraph");
   const auto& node = graph.at("nodes").at(0);
-  require(node.at("mode") == "CUDNN_CROSS_CORRELATION" &&
-              node.at("mathPrec") == "CUDNN_DATA_FLOAT" &&
-              node.at("dilation") == nlohmann::json{1, 1, 1},
+  require(node.at("mode") == "CUDNN_CROSS_CORRELATION" && node.at("mathPrec") == "CUDNN_DATA_FLOAT",
           "the harness does not model ", node.dump());
   plan.engine = json.at("engine").at("engineId");
   plan.convolution = {.padding = node.at("pad"),
                       .stride = node.at("stride"),
+                      .dilation = node.at("dilation"),
                       .alpha = node.at("alpha"),
                       .beta = node.at("beta")};
 

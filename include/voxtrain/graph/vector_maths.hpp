@@ -1,14 +1,15 @@
 // Functions of <cmath>, for the ranges that the kernels need, in forms that vectorise.
 #pragma once
 
+#include <cmath>
 #include <numbers>
 
 #include "voxtrain/base/floats.hpp"
 
-namespace voxtrain::cpu {
+namespace voxtrain {
 
 /// e^x for x ≤ 0, to two parts in ten million. NaN stays NaN.
-inline float exp_of_negative(float x) {
+VOXTRAIN_PORTABLE float exp_of_negative(float x) {
   x = x < -80.0F ? -80.0F : x;
   constexpr float rounder = 0x1.8p23F;  // adding it leaves the nearest integer in the low bits
   const float shifted = x * std::numbers::log2e_v<float> + rounder;
@@ -19,6 +20,28 @@ inline float exp_of_negative(float x) {
   VOXTRAIN_UNROLL
   for (int term = 7; term > 0; --term) series = 1 + series * rest * (1 / static_cast<float>(term));
   return series * same_bits<float>((same_bits<std::uint32_t>(shifted) + 127U) << 23U);
+}
+
+VOXTRAIN_PORTABLE float logistic(float x) {
+  const float power = exp_of_negative(-std::abs(x));
+  return (x < 0 ? power : 1) / (1 + power);
+}
+
+/// The standard normal distribution at some value.
+struct Gaussian {
+  float below;  ///< to one part in ten million, by Abramowitz and Stegun's formula 26.2.17
+  float density;
+};
+
+VOXTRAIN_PORTABLE Gaussian gaussian_at(float x) {
+  constexpr float peak = std::numbers::inv_sqrtpi_v<float> / std::numbers::sqrt2_v<float>;
+  const float density = peak * exp_of_negative(-0.5F * x * x);
+  const float t = 1 / (1 + 0.2316419F * std::abs(x));
+  const float tail =
+      density * t *
+      (0.31938153F +
+       t * (-0.356563782F + t * (1.781477937F + t * (-1.821255978F + t * 1.330274429F))));
+  return {x < 0 ? tail : 1 - tail, density};
 }
 
 /// For x in [0, 1]. Zero gives about -88.
@@ -40,4 +63,4 @@ inline float power_of_fraction(float base, float exponent) {
   return exp_of_negative(exponent * log_of_fraction(base));
 }
 
-}  // namespace voxtrain::cpu
+}  // namespace voxtrain
