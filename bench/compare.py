@@ -2,7 +2,9 @@
 """Time voxtrain and a peer in alternating runs, and print the ratio of their throughputs.
 
 compare.py torch [OPTION...]     `bench step` against torch_step.py --channels-last; with
-                                 --every-way, also against its plain and its compiled form
+                                 --every-way, also against its plain and its compiled form; with
+                                 --network NAME, of one of published.py's
+compare.py model --data FOLDER   a second `Model.predict` of a scan against `predict` started afresh
 compare.py busy [OPTION...]      `bench step` beside one busy process against its quiet speed
 compare.py ranks [OPTION...]     two one-thread ranks against twice one, at two samples a rank
 compare.py split [OPTION...]     one 128³ sample over two one-thread ranks against one such rank
@@ -11,7 +13,7 @@ compare.py pack --data FOLDER    `pack` against nnU-Net's planning and preproces
 compare.py predict --data FOLDER `predict` against nnU-Net's, with one network and mirroring
 compare.py gzip --data FOLDER    `predict` of four large scans, made from those, with a small
                                  network, against `gzip --test` of the same files
-compare.py all                   each of these but `busy`, `ranks` and `split`
+compare.py all                   each of these but `model`, `busy`, `ranks` and `split`
 """
 
 import argparse
@@ -31,6 +33,9 @@ import h5py
 import nibabel
 import numpy as np
 from scipy import ndimage
+
+sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "python"))
+import voxtrain
 
 HERE = Path(__file__).resolve().parent
 PEERS = Path(sys.executable).parent
@@ -85,22 +90,45 @@ def compare(title: str, ours: Trial, peers: dict[str, Trial], rounds: int) -> No
         print(line, flush=True)
 
 
-def torch_step(options: list[str], rounds: int, every_way: bool = False) -> None:
+def torch_step(options: list[str], rounds: int, every_way: bool = False, network: str = "") -> None:
     # The two have different defaults, and in both the later of two values wins.
     native = json.loads(call(*BENCH_STEP, "--device", "cpu", "--steps", 1, "--patch-size", 16))
     options = ["--device", "cpu", "--precision", native["precision"], "--batch-size", "2", *options]
     ways = {"PyTorch": ["--channels-last"]}
     if every_way:
         ways |= {"plain": [], "compiled": ["--channels-last", "--compile"]}
-    compare(
-        f"Samples/s with {' '.join(options)}",
-        reported(*BENCH_STEP, *options),
-        {
-            name: reported(sys.executable, HERE / "torch_step.py", *way, *options)
-            for name, way in ways.items()
-        },
-        rounds,
-    )
+    with tempfile.TemporaryDirectory() as work:
+        ours, theirs = options, options
+        if network:
+            from published import published
+
+            voxtrain.save_network(published(network, 1, 3), f"{work}/net.json")
+            ours, theirs = [*options, "--model", f"{work}/net.json"], [*options, "--model", network]
+        compare(
+            f"Samples/s with {' '.join(theirs)}",
+            reported(*BENCH_STEP, *ours),
+            {
+                name: reported(sys.executable, HERE / "torch_step.py", *way, *theirs)
+                for name, way in ways.items()
+            },
+            rounds,
+        )
+
+
+def loaded_model(dataset: Path, work: Path, rounds: int) -> None:
+    voxtrain.pack(dataset, work / "store")
+    voxtrain.train(work / "store", work / "run", train_for="30s", fold="all")
+    scan = min((dataset / "imagesTr").glob("[!.]*"))
+
+    def again() -> tuple[float, int]:
+        start = time.perf_counter()
+        model.predict(scan)
+        return 1 / (time.perf_counter() - start), 0
+
+    with voxtrain.Model(work / "run") as model:
+        model.predict(scan)
+        afresh = timed("voxtrain", "predict", work / "run", scan, work / "masks", output=work / "masks")
+        compare("Scans/s", again, {"afresh": afresh}, rounds)
 
 
 def busy(options: list[str], rounds: int) -> None:
@@ -292,22 +320,26 @@ def main() -> None:
     parser = argparse.ArgumentParser(usage=__doc__, allow_abbrev=False)
     with_itself = {"busy": busy, "ranks": ranks, "split": split}
     parser.add_argument(
-        "against", choices=("torch", *with_itself, "feed", "pack", "predict", "gzip", "all")
+        "against", choices=("torch", *with_itself, "feed", "pack", "predict", "gzip", "model", "all")
     )
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--dali", type=Path, help="the Python of bench/dali.yml")
     parser.add_argument("--data", type=Path, help="a dataset in nnU-Net's layout")
     parser.add_argument("--cases", type=int, default=1, help="of it, to predict")
     parser.add_argument("--every-way", action="store_true")
+    parser.add_argument("--network", default="", help="of published.py, instead of the U-Net")
     args, options = parser.parse_known_args()
-    if args.against in ("pack", "predict", "gzip") and not args.data:
+    if args.against in ("pack", "predict", "gzip", "model") and not args.data:
         parser.error("give --data")
 
     if args.against == "all":
         torch_step(["--steps", "3"], args.rounds)
         torch_step(["--steps", "1", "--batch-size", "9"], args.rounds)
     elif args.against == "torch":
-        torch_step(options, args.rounds, args.every_way)
+        torch_step(options, args.rounds, args.every_way, args.network)
+    elif args.against == "model":
+        with tempfile.TemporaryDirectory() as work:
+            loaded_model(args.data, Path(work), args.rounds)
     elif args.against in with_itself:
         with_itself[args.against](options, args.rounds)
     for name, benchmark, given in (

@@ -68,7 +68,7 @@ def answers_in(file: Path) -> Json:
         rows = list(csv.DictReader(table))
     if len(rows) != 1:
         raise UsageError(f"that is {len(rows)} cases; give one, or call voxtrain.predict")
-    return {name: text if name == "predicted" else float(text) for name, text in rows[0].items() if name != "case"}
+    return {name: text if name == "class" else float(text) for name, text in rows[0].items() if name != "case"}
 
 
 class Model:

@@ -41,7 +41,7 @@ def norms_to_replace(module: "torch.nn.Module", nodes: list[Json]) -> dict[str, 
     """For the batch norms that had no statistics, the norms that were trained in their place."""
     from torch import nn
 
-    parts = dict(module.named_modules())
+    parts = dict(module.named_modules(remove_duplicate=False))
     norms = {}
     for node in nodes:
         old = parts.get(node["name"])

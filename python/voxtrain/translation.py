@@ -1,10 +1,10 @@
 """From a module to a list of nodes, by way of the graph that `torch.export` traces."""
 
-import contextlib
+import copy
 import operator
 import re
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import torch
@@ -19,17 +19,21 @@ from .program import Error
 TRIAL_SIDES = (128, 192)
 
 
-@contextlib.contextmanager
-def as_in_training(module: nn.Module) -> Iterator[None]:
-    """With its dropout and its deep supervision, but with fixed batch norms."""
-    modes = {part: part.training for part in module.modules()}
-    try:
-        for part in modes:
-            part.training = not isinstance(part, nn.modules.batchnorm._BatchNorm)
-        yield
-    finally:
-        for part, mode in modes.items():
-            part.training = mode
+class SharingTensors(torch.overrides.TorchFunctionMode):
+    def __torch_function__(self, function: Any, _: Any, args: Any = (), kwargs: Any = None) -> Any:
+        return args[0] if function is torch.Tensor.__deepcopy__ else function(*args, **kwargs or {})
+
+
+def copy_for_training(module: nn.Module) -> nn.Module:
+    """With its dropout and its deep supervision, but with fixed batch norms.
+
+    Tracing replaces a module's lists, which breaks one whose parts share a list, as DynUNet's do.
+    """
+    with SharingTensors():
+        twin = copy.deepcopy(module, {id(values): values for values in module.parameters()})
+    for part in twin.modules():
+        part.training = not isinstance(part, nn.modules.batchnorm._BatchNorm)
+    return twin
 
 
 def apply_rule(builder: Builder, call: Any, known: dict[Any, Any]) -> Any:
@@ -55,14 +59,18 @@ def apply_rule(builder: Builder, call: Any, known: dict[Any, Any]) -> Any:
 def trace(module: nn.Module, channels: int, sides: Sequence[int]) -> NetworkFile:
     example = next(module.parameters()).new_zeros(()).expand(2, channels, *sides).contiguous()
     try:
-        with as_in_training(module), warnings.catch_warnings():
+        with warnings.catch_warnings():
             warnings.simplefilter("ignore")
-            program = torch.export.export(module, (example,), strict=False)
+            program = torch.export.export(copy_for_training(module), (example,), strict=False)
     except Exception as error:
         raise Error(f"{type(module).__name__}: PyTorch cannot trace it on an input of {list(example.shape)}: {error}") from error
     signature = program.graph_signature
-    names = signature.inputs_to_parameters | signature.inputs_to_buffers
-    builder = Builder(len(sides), module.state_dict(), {*signature.inputs_to_parameters.values()})
+    # A tensor that is reached by several paths goes by the first, as in `named_parameters`.
+    tensors = dict(module.named_parameters(remove_duplicate=False)) | dict(module.named_buffers(remove_duplicate=False))
+    first = {id(values): name for name, values in reversed(tensors.items())}
+    paths = signature.inputs_to_parameters | signature.inputs_to_buffers
+    names = {key: first[id(tensors[path])] for key, path in paths.items()}
+    builder = Builder(len(sides), module.state_dict(), {names[key] for key in signature.inputs_to_parameters})
     known: dict[Any, Any] = {}
     for call in program.graph.nodes:
         example_result = call.meta.get("val")

@@ -76,14 +76,14 @@ class DirectWeightGradient {
     }
   }
 
-  /// Copies what `width` columns see from each corner. With whole panels of channels, a vector of
-  /// columns has one tap.
+  /// Copies what `width` columns see from each corner, a `V` at a time. That must divide the
+  /// channels, so that it has one tap.
   template <class T, class V>
   void gather(const T* input, std::span<const Corner> corners, int left, int width,
               const Matrix& seen) const {
     const int channels = op_.input.channels;
-    const int step = channels % panel == 0 ? lanes<V> : 1;
-    for (int column = left; column < left + width; column += step) {
+    const std::int64_t row_step = seen.row_step;
+    for (int column = left; column < left + width; column += lanes<V>) {
       const bool exists = column < columns_;
       const Extent tap = position_of(column / channels, op_.weights.extent);
       const std::int64_t shift = offset_of(tap, op_.input.extent) * channels + column % channels;
@@ -92,17 +92,17 @@ class DirectWeightGradient {
         const bool sees =
             exists && (is_inside || contains(op_.input.extent,
                                              {at[0] + tap[0], at[1] + tap[1], at[2] + tap[2]}));
-        if (step > 1) {
+        if constexpr (lanes<V> > 1) {
           store(to, sees ? load<V>(input + (element + shift)) : V{});
         } else {
           *to = sees ? widen(input[element + shift]) : 0;
         }
-        to += seen.row_step;
+        to += row_step;
       }
     }
   }
 
-  template <class T, class V>
+template <class T, class V>
   void sum_slab(const Memory& memory, int group, int slab, int slot) const {
     const int outputs = op_.output.channels;
     const Matrix gradients{gradients_.in(memory) + slot * chunk_voxels * gradient_step_,
@@ -126,7 +126,13 @@ class DirectWeightGradient {
       }
       for (int left = slab * slab_columns; left < right; left += gathered_columns) {
         const int width = std::min(gathered_columns, right - left);
-        gather<T, V>(memory.at<T>(op_.input), corners, left, width, seen);
+        if (const T* input = memory.at<T>(op_.input); op_.input.channels % lanes<V> == 0) {
+          gather<T, V>(input, corners, left, width, seen);
+        } else if (op_.input.channels % lanes<Floats8> == 0) {
+          gather<T, Floats8>(input, corners, left, width, seen);
+        } else {
+          gather<T, float>(input, corners, left, width, seen);
+        }
         Product<true>{gradients, seen,         {sums.at(0, left), sum_step_}, outputs, width,
                       count,     first > start}
             .run<V>();

@@ -109,7 +109,7 @@ TEST_F(CpuDevice, KeepsTheMeanOfAHugePatch) {
   Parameters parameters(graph);
   Ops ops;
   const Tensor input = graph.planes(DType::f32, 1, {256, 256, 256}, Lifetime::persistent);
-  Layers(graph, parameters, ops).norm_act("norm", input, 1);
+  Layers(graph, parameters, ops).normalise({Node::Kind::instance_norm, "norm"}, input);
   const Tensor moments = std::get<NormMoments>(ops.front()).moments;
   graph.keep(moments);
   const ProgramId program = graph.add_program(ops);
