@@ -127,7 +127,9 @@ def loaded_model(dataset: Path, work: Path, rounds: int) -> None:
 
     with voxtrain.Model(work / "run") as model:
         model.predict(scan)
-        afresh = timed("voxtrain", "predict", work / "run", scan, work / "masks", output=work / "masks")
+        afresh = timed(
+            "voxtrain", "predict", work / "run", scan, work / "masks", output=work / "masks"
+        )
         compare("Scans/s", again, {"afresh": afresh}, rounds)
 
 
@@ -320,7 +322,8 @@ def main() -> None:
     parser = argparse.ArgumentParser(usage=__doc__, allow_abbrev=False)
     with_itself = {"busy": busy, "ranks": ranks, "split": split}
     parser.add_argument(
-        "against", choices=("torch", *with_itself, "feed", "pack", "predict", "gzip", "model", "all")
+        "against",
+        choices=("torch", *with_itself, "feed", "pack", "predict", "gzip", "model", "all"),
     )
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--dali", type=Path, help="the Python of bench/dali.yml")

@@ -29,8 +29,21 @@ def rule(*names: str) -> Callable[[Rule], Rule]:
 
 
 @rule("conv")
-def conv(to: Builder, x: Any, weight: Any, bias: Any, stride: Any, padding: Any, dilation: Any, groups: int) -> Value:
-    keys = to.filter_keys(weight, bias) | {"kernel": weight.shape[2:], "stride": to.sides(stride), "dilation": to.sides(dilation)}
+def conv(
+    to: Builder,
+    x: Any,
+    weight: Any,
+    bias: Any,
+    stride: Any,
+    padding: Any,
+    dilation: Any,
+    groups: int,
+) -> Value:
+    keys = to.filter_keys(weight, bias) | {
+        "kernel": weight.shape[2:],
+        "stride": to.sides(stride),
+        "dilation": to.sides(dilation),
+    }
     if padding == "same":
         require(all(taps % 2 for taps in weight.shape[2:]), "an even kernel is padded unevenly")
     else:
@@ -39,14 +52,39 @@ def conv(to: Builder, x: Any, weight: Any, bias: Any, stride: Any, padding: Any,
 
 
 @rule("conv_transpose")
-def conv_transpose(to: Builder, x: Any, weight: Any, bias: Any, stride: Any, padding: Any, after: Any, groups: int, dilation: Any) -> Value:
-    keys = to.filter_keys(weight, bias) | {"kernel": weight.shape[2:], "stride": to.sides(stride), "dilation": to.sides(dilation)}
-    return to.on_grid("conv_transpose", x, channels=to.shape[1], groups=groups, padding=to.sides(padding), output_padding=to.sides(after), **keys)
+def conv_transpose(
+    to: Builder,
+    x: Any,
+    weight: Any,
+    bias: Any,
+    stride: Any,
+    padding: Any,
+    after: Any,
+    groups: int,
+    dilation: Any,
+) -> Value:
+    keys = to.filter_keys(weight, bias) | {
+        "kernel": weight.shape[2:],
+        "stride": to.sides(stride),
+        "dilation": to.sides(dilation),
+    }
+    return to.on_grid(
+        "conv_transpose",
+        x,
+        channels=to.shape[1],
+        groups=groups,
+        padding=to.sides(padding),
+        output_padding=to.sides(after),
+        **keys,
+    )
 
 
 @rule("linear")
 def linear(to: Builder, x: Any, weight: Any, bias: Any) -> Value:
-    require(isinstance(x, Value) and x.channel_axis == len(x.shape) - 1, "it mixes voxels, and not channels")
+    require(
+        isinstance(x, Value) and x.channel_axis == len(x.shape) - 1,
+        "it mixes voxels, and not channels",
+    )
     keys = to.filter_keys(weight, bias) | {"channels": to.shape[-1]}
     if not x.flattened:
         return to.add("linear", x, **keys)
@@ -58,25 +96,52 @@ def linear(to: Builder, x: Any, weight: Any, bias: Any) -> Value:
 
 
 @rule("instance_norm")
-def instance_norm(to: Builder, x: Any, weight: Any, bias: Any, mean: Any, _variance: Any, _own: bool, _momentum: float, epsilon: float, *_: Any) -> Value:
+def instance_norm(
+    to: Builder,
+    x: Any,
+    weight: Any,
+    bias: Any,
+    mean: Any,
+    _variance: Any,
+    _own: bool,
+    _momentum: float,
+    epsilon: float,
+    *_: Any,
+) -> Value:
     require(mean is None, "it keeps running statistics")
     return to.on_grid("instance_norm", x, **to.norm_keys(weight, bias, epsilon))
 
 
 @rule("group_norm")
-def group_norm(to: Builder, x: Any, groups: int, weight: Any, bias: Any, epsilon: float, *_: Any) -> Value:
+def group_norm(
+    to: Builder, x: Any, groups: int, weight: Any, bias: Any, epsilon: float, *_: Any
+) -> Value:
     norm = to.add("group_norm", x, groups=groups, **to.norm_keys(weight, bias, epsilon))
     require(not norm.is_last, "it needs the channels first")
     return norm
 
 
 @rule("batch_norm")
-def batch_norm(to: Builder, x: Any, weight: Any, bias: Any, mean: Any, variance: Any, _training: bool, _momentum: float, epsilon: float, *_: Any) -> Value:
+def batch_norm(
+    to: Builder,
+    x: Any,
+    weight: Any,
+    bias: Any,
+    mean: Any,
+    variance: Any,
+    _training: bool,
+    _momentum: float,
+    epsilon: float,
+    *_: Any,
+) -> Value:
     name = mean.name.removesuffix(".running_mean") if isinstance(mean, Parameter) else to.place
     norm = to.add("batch_norm", x, name=name, **to.norm_keys(weight, bias, epsilon))
     require(not norm.is_last, "it needs the channels first")
     if mean is not None:
-        names = [to.keep(mean, name=f"{norm.name}.running_mean"), to.keep(variance, name=f"{norm.name}.running_var")]
+        names = [
+            to.keep(mean, name=f"{norm.name}.running_mean"),
+            to.keep(variance, name=f"{norm.name}.running_var"),
+        ]
         means, variances = (to.weights[str(each)] for each in names)
         if not means.any() and (variances == 1).all():  # it has never been trained
             for each in names:
@@ -85,9 +150,14 @@ def batch_norm(to: Builder, x: Any, weight: Any, bias: Any, mean: Any, variance:
 
 
 @rule("layer_norm")
-def layer_norm(to: Builder, x: Any, shape: Shape, weight: Any, bias: Any, epsilon: float, *_: Any) -> Value:
+def layer_norm(
+    to: Builder, x: Any, shape: Shape, weight: Any, bias: Any, epsilon: float, *_: Any
+) -> Value:
     norm = to.add("layer_norm", x, **to.norm_keys(weight, bias, epsilon))
-    require(len(shape) == 1 and x.channel_axis == len(x.shape) - 1, "it is not over each voxel's channels")
+    require(
+        len(shape) == 1 and x.channel_axis == len(x.shape) - 1,
+        "it is not over each voxel's channels",
+    )
     return norm
 
 
@@ -135,7 +205,9 @@ def new_empty(to: Builder, *_: Any) -> SampleMask:
 
 @rule("bernoulli")
 def bernoulli(_to: Builder, mask: Any, kept: Any, *_: Any) -> SampleMask:
-    require(isinstance(mask, SampleMask) and isinstance(kept, float), "it is not a draw for each sample")
+    require(
+        isinstance(mask, SampleMask) and isinstance(kept, float), "it is not a draw for each sample"
+    )
     return SampleMask(kept)
 
 
@@ -152,14 +224,29 @@ def combined(to: Builder, op: str, first: Any, second: Any) -> Value:
     x, other = (first, second) if isinstance(first, Value) else (second, first)
     require(isinstance(x, Value), "its input does not come from the image")
     if isinstance(other, SampleMask):
-        require(op == "multiply" and other.divisor == other.kept, "it is not stochastic depth that keeps the mean")
+        require(
+            op == "multiply" and other.divisor == other.kept,
+            "it is not stochastic depth that keeps the mean",
+        )
         return to.add("dropout", x, rate=1 - other.kept, unit="sample")
     if isinstance(other, Parameter):
         shape = (1,) * (len(x.shape) - len(other.shape)) + other.shape
-        require(math.prod(shape) == shape[x.channel_axis] == x.shape[x.channel_axis], "its parameter is not one for each channel")
-        require(other.name in to.trainable, "its other input is a buffer, and only parameters are taken")
-        return to.add("scale", x, **{"weight": False, "bias": False, "bias" if op == "add" else "weight": to.keep(other)})
-    require(isinstance(other, Value) and len(other.shape) == len(x.shape), "it takes maps, or a parameter for each channel, and no constants")
+        require(
+            math.prod(shape) == shape[x.channel_axis] == x.shape[x.channel_axis],
+            "its parameter is not one for each channel",
+        )
+        require(
+            other.name in to.trainable, "its other input is a buffer, and only parameters are taken"
+        )
+        return to.add(
+            "scale",
+            x,
+            **{"weight": False, "bias": False, "bias" if op == "add" else "weight": to.keep(other)},
+        )
+    require(
+        isinstance(other, Value) and len(other.shape) == len(x.shape),
+        "it takes maps, or a parameter for each channel, and no constants",
+    )
     return to.add(op, x, other)
 
 
@@ -176,13 +263,21 @@ def mul(to: Builder, first: Any, second: Any) -> Value:
 
 @rule("cat", "concat", "concatenate")
 def cat(to: Builder, parts: list[Any], axis: int) -> Any:
-    require(isinstance(parts[0], Value) and axis % len(to.shape) == parts[0].channel_axis, "it does not join channels")
+    require(
+        isinstance(parts[0], Value) and axis % len(to.shape) == parts[0].channel_axis,
+        "it does not join channels",
+    )
     return to.add("concat", *parts) if len(parts) > 1 else copy(to, parts[0])
 
 
 @rule("repeat")
 def repeat(to: Builder, x: Any, times: list[int]) -> Any:
-    require(isinstance(x, Value) and len(times) == len(x.shape) and math.prod(times) == times[x.channel_axis], "it repeats more than the channels")
+    require(
+        isinstance(x, Value)
+        and len(times) == len(x.shape)
+        and math.prod(times) == times[x.channel_axis],
+        "it repeats more than the channels",
+    )
     return to.add("concat", *[x] * math.prod(times)) if math.prod(times) > 1 else copy(to, x)
 
 
@@ -199,32 +294,59 @@ def stack(_to: Builder, outputs: list[Any], _axis: int) -> list[Any]:
 def pad(to: Builder, x: Any, ends: list[int], *how: Any) -> Any:
     if not any(ends):
         return copy(to, x)
-    require(set(how) <= {"constant", None, 0} and len(ends) <= 2 * to.dimensions, "it pads with more than zeros around the voxels")
+    require(
+        set(how) <= {"constant", None, 0} and len(ends) <= 2 * to.dimensions,
+        "it pads with more than zeros around the voxels",
+    )
     ends = [*ends, *[0] * (2 * to.dimensions - len(ends))]
     return to.on_grid("pad", x, before=ends[-2::-2], after=ends[::-2])
 
 
 def window(to: Builder, kernel: Any, stride: Any, padding: Any, ceil: bool) -> Json:
-    return {"kernel": to.sides(kernel), "stride": to.sides(stride or kernel), "padding": to.sides(padding), "ceil": ceil}
+    return {
+        "kernel": to.sides(kernel),
+        "stride": to.sides(stride or kernel),
+        "padding": to.sides(padding),
+        "ceil": ceil,
+    }
 
 
 @rule("max_pool")
-def max_pool(to: Builder, x: Any, kernel: Any, stride: Any, padding: Any, dilation: Any, ceil: bool) -> Value:
+def max_pool(
+    to: Builder, x: Any, kernel: Any, stride: Any, padding: Any, dilation: Any, ceil: bool
+) -> Value:
     require(set(to.sides(dilation)) == {1}, "it is dilated")
     return to.on_grid("max_pool", x, **window(to, kernel, stride, padding, ceil))
 
 
 @rule("avg_pool")
-def avg_pool(to: Builder, x: Any, kernel: Any, stride: Any, padding: Any, ceil: bool, counts_padding: bool, divisor: Any) -> Value:
+def avg_pool(
+    to: Builder,
+    x: Any,
+    kernel: Any,
+    stride: Any,
+    padding: Any,
+    ceil: bool,
+    counts_padding: bool,
+    divisor: Any,
+) -> Value:
     require(divisor is None, "it has a divisor of its own")
-    return to.on_grid("mean_pool", x, counts_padding=counts_padding, **window(to, kernel, stride, padding, ceil))
+    return to.on_grid(
+        "mean_pool", x, counts_padding=counts_padding, **window(to, kernel, stride, padding, ceil)
+    )
 
 
 def pooled_to_size(to: Builder, op: str, x: Any) -> Value:
     if set(to.shape[2:]) == {1}:
         return to.on_grid(f"global_{op}", x)
-    require(isinstance(x, Value) and not any(fine % coarse for fine, coarse in zip(x.sides, to.shape[2:], strict=True)), "its windows are uneven")
-    return to.on_grid(op, x, kernel=[fine // coarse for fine, coarse in zip(x.sides, to.shape[2:], strict=True)])
+    require(
+        isinstance(x, Value)
+        and not any(fine % coarse for fine, coarse in zip(x.sides, to.shape[2:], strict=True)),
+        "its windows are uneven",
+    )
+    return to.on_grid(
+        op, x, kernel=[fine // coarse for fine, coarse in zip(x.sides, to.shape[2:], strict=True)]
+    )
 
 
 def reduced(to: Builder, op: str, x: Any, axes: Any) -> Value:
@@ -246,7 +368,11 @@ def upsampled(to: Builder, x: Any, mode: str) -> Any:
     require(isinstance(x, Value), "its input does not come from the image")
     scale = [fine / coarse for fine, coarse in zip(to.shape[2:], x.sides, strict=True)]
     require(all(times.is_integer() for times in scale), "it does not enlarge by a whole factor")
-    return to.on_grid("upsample", x, scale=[*map(int, scale)], mode=mode) if max(scale) > 1 else copy(to, x)
+    return (
+        to.on_grid("upsample", x, scale=[*map(int, scale)], mode=mode)
+        if max(scale) > 1
+        else copy(to, x)
+    )
 
 
 @rule("upsample_nearest", "_upsample_nearest_exact")
@@ -285,7 +411,10 @@ def view(to: Builder, x: Any, *_: Any) -> Any:
     start = (x.shape[0], x.shape[x.channel_axis])
     if math.prod(x.sides) == 1 and to.shape[:2] == start and not x.flattened:
         return Value(x.memory, to.shape)  # one voxel, which a sum or a product spreads by itself
-    require(not x.is_last and to.shape == (x.shape[0], math.prod(x.shape[1:])), "it mixes channels and voxels")
+    require(
+        not x.is_last and to.shape == (x.shape[0], math.prod(x.shape[1:])),
+        "it mixes channels and voxels",
+    )
     return Value(x.memory, to.shape, flattened=x.shape[1:])
 
 

@@ -75,30 +75,52 @@ class Builder:
         return Value(Memory(name), self.shape, is_last)
 
     def add(self, op: str, *inputs: Any, name: str = "", **keys: Any) -> Value:
-        require(all(isinstance(each, Value) for each in inputs), "its input does not come from the image")
-        require(not any(each.flattened for each in inputs), "only a linear layer can read a flattened map")
-        require(len({each.is_last for each in inputs}) == 1, "its inputs have their channels in different places")
+        require(
+            all(isinstance(each, Value) for each in inputs),
+            "its input does not come from the image",
+        )
+        require(
+            not any(each.flattened for each in inputs),
+            "only a linear layer can read a flattened map",
+        )
+        require(
+            len({each.is_last for each in inputs}) == 1,
+            "its inputs have their channels in different places",
+        )
         taken = {"image", *(node["name"] for node in self.nodes)}
         stem = name or ".".join(filter(None, [self.place, op]))
         name = stem if stem not in taken else f"{stem}-{len(self.nodes)}"
-        self.nodes.append({"name": name, "op": op, "inputs": [each.name for each in inputs], **keys})
+        self.nodes.append(
+            {"name": name, "op": op, "inputs": [each.name for each in inputs], **keys}
+        )
         return self.value(name, inputs[0].is_last)
 
     def on_grid(self, op: str, x: Any, **keys: Any) -> Value:
-        require(isinstance(x, Value) and not x.is_last and len(x.sides) == self.dimensions, f"it needs a {self.dimensions}-D map with its channels first")
+        require(
+            isinstance(x, Value) and not x.is_last and len(x.sides) == self.dimensions,
+            f"it needs a {self.dimensions}-D map with its channels first",
+        )
         return self.add(op, x, **keys)
 
     def keep(self, parameter: Any, shape: Sequence[int] = (-1,), name: str = "") -> str | bool:
         """Returns what a node calls it."""
         if parameter is None:
             return False
-        require(isinstance(parameter, Parameter) and parameter.name in self.state, "its weights are worked out, or are not in the module's state")
+        require(
+            isinstance(parameter, Parameter) and parameter.name in self.state,
+            "its weights are worked out, or are not in the module's state",
+        )
         name = name or parameter.name
-        self.weights[name] = self.state[parameter.name].detach().float().cpu().numpy().reshape(shape)
+        self.weights[name] = (
+            self.state[parameter.name].detach().float().cpu().numpy().reshape(shape)
+        )
         return name
 
     def filter_keys(self, weight: Any, bias: Any) -> Json:
-        require(isinstance(weight, Parameter) and weight.is_whole, "its weights are worked out, and are not a parameter")
+        require(
+            isinstance(weight, Parameter) and weight.is_whole,
+            "its weights are worked out, and are not a parameter",
+        )
         return {"weight": self.keep(weight, weight.shape), "bias": self.keep(bias)}
 
     def norm_keys(self, weight: Any, bias: Any, epsilon: float) -> Json:

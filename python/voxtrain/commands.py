@@ -27,7 +27,12 @@ def pack(*datasets_and_store: PathLike, **options: Any) -> Json:
     return inspect(datasets_and_store[-1])
 
 
-def train(store: PathLike, run_folder: PathLike, model: "torch.nn.Module | PathLike | None" = None, **options: Any) -> Json:
+def train(
+    store: PathLike,
+    run_folder: PathLike,
+    model: "torch.nn.Module | PathLike | None" = None,
+    **options: Any,
+) -> Json:
     """Returns the run's summary.json.
 
     `model` is a preset's name, a NET.json or a module. A module's weights are the start, and those
@@ -44,7 +49,10 @@ def train(store: PathLike, run_folder: PathLike, model: "torch.nn.Module | PathL
             channels = len(inspect(store)["plan"]["channels"])
             frozen = save_network(model, network, channels, options.get("patch_size"))
             if frozen:
-                options["freeze"] = [*filter(None, [text_of(options.get("freeze") or "")]), *map(glob.escape, frozen)]
+                options["freeze"] = [
+                    *filter(None, [text_of(options.get("freeze") or "")]),
+                    *map(glob.escape, frozen),
+                ]
             run("train", store, run_folder, model=network, **options)
     scores: Json = json.loads(Path(run_folder, "summary.json").read_text("utf-8"))
     return scores

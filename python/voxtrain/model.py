@@ -40,13 +40,20 @@ def written(scan: Any, stem: Path) -> Path:
         return stem.with_suffix(".npy")
     if isinstance(scan, nibabel.spatialimages.SpatialImage):
         # A copy, since saving would tie the user's image to a file that is about to go.
-        nibabel.save(nibabel.Nifti1Image(np.asanyarray(scan.dataobj), scan.affine, scan.header, dtype=np.float32), stem.with_suffix(".nii"))
+        nibabel.save(
+            nibabel.Nifti1Image(
+                np.asanyarray(scan.dataobj), scan.affine, scan.header, dtype=np.float32
+            ),
+            stem.with_suffix(".nii"),
+        )
     elif is_simpleitk(scan):
         import SimpleITK
 
         SimpleITK.WriteImage(scan, str(stem.with_suffix(".nii")))
     else:
-        raise TypeError(f"a {type(scan).__name__} is no scan; give a path, a NumPy array, or a nibabel or SimpleITK image")
+        raise TypeError(
+            f"a {type(scan).__name__} is no scan; give a path, a NumPy array, or a nibabel or SimpleITK image"
+        )
     return stem.with_suffix(".nii")
 
 
@@ -60,7 +67,9 @@ def mask_like(scan: Any, file: Path, axes: str) -> Any:
         return nibabel.Nifti1Image(np.asanyarray(mask.dataobj), mask.affine, mask.header)
     values = np.asanyarray(nibabel.as_closest_canonical(mask).dataobj)
     places = axes.replace("c", "")
-    return values.reshape(values.shape[: len(places)]).transpose(["xyz".index(axis) for axis in places])
+    return values.reshape(values.shape[: len(places)]).transpose(
+        ["xyz".index(axis) for axis in places]
+    )
 
 
 def answers_in(file: Path) -> Json:
@@ -68,7 +77,11 @@ def answers_in(file: Path) -> Json:
         rows = list(csv.DictReader(table))
     if len(rows) != 1:
         raise UsageError(f"that is {len(rows)} cases; give one, or call voxtrain.predict")
-    return {name: text if name == "class" else float(text) for name, text in rows[0].items() if name != "case"}
+    return {
+        name: text if name == "class" else float(text)
+        for name, text in rows[0].items()
+        if name != "case"
+    }
 
 
 class Model:
@@ -106,7 +119,13 @@ class Model:
             self._process.stdin.flush()
             self._reply()
 
-    def predict(self, scan: Any, spacing: Sequence[float] | None = None, axes: str | None = None, **reading: Any) -> Any:
+    def predict(
+        self,
+        scan: Any,
+        spacing: Sequence[float] | None = None,
+        axes: str | None = None,
+        **reading: Any,
+    ) -> Any:
         """A mask of the same kind as the scan, or a dictionary of a classifier's answers.
 
         A path gives a nibabel image. A list has a scan for each channel. An array's `axes` are some
@@ -119,21 +138,36 @@ class Model:
             places = (axes or "zyx").replace("c", "")
             if len(spacing) != len(places):
                 raise UsageError(f"spacing has {len(spacing)} sides; give one for each of {places}")
-            reading["source_spacing"] = [float(spacing[places.index(axis)]) for axis in "zyx" if axis in places]
+            reading["source_spacing"] = [
+                float(spacing[places.index(axis)]) for axis in "zyx" if axis in places
+            ]
         with tempfile.TemporaryDirectory(prefix="voxtrain-") as name:
             folder = Path(name)
-            files = [written(each, folder / ("scan" if len(channels) == 1 else f"channel{i}")) for i, each in enumerate(channels)]
+            files = [
+                written(each, folder / ("scan" if len(channels) == 1 else f"channel{i}"))
+                for i, each in enumerate(channels)
+            ]
             source = files[0]
             if len(files) > 1:
                 source = folder / "scan.csv"
                 with source.open("w", encoding="utf-8", newline="") as manifest:
-                    csv.writer(manifest).writerows([["case", *(f"image_{i}" for i in range(len(files)))], ["scan", *files]])
-            self._ask(words_of([source, folder / "out"], reading | {"source_axes": axes, "format": "nifti" if self.task == DENSE_TASK else None}))
+                    csv.writer(manifest).writerows(
+                        [["case", *(f"image_{i}" for i in range(len(files)))], ["scan", *files]]
+                    )
+            self._ask(
+                words_of(
+                    [source, folder / "out"],
+                    reading
+                    | {"source_axes": axes, "format": "nifti" if self.task == DENSE_TASK else None},
+                )
+            )
             if self.task != DENSE_TASK:
                 return answers_in(folder / "out/predictions.csv")
             masks = [file for file in (folder / "out").iterdir() if file.name.endswith(".nii.gz")]
             if len(masks) != 1:
-                raise UsageError(f"{source}: has {len(masks)} cases; give one, or call voxtrain.predict")
+                raise UsageError(
+                    f"{source}: has {len(masks)} cases; give one, or call voxtrain.predict"
+                )
             return mask_like(channels[0], masks[0], axes or "")
 
     def close(self) -> None:

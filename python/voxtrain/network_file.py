@@ -29,14 +29,21 @@ class NetworkFile:
                     # voxtrain checks that each is one whole chunk.
                     layout = {"chunks": values.shape, "fletcher32": True} if values.size else {}
                     file.create_dataset(f"{group}/{name}", data=values, **layout)
-        header = {key: value for key, value in self.network.items() if key != "nodes"} | {"weights": weights.name}
+        header = {key: value for key, value in self.network.items() if key != "nodes"} | {
+            "weights": weights.name
+        }
         nodes = ",\n    ".join(map(json.dumps, self.network["nodes"]))
-        path.write_text(f'{json.dumps(header)[:-1]},\n  "nodes": [\n    {nodes}\n  ]\n}}\n', "utf-8")
+        path.write_text(
+            f'{json.dumps(header)[:-1]},\n  "nodes": [\n    {nodes}\n  ]\n}}\n', "utf-8"
+        )
 
     @classmethod
     def read(cls, path: Path) -> "NetworkFile":
         """One that `voxtrain export --network` wrote."""
         network = json.loads(path.read_text("utf-8"))
         with h5py.File(path.parent / network["weights"]) as file:
-            weights, lineage = ({name: values[...] for name, values in file[group].items()} for group in ("parameters", "lineage"))
+            weights, lineage = (
+                {name: values[...] for name, values in file[group].items()}
+                for group in ("parameters", "lineage")
+            )
         return cls(network, weights, lineage)

@@ -25,7 +25,9 @@ ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
 class Layer:
     """One node. Its methods are named after the ops, and take the node's inputs."""
 
-    def __init__(self, node: Json, dimensions: int, tensors: dict[str, Tensor], training: bool) -> None:
+    def __init__(
+        self, node: Json, dimensions: int, tensors: dict[str, Tensor], training: bool
+    ) -> None:
         self.node = node
         self.dimensions = dimensions
         self.tensors = tensors
@@ -44,25 +46,55 @@ class Layer:
 
     def conv(self, x: Tensor) -> Tensor:
         dilation = self.sides("dilation", 1)
-        same = [gap * (taps - 1) // 2 for gap, taps in zip(dilation, self.sides("kernel", 1), strict=True)]
-        return self.function("conv")(x, self.tensor("weight"), self.tensor("bias"), self.sides("stride", 1), self.sides("padding", same), dilation, self.node.get("groups", 1))
+        same = [
+            gap * (taps - 1) // 2
+            for gap, taps in zip(dilation, self.sides("kernel", 1), strict=True)
+        ]
+        return self.function("conv")(
+            x,
+            self.tensor("weight"),
+            self.tensor("bias"),
+            self.sides("stride", 1),
+            self.sides("padding", same),
+            dilation,
+            self.node.get("groups", 1),
+        )
 
     linear = conv
 
     def conv_transpose(self, x: Tensor) -> Tensor:
-        return self.function("conv_transpose")(x, self.tensor("weight"), self.tensor("bias"), self.sides("stride", 1), self.sides("padding", 0), self.sides("output_padding", 0), self.node.get("groups", 1), self.sides("dilation", 1))
+        return self.function("conv_transpose")(
+            x,
+            self.tensor("weight"),
+            self.tensor("bias"),
+            self.sides("stride", 1),
+            self.sides("padding", 0),
+            self.sides("output_padding", 0),
+            self.node.get("groups", 1),
+            self.sides("dilation", 1),
+        )
 
     def instance_norm(self, x: Tensor) -> Tensor:
-        return torch.group_norm(x, x.shape[1], self.tensor("weight"), self.tensor("bias"), self.epsilon)
+        return torch.group_norm(
+            x, x.shape[1], self.tensor("weight"), self.tensor("bias"), self.epsilon
+        )
 
     def group_norm(self, x: Tensor) -> Tensor:
-        return torch.group_norm(x, self.node.get("groups", 1), self.tensor("weight"), self.tensor("bias"), self.epsilon)
+        return torch.group_norm(
+            x, self.node.get("groups", 1), self.tensor("weight"), self.tensor("bias"), self.epsilon
+        )
 
     def batch_norm(self, x: Tensor) -> Tensor:
-        return functional.batch_norm(x, *map(self.tensor, ("running_mean", "running_var", "weight", "bias")), eps=self.epsilon)
+        return functional.batch_norm(
+            x,
+            *map(self.tensor, ("running_mean", "running_var", "weight", "bias")),
+            eps=self.epsilon,
+        )
 
     def layer_norm(self, x: Tensor) -> Tensor:
-        return functional.layer_norm(x.movedim(1, -1), x.shape[1:2], self.tensor("weight"), self.tensor("bias"), self.epsilon).movedim(-1, 1)
+        return functional.layer_norm(
+            x.movedim(1, -1), x.shape[1:2], self.tensor("weight"), self.tensor("bias"), self.epsilon
+        ).movedim(-1, 1)
 
     def scale(self, x: Tensor) -> Tensor:
         for key, apply in (("weight", operator.mul), ("bias", operator.add)):
@@ -97,7 +129,9 @@ class Layer:
         return self.function("max_pool")(x, *self.window(), ceil_mode=self.node.get("ceil", False))
 
     def mean_pool(self, x: Tensor) -> Tensor:
-        return self.function("avg_pool")(x, *self.window(), self.node.get("ceil", False), self.node.get("counts_padding", True))
+        return self.function("avg_pool")(
+            x, *self.window(), self.node.get("ceil", False), self.node.get("counts_padding", True)
+        )
 
     def global_max_pool(self, x: Tensor) -> Tensor:
         return x.amax(tuple(range(2, x.ndim)), keepdim=True)
@@ -109,13 +143,20 @@ class Layer:
         mode = self.node.get("mode", "nearest")
         if mode == "nearest":
             return functional.interpolate(x, scale_factor=self.sides("scale", 2))
-        return functional.interpolate(x, scale_factor=self.sides("scale", 2), mode="bilinear" if self.dimensions == 2 else "trilinear", align_corners=mode == "linear_corners")
+        return functional.interpolate(
+            x,
+            scale_factor=self.sides("scale", 2),
+            mode="bilinear" if self.dimensions == 2 else "trilinear",
+            align_corners=mode == "linear_corners",
+        )
 
     def dropout(self, x: Tensor) -> Tensor:
         rate, unit = self.node.get("rate", 0.5), self.node.get("unit", "value")
         if unit == "sample" and self.training:
             return x * x.new_empty(len(x), *[1] * (x.ndim - 1)).bernoulli_(1 - rate).div_(1 - rate)
-        return (self.function("dropout") if unit == "channel" else functional.dropout)(x, rate, self.training)
+        return (self.function("dropout") if unit == "channel" else functional.dropout)(
+            x, rate, self.training
+        )
 
 
 def nodes_of_first_output(network: Json) -> list[Json]:

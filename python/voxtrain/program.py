@@ -53,12 +53,16 @@ def find_program() -> Path:
     """VOXTRAIN_PROGRAM, or else the one on PATH, or else the one that this package came with."""
     if chosen := os.environ.get("VOXTRAIN_PROGRAM"):
         if not (found := shutil.which(chosen)):
-            raise Error(f"VOXTRAIN_PROGRAM is {chosen}, which is not a program; correct or unset it")
+            raise Error(
+                f"VOXTRAIN_PROGRAM is {chosen}, which is not a program; correct or unset it"
+            )
         return Path(found).absolute()
     for place in ("voxtrain", *places_beside_source()):
         if found := shutil.which(place):
             return Path(found).absolute()
-    raise Error("the voxtrain program was not found; build or unpack it, and put its bin folder on PATH or its path in VOXTRAIN_PROGRAM")
+    raise Error(
+        "the voxtrain program was not found; build or unpack it, and put its bin folder on PATH or its path in VOXTRAIN_PROGRAM"
+    )
 
 
 def find_mpirun(program: Path) -> str:
@@ -117,16 +121,26 @@ class Log:
         self.thread.join()
         _, found, cause = ("\n" + self.tail).partition("\nvoxtrain: ")
         # What follows a rule of dashes is mpirun's.
-        cause = cause.partition("\n-----")[0] if found else f"it ended with status {status}\n{self.tail[-2000:]}"
+        cause = (
+            cause.partition("\n-----")[0]
+            if found
+            else f"it ended with status {status}\n{self.tail[-2000:]}"
+        )
         return (UsageError if status == USAGE_STATUS else Error)(cause.strip())
 
 
-def start(command: str, words: Sequence[str], ranks: int = 1, stdin: int = subprocess.DEVNULL) -> tuple["subprocess.Popen[bytes]", Log]:
+def start(
+    command: str, words: Sequence[str], ranks: int = 1, stdin: int = subprocess.DEVNULL
+) -> tuple["subprocess.Popen[bytes]", Log]:
     program = find_program()
     launcher = [find_mpirun(program), "-n", str(ranks)] if ranks != 1 else []
     # In a session of its own, so that Ctrl-C reaches Python alone.
     process = subprocess.Popen(
-        [*launcher, program, command, *words], stdin=stdin, stdout=subprocess.PIPE, stderr=subprocess.PIPE, start_new_session=True
+        [*launcher, program, command, *words],
+        stdin=stdin,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        start_new_session=True,
     )
     assert process.stderr
     return process, Log(process.stderr)
@@ -135,7 +149,9 @@ def start(command: str, words: Sequence[str], ranks: int = 1, stdin: int = subpr
 def run(command: str, *operands: object, ranks: int = 1, **options: object) -> str:
     """Returns what the command prints. Ctrl-C pauses it, and a second one ends it."""
     is_watched = "ipykernel" in sys.modules or sys.stderr.isatty()
-    process, log = start(command, words_of(operands, {"progress": "bar" if is_watched else None} | options), ranks)
+    process, log = start(
+        command, words_of(operands, {"progress": "bar" if is_watched else None} | options), ranks
+    )
     assert process.stdout
     with process.stdout:
         try:

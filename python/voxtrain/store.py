@@ -24,11 +24,15 @@ class Store:
                 raise Error(f"{folder}: was packed by a later release; upgrade this package")
             self.plan: Json = json.loads(index.attrs["plan"])
             self.folds = int(index.attrs["folds"])
-            self.names: list[str] = [name.decode(errors="surrogateescape") for name in index["names"]]
+            self.names: list[str] = [
+                name.decode(errors="surrogateescape") for name in index["names"]
+            ]
             self.rows = index["rows"][:]
             keys = {"class": "classes", "answers": "answers", "drawn": "drawn"}
             self.targets = {
-                key: index[name][:].reshape(len(self.names), -1) for key, name in keys.items() if name in index and index[name].size
+                key: index[name][:].reshape(len(self.names), -1)
+                for key, name in keys.items()
+                if name in index and index[name].size
             }
 
     def dataset(self, fold: int = 0, part: Literal["train", "val", "all"] = "train") -> "Cases":

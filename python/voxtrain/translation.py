@@ -46,7 +46,11 @@ def apply_rule(builder: Builder, call: Any, known: dict[Any, Any]) -> Any:
     if rule is None:
         raise Unsupported("voxtrain has no such operation")
     formal = call.target._schema.arguments
-    given = {each.name: each.default_value for each in formal} | dict(zip((each.name for each in formal), call.args, strict=False)) | call.kwargs
+    given = (
+        {each.name: each.default_value for each in formal}
+        | dict(zip((each.name for each in formal), call.args, strict=False))
+        | call.kwargs
+    )
     arguments = torch.fx.node.map_arg(given, known.__getitem__)
     result = rule(builder, *arguments.values())
     changed = next(iter(arguments.values()))
@@ -63,39 +67,73 @@ def trace(module: nn.Module, channels: int, sides: Sequence[int]) -> NetworkFile
             warnings.simplefilter("ignore")
             program = torch.export.export(copy_for_training(module), (example,), strict=False)
     except Exception as error:
-        raise Error(f"{type(module).__name__}: PyTorch cannot trace it on an input of {list(example.shape)}: {error}") from error
+        raise Error(
+            f"{type(module).__name__}: PyTorch cannot trace it on an input of {list(example.shape)}: {error}"
+        ) from error
     signature = program.graph_signature
     # A tensor that is reached by several paths goes by the first, as in `named_parameters`.
-    tensors = dict(module.named_parameters(remove_duplicate=False)) | dict(module.named_buffers(remove_duplicate=False))
+    tensors = dict(module.named_parameters(remove_duplicate=False)) | dict(
+        module.named_buffers(remove_duplicate=False)
+    )
     first = {id(values): name for name, values in reversed(tensors.items())}
     paths = signature.inputs_to_parameters | signature.inputs_to_buffers
     names = {key: first[id(tensors[path])] for key, path in paths.items()}
-    builder = Builder(len(sides), module.state_dict(), {names[key] for key in signature.inputs_to_parameters})
+    builder = Builder(
+        len(sides), module.state_dict(), {names[key] for key in signature.inputs_to_parameters}
+    )
     known: dict[Any, Any] = {}
     for call in program.graph.nodes:
         example_result = call.meta.get("val")
-        builder.shape = tuple(getattr(example_result[0] if isinstance(example_result, tuple) else example_result, "shape", ()))
+        builder.shape = tuple(
+            getattr(
+                example_result[0] if isinstance(example_result, tuple) else example_result,
+                "shape",
+                (),
+            )
+        )
         if call.name in names:
             known[call] = Parameter(names[call.name], builder.shape)
         elif call.op == "placeholder":
-            known[call] = builder.value("image") if call.name in signature.user_inputs else "a constant tensor"
+            known[call] = (
+                builder.value("image")
+                if call.name in signature.user_inputs
+                else "a constant tensor"
+            )
         elif call.op != "output":
-            builder.place = [path for path, _ in call.meta.get("nn_module_stack", {"": ("", "")}).values()][-1]
+            builder.place = [
+                path for path, _ in call.meta.get("nn_module_stack", {"": ("", "")}).values()
+            ][-1]
             try:
                 known[call] = apply_rule(builder, call, known)
             except Unsupported as error:
-                raise Error(f"{type(module).__name__}: {call.target} in {builder.place or 'its forward'}: {error}; change the module") from None
+                raise Error(
+                    f"{type(module).__name__}: {call.target} in {builder.place or 'its forward'}: {error}; change the module"
+                ) from None
     results = [known[result] for result in program.graph.output_node().args[0] if result in known]
-    outputs = [value for result in results for value in (result if isinstance(result, list) else [result])]
+    outputs = [
+        value for result in results for value in (result if isinstance(result, list) else [result])
+    ]
     sigmoids = {node["name"] for node in builder.nodes if node["op"] == "sigmoid"}
-    if not outputs or any(not isinstance(value, Value) or value.is_last or value.name in sigmoids for value in outputs):
-        raise Error(f"{type(module).__name__}: must return logits, with the channels after the batch and no sigmoid; change the module")
-    network = {"name": type(module).__name__, "dimensions": len(sides), "input_channels": channels, "outputs": [value.name for value in outputs], "nodes": builder.nodes}
+    if not outputs or any(
+        not isinstance(value, Value) or value.is_last or value.name in sigmoids for value in outputs
+    ):
+        raise Error(
+            f"{type(module).__name__}: must return logits, with the channels after the batch and no sigmoid; change the module"
+        )
+    network = {
+        "name": type(module).__name__,
+        "dimensions": len(sides),
+        "input_channels": channels,
+        "outputs": [value.name for value in outputs],
+        "nodes": builder.nodes,
+    }
     return NetworkFile(network, builder.weights)
 
 
 def translate(module: nn.Module, channels: int | None, patch: Sequence[int] | None) -> NetworkFile:
-    filters = [values for values in module.parameters() if values.ndim in (4, 5) and values.shape[0] > 1]
+    filters = [
+        values for values in module.parameters() if values.ndim in (4, 5) and values.shape[0] > 1
+    ]
     if not filters:
         raise Error(f"{type(module).__name__}: has no 2-D or 3-D convolution; give a CNN")
     dimensions = max(values.ndim for values in filters) - 2
@@ -104,12 +142,16 @@ def translate(module: nn.Module, channels: int | None, patch: Sequence[int] | No
         first, second = (trace(module, channels, [side] * dimensions) for side in TRIAL_SIDES)
     except Error as error:
         if patch is None:
-            raise Error(f"{error}\nIf it takes only one size, give that as patch_size.") from error.__cause__
+            raise Error(
+                f"{error}\nIf it takes only one size, give that as patch_size."
+            ) from error.__cause__
     else:
         if first.network == second.network:
             return first
         if patch is None:
-            raise Error(f"{type(module).__name__}: its layers depend on its input's size; give patch_size")
+            raise Error(
+                f"{type(module).__name__}: its layers depend on its input's size; give patch_size"
+            )
     sides = [*patch] * dimensions if len(patch) == 1 else [*patch][-dimensions:]
     pinned = trace(module, channels, sides)
     pinned.network["patch"] = sides

@@ -34,8 +34,15 @@ class Medley(nn.Module):
         super().__init__()
         self.stem = nn.Conv2d(channels, 16, 4, 2, 1)
         self.fresh = nn.Sequential(nn.BatchNorm2d(16), nn.PReLU(16), nn.Dropout2d(0.2))
-        self.layers = nn.ModuleList([nn.Conv2d(16, 16, 3, padding=2, dilation=2, groups=4), nn.Conv2d(16, 16, 7, padding="same", groups=16)])
-        self.mix = nn.Sequential(nn.LayerNorm(16), nn.Linear(16, 16), nn.GELU("tanh"), nn.Dropout(0.1))
+        self.layers = nn.ModuleList(
+            [
+                nn.Conv2d(16, 16, 3, padding=2, dilation=2, groups=4),
+                nn.Conv2d(16, 16, 7, padding="same", groups=16),
+            ]
+        )
+        self.mix = nn.Sequential(
+            nn.LayerNorm(16), nn.Linear(16, 16), nn.GELU("tanh"), nn.Dropout(0.1)
+        )
         self.gamma = nn.Parameter(torch.rand(16))
         self.excite = nn.Sequential(nn.Flatten(), nn.Linear(16, 16), nn.Sigmoid())
         self.up = nn.ConvTranspose2d(48, 8, 3, 2, 1, 1, groups=2)
@@ -48,7 +55,9 @@ class Medley(nn.Module):
         x = x + self.mix(x.permute(0, 2, 3, 1)).permute(0, 3, 1, 2) * self.gamma.view(1, -1, 1, 1)
         x = x * self.excite(functional.adaptive_max_pool2d(x, 1)).view(len(x), -1, 1, 1)
         coarse = functional.avg_pool2d(x, 3, 2, 1, count_include_pad=False)
-        corners = functional.interpolate(coarse, scale_factor=2, mode="bilinear", align_corners=True)
+        corners = functional.interpolate(
+            coarse, scale_factor=2, mode="bilinear", align_corners=True
+        )
         return self.head(self.up(torch.cat([x, corners, functional.pad(x, (1, -1, -2, 2))], 1)))
 
 
@@ -81,9 +90,15 @@ def step_in_pytorch(module, images, labels):
     if torch.is_tensor(outputs):
         outputs = outputs.unbind(1) if outputs.ndim > images.ndim else [outputs]
     loss_of = functional.cross_entropy if labels.ndim == 1 else dice_and_cross_entropy
-    loss = sum(loss_of(logits, labels) / 2**i for i, logits in enumerate(outputs)) / (2 - 2 ** (1 - len(outputs)))
+    loss = sum(loss_of(logits, labels) / 2**i for i, logits in enumerate(outputs)) / (
+        2 - 2 ** (1 - len(outputs))
+    )
     loss.backward()
-    gradients = {name: each.grad.numpy().ravel() for name, each in module.named_parameters() if each.grad is not None}
+    gradients = {
+        name: each.grad.numpy().ravel()
+        for name, each in module.named_parameters()
+        if each.grad is not None
+    }
     return outputs[0].detach().movedim(1, -1).numpy().ravel(), loss.item(), gradients
 
 
@@ -97,16 +112,25 @@ def compare_a_step(name, folder, is_small, devices):
     with h5py.File(folder / "batch.h5", "w") as file:
         file.attrs.update(format=np.bytes_("voxtrain test fixture"), format_version=1)
         shape = np.int32([2, *(1, *sides)[-3:], 1, 3])
-        for key, values in (("shape", shape), ("images", images.numpy()), ("labels", labels.numpy().astype(np.uint8))):
+        for key, values in (
+            ("shape", shape),
+            ("images", images.numpy()),
+            ("labels", labels.numpy().astype(np.uint8)),
+        ):
             file.create_dataset(key, data=values, chunks=values.shape, fletcher32=True)
     found = {}
     for device in devices:
-        subprocess.run([ONE_STEP, device, folder / "net.json", folder / "batch.h5", folder / "step.h5"], check=True)
+        subprocess.run(
+            [ONE_STEP, device, folder / "net.json", folder / "batch.h5", folder / "step.h5"],
+            check=True,
+        )
         with h5py.File(folder / "step.h5") as step:
             ours = [step["gradients"][name][...].ravel() for name in gradients]
             found[f"{device} logits"] = error_of(step["logits"][:], logits)
             found[f"{device} loss"] = abs(float(step["loss"][0]) - loss)
-            found[f"{device} gradients"] = error_of(np.concatenate(ours), np.concatenate([*gradients.values()]))
+            found[f"{device} gradients"] = error_of(
+                np.concatenate(ours), np.concatenate([*gradients.values()])
+            )
         (folder / "step.h5").unlink()
     return found
 
@@ -117,11 +141,20 @@ def compare_runs(name, folder, is_small, store):
     sides = sides_for(name, is_small)
     voxtrain.save_network(module, folder / "net.json")
     losses = {}
-    for how, options in {"one": {}, "three": {"ranks": 3}, "split": {"ranks": 2, "split": 2}}.items():
-        voxtrain.train(store, folder / how, folder / "net.json", patch_size=sides, **STEPS, **options)
+    for how, options in {
+        "one": {},
+        "three": {"ranks": 3},
+        "split": {"ranks": 2, "split": 2},
+    }.items():
+        voxtrain.train(
+            store, folder / how, folder / "net.json", patch_size=sides, **STEPS, **options
+        )
         with h5py.File(folder / how / "results.h5") as results:
             losses[how] = results["train/loss"][:]
-    found = {f"losses on {how}": float(np.abs(losses[how] - losses["one"]).max()) for how in ("three", "split")}
+    found = {
+        f"losses on {how}": float(np.abs(losses[how] - losses["one"]).max())
+        for how in ("three", "split")
+    }
 
     images = torch.randn(2, 1, *sides)
     with torch.no_grad(), warnings.catch_warnings(action="ignore"):

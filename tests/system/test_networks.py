@@ -1,12 +1,25 @@
 """Networks that are given as files, and what holds their weights still or weighs their loss."""
 
 import json
+import os
 import re
 
 import h5py
 import numpy as np
 import pytest
-from conftest import FP32, ROOT, TINY, harness, losses_of, peers_python, ranks, read_json, refused, run, save_scan
+from conftest import (
+    FP32,
+    ROOT,
+    TINY,
+    harness,
+    losses_of,
+    peers_python,
+    ranks,
+    read_json,
+    refused,
+    run,
+    save_scan,
+)
 
 QUICK = ["--batch-size", 2, "--threads", 1, "--device", "cpu", *FP32]
 PAGE = re.search(r"```json\n(.*?)```", (ROOT / "docs/networks.md").read_text(), re.S)[1]
@@ -30,20 +43,42 @@ def weights_of(path):
 def flat_store(tmp_path_factory):
     folder = tmp_path_factory.mktemp("flat")
     random = np.random.default_rng(0)
-    rows = [f"{save_scan(folder / f'c{i}.nii', random.normal(size=(1, 32, 40)).astype('f4'))},{i % 3}\n" for i in range(15)]
+    rows = [
+        f"{save_scan(folder / f'c{i}.nii', random.normal(size=(1, 32, 40)).astype('f4'))},{i % 3}\n"
+        for i in range(15)
+    ]
     (folder / "cases.csv").write_text("image,class\n" + "".join(rows))
     run("voxtrain", "pack", folder / "cases.csv", folder / "store")
     return folder / "store"
 
 
 @pytest.mark.parametrize("names", ["SegResNet DynUNet BasicUNet Medley", "UNet MedNeXt resnet18"])
-def test_modules_match_pytorch_on_both_devices_on_any_ranks_and_when_handed_back(store, flat_store, tmp_path, names):
+def test_modules_match_pytorch_on_both_devices_on_any_ranks_and_when_handed_back(
+    store, flat_store, tmp_path, names
+):
     harness()
     script = ROOT / "tests/system/own_networks.py"
-    found = run(peers_python(), script, tmp_path, *names.split(), "--masks", store, "--classes", flat_store, "--devices", "cpu,cuda")
+    found = run(
+        peers_python(),
+        script,
+        tmp_path,
+        *names.split(),
+        "--masks",
+        store,
+        "--classes",
+        flat_store,
+        "--devices",
+        "cpu,cuda",
+        env=os.environ | {"PRTE_MCA_rmaps_default_mapping_policy": ":oversubscribe"},
+    )
     errors = json.loads(found)
     assert list(errors) == names.split()
-    assert not {(name, what): error for name in errors for what, error in errors[name].items() if not error < 1e-4}
+    assert not {
+        (name, what): error
+        for name in errors
+        for what, error in errors[name].items()
+        if not error < 1e-4
+    }
 
 
 def test_the_pages_network_learns_resumes_predicts_and_is_exported(store, phantoms, tmp_path):
@@ -51,13 +86,23 @@ def test_the_pages_network_learns_resumes_predicts_and_is_exported(store, phanto
     net.write_text("// As an editor on Windows saves it.\n" + PAGE, "utf-8-sig", newline="\r\n")
     words = ["--model", net, "--steps", 120, *QUICK]
     run("voxtrain", "train", store, tmp_path / "whole", *words)
-    run("voxtrain", "train", store, tmp_path / "paused", *words, "--stop-after-steps", 50, status=75)
+    run(
+        "voxtrain", "train", store, tmp_path / "paused", *words, "--stop-after-steps", 50, status=75
+    )
     net.unlink()
     run(*ranks(1), "train", store, tmp_path / "paused", *QUICK)
     assert losses_of(tmp_path / "paused").tolist() == losses_of(tmp_path / "whole").tolist()
 
     dice = read_json("inspect", tmp_path / "whole")["mean_dice"]
-    run("voxtrain", "predict", tmp_path / "whole", phantoms / "imagesTr", tmp_path / "masks", "--held-out", *FP32)
+    run(
+        "voxtrain",
+        "predict",
+        tmp_path / "whole",
+        phantoms / "imagesTr",
+        tmp_path / "masks",
+        "--held-out",
+        *FP32,
+    )
     scores = read_json("evaluate", tmp_path / "masks", phantoms / "labelsTr", "--skip-missing")
     assert scores["mean_dice"] == pytest.approx(dice, abs=1e-3)
     assert dice > 0.5
@@ -73,14 +118,31 @@ def test_a_preset_that_is_written_as_nodes_takes_the_same_step(store, tmp_path):
     same = ["--steps", 3, "--patch-size", 16, "--learning-rate", 0.01, *QUICK]
     run("voxtrain", "train", store, tmp_path / "preset", "--init-from", tmp_path / "parent", *same)
     run("voxtrain", "train", store, tmp_path / "nodes", "--model", tmp_path / "net.json", *same)
-    np.testing.assert_allclose(losses_of(tmp_path / "nodes"), losses_of(tmp_path / "preset"), atol=1e-5)
+    np.testing.assert_allclose(
+        losses_of(tmp_path / "nodes"), losses_of(tmp_path / "preset"), atol=1e-5
+    )
 
 
 def test_a_flat_network_takes_each_fold_of_volumes_on_two_ranks(store, tmp_path):
     net = written(tmp_path, [CONV, {"op": "batch_norm"}, {"op": "relu"}, HEAD], dimensions=2)
-    said = run(*ranks(2), "train", store, tmp_path / "folds", "--fold", "each", "--model", net, "--steps", 2, *QUICK, with_errors=True)
+    said = run(
+        *ranks(2),
+        "train",
+        store,
+        tmp_path / "folds",
+        "--fold",
+        "each",
+        "--model",
+        net,
+        "--steps",
+        2,
+        *QUICK,
+        with_errors=True,
+    )
     assert "each sample is normalised alone" in said
-    assert read_json("inspect", tmp_path / "folds/fold-4/model.h5")["plan"]["network"]["patch"][0] == 1
+    assert (
+        read_json("inspect", tmp_path / "folds/fold-4/model.h5")["plan"]["network"]["patch"][0] == 1
+    )
 
 
 @pytest.mark.parametrize(
@@ -91,7 +153,15 @@ def test_a_flat_network_takes_each_fold_of_volumes_on_two_ranks(store, tmp_path)
         ([CONV | {"stride": 0, "name": "a"}, HEAD], 'node "a": "stride" is 0'),
         ([CONV, HEAD | {"inputs": "later"}], 'no node before it is named "later"'),
         ([CONV, CONV | {"groups": 3, "name": "a"}, HEAD], 'node "a"'),
-        ([CONV, CONV | {"channels": 3}, {"op": "add", "inputs": ["node1", "node2"], "name": "b"}, HEAD], 'node "b"'),
+        (
+            [
+                CONV,
+                CONV | {"channels": 3},
+                {"op": "add", "inputs": ["node1", "node2"], "name": "b"},
+                HEAD,
+            ],
+            'node "b"',
+        ),
         ([CONV | {"stride": 2}, HEAD], "upsample as often as it strides"),
         ([CONV, HEAD | {"channels": 9}], "it gives 9 channels"),
         ([{"op": "relu"}] * 2001, "the limit is 2000"),
@@ -99,7 +169,16 @@ def test_a_flat_network_takes_each_fold_of_volumes_on_two_ranks(store, tmp_path)
     ids=lambda value: value if isinstance(value, str) else "",
 )
 def test_a_faulty_network_is_refused_with_its_node_and_the_cause(store, tmp_path, nodes, cause):
-    said = refused("voxtrain", "train", store, tmp_path / "run", "--model", written(tmp_path, nodes), "--steps", 1)
+    said = refused(
+        "voxtrain",
+        "train",
+        store,
+        tmp_path / "run",
+        "--model",
+        written(tmp_path, nodes),
+        "--steps",
+        1,
+    )
     assert "net.json" in said
     assert cause in said
 
@@ -120,9 +199,21 @@ def test_a_label_that_weighs_more_is_predicted_more(store, tmp_path):
     name = read_json("inspect", store)["plan"]["labels"][1]["name"]
     biases = []
     for weight in (1, 20):
-        run("voxtrain", "train", store, tmp_path / f"{weight}", "--steps", 10, *TINY, "--label-weights", f"{name}={weight}")
+        run(
+            "voxtrain",
+            "train",
+            store,
+            tmp_path / f"{weight}",
+            "--steps",
+            10,
+            *TINY,
+            "--label-weights",
+            f"{name}={weight}",
+        )
         biases.append(weights_of(tmp_path / f"{weight}/model.h5")["head.0.bias"])
     run("voxtrain", "train", store, tmp_path / "plain", "--steps", 10, *TINY)
     np.testing.assert_allclose(losses_of(tmp_path / "1"), losses_of(tmp_path / "plain"), atol=1e-4)
     assert biases[1][1] > biases[0][1]
-    assert name in refused("voxtrain", "train", store, tmp_path / "no", "--label-weights", "nothing=2", status=2)
+    assert name in refused(
+        "voxtrain", "train", store, tmp_path / "no", "--label-weights", "nothing=2", status=2
+    )

@@ -29,7 +29,13 @@ def trained(store, tmp_path_factory):
 
 
 def pip_install(environment, source):
-    offline = ["--no-index", "--no-build-isolation", "--no-deps", "--no-cache-dir", "--force-reinstall"]
+    offline = [
+        "--no-index",
+        "--no-build-isolation",
+        "--no-deps",
+        "--no-cache-dir",
+        "--force-reinstall",
+    ]
     run(environment / "bin/python", "-m", "pip", "install", *offline, source)
 
 
@@ -42,17 +48,31 @@ def environment(tmp_path):
 def test_the_page_runs_in_a_fresh_environment_outside_the_checkout(environment, tmp_path):
     pip_install(environment, ROOT)
     page = re.search(r"```python\n(.*?)```", (ROOT / "docs/python.md").read_text(), re.S)[1]
-    said = run(environment / "bin/python", "-c", page + "print(voxtrain.__file__)", cwd=tmp_path, env=os.environ | {"PATH": "/usr/bin:/bin"}).split()
+    said = run(
+        environment / "bin/python",
+        "-c",
+        page + "print(voxtrain.__file__)",
+        cwd=tmp_path,
+        env=os.environ | {"PATH": "/usr/bin:/bin"},
+    ).split()
     assert float(said[1]) > 0.5
     assert said[2].startswith(str(environment))
-    found, drawn = (nibabel.load(tmp_path / name).get_fdata() > 0 for name in ("mask.nii.gz", "phantoms/labelsTr/phantom_000000.nii.gz"))
+    found, drawn = (
+        nibabel.load(tmp_path / name).get_fdata() > 0
+        for name in ("mask.nii.gz", "phantoms/labelsTr/phantom_000000.nii.gz")
+    )
     assert (found & drawn).sum() > 0.5 * (found | drawn).sum()
 
 
 def test_it_installs_from_a_git_url_and_does_not_import_pytorch(environment, tmp_path):
     source = tmp_path / "source"
     source.mkdir()
-    run("cp", "-r", *(ROOT / name for name in ("pyproject.toml", "README.md", "LICENSE", "python")), source)
+    run(
+        "cp",
+        "-r",
+        *(ROOT / name for name in ("pyproject.toml", "README.md", "LICENSE", "python")),
+        source,
+    )
     git = ["git", "-C", source, "-c", "user.name=test", "-c", "user.email=test@localhost"]
     for words in (["init"], ["add", "."], ["commit", "-m", "All"]):
         run(*git, *words)
@@ -72,7 +92,11 @@ def test_failures_are_exceptions_with_the_programs_message(store, tmp_path):
 
 
 @pytest.mark.parametrize("ranks", [1, 2])
-def test_an_interrupt_pauses_and_the_same_call_goes_on(store, tmp_path, ranks):
+def test_an_interrupt_pauses_and_the_same_call_goes_on(store, tmp_path, ranks, request):
+    # A shell has its background jobs ignore the signal.
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, before))
+
     def interrupt():
         wait_until((tmp_path / "run/checkpoint.h5").exists)
         signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
@@ -88,7 +112,9 @@ def test_an_interrupt_pauses_and_the_same_call_goes_on(store, tmp_path, ranks):
 
 
 def test_a_model_answers_each_kind_of_scan_in_kind_as_predict_does(trained, phantoms, tmp_path):
-    upright = nibabel.as_closest_canonical(nibabel.load(phantoms / "imagesTr/phantom_000001_0000.nii.gz")).slicer[1:, :, 2:]
+    upright = nibabel.as_closest_canonical(
+        nibabel.load(phantoms / "imagesTr/phantom_000001_0000.nii.gz")
+    ).slicer[1:, :, 2:]
     turn = np.array([[1, -1], [2, 1], [0, -1]])
     scan = upright.as_reoriented(turn)
     scan.to_filename(tmp_path / "scan.nii")
@@ -127,7 +153,10 @@ def test_a_model_of_pictures_gives_a_mask_with_the_pictures_rows_and_columns(tmp
 
 def test_a_classifier_gives_its_answers_and_its_store_their_classes(tmp_path):
     random = np.random.default_rng(0)
-    scans = [save_scan(tmp_path / f"c{i}.nii", random.normal(size=(8, 8, 8)).astype("f4")) for i in range(10)]
+    scans = [
+        save_scan(tmp_path / f"c{i}.nii", random.normal(size=(8, 8, 8)).astype("f4"))
+        for i in range(10)
+    ]
     rows = [f"{scan},{['ill', 'well'][i % 2]}\n" for i, scan in enumerate(scans)]
     (tmp_path / "cases.csv").write_text("Scan file,class\n" + "".join(rows))
     voxtrain.pack(tmp_path / "cases.csv", tmp_path / "store", column={"image": "Scan file"})
@@ -136,7 +165,10 @@ def test_a_classifier_gives_its_answers_and_its_store_their_classes(tmp_path):
         answers = model.predict(scans[0])
     assert answers.pop("class") == max(answers, key=answers.get).rpartition("_")[2]
     assert sum(answers.values()) == pytest.approx(1, abs=1e-3)
-    assert [case["class"] for case in voxtrain.Store(tmp_path / "store").dataset(part="all")] == [0, 1] * 5
+    assert [case["class"] for case in voxtrain.Store(tmp_path / "store").dataset(part="all")] == [
+        0,
+        1,
+    ] * 5
 
 
 def test_a_stores_datasets_are_its_folds(store, trained):

@@ -9,13 +9,13 @@
 namespace voxtrain::cpu {
 namespace {
 
-constexpr int strip = 8;
+constexpr int strip_width = 8;
 
 template <class V>
-using Strip = std::array<V, strip>;
+using RowSums = std::array<V, strip_width>;
 
 /// One tap, as the first voxel of a row has it.
-struct Term {
+struct FilterTap {
   std::int64_t element;  ///< of the voxel that it meets, which may lie beyond the row's ends
   int x;                 ///< likewise
   int weights;           ///< where its own begin, in a filter laid out [tap][channel]
@@ -45,14 +45,14 @@ class StripWalk {
   template <class Body>
   void for_each_strip(std::int64_t first, std::int64_t last, const Body& body) const {
     const int width = own.extent[2];
-    std::vector<Term> terms(voxels(map_.kernel));
+    std::vector<FilterTap> terms(voxels(map_.kernel));
     for (std::int64_t voxel = first * width; voxel < last * width; voxel += width) {
       for (int phase = 0; phase < std::min(phases_, width); ++phase) {
-        const std::span<const Term> met = find_terms(voxel + phase, terms);
+        const std::span<const FilterTap> met = find_terms(voxel + phase, terms);
         const int count = divide_up(width - phase, phases_);
-        for (int i = 0; i < count; i += strip)
+        for (int i = 0; i < count; i += strip_width)
           body(StripPlace{(voxel + phase + i * phases_) * own.channels, i,
-                          std::min(strip, count - i)},
+                          std::min(strip_width, count - i)},
                met);
       }
     }
@@ -60,18 +60,18 @@ class StripWalk {
 
   /// Calls `use(i, vector)` for the voxels of a strip whose tap lies inside the other grid.
   template <class V, class T, class Use>
-  void read(const T* values, const StripPlace& place, const Term& term, const Use& use) const {
+  void read(const T* values, const StripPlace& place, const FilterTap& term, const Use& use) const {
     const int x = term.x + place.first * other_step_;
     const std::int64_t step = other_step_ * own.channels;
     const std::int64_t element = term.element + place.first * step;
     const int width = other.extent[2];
-    if (x >= 0 && x + (strip - 1) * other_step_ < width) {
+    if (x >= 0 && x + (strip_width - 1) * other_step_ < width) {
       VOXTRAIN_UNROLL
-      for (int i = 0; i < strip; ++i) use(i, load<V>(values + element + i * step));
+      for (int i = 0; i < strip_width; ++i) use(i, load<V>(values + element + i * step));
       return;
     }
     VOXTRAIN_UNROLL
-    for (int i = 0; i < strip; ++i) {
+    for (int i = 0; i < strip_width; ++i) {
       if (const int at = x + i * other_step_; at >= 0 && at < width)
         use(i, load<V>(values + (element + i * step)));
     }
@@ -81,7 +81,7 @@ class StripWalk {
   Tensor other;
 
  private:
-  std::span<const Term> find_terms(std::int64_t voxel, std::span<Term> terms) const {
+  std::span<const FilterTap> find_terms(std::int64_t voxel, std::span<FilterTap> terms) const {
     const Extent at = position_of(voxel % own.voxels(), own.extent);
     const std::int64_t sample_start = voxel / own.voxels() * other.voxels();
     std::size_t count = 0;
@@ -106,16 +106,16 @@ void convolve_rows(const StripWalk& walk, const Memory& memory, const float* fil
                    bool accumulate, std::int64_t first, std::int64_t last) {
   const T* source = memory.at<T>(walk.other);
   T* target = memory.at<T>(walk.own);
-  walk.for_each_strip(first, last, [&](const StripPlace& place, std::span<const Term> terms) {
+  walk.for_each_strip(first, last, [&](const StripPlace& place, std::span<const FilterTap> terms) {
     for (int channel = 0; channel < walk.own.channels; channel += lanes<V>) {
-      Strip<V> sums{};
-      for (const Term& term : terms) {
+      RowSums<V> sums{};
+      for (const FilterTap& term : terms) {
         const V weights = load<V>(filter + term.weights + channel);
         walk.read<V>(source + channel, place, term,
                      [&](int i, const V& values) { sums[i] += weights * values; });
       }
       VOXTRAIN_UNROLL
-      for (int i = 0; i < strip; ++i) {
+      for (int i = 0; i < strip_width; ++i) {
         if (i < place.count)
           store(target + place.element + i * walk.own_step() + channel, sums[i], accumulate);
       }
@@ -128,15 +128,15 @@ void correlate_rows(const StripWalk& walk, const Memory& memory, float* sums, st
                     std::int64_t last) {
   const T* input = memory.at<T>(walk.other);
   const T* output = memory.at<T>(walk.own);
-  walk.for_each_strip(first, last, [&](const StripPlace& place, std::span<const Term> terms) {
+  walk.for_each_strip(first, last, [&](const StripPlace& place, std::span<const FilterTap> terms) {
     for (int channel = 0; channel < walk.own.channels; channel += lanes<V>) {
-      Strip<V> gradient{};
+      RowSums<V> gradient{};
       VOXTRAIN_UNROLL
-      for (int i = 0; i < strip; ++i) {
+      for (int i = 0; i < strip_width; ++i) {
         if (i < place.count)
           gradient[i] = load<V>(output + place.element + i * walk.own_step() + channel);
       }
-      for (const Term& term : terms) {
+      for (const FilterTap& term : terms) {
         std::array<V, 2> halves{};
         walk.read<V>(input + channel, place, term,
                      [&](int i, const V& values) { halves[i % 2] += gradient[i] * values; });

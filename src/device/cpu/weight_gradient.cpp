@@ -102,7 +102,7 @@ class DirectWeightGradient {
     }
   }
 
-template <class T, class V>
+  template <class T, class V>
   void sum_slab(const Memory& memory, int group, int slab, int slot) const {
     const int outputs = op_.output.channels;
     const Matrix gradients{gradients_.in(memory) + slot * chunk_voxels * gradient_step_,
