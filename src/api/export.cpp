@@ -17,7 +17,13 @@ DataPlan export_models(const ExportOptions& options) {
                       output.string(),
                       ": give a name that ends in .onnx, or a folder and --bundle");
   const std::vector<Path> runs = runs_named(options.runs, options.scrutiny);
-  const std::vector<Model> models = read_ensemble(options.takes_best ? best_of(runs) : runs);
+  std::vector<Model> models = read_ensemble(options.takes_best ? best_of(runs) : runs);
+  choose_post_processing(models, options.post, options.runs);
+  if (const PostProcessing& post = models.front().plan.post; post != PostProcessing())
+    note(options.is_network  ? "a network file has no post-processing, so it lacks "
+         : options.is_bundle ? "the bundle applies "
+                             : "the file gives logits; its metadata ask whoever runs it to apply ",
+         show(post));
   require<UsageError>(!options.is_network || runs.size() == 1, options.runs, ": has ", runs.size(),
                       " models, and --network writes one; give one of ", join(runs, ", "));
   if (runs.size() > 1) note("an ensemble of ", join(runs, ", "));

@@ -35,6 +35,14 @@ std::vector<CaseIdentity> held_out_by(const RunFolder& folder) {
 }
 
 Ensemble ensemble_of(std::vector<Model> models, const EnsembleOptions& wanted) {
+  PostChoices post = wanted.post;
+  if (wanted.keeps_all_components) {
+    if (!post.keep_largest) post.keep_largest.emplace();
+    if (!post.least_volume) post.least_volume.emplace();
+  }
+  choose_post_processing(models, post, wanted.runs);
+  if (const PostProcessing& chosen = models.front().plan.post; chosen != PostProcessing())
+    note("post-processing: ", show(chosen));
   Ensemble ensemble{.thresholds = mean_thresholds(models)};
   if (wanted.mirror_axes || wanted.mirrors)
     ensemble.mirror = wanted.mirror_axes ? *wanted.mirror_axes : common_mirror_axes(models);
@@ -56,11 +64,11 @@ LoadedModels::LoadedModels(Session& session, const EnsembleOptions& wanted, Pred
   std::vector<Model> models =
       cluster_.together([&] { return read_ensemble(wanted.takes_best ? best_of(runs) : runs); });
   for (std::size_t i = 0; wanted.only_held_out && i < runs.size(); ++i)
-    ensembles_.emplace_back(ensemble_of({models[i]}, wanted)).cases =
-        cluster_.together([&] { return held_out_by({runs[i]}); });
+    ensembles_.emplace_back(cluster_.together([&] { return ensemble_of({models[i]}, wanted); }))
+        .cases = cluster_.together([&] { return held_out_by({runs[i]}); });
   if (!wanted.only_held_out) {
     if (models.size() > 1) note("an ensemble of ", join(runs, ", "));
-    ensembles_.push_back(ensemble_of(std::move(models), wanted));
+    ensembles_.push_back(cluster_.together([&] { return ensemble_of(std::move(models), wanted); }));
   }
 
   compute_ = choose_compute(cluster_, where);

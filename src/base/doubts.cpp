@@ -40,6 +40,7 @@ constexpr std::array<Entry, Doubt::trained_on + 1> kind_table{{
     {"duplicates", unusual},
     {"folds", unusual},
     {"labels", unusual},
+    {"undrawn-label", unusual, "the mask has a label that its labels_drawn leaves out"},
     {"unchecked", unusual, "the files cannot be read, so the case stays as it was packed"},
     {"predicted-reference", unusual, "the reference is a prediction of voxtrain's"},
     {"near-plan", unusual},

@@ -74,7 +74,11 @@ class Comparison {
                                 Trait{Measures::y, 3}, Trait{Measures::x, 3},
                                 Trait{Measures::brightness, 0.04}};
     const auto place = [&](std::size_t i) { return layout.label(i); };
-    if (const auto pair = swapped(row, 1, layout.labels, place, traits))
+    // Places are from the middle of all labels, which moves where some were not drawn.
+    const bool are_all_drawn =
+        std::ranges::none_of(presence, [](double share) { return std::isnan(share); });
+    if (const auto pair = swapped(row, 1, layout.labels, place,
+                                  std::span(traits).first(are_all_drawn ? traits.size() : 1)))
       return {{"labels that look swapped",
                concat("its labels ", name(pair->first), " and ", name(pair->second),
                       " look swapped, by their size, place or brightness in ", others_)}};

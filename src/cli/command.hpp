@@ -15,7 +15,7 @@ struct Outcome {
 
 struct Command {
   const char* name;
-  const char* operands;
+  const char* operands;  ///< one that ends in "..." may repeat
   const char* summary;
   const char* example;
   Options options;
@@ -55,6 +55,19 @@ inline constexpr Option best_option{"best", "", "use each run's best.h5 instead 
 inline constexpr Option tolerance_option{"surface-tolerance", "MM", "of surface Dice (1)"};
 inline constexpr Option all_components_option{"all-components", "",
                                               "drop no specks of a label that is always one piece"};
+
+inline constexpr Option by_option{"by", "COLUMNS",
+                                  "also give the scores for each value of these, such as site,sex"};
+inline constexpr Option manifest_option{
+    "manifest", "FILE",
+    "a table of the cases that has those columns (the store's, or the references)"};
+
+/// Empty if `manifest_option` was not given.
+inline Path manifest_from(const Arguments& arguments) {
+  require<UsageError>(arguments.text("by") || !arguments.text("manifest"),
+                      "--manifest is where --by finds its columns; give --by too");
+  return arguments.text("manifest").value_or("");
+}
 
 /// From `allow_option`, and `strict_option` if the command has it.
 Scrutiny scrutiny_from(const Arguments& arguments, bool has_strict = true);

@@ -1,5 +1,6 @@
 #include "voxtrain/api/export.hpp"
 #include "command.hpp"
+#include "post_options.hpp"
 
 namespace voxtrain {
 namespace {
@@ -25,7 +26,8 @@ Outcome run_export(const Arguments& arguments, api::Session& session) {
       .order = arguments.choice("axes", {"zyx", "xyz"}) == "xyz" ? AxisOrder::xyz : AxisOrder::zyx,
       .takes_best = arguments.flag("best"),
       .overwrite = arguments.flag("overwrite"),
-      .scrutiny = scrutiny_from(arguments, false)};
+      .scrutiny = scrutiny_from(arguments, false),
+      .post = post_choices_from(arguments)};
   return {session.cluster.from_root([&] {
     const DataPlan plan = api::export_models(options);
     if (network) return concat("wrote ", *network, " and its weights, for train --model\n");
@@ -41,18 +43,20 @@ Outcome run_export(const Arguments& arguments, api::Session& session) {
 }  // namespace
 
 Command export_command() {
-  return {"export",
-          "RUN OUTPUT",
-          "Write a run, or an ensemble, as FILE.onnx or as a MONAI bundle",
-          "voxtrain export results/hippocampus hippocampus.onnx",
-          {{"bundle", "", "make OUTPUT a MONAI bundle, which goes from scans to masks"},
-           {"network", "NET.json", "instead of OUTPUT, write its nodes and weights for --model"},
-           {"axes", "ORDER", "of the ONNX file: zyx, or xyz as in nibabel and MONAI (zyx)"},
-           best_option,
-           allow_option,
-           overwrite_option},
-          run_export,
-          1};
+  return {
+      "export",
+      "RUN OUTPUT",
+      "Write a run, or an ensemble, as FILE.onnx or as a MONAI bundle",
+      "voxtrain export results/hippocampus hippocampus.onnx",
+      Options{{"bundle", "", "make OUTPUT a MONAI bundle, which goes from scans to masks"},
+              {"network", "NET.json", "instead of OUTPUT, write its nodes and weights for --model"},
+              {"axes", "ORDER", "of the ONNX file: zyx, or xyz as in nibabel and MONAI (zyx)"},
+              best_option,
+              allow_option,
+              overwrite_option} +
+          post_options(),
+      run_export,
+      1};
 }
 
 }  // namespace voxtrain

@@ -14,6 +14,7 @@
 #include "voxtrain/run/folds_folder.hpp"
 #include "voxtrain/run/run_files.hpp"
 #include "voxtrain/store/case_source.hpp"
+#include "voxtrain/store/sources.hpp"
 
 namespace voxtrain {
 namespace {
@@ -43,6 +44,15 @@ Description describe_store(const StoreIndex& store) {
     text += concat("warning:      ", doubt.line(), '\n');
     doubts.push_back({{"kind", doubt.name()}, {"cases", doubt.cases}, {"text", doubt.text}});
   }
+  Json sources = Json::object();
+  for (const auto& [name, rows] : rows_by_source(store)) {
+    Json& drawn = (sources[name] = {{"cases", rows.size()}, {"drawn", Json::object()}})["drawn"];
+    for (std::size_t output = 0; const std::string& label : store.plan.output_names()) {
+      drawn[label] =
+          std::ranges::count_if(rows, [&](std::size_t row) { return store.is_drawn(row, output); });
+      ++output;
+    }
+  }
   return {text,
           {{"kind", "store"},
            {"cases", store.rows.size()},
@@ -51,6 +61,7 @@ Description describe_store(const StoreIndex& store) {
            {"identity", store.identity},
            {"plan", json_of(store.plan)},
            {"folds", folds},
+           {"sources", sources},
            {"skipped", store.skipped},
            {"warnings", lines_of(store.doubts)},
            {"doubts", doubts}}};

@@ -8,8 +8,9 @@ namespace {
 
 Outcome run_pack(const Arguments& arguments, api::Session& session) {
   const std::vector<std::string>& operands = arguments.operands();
-  const DatasetOptions dataset{operands.front(), arguments.text("dataset-json").value_or(""),
-                               channel_names_from(arguments), arguments.flag("unlabelled")};
+  DatasetOptions dataset{operands.front(), arguments.text("dataset-json").value_or(""),
+                         channel_names_from(arguments), arguments.flag("unlabelled")};
+  if (operands.size() > 2) dataset.others.assign(operands.begin() + 1, operands.end() - 1);
   const PackOptions options{.dataset = dataset,
                             .store = operands.back(),
                             .skip_bad = arguments.flag("skip-bad"),
@@ -21,8 +22,8 @@ Outcome run_pack(const Arguments& arguments, api::Session& session) {
   const bool adds = arguments.flag("add");
   const auto removed = arguments.text("remove");
   const auto parent = arguments.text("plan-from");
-  require<UsageError>(removed || operands.size() == 2,
-                      "usage: voxtrain pack DATASET STORE [OPTIONS]");
+  require<UsageError>(removed || operands.size() >= 2,
+                      "usage: voxtrain pack DATASET... STORE [OPTIONS]");
   require<UsageError>(!adds || !removed, "give --add or --remove, one after the other");
   require<UsageError>(!(adds || removed) || !(options.spacing || parent),
                       adds ? "--add" : "--remove", " keeps the store's spacing; leave out ",
@@ -35,8 +36,8 @@ Outcome run_pack(const Arguments& arguments, api::Session& session) {
 
 Command pack_command() {
   return {"pack",
-          "DATASET STORE",
-          "Check, plan, resample and shard a Decathlon or nnU-Net folder, or a manifest",
+          "DATASET... STORE",
+          "Check, plan, resample and shard Decathlon or nnU-Net folders, or manifests",
           "mpirun -n 8 voxtrain pack Task04_Hippocampus data/hippocampus",
           Options{{"add", "",
                    "take new and corrected cases into a finished store, whose plan and folds stay"},

@@ -2,6 +2,7 @@
 #include <future>
 #include <iostream>
 #include "compute_options.hpp"
+#include "post_options.hpp"
 #include "reading_options.hpp"
 #include "voxtrain/cluster/launcher.hpp"
 #include "voxtrain/plan/json.hpp"
@@ -38,7 +39,8 @@ api::LoadedModels load_models(const Arguments& arguments, api::Session& session,
            .only_held_out = only_held_out,
            .mirrors = arguments.flag("mirror"),
            .mirror_axes = arguments.axes("mirror-axes"),
-           .keeps_all_components = arguments.flag("all-components")},
+           .keeps_all_components = arguments.flag("all-components"),
+           .post = post_choices_from(arguments)},
           {.predictor = {.keeps_probabilities = arguments.flag("probabilities"),
                          .keeps_uncertainty = arguments.flag("uncertainty")},
            .split = split,
@@ -117,17 +119,18 @@ Outcome run_serve(const Arguments& arguments, api::Session& session) {
 }
 
 Options model_options() {
-  return {
-      {"mirror", "", "average over flips along the axes that training mirrored"},
-      {"mirror-axes", "AXES", "or along these: some of lr,ap,si, or all, or none"},
-      best_option,
-      {"probabilities", "", "also write each label's, in OUTPUT/probabilities"},
-      {"uncertainty", "", "also write maps in OUTPUT/uncertainty, and confidences in cases.csv"},
-      {"each-frame", "", "take each volume of a 4-D scan for a case of its own"},
-      all_components_option,
-      strict_option,
-      allow_option,
-      overwrite_option};
+  return Options{{"mirror", "", "average over flips along the axes that training mirrored"},
+                 {"mirror-axes", "AXES", "or along these: some of lr,ap,si, or all, or none"},
+                 best_option,
+                 {"probabilities", "", "also write each label's, in OUTPUT/probabilities"},
+                 {"uncertainty", "",
+                  "also write maps in OUTPUT/uncertainty, and confidences in cases.csv"},
+                 {"each-frame", "", "take each volume of a 4-D scan for a case of its own"},
+                 all_components_option,
+                 strict_option,
+                 allow_option,
+                 overwrite_option} +
+         post_options();
 }
 
 }  // namespace

@@ -130,7 +130,8 @@ Outcome dispatch(Words words, api::Session& session) {
   Arguments arguments(words, command.options);
   if (arguments.flag("help")) return {help_for(command)};
   const std::size_t operands = *command.operands == '\0' ? 0 : split(command.operands, ' ').size();
-  require<UsageError>(arguments.operands().size() <= operands &&
+  const bool takes_more = std::string_view(command.operands).find("...") != std::string_view::npos;
+  require<UsageError>((takes_more || arguments.operands().size() <= operands) &&
                           arguments.operands().size() + command.optional_operands >= operands &&
                           std::ranges::count(arguments.operands(), "") == 0,
                       "usage: ", usage_of(command));

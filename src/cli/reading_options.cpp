@@ -8,7 +8,7 @@ namespace {
 
 ColumnTitles columns_from(const Arguments& arguments) {
   static const std::regex choice(
-      R"re( *(image(?:_\d+)?|mask|full_mask|class|case|group|fold|split|value|(?:finding|value)_[^=]+?) *= *(["']?)(.+?)\2 *)re",
+      R"re( *(image(?:_\d+)?|mask|full_mask|labels_drawn|source|class|case|group|fold|split|value|(?:finding|value)_[^=]+?) *= *(["']?)(.+?)\2 *)re",
       std::regex::icase);
   ColumnTitles columns;
   const auto lines = arguments.text("column");
@@ -21,6 +21,7 @@ ColumnTitles columns_from(const Arguments& arguments) {
     // The name of a finding or a value keeps its capitals.
     std::string name = parts.str(1);
     name.replace(0, name.find('_'), lower_case(name.substr(0, name.find('_'))));
+    if (lower_case(name) == "labels_drawn") name = "labels_drawn";
     if (!columns.emplace(name, name_as_utf8(parts.str(3))).second)
       arguments.reject("column", "each NAME only once");
   }

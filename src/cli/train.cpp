@@ -4,6 +4,7 @@
 #include <limits>
 
 #include "compute_options.hpp"
+#include "post_options.hpp"
 #include "voxtrain/cluster/launcher.hpp"
 #include "voxtrain/run/pooling.hpp"
 
@@ -75,7 +76,8 @@ TrainOptions options_from(const Arguments& arguments) {
                       arguments.choice("augmentation", {strengths.begin(), strengths.end()}),
                   .plan_memory = arguments.bytes("plan-memory"),
                   .frozen = arguments.names("freeze"),
-                  .label_weights = arguments.numbers_by_name("label-weights", 0, 1000)},
+                  .label_weights = arguments.numbers_by_name("label-weights", 0, 1000),
+                  .post = post_choices_from(arguments)},
       .pretrains = arguments.flag("pretrain"),
       .accept_changes = arguments.flag("accept-changes"),
       .micro_batch = arguments.count("micro-batch"),
@@ -152,7 +154,8 @@ Command train_command() {
           "STORE RUN",
           "Train, then score the validation cases; run again, it resumes",
           "mpirun -n 2 voxtrain train data/hippocampus results/hippocampus --train-for 10m",
-          schedule + network_options() + invocation + load_options() + compute_options(),
+          schedule + network_options() + post_options() + invocation + load_options() +
+              compute_options(),
           run_train};
 }
 

@@ -214,7 +214,7 @@ void reorder_answers(const Path& source, const Labelling& stored, Dataset& datas
   if (places.size() < stored.labels.size())
     dataset.doubts.push_back(doubt_about(
         source, Doubt::labels,
-        "lacks some of the store's columns, whose answers are taken for unknown in new cases"));
+        "lacks some of the store's columns, whose answers are taken for unknown in its cases"));
   for (CaseFiles& files : dataset.cases) {
     const std::vector<float> given =
         std::exchange(files.answers, std::vector(stored.labels.size(), std::nanf("")));

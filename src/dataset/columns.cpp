@@ -144,6 +144,33 @@ void rename_columns(Table& table, const Path& file, const Reading& reading) {
   }
 }
 
+std::vector<int> shared_columns(const Table& table, const std::vector<int>& used, int group) {
+  constexpr std::size_t most_values = 64;
+  constexpr std::size_t most_letters = 64;
+  constexpr std::size_t most_columns = 32;
+  const int named = patient_column(table);
+  const int patients = named >= 0 ? named : group;
+  const std::size_t count =
+      patients >= 0 ? Variety(table, patients).values.size() : table.rows.size();
+  const std::vector<int> personal = columns_like(
+      table,
+      "(patient|subject|first|last|sur|family|given|full)?name|(patient|subject)(id|uid|no|nr|"
+      "number|code|key)?|"
+      ".*(birth|dob|date|address|phone|mail|accession|mrn|physician|doctor|comment|note|report).*");
+  std::vector<int> found;
+  for (int column = 0; column < std::ssize(table.header) && found.size() < most_columns; ++column) {
+    if (table.header[column].empty() ||
+        std::ranges::count(used, column) + std::ranges::count(personal, column) > 0)
+      continue;
+    const std::set<std::string> values = Variety(table, column).values;
+    if (!values.empty() && values.size() <= std::min(most_values, count / 2) &&
+        std::ranges::all_of(values,
+                            [](const std::string& value) { return value.size() <= most_letters; }))
+      found.push_back(column);
+  }
+  return found;
+}
+
 Doubts unused_columns(const Table& table, const Path& file, const std::vector<int>& used) {
   std::vector<std::string> titles;
   for (int column = 0; column < std::ssize(table.titles); ++column) {

@@ -22,6 +22,10 @@ Doubts unread_targets(const Table& table, const Path& file);
 
 /// Gives the columns that `--column` names the headers that they stand for.
 void rename_columns(Table& table, const Path& file, const Reading& reading);
+/// Of the columns that are not `used`, those whose cells many patients share, such as a site. The
+/// others could give a patient away, and are never stored.
+std::vector<int> shared_columns(const Table& table, const std::vector<int>& used, int group);
+
 /// A note of those that have anything in them.
 Doubts unused_columns(const Table& table, const Path& file, const std::vector<int>& used);
 

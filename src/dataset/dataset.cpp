@@ -44,7 +44,7 @@ Dataset described(const DatasetOptions& options, const Path& folder) {
   if (has_splits && from_manifest)
     dataset.doubts.push_back(doubt_about(
         splits, Doubt::folds, "is not used, since a manifest gives folds in a column named fold"));
-  if (!description.empty()) read_description(description, dataset);
+  if (!description.empty()) read_description(description, dataset, !from_manifest);
   if (has_splits && !from_manifest) {
     dataset.splits_file = splits;
     dataset.splits = read_splits(splits);

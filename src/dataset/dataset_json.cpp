@@ -4,6 +4,7 @@
 #include <set>
 
 #include "voxtrain/base/error.hpp"
+#include "voxtrain/cases/drawn_labels.hpp"
 #include "voxtrain/cases/read_json.hpp"
 #include "voxtrain/cases/structure_names.hpp"
 #include "voxtrain/graph/samples.hpp"
@@ -15,9 +16,9 @@ namespace voxtrain {
 namespace {
 
 std::set<Json> short_entries() {
-  return {"channel_names", "modality",    "labels",     "regions_class_order",
-          "tfrecords",     "file_ending", "structures", "optional_structures",
-          "structure_tags"};
+  return {"channel_names",      "modality",    "labels",       "regions_class_order",
+          "tfrecords",          "file_ending", "structures",   "optional_structures",
+          "undrawn_structures", "label_map",   "labels_drawn", "structure_tags"};
 }
 
 std::vector<std::string> channels_from(const Json& json) {
@@ -93,12 +94,61 @@ void add_structures(const Json& json, Labelling& labelling) {
   }
   for (const Json& name : as_list(json.value("optional_structures", Json::array())))
     labelling.optional_structures.push_back(label_named(name, "optional_structures"));
+  for (const Json& name : as_list(json.value("undrawn_structures", Json::array())))
+    labelling.undrawn_structures.push_back(label_named(name, "undrawn_structures"));
+  for (const Json& cell : as_list(json.value("labels_drawn", Json::array()))) {
+    for (const std::string& name : parse_labels_drawn(cell))
+      labelling.labels_drawn.push_back(label_named(name, "labels_drawn"));
+  }
   const Json tags = json.value("structure_tags", Json::object());
   require(tags.is_object(),
           R"(its "structure_tags" must be like {"tumour": {"type": "GTV", "colour": "#ff0000"}})");
   for (const auto& [name, entry] : tags.items())
     labelling.structure_tags[label_named(name, "structure_tags")] =
         structure_tags_from(entry, name);
+}
+
+/// A name that is no label so far becomes one. A label whose value goes elsewhere, and that gets
+/// no other, is one no longer.
+void add_label_map(const Json& json, std::map<int, std::string>& names, Labelling& labelling) {
+  const Json entries = json.value("label_map", Json::object());
+  require(entries.is_object(),
+          R"(its "label_map" must be like {"5": "kidney", "7": "background"})");
+  const auto value_named = [&](const std::string& name) -> std::optional<int> {
+    if (plain_name(name) == "background") return 0;
+    if (name == "ignore") return labelling.ignored;
+    for (const auto& [value, known] : names) {
+      if (plain_name(known) == plain_name(name) || parse_number(name) == value) return value;
+    }
+    return std::nullopt;
+  };
+  std::map<int, std::string> wanted;
+  for (const auto& [key, entry] : entries.items()) {
+    const std::optional<int> from =
+        parse_number(trimmed(key)) ? label_value("label_map", key) : value_named(trimmed(key));
+    require(
+        from && (entry.is_string() || entry.is_number()), R"(it has ")", key,
+        R"(" under "label_map"; give a mask's value, and the name of the label that it becomes)");
+    wanted[from.value_or(0)] = entry.is_string() ? trimmed(entry.get<std::string>()) : entry.dump();
+  }
+  std::set<int> kept{0};
+  for (const auto& [from, name] : wanted) kept.insert(value_named(name).value_or(0));
+  if (labelling.regions.empty())
+    std::erase_if(names, [&](const auto& entry) {
+      return wanted.contains(entry.first) && !kept.contains(entry.first);
+    });
+  for (const auto& [from, name] : wanted) {
+    if (!value_named(name)) {
+      require(labelling.regions.empty() && name != "ignore" && !name.empty() && !parse_number(name),
+              R"(its "label_map" has ")", name,
+              R"(", which is no label of one value; add it under "labels")");
+      int value = from;
+      while (names.contains(value) || value == labelling.ignored)
+        value = value % max_label_value + 1;
+      names[value] = name;
+    }
+    labelling.label_map[from] = value_named(name).value_or(0);
+  }
 }
 
 Labelling labelling_from(const Json& json) {
@@ -133,6 +183,7 @@ Labelling labelling_from(const Json& json) {
     for (const int value : region.values) names.emplace(value, concat(value));
     names.emplace(region.painted, concat(region.painted));
   }
+  add_label_map(json, names, labelling);
   for (const auto& [value, name] : names) labelling.labels.push_back({name, value});
   require(names.size() >= 2 && std::max(names.size(), labelling.regions.size()) <= max_classes,
           "it has ", std::max(names.size() - 1, labelling.regions.size()),
@@ -145,11 +196,11 @@ Labelling labelling_from(const Json& json) {
 
 }  // namespace
 
-void read_description(const Path& file, Dataset& dataset) {
+void read_description(const Path& file, Dataset& dataset, bool needs_channels) {
   const std::string text = read_as_utf8(file);
   read_json(text, file, short_entries(), [&](const Json& json) {
     require(json.is_object(), "it must be a JSON object with channels and labels");
-    dataset.channels = channels_from(json);
+    if (needs_channels || json.contains("channel_names") || json.contains("modality")) dataset.channels = channels_from(json);
     dataset.file_ending = json.value("file_ending", "");
     if (json.contains("tfrecords")) dataset.records = record_layout_from(json.at("tfrecords"));
     const bool has_classes = dataset.records && !dataset.records->class_feature.empty();

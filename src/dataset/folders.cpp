@@ -88,6 +88,12 @@ FilesByName find_files(const Path& folder, bool are_masks, Doubts& doubts, Datas
     if (dataset == nullptr) fail(clash);
     dataset->problems.push_back(without_channel(*stem).value_or(*stem) + ": " + clash);
   }
+  // Among masks that are files, a folder is more likely to hold old ones than to be one.
+  if (are_masks && volumes.empty())
+    std::erase_if(others, [&](const Path& entry) {
+      return may_be_a_scan(entry) && is_structure_folder(entry) &&
+             volumes.emplace(entry.filename(), entry).second;
+    });
   std::vector<std::string> unread;
   for (const Path& file : others) {
     const bool has_its_header = volumes.contains(scan_stem(file).value_or(""));

@@ -4,6 +4,8 @@
 
 #include "voxtrain/base/error.hpp"
 #include "voxtrain/base/host.hpp"
+#include "voxtrain/base/vectors.hpp"
+#include "voxtrain/cases/drawn_labels.hpp"
 #include "voxtrain/dataset/case_names.hpp"
 #include "voxtrain/dataset/dataset_json.hpp"
 #include "voxtrain/store/records.hpp"
@@ -30,9 +32,17 @@ Path path_in(const UnorderedJson& entry, const Path& folder) {
   return path_from(expanded(entry.get<std::string>()), folder);
 }
 
+std::vector<std::string> labels_drawn_in(const UnorderedJson& entry) {
+  std::vector<std::string> names;
+  for (const UnorderedJson& cell : entry.value("labels_drawn", UnorderedJson()))  // one, or a list
+    append(names, parse_labels_drawn(cell.is_string() ? cell.get<std::string>() : cell.dump()));
+  return names;
+}
+
 /// An entry of the Decathlon's list, to which MONAI may add a fold.
 CaseFiles listed_case(const UnorderedJson& entry, const Path& folder) {
-  CaseFiles files{.mask = path_in(entry.at("label"), folder)};
+  CaseFiles files{.mask = path_in(entry.at("label"), folder),
+                  .labels_drawn = labels_drawn_in(entry)};
   for (const UnorderedJson& image : entry.at("image"))
     files.images.push_back(path_in(image, folder));  // one, or a list
   const Path& named =
@@ -91,7 +101,9 @@ std::vector<CaseFiles> listed_cases(const std::string& text, const Path& file, D
   add_validation(json.value("validation", UnorderedJson()), file, cases, doubts);
   if (const auto by_name = json.find("dataset"); by_name != json.end() && by_name->is_object()) {
     for (const auto& [name, entry] : by_name->items()) {
-      cases.push_back({name, {}, path_of(entry.at("label"))});
+      cases.push_back({.name = name,
+                       .mask = path_of(entry.at("label")),
+                       .labels_drawn = labels_drawn_in(entry)});
       for (const UnorderedJson& image : entry.at("images"))
         cases.back().images.push_back(path_of(image));
     }

@@ -6,6 +6,7 @@
 #include "columns.hpp"
 #include "voxtrain/base/error.hpp"
 #include "voxtrain/base/vectors.hpp"
+#include "voxtrain/cases/drawn_labels.hpp"
 #include "voxtrain/dataset/answers.hpp"
 #include "voxtrain/dataset/case_names.hpp"
 #include "voxtrain/store/records.hpp"
@@ -34,6 +35,7 @@ struct Columns {
       : name(table.column("case")),
         mask(table.column("mask")),
         full_mask(mask < 0 ? -1 : table.column("full_mask")),
+        labels_drawn(mask < 0 ? -1 : table.column("labels_drawn")),
         class_name(table.column("class")),
         group(group_column(table, file, doubts)),
         fold(table.column("fold")),
@@ -44,7 +46,8 @@ struct Columns {
       if (title == "image" || channel_of(title))
         by_channel.emplace(channel_of(title).value_or(0), column);
       const bool is_ours =
-          std::ranges::count(std::array{"case", "mask", "class", "group", "fold"}, title) > 0;
+          std::ranges::count(std::array{"case", "mask", "class", "group", "fold", "labels_drawn"},
+                             title) > 0;
       require(!is_ours || table.column(title) == column, file.string(), ": has two columns named ",
               title, "; remove or rename one");
     }
@@ -66,7 +69,7 @@ struct Columns {
   }
 
   [[nodiscard]] std::vector<int> all() const {
-    std::vector used{name, mask, full_mask, class_name, group, fold, split};
+    std::vector used{name, mask, full_mask, labels_drawn, class_name, group, fold, split};
     append(used, images);
     append(used, answers.indices());
     return used;
@@ -80,6 +83,7 @@ struct Columns {
   int name;
   int mask;
   int full_mask;
+  int labels_drawn;
   int class_name;
   int group;
   int fold;
@@ -170,12 +174,15 @@ CaseFiles case_from(const Row& row, const Columns& columns, const Path& folder, 
   if (!cell(columns.mask).empty()) files.mask = path_in(columns.mask);
   const Side side = side_named(cell(columns.split));
   files.is_test = side == Side::test;
-  if (use == ManifestUse::predicting || files.is_test) return files;
+  if (use == ManifestUse::predicting || use == ManifestUse::describing || files.is_test)
+    return files;
+  files.labels_drawn = parse_labels_drawn(unless_missing(cell(columns.labels_drawn)));
   if (side == Side::validation && columns.fold < 0) files.fold = 0;
   if (use == ManifestUse::pretraining) {
     files.mask.clear();
   } else if (!unless_missing(cell(columns.full_mask)).empty()) {
     (use == ManifestUse::scoring ? files.mask : files.full_mask) = path_in(columns.full_mask);
+    if (use == ManifestUse::scoring) files.labels_drawn.clear();
   }
   require(!needs_labels(use) || !columns.answers.empty() || !files.mask.empty() ||
               !files.class_name.empty(),
@@ -241,8 +248,9 @@ std::string read_table_text(const Path& file, std::vector<std::string>* sheets) 
 
 void parse_manifest(const std::string& text, const Path& file, ManifestUse use, Dataset& dataset,
                     const Reading& reading, const KeepAlive& keep_alive) {
+  const bool needs_no_image = use == ManifestUse::scoring || use == ManifestUse::describing;
   const auto is_essential = [&](const std::string& name) {
-    return name == "image" || channel_of(name) || (use == ManifestUse::scoring && name == "case");
+    return name == "image" || channel_of(name) || (needs_no_image && name == "case");
   };
   const auto marks_header = [&](const std::string& title) {
     const auto stands_for_one = [&](const auto& entry) {
@@ -251,12 +259,16 @@ void parse_manifest(const std::string& text, const Path& file, ManifestUse use, 
     return is_essential(title) || std::ranges::any_of(reading.columns, stands_for_one) ||
            std::ranges::any_of(reading.planned_columns, stands_for_one);
   };
-  std::string wanted = use == ManifestUse::scoring ? "case or image" : "image or image_0";
+  std::string wanted = needs_no_image ? "case or image" : "image or image_0";
   for (const auto& [name, title] : reading.columns) {
     if (is_essential(name)) wanted = title;
   }
   Table table =
       parse_table(text, file, marks_header, wanted, ", or name yours with --column image=HEADER");
+  std::map<std::string, int> kept;
+  for (const std::string& name : reading.kept_columns) {
+    if (table.column(name) >= 0) kept[name] = table.column(name);
+  }
   rename_columns(table, file, reading);
   const Columns columns(table, file, use, dataset.doubts);
   require(!table.rows.empty(), file.string(),
@@ -265,6 +277,9 @@ void parse_manifest(const std::string& text, const Path& file, ManifestUse use, 
   if (!columns.answers.empty()) dataset.labelling = {columns.answers.labels()};
   dataset.splits_file = file;
   const std::vector<int> used = columns.all();
+  for (const int column :
+       is_for_a_store(use) ? shared_columns(table, used, columns.group) : std::vector<int>())
+    kept.emplace(table.header[column], column);
   if (use == ManifestUse::packing) {
     append(dataset.doubts, unread_targets(table, file));
     append(dataset.doubts, unused_columns(table, file, used));
@@ -277,7 +292,9 @@ void parse_manifest(const std::string& text, const Path& file, ManifestUse use, 
         require(column < 0 || table.rows[i][column] != unworked_formula,
                 "has a formula that has never been worked out; open the file in a spreadsheet, and "
                 "save it again");
-      const CaseFiles row = case_from(table.rows[i], columns, file.parent_path(), use);
+      CaseFiles row = case_from(table.rows[i], columns, file.parent_path(), use);
+      for (const auto& [name, column] : kept)
+        row.columns[name] = unless_missing(table.rows[i][column]);
       std::vector<CaseFiles> cases = cases_in_arrays(
           row, file.parent_path(), row.is_test ? ManifestUse::predicting : use, arrays);
       if (!row.is_test) columns.answers.fill_in(table.rows[i], file.parent_path(), arrays, cases);
@@ -299,6 +316,18 @@ Dataset read_manifest(const Path& file, ManifestUse use, const Reading& reading)
   parse_manifest(read_table_text(file), file, use, listed, reading);
   require(listed.problems.empty(), file.string(), ": has ", list_problems(listed.problems));
   return listed;
+}
+
+std::map<std::string, std::string> read_column(const Path& file, const std::string& column,
+                                               Reading reading) {
+  reading.kept_columns = {column_name(column)};
+  std::map<std::string, std::string> cells;
+  for (const CaseFiles& files : read_manifest(file, ManifestUse::describing, reading).cases) {
+    require(!files.columns.empty(), file.string(), ": has no column named ", abridged(column),
+            "; give --by one of its headers");
+    cells[name_as_utf8(files.name)] = files.columns.begin()->second;
+  }
+  return cells;
 }
 
 }  // namespace voxtrain

@@ -4,6 +4,7 @@
 
 #include "voxtrain/base/random.hpp"
 #include "voxtrain/feed/sampler.hpp"
+#include "voxtrain/store/sources.hpp"
 
 namespace voxtrain {
 
@@ -17,9 +18,9 @@ class FeedTask {
   static const FeedTask& of(tasks::Restoration task);
   virtual ~FeedTask() = default;
 
-  [[nodiscard]] virtual std::vector<CasePool> pools(const StoreIndex& /*store*/,
+  [[nodiscard]] virtual std::vector<CasePool> pools(const StoreIndex& store,
                                                     const SamplerSpec& spec) const {
-    return {{spec.cases}};
+    return {{balanced(store, spec.cases)}};
   }
   [[nodiscard]] virtual std::vector<float> prior_shifts(
       const StoreIndex& /*store*/, const std::vector<std::size_t>& /*cases*/) const {

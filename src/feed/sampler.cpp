@@ -151,9 +151,11 @@ Sample Sampler::draw(const CaseSource& source, std::int64_t step, int slot,
   return sample;
 }
 
-void Sampler::weigh_outputs(std::size_t /*row*/, std::span<float> emphasis) const {
-  for (std::size_t i = 0; i < emphasis.size(); ++i)
+void Sampler::weigh_outputs(std::size_t row, std::span<float> emphasis) const {
+  for (std::size_t i = 0; i < emphasis.size(); ++i) {
     emphasis[i] = spec_.label_weights.empty() ? 1 : spec_.label_weights[i];
+    if (!index_->is_drawn(row, i)) emphasis[i] = 0;
+  }
 }
 
 Extent Sampler::largest_crop() const {

@@ -5,7 +5,7 @@
 namespace voxtrain {
 
 template <class Voxel>
-Components::Components(const Volume<Voxel>& mask, const std::vector<int>& values)
+Components::Components(const Volume<Voxel>& mask, const std::vector<int>& values, bool are_one)
     : width_(mask.extent[2]) {
   std::vector<bool> is_wanted(std::size_t{std::numeric_limits<Voxel>::max()} + 1);
   for (const int value : values) is_wanted[value] = true;
@@ -15,8 +15,11 @@ Components::Components(const Volume<Voxel>& mask, const std::vector<int>& values
     for (int x = 0, end = 0; x < width_; x = end) {
       while (end < width_ && line[end] == line[x]) ++end;
       if (is_wanted[line[x]])
-        runs_.push_back({static_cast<std::uint16_t>(x), static_cast<std::uint16_t>(end), line[x],
+        runs_.push_back({static_cast<std::uint16_t>(x), static_cast<std::uint16_t>(end),
+                         static_cast<std::uint16_t>(are_one ? values.front() : line[x]),
                          static_cast<std::uint32_t>(runs_.size())});
+      if (are_one && x > 0 && is_wanted[line[x]] && is_wanted[line[x - 1]])
+        runs_.back().parent = root_of(runs_.size() - 2);
     }
     row_starts_.push_back(runs_.size());
     const std::int64_t y = row % rows;
@@ -28,8 +31,8 @@ Components::Components(const Volume<Voxel>& mask, const std::vector<int>& values
   number_pieces();
 }
 
-template Components::Components(const Volume<std::uint8_t>&, const std::vector<int>&);
-template Components::Components(const Volume<std::uint16_t>&, const std::vector<int>&);
+template Components::Components(const Volume<std::uint8_t>&, const std::vector<int>&, bool);
+template Components::Components(const Volume<std::uint16_t>&, const std::vector<int>&, bool);
 
 std::uint32_t Components::root_of(std::uint32_t run) {
   while (runs_[run].parent != run) run = runs_[run].parent = runs_[runs_[run].parent].parent;
@@ -48,14 +51,16 @@ void Components::join_rows(std::int64_t row, std::int64_t earlier) {
 }
 
 void Components::number_pieces() {
-  piece_of_.resize(runs_.size());
+  constexpr std::uint32_t unnumbered = UINT32_MAX;
+  piece_of_.assign(runs_.size(), unnumbered);
+
   for (std::uint32_t run = 0; run < runs_.size(); ++run) {
-    if (root_of(run) != run) continue;
-    piece_of_[run] = pieces_.size();
-    pieces_.push_back({runs_[run].value});
-  }
-  for (std::uint32_t run = 0; run < runs_.size(); ++run) {
-    piece_of_[run] = piece_of_[root_of(run)];
+    std::uint32_t& piece = piece_of_[root_of(run)];
+    if (piece == unnumbered) {
+      piece = pieces_.size();
+      pieces_.push_back({runs_[run].value});
+    }
+    piece_of_[run] = piece;
     pieces_[piece_of_[run]].voxels += runs_[run].end - runs_[run].first;
   }
 }

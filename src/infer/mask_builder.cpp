@@ -24,14 +24,19 @@ void check_finite(std::span<const float> probabilities) {
 }
 
 MaskBuilder::MaskBuilder(const CaseGeometry& geometry, const Labelling& labelling,
-                         bool keeps_probabilities, bool keeps_uncertainty)
+                         bool keeps_probabilities, bool keeps_uncertainty,
+                         std::vector<float> thresholds)
     : geometry_(geometry),
       has_regions_(!labelling.regions.empty()),
       values_{0},
       outputs_(static_cast<int>(has_regions_ ? labelling.regions.size() : labelling.labels.size())),
+      thresholds_(std::move(thresholds)),
       map_(geometry.box.extent, geometry.extent),
       beliefs_(outputs_),
       result_{ValueMask(geometry.original_extent)} {
+  thresholds_.resize(outputs_, std::nanf(""));
+  if (has_regions_)
+    std::ranges::replace_if(thresholds_, [](float own) { return std::isnan(own); }, 0.5F);
   for (const RegionPlan& region : labelling.scored()) values_.push_back(region.painted);
   if (keeps_uncertainty) result_.uncertainty = Volume<float>(geometry.original_extent);
   if (!keeps_probabilities) return;
@@ -47,6 +52,12 @@ void MaskBuilder::start(const Band& band) {
   added_ = written_ = 0;
 }
 
+float MaskBuilder::claim_of(int output, float probability) const {
+  const float threshold = thresholds_[output];
+  if (std::isnan(threshold)) return probability;
+  return probability > threshold ? 2 + (probability - threshold) : -2;
+}
+
 void MaskBuilder::find_winners(Slice& slice) const {
   const std::size_t area = slice.probabilities.size() / outputs_;
   const int width = geometry_.extent[2];
@@ -54,12 +65,21 @@ void MaskBuilder::find_winners(Slice& slice) const {
   slice.is_background.resize(band_.rows);
   share_voxels(band_.rows, std::int64_t{width} * outputs_,
                [&](std::int64_t row, std::int64_t last) {
+                 std::vector<float> claims;
                  for (std::vector<float> to_beat; row < last; ++row) {
-                   to_beat.assign(width, has_regions_ ? 0.5F : -1.0F);
+                   to_beat.assign(width, -1.0F);
                    const std::span winners(&slice.winners[row * width], width);
                    float* best = to_beat.data();
                    for (int output = 0; output < outputs_; ++output) {
                      const float* values = &slice.probabilities[output * area + row * width];
+                     if (has_regions_) {
+                       std::ranges::fill(to_beat, thresholds_[output]);
+                     } else if (!std::isnan(thresholds_[output])) {
+                       claims.resize(width);
+                       std::transform(values, values + width, claims.begin(),
+                                      [&](float value) { return claim_of(output, value); });
+                       values = claims.data();
+                     }
                      const auto winner = static_cast<Label>(has_regions_ ? output + 1 : output);
                      for (std::size_t x = 0; x < winners.size(); ++x)
                        winners[x] = values[x] > best[x] ? winner : winners[x];
@@ -78,9 +98,11 @@ void MaskBuilder::find_doubts(Slice& slice) const {
   for (std::size_t i = 0; i < area; ++i) {
     if (!has_regions_)
       slice.doubts[i] = std::max(1 - slice.probabilities[slice.winners[i] * area + i], 0.0F);
-    for (int region = 0; has_regions_ && region < outputs_; ++region)
-      slice.doubts[i] =
-          std::max(slice.doubts[i], 0.5F - std::abs(slice.probabilities[region * area + i] - 0.5F));
+    for (int region = 0; has_regions_ && region < outputs_; ++region) {
+      const float probability = slice.probabilities[region * area + i];
+      slice.doubts[i] = std::max(slice.doubts[i],
+                                 probability > thresholds_[region] ? 1 - probability : probability);
+    }
   }
 }
 
@@ -94,7 +116,8 @@ void MaskBuilder::add_beliefs(const Slice& slice) {
       const float probability = slice.probabilities[output * area + i];
       // Thousands of voxels that are all but certain would add up to a structure.
       if (probability < 0.01F && slice.winners[i] != output) continue;
-      const bool is_predicted = has_regions_ ? probability > 0.5F : slice.winners[i] == output;
+      const bool is_predicted =
+          has_regions_ ? probability > thresholds_[output] : slice.winners[i] == output;
       belief.predicted += is_predicted ? 1 : 0;
       belief.right += is_predicted ? probability : 0;
       belief.expected += probability;
@@ -138,12 +161,12 @@ float MaskBuilder::probability_in(const Cell& cell, int output) const {
 
 Label MaskBuilder::winner_in(const Cell& cell) const {
   Label winner = 0;
-  float to_beat = has_regions_ ? 0.5F : -1.0F;
+  float to_beat = -1;
   for (int output = 0; output < outputs_; ++output) {
-    const float probability = probability_in(cell, output);
-    if (probability <= to_beat) continue;
+    const float claim = claim_of(output, probability_in(cell, output));
+    if (claim <= to_beat) continue;
     winner = static_cast<Label>(has_regions_ ? output + 1 : output);
-    if (!has_regions_) to_beat = probability;
+    if (!has_regions_) to_beat = claim;
   }
   return winner;
 }

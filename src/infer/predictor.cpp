@@ -145,7 +145,8 @@ std::optional<std::future<Segmented>> Predictor::slide(const CaseGeometry& geome
   std::optional<MaskStage> stage;
   if (team.leads())
     stage.emplace(builder_, [this, common] {
-      return MaskBuilder(common, plan_, options_.keeps_probabilities, options_.keeps_uncertainty);
+      return MaskBuilder(common, plan_, options_.keeps_probabilities, options_.keeps_uncertainty,
+                         output_thresholds(plan_));
     });
   const std::vector<Band> bands = bands_of(grid[1], plan_.network.patch[1], rows);
   for (const Band& band : bands) {

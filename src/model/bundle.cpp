@@ -78,6 +78,7 @@ Json metadata_of(const DataPlan& plan, const std::string& name) {
       {"name", inert(name)},
       {"task", "Segmentation of " + join(std::span(outputs).subspan(has_regions ? 0 : 1), ", ")},
       {"description", show(plan.network) + ", at " + show(plan.spacing)},
+      {"post_processing", inert(show(plan.post))},
       {"authors", "Not stated"},
       {"copyright", "See LICENSE"},
       {"network_data_format", formats}};

@@ -103,6 +103,16 @@ std::vector<Model> read_ensemble(const std::vector<Path>& paths) {
   return models;
 }
 
+void choose_post_processing(std::span<Model> models, const PostChoices& choices,
+                            const std::string& names) {
+  for (Model& model : models) {
+    set_post_processing(model.plan, choices.over(model.plan.post, model.plan));
+    require(model.plan.post == models.front().plan.post, names, ": one model's post-processing is ",
+            show(models.front().plan.post), ", and another's ", show(model.plan.post),
+            "; give those options here, with none for one that is not wanted");
+  }
+}
+
 std::vector<SpeckRule> common_specks(std::span<const Model> models) {
   std::vector<SpeckRule> common;
   for (SpeckRule rule : models.front().plan.specks) {
@@ -120,7 +130,7 @@ std::vector<float> mean_thresholds(std::span<const Model> models) {
   std::vector<Mean> means;
   for (const Model& model : models) {
     means.resize(std::max(means.size(), model.plan.thresholds.size()));
-    for (std::size_t i = 0; const float threshold : model.plan.thresholds)
+    for (std::size_t i = 0; const float threshold : output_thresholds(model.plan))
       means[i++].add(threshold);
   }
   std::vector<float> thresholds;

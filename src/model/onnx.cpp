@@ -72,6 +72,7 @@ void add_metadata(onnx::ModelProto& file, const DataPlan& plan, AxisOrder order)
               order == AxisOrder::zyx ? ".T; without the .T, results are wrong" : "")},
       {"task", traits_of(plan.network.task).name},
       {"thresholds", plan.thresholds},
+      {"post_processing", json_of(plan.post)},
       {"preparation",
        std::string("turn to the orientation; cut to the box that is "
                    "not zero; normalise; resample to the spacing") +

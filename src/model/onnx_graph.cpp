@@ -67,7 +67,7 @@ onnx::GraphProto onnx_graph(std::span<const Model> models) {
 DataPlan joint_plan(std::span<const Model> models) {
   DataPlan plan = models.front().plan;
   plan.specks = common_specks(models);
-  plan.thresholds = mean_thresholds(models);
+  if (!plan.network.has_decoder()) plan.thresholds = mean_thresholds(models);
   return plan;
 }
 

@@ -5,6 +5,7 @@
 
 #include "assign_folds.hpp"
 #include "bad_cases.hpp"
+#include "join_datasets.hpp"
 #include "matching.hpp"
 #include "read_dataset.hpp"
 #include "voxtrain/base/floats.hpp"
@@ -51,7 +52,9 @@ class Addition {
     options_.reading = as_planned(options.reading, index_.plan);
     options_.reading.resamples = options_.reading.resamples || index_.plan.source.resamples;
     for (const std::string& name : index_.names) rows_.emplace(name, rows_.size());
+    for (const auto& [name, cells] : index_.columns) options_.reading.kept_columns.push_back(name);
     dataset_ = read_dataset(cluster, options_.dataset, options_.reading);
+    name_cases_apart(dataset_, index_);
     doubts_ = dataset_.doubts;
   }
 
@@ -228,6 +231,9 @@ class Addition {
     index_.rows[successor].trains_in = index_.rows[row].trains_in;
     index_.rows[successor].validates_in = index_.rows[row].validates_in;
     if (!index_.groups.empty()) index_.groups[successor] = index_.groups[row];
+    for (auto& [name, cells] : index_.columns) {
+      if (cells[successor].empty()) cells[successor] = cells[row];
+    }
     if (lost_.erase(row) == 0)
       index_.superseded.push_back({index_.names[row], index_.rows[row].shard});
     if (match.is_corrected) corrected_.insert(index_.names[row]);
@@ -250,6 +256,7 @@ class Addition {
     place_new_rows(index_, count_before);
     index_.plan.structures = dataset_.labelling.structures;
     index_.plan.optional_structures = dataset_.labelling.optional_structures;
+    index_.plan.undrawn_structures = dataset_.labelling.undrawn_structures;
     index_.plan.structure_tags = dataset_.labelling.structure_tags;
 
     std::set<std::string> changed = corrected_;

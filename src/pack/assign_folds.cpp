@@ -3,8 +3,9 @@
 #include <algorithm>
 #include <set>
 
+#include <ranges>
 #include "voxtrain/base/random.hpp"
-#include "voxtrain/store/store_task.hpp"
+#include "voxtrain/store/sources.hpp"
 #include "voxtrain/text/encodings.hpp"
 
 namespace voxtrain {
@@ -86,27 +87,45 @@ void hold_out(StoreIndex& index, const Group& group, std::optional<int> fold) {
   }
 }
 
-/// Largest first, each group goes to the fold that has the least share of its classes so far.
-void deal_five_folds(StoreIndex& index, const std::vector<Group>& groups) {
+/// Largest first, each group goes to the fold that has the least share of its strata so far. The
+/// cases of a source with folds of its own keep those, and take their groups with them.
+void deal_folds(StoreIndex& index, const std::vector<Group>& groups, const Dataset& dataset,
+                const Cases& cases) {
   index.folds = 5;
+  for (const CaseFiles* files : cases)
+    index.folds = std::max(index.folds, files->fold.value_or(0) + 1);
   std::vector<std::tuple<std::int64_t, std::uint64_t, const Group*>> order;
   for (const Group& group : groups)
     order.emplace_back(-std::ssize(group.rows), Random(0).fork(group.name).bits(), &group);
   std::ranges::sort(order);
-  const std::vector<std::uint8_t> strata = part_of<StoreTask>(index.task()).strata(index);
-  std::array<double, 256> totals{};
-  for (std::size_t row = 0; row < index.rows.size(); ++row) ++totals[strata[row]];
-  std::array<std::array<int, 256>, 5> counts{};
-  std::array<std::size_t, 5> sizes{};
+  const std::vector<Stratum> strata = strata_of(index);
+  std::map<Stratum, double> totals;
+  for (const Stratum& stratum : strata) ++totals[stratum];
+  std::vector<std::map<Stratum, int>> counts(index.folds);
+  std::vector<std::map<int, int>> by_source(index.folds);
+  std::vector<std::size_t> sizes(index.folds);
+  const auto has_own_fold = [&](std::size_t row) {
+    return dataset.sources_with_folds.contains(cases[row]->source);
+  };
   for (const auto& entry : order) {
     const Group& group = *std::get<const Group*>(entry);
-    const int fold = std::ranges::min({0, 1, 2, 3, 4}, {}, [&](int candidate) {
+    if (const auto given = std::ranges::find_if(group.rows, has_own_fold);
+        given != group.rows.end()) {
+      for (const std::size_t row : group.rows)
+        hold_out(index, {.rows = {row}}, cases[has_own_fold(row) ? row : *given]->fold);
+      continue;
+    }
+    const int fold = std::ranges::min(std::views::iota(0, index.folds), {}, [&](int candidate) {
       double share = 0;
       for (const std::size_t row : group.rows)
         share += counts[candidate][strata[row]] / std::pow(totals[strata[row]], 2);
-      return std::pair(share, sizes[candidate]);
+      return std::tuple(share, by_source[candidate][strata[group.rows.front()].source],
+                        sizes[candidate]);
     });
-    for (const std::size_t row : group.rows) ++counts[fold][strata[row]];
+    for (const std::size_t row : group.rows) {
+      ++counts[fold][strata[row]];
+      ++by_source[fold][strata[row].source];
+    }
     sizes[fold] += group.rows.size();
     hold_out(index, group, fold);
   }
@@ -175,12 +194,12 @@ Doubts assign_folds(StoreIndex& index, const Dataset& dataset, const Cases& case
     if (has_folds)
       doubts.push_back(doubt_about(dataset.splits_file, Doubt::folds,
                                    "gives the folds, so those in dataset.json are not used"));
-  } else if (has_folds) {
+  } else if (has_folds && dataset.sources_with_folds.size() == dataset.sources.size()) {
     follow_column(index, cases);
   } else {
     // With a single group, there would be nothing to train on.
     const std::vector<Group> fewer = joined(groups, likely, cases.size());
-    deal_five_folds(index, fewer.size() > 1 ? fewer : groups);
+    deal_folds(index, fewer.size() > 1 ? fewer : groups, dataset, cases);
   }
   for (const Group& group : groups) {
     require(!is_on_both_sides(index, group.rows), dataset.splits_file.string(), ": puts the group ",

@@ -6,8 +6,8 @@
 namespace voxtrain {
 
 /// Sets the fold count and each row's folds: the user's if there are any, and otherwise five of
-/// nearly equal size, which keep groups and duplicates together and share out each class. They
-/// depend only on these and on the cases' names. `cases` are those of the index.
+/// nearly equal size, which keep groups and duplicates together and share out each source and
+/// class. They depend only on these and on the cases' names. `cases` are those of the index.
 Doubts assign_folds(StoreIndex& index, const Dataset& dataset,
                     const std::vector<const CaseFiles*>& cases);
 

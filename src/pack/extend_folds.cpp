@@ -5,7 +5,7 @@
 #include <set>
 
 #include "assign_folds.hpp"
-#include "voxtrain/store/store_task.hpp"
+#include "voxtrain/store/sources.hpp"
 #include "voxtrain/text/encodings.hpp"
 
 namespace voxtrain {
@@ -17,7 +17,7 @@ using Sides = std::pair<std::uint32_t, std::uint32_t>;
 class FoldExtender {
  public:
   FoldExtender(StoreIndex& index, std::size_t first_new)
-      : index_(index), strata_(part_of<StoreTask>(index.task()).strata(index)) {
+      : index_(index), strata_(strata_of(index)) {
     for (std::size_t row = 0; row < first_new; ++row) remember(row);
   }
 
@@ -83,10 +83,10 @@ class FoldExtender {
   }
 
   StoreIndex& index_;
-  std::vector<std::uint8_t> strata_;
+  std::vector<Stratum> strata_;
   std::map<std::uint64_t, std::size_t> first_with_;
   std::map<int, int> sizes_;
-  std::map<std::pair<int, int>, int> counts_;  ///< by fold and stratum
+  std::map<std::pair<int, Stratum>, int> counts_;  ///< by fold and stratum
 };
 
 std::map<std::string, Sides> sides_in(const std::vector<FoldSplit>& splits, int folds) {
@@ -109,7 +109,9 @@ Doubts extend_folds(StoreIndex& index, const Dataset& dataset,
     require(files->fold < index.folds, files->name, ": its fold is ", files->fold.value_or(0),
             ", and the store has folds 0 to ", index.folds - 1, "; give one of those");
     std::optional<Sides> chosen;
-    if (has_folds) chosen = extender.held_out_in(files->fold);
+    if (has_folds &&
+        (dataset.sources_with_folds.empty() || dataset.sources_with_folds.contains(files->source)))
+      chosen = extender.held_out_in(files->fold);
     if (const auto found = listed.find(name_as_utf8(files->name)); found != listed.end())
       chosen = found->second;
     extender.place(row++, chosen);

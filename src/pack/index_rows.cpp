@@ -9,6 +9,31 @@
 
 namespace voxtrain {
 
+namespace {
+
+/// For the row that is about to be added. `both` is as in `Survey::drawn`.
+void append_drawn(StoreIndex& index, const std::vector<std::uint8_t>& both) {
+  if (index.drawn.empty() && std::ranges::count(both, 0) == 0) return;
+  for (auto first = both.begin(); auto* table : {&index.drawn, &index.drawn_in_reference}) {
+    table->resize(index.rows.size() * index.plan.outputs(), 1);
+    table->insert(table->end(), first, first + std::ssize(both) / 2);
+    first += std::ssize(both) / 2;
+  }
+}
+
+CaseColumns columns_of(const std::vector<const CaseFiles*>& cases) {
+  CaseColumns columns;
+  for (std::size_t row = 0; row < cases.size(); ++row) {
+    for (const auto& [name, cell] : cases[row]->columns) {
+      columns[name].resize(cases.size());
+      columns[name][row] = cell;
+    }
+  }
+  return columns;
+}
+
+}  // namespace
+
 bool has_groups(const std::vector<CaseFiles>& cases) {
   return std::ranges::any_of(cases, [](const CaseFiles& files) { return !files.group.empty(); });
 }
@@ -44,6 +69,7 @@ std::vector<const CaseFiles*> append_cases(StoreIndex& index, const Dataset& dat
     cases.push_back(&files);
     part_of<PackTask>(dataset.task).index_targets(index, files);
     index.names.push_back(files.name);
+    append_drawn(index, survey.drawn.at(facts.index));
     index.marks.push_back({0, facts.mask, facts.reference});
     append(index.fingerprints.pieces, survey.pieces.at(facts.index));
     index.fingerprints.hashes.push_back(facts.hash);
@@ -52,6 +78,7 @@ std::vector<const CaseFiles*> append_cases(StoreIndex& index, const Dataset& dat
     index.rows.push_back({.geometry = geometry_of(files.images.front(), facts.extent, facts.box,
                                                   facts.spacing, index.plan.spacing)});
   }
+  append_columns(index.columns, index.rows.size() - cases.size(), columns_of(cases), cases.size());
   if (!has_fingerprints) index.fingerprints = {};
   return cases;
 }
@@ -63,6 +90,8 @@ std::string identity_for(const std::string& before, const StoreIndex& index, con
                    .fork(facts.content)
                    .fork(index.rows[row].trains_in)
                    .fork(index.rows[row].validates_in);
+    if (index.columns.contains(source_column))
+      identity = identity.fork(index.columns.at(source_column)[row]);
   }
   for (const std::uint8_t label : index.classes) identity = identity.fork(label);
   if (!index.answers.empty()) identity = identity.fork(checksum(index.answers));

@@ -7,6 +7,7 @@
 #include "bad_cases.hpp"
 #include "read_dataset.hpp"
 #include "survey.hpp"
+#include "voxtrain/base/log.hpp"
 #include "voxtrain/base/vectors.hpp"
 #include "voxtrain/cluster/folder_lock.hpp"
 #include "voxtrain/cluster/shared_doubts.hpp"
@@ -67,6 +68,7 @@ Doubts doubts_about_peaks(const Survey& survey) {
 DataPlan plan_for(const Dataset& dataset, const Survey& survey, const PackOptions& options) {
   DataPlan plan = plan_dataset(dataset, survey, options.spacing);
   plan.source = source_plan_of(options.reading);
+  plan.source.joins_datasets = !options.dataset.others.empty();
   if (options.channels.empty()) return plan;
   require(options.channels.size() == plan.channels.size(), options.dataset.path.string(), ": has ",
           counted(std::ssize(plan.channels), "channel"), ", and the model of --plan-from ",
@@ -123,6 +125,10 @@ StoreIndex pack(Cluster& cluster, const PackOptions& options) {
   for (const Doubts& more : {doubts_about_peaks(survey), audit_store(index), survey.doubts})
     append(doubts, more);
   heed(doubts, options.scrutiny, options.dataset.path);
+  std::vector<std::string> columns;
+  for (const auto& [name, cells] : index.columns) columns.push_back(name);
+  if (!columns.empty())
+    note("the store keeps each case's ", join(columns, ", "), ", for scores with --by");
   index.doubts = for_the_record(doubts);
 
   Packed cases;

@@ -22,10 +22,11 @@ class PackTask {
   /// Instead of that, for cases that join a store with these labels.
   virtual void adopt_labels(const Path& source, const Labelling& stored,
                             Dataset& dataset) const = 0;
-  /// Adds a case's targets to its scan, which is from `image`.
-  virtual void load_targets(LoadedCase& loaded, const Path& image,
-                            const std::function<Mask()>& its_mask, const Labelling& labelling,
-                            const Reading& reading) const = 0;
+  /// Collective. Instead of `settle_labels`, for datasets that are to adopt labels by name. Those
+  /// of the `store`, if there is one.
+  virtual Labelling join_labels(Cluster& cluster, std::span<const Path> paths,
+                                std::span<Dataset> parts, const Labelling* store,
+                                const Reading& reading) const = 0;
 
   /// `count` of the voxels whose intensities decide how CT is clipped.
   [[nodiscard]] virtual std::vector<std::size_t> draw_telling_voxels(const Volume<float>& image,

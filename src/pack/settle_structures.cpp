@@ -2,9 +2,9 @@
 #include <set>
 
 #include "read_dataset.hpp"
+#include "voxtrain/cases/masks.hpp"
 #include "voxtrain/cases/structure_names.hpp"
 #include "voxtrain/cases/visit_cases.hpp"
-#include "voxtrain/dicom/contours.hpp"
 #include "voxtrain/graph/samples.hpp"
 #include "voxtrain/image/volume_format.hpp"
 
@@ -42,11 +42,10 @@ void settle_structures(Cluster& cluster, const Path& source, Dataset& dataset) {
   std::vector<std::string> names;
   // A bad file is reported later, with the rest.
   visit_cases(cluster, "finding structures", dataset.cases, [&](std::size_t index) {
-    const auto file = contours_at(dataset.cases[index].mask);
-    if (!file) return;
+    const auto contours = structures_at(dataset.cases[index].mask);
+    if (!contours) return;
     std::set<std::string> own;
-    for (const auto contours = read_contours(*file); const Drawn& drawn : contours->structures)
-      own.insert(drawn.name);
+    for (const Drawn& drawn : contours->structures) own.insert(drawn.name);
     names.insert(names.end(), own.begin(), own.end());
   });
   std::map<std::string, int> counts;
@@ -65,7 +64,8 @@ void settle_structures(Cluster& cluster, const Path& source, Dataset& dataset) {
             {name, static_cast<int>(dataset.labelling.labels.size())});
     }
   }
-  show_fates(counts, dataset.labelling);
+  show_fates(counts,
+             dataset.sources.empty() ? dataset.labelling : dataset.sources.front().labelling);
   require<SharedError>(dataset.labelling.labels.size() <= max_classes, source.string(),
                        ": its contours have ", dataset.labelling.labels.size() - 1,
                        " names, and the limit is ", max_classes - 1,

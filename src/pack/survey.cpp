@@ -69,8 +69,15 @@ std::vector<std::uint8_t> pieces_of(const Volume<Label>& labels, std::size_t cla
   return counts;
 }
 
-std::uint32_t mark_of(const Volume<Label>& labels) {
-  return labels.values.empty() ? 0 : checksum(labels.values, checksum(labels.extent)) | 1U;
+/// Unchanged if all were drawn, as in every store of an earlier release.
+std::uint32_t with_drawn(std::uint32_t sum, const DrawnLabels& drawn) {
+  return std::ranges::count(drawn, 0) == 0 ? sum : checksum(drawn, sum);
+}
+
+std::uint32_t mark_of(const Volume<Label>& labels, const DrawnLabels& drawn) {
+  return labels.values.empty()
+             ? 0
+             : with_drawn(checksum(labels.values, checksum(labels.extent)), drawn) | 1U;
 }
 
 /// What one rank has found.
@@ -87,11 +94,12 @@ class Surveyor {
 
   void visit(std::size_t index) {
     const CaseFiles& files = dataset_.cases[index];
-    const auto [scan, labels, unnamed, full_labels] = loader_.load(files);
+    const auto [scan, labels, unnamed, full_labels, drawn, in_reference] = loader_.load(files);
     std::uint32_t content = checksum(labels.values, checksum(scan.grid.spacing()));
     for (const Volume<float>& channel : scan.channels) content = checksum(channel.values, content);
     const bool has_full = !full_labels.values.empty();
     if (has_full) content = checksum(full_labels.values, content);
+    content = with_drawn(with_drawn(content, drawn), in_reference);
     const std::vector<Region> regions =
         regions_of(scan, has_full ? full_labels : labels, dataset_.labelling.labels.size());
     sample_intensities(index, scan, labels);
@@ -99,7 +107,10 @@ class Surveyor {
     append(pieces_, pieces_of(has_full ? full_labels : labels, dataset_.labelling.labels.size()));
     found_.cases.push_back({index, scan.grid.extent, nonzero_box(scan), scan.grid.spacing(),
                             content, hash_of(scan), scan.has_moved_channels, scan.is_picture,
-                            mark_of(labels), mark_of(has_full ? full_labels : labels)});
+                            mark_of(labels, drawn),
+                            mark_of(has_full ? full_labels : labels, in_reference)});
+    append(drawn_, drawn);
+    append(drawn_, in_reference);
     places_.add(regions, scan.grid.extent, scan.grid.spacing());
     segments_.add(files.name, unnamed);
     append(found_.doubts, of_case(files.name, scan.doubts));
@@ -114,10 +125,14 @@ class Surveyor {
     const std::vector<float> measures = cluster.gather(measures_);
     const std::size_t count = all.layout.count();
     const std::vector<std::uint8_t> pieces = cluster.gather(pieces_);
+    const std::vector<std::uint8_t> drawn = cluster.gather(drawn_);
     for (std::size_t i = 0; i < all.cases.size(); ++i) {
       all.measures[all.cases[i].index].assign(&measures[i * count], &measures[i * count] + count);
       const auto own = std::span(pieces).subspan(i * all.layout.labels, all.layout.labels);
       all.pieces[all.cases[i].index].assign(own.begin(), own.end());
+      const std::size_t flags = drawn.size() / all.cases.size();
+      all.drawn[all.cases[i].index].assign(drawn.data() + i * flags,
+                                           drawn.data() + (i + 1) * flags);
     }
     std::ranges::sort(all.cases, {}, &CaseFacts::index);
     const auto conflicts = segments_.conflicts(cluster);
@@ -189,6 +204,7 @@ class Surveyor {
   Survey found_;
   std::vector<float> measures_;                      ///< of `found_.cases`, end to end
   std::vector<std::uint8_t> pieces_;                 ///< likewise
+  std::vector<std::uint8_t> drawn_;                  ///< likewise
   std::vector<std::vector<Intensity>> intensities_;  ///< by channel
   SegmentValues segments_;
   LabelPlaces places_;

@@ -53,7 +53,9 @@ struct Survey {
   Measures layout;
   std::map<std::size_t, std::vector<float>> measures;       ///< by index among the dataset's cases
   std::map<std::size_t, std::vector<std::uint8_t>> pieces;  ///< likewise
-  Doubts doubts;                                            ///< each of one case
+  /// Likewise: its drawn labels, and then those of its reference.
+  std::map<std::size_t, std::vector<std::uint8_t>> drawn;
+  Doubts doubts;  ///< each of one case
 };
 
 /// Collective. The result does not depend on the number of ranks.

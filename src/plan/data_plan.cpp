@@ -43,7 +43,7 @@ std::vector<int> values_of(const std::vector<SpeckRule>& rules) {
 }
 
 std::int64_t DataPlan::format_version() const {
-  if (network.given) return 4;
+  if (network.given || post != PostProcessing()) return 4;
   if (source != SourcePlan() || !specks.empty() || !prior_shifts.empty()) return 3;
   return network.task != network.traits().usual_task || network.pools_skips || keeps_slices ? 2 : 1;
 }
@@ -94,7 +94,8 @@ std::string describe(const DataPlan& plan) {
                 plan.network.given ? ""
                                    : concat("\nkernels:      ", join(kernels, ", "),
                                             "\nstrides:      ", join(strides, ", ")),
-                "\nmay mirror:   ", show_axes(plan.mirror_axes), '\n');
+                "\nmay mirror:   ", show_axes(plan.mirror_axes),
+                plan.post != PostProcessing() ? "\nthen:         " + show(plan.post) : "", '\n');
 }
 
 }  // namespace voxtrain

@@ -32,6 +32,7 @@ Json json_from(const SourcePlan& source) {
             {"lacks_geometry", source.lacks_geometry}};
   if (source.spacing) json["spacing"] = *source.spacing;
   if (!source.units.empty()) json["units"] = source.units;
+  if (source.joins_datasets) json["joins_datasets"] = true;
   for (const auto& [name, title] : source.columns) json["columns"][name] = title;
   return json;
 }
@@ -45,7 +46,8 @@ SourcePlan source_from(const Json& json) {
       json.value("trusts_indices", false),
       json.value("lacks_geometry", false),
       json.value("units", ""),
-      json.value("columns", ColumnTitles())};
+      json.value("columns", ColumnTitles()),
+      json.value("joins_datasets", false)};
 }
 
 void make_utf8(Json& json) {
@@ -135,6 +137,17 @@ std::vector<ChannelPlan> channel_plans_from(const Json& json) {
   return channels;
 }
 
+Json json_of(const PostProcessing& post) {
+  return {{"keep_largest", post.keep_largest},
+          {"least_volume", post.least_volume},
+          {"threshold", post.threshold}};
+}
+
+PostProcessing post_processing_from(const Json& json) {
+  if (json.is_null()) return {};
+  return {json.at("keep_largest"), json.at("least_volume"), json.at("threshold")};
+}
+
 Json json_of(const DataPlan& plan) {
   Json labels = Json::array();
   for (const LabelPlan& label : plan.labels)
@@ -156,6 +169,7 @@ Json json_of(const DataPlan& plan) {
     json["keep_largest"].push_back(value);
     if (std::isfinite(millilitres)) json["speck_ml"][concat(value)] = millilitres;
   }
+  if (plan.post != PostProcessing()) json["post_processing"] = json_of(plan.post);
   if (plan.averaged_from) json["averaged_from"] = *plan.averaged_from;
   if (plan.keeps_slices) json["keeps_slices"] = true;
   if (plan.are_pictures) json["pictures"] = true;
@@ -165,6 +179,9 @@ Json json_of(const DataPlan& plan) {
   if (!plan.prior_shifts.empty()) json["prior_shifts"] = plan.prior_shifts;
   if (!plan.structures.empty()) json["structures"] = plan.structures;
   if (!plan.optional_structures.empty()) json["optional_structures"] = plan.optional_structures;
+  if (!plan.undrawn_structures.empty()) json["undrawn_structures"] = plan.undrawn_structures;
+  if (!plan.label_map.empty()) json["label_map"] = plan.label_map;
+  if (!plan.labels_drawn.empty()) json["labels_drawn"] = plan.labels_drawn;
   for (const auto& [name, tags] : plan.structure_tags) json["structure_tags"][name] = json_of(tags);
   if (plan.source != SourcePlan()) json["source"] = json_from(plan.source);
   return json;
@@ -192,6 +209,10 @@ DataPlan parse_data_plan(const std::string& text, const std::string& source) try
   }
   json.value("structures", Json::object()).get_to(plan.structures);
   json.value("optional_structures", Json::array()).get_to(plan.optional_structures);
+  json.value("undrawn_structures", Json::array()).get_to(plan.undrawn_structures);
+  json.value("label_map", Json::array()).get_to(plan.label_map);
+  json.value("labels_drawn", Json::array()).get_to(plan.labels_drawn);
+  plan.post = post_processing_from(json.value("post_processing", Json()));
   const Json tags = json.value("structure_tags", Json::object());
   for (const auto& [name, entry] : tags.items())
     plan.structure_tags[name] = structure_tags_from(entry, name);

@@ -25,7 +25,10 @@ struct Axis {
     const bool are_counts = chart.kind == (coordinate == 0 ? over_steps : histogram);
     if (are_counts) least = 0;
     if (least == most) least -= 0.1;
-    if (chart.kind == unit_square || least > most) std::tie(least, most) = std::pair(0, 1);
+    if (chart.kind == froc && coordinate == 0)
+      std::tie(least, most) = std::pair(0, std::max(most, 1.0));
+    if (chart.kind == unit_square || (chart.kind == froc && coordinate == 1) || least > most)
+      std::tie(least, most) = std::pair(0, 1);
     const double least_range = chart.kind == over_steps ? 0.01 : 0;
     const double rough = std::max(most - least, are_counts ? 5 : least_range) / 5;
     const double decade = std::pow(10, std::floor(std::log10(rough)));
@@ -70,7 +73,7 @@ PageData series_data(const Series& series, const Axis& across, const Axis& up) {
 
 PageData data_of(const Chart& chart) {
   const int width =
-      chart.kind == Chart::Kind::unit_square || chart.kind == Chart::Kind::scatter ? 290 : 480;
+      chart.kind == Chart::Kind::over_steps || chart.kind == Chart::Kind::histogram ? 480 : 290;
   constexpr int height = 270;
   constexpr int left = 50;
   constexpr int bottom = height - 42;

@@ -15,7 +15,7 @@ struct Chart {
   std::string title;
   std::string across;
   std::vector<Series> series;
-  enum class Kind : std::uint8_t { over_steps, unit_square, scatter, histogram };
+  enum class Kind : std::uint8_t { over_steps, unit_square, scatter, histogram, froc };
   Kind kind = Kind::over_steps;
 };
 

@@ -3,14 +3,21 @@
 #include <boost/archive/iterators/base64_from_binary.hpp>
 #include <boost/archive/iterators/transform_width.hpp>
 
+#include <map>
 #include "colours.hpp"
 #include "sections.hpp"
+#include "voxtrain/scores/mask_scores.hpp"
 
 namespace voxtrain {
 namespace {
 
-/// It stands out from every grey, and from the labels' tints.
-constexpr Colour outline{255, 245, 0};
+/// Brighter than the label's tint, so that it shows on that.
+Colour outline_of(int label) {
+  Colour colour = colour_of(label);
+  const int brightest = std::ranges::max(colour);
+  for (std::uint8_t& part : colour) part = static_cast<std::uint8_t>(255 * part / brightest);
+  return colour;
+}
 
 std::string png_of(const std::vector<Colour>& pixels, int rows, int columns) {
   png_image image{.version = PNG_IMAGE_VERSION,
@@ -48,13 +55,13 @@ std::vector<Colour> overlay_of(const Snapshot& snapshot, int plane) {
       pixel.fill(at(Snapshot::image, row, column));
       if (const int label = at(Snapshot::predicted, row, column); label > 0)
         std::ranges::transform(pixel, colour_of(label - 1), pixel.begin(),
-                               [](int grey, int tint) { return (11 * grey + 9 * tint) / 20; });
+                               [](int grey, int tint) { return (13 * grey + 7 * tint) / 20; });
       const int truth = at(Snapshot::reference, row, column);
       if (truth > 0 && (at(Snapshot::reference, row - 1, column) != truth ||
                         at(Snapshot::reference, row + 1, column) != truth ||
                         at(Snapshot::reference, row, column - 1) != truth ||
                         at(Snapshot::reference, row, column + 1) != truth))
-        pixel = outline;
+        pixel = outline_of(truth - 1);
     }
   }
   return pixels;
@@ -77,39 +84,64 @@ PageData plane_data(const Snapshot& snapshot, int plane, const std::string& chan
           {"place", place}};
 }
 
+/// Lines of planes: one for each channel of a volume, or one for all of a picture's.
+std::vector<PageData> plane_rows(std::span<const Snapshot> channels, const Evaluation& evaluation,
+                                 std::size_t most) {
+  const bool is_2d = channels.front().extent[0] == 1;
+  std::vector<PageData> rows(1);
+  for (const Snapshot& snapshot : channels.first(std::min(most, channels.size()))) {
+    const bool is_named =
+        channels.size() > 1 && std::cmp_less(snapshot.channel, evaluation.channel_names.size());
+    if (snapshot.channel > 0 && !is_2d) rows.emplace_back();
+    for (int plane = 0; plane < (is_2d ? 1 : 3); ++plane)
+      rows.back().push_back(
+          plane_data(snapshot, plane, is_named ? evaluation.channel_names[snapshot.channel] : ""));
+  }
+  return rows;
+}
+
+std::string worst_label_of(const Scores& scores, std::size_t row) {
+  const std::size_t label = worst_label(scores, row);
+  if (scores.labels.size() == 1 || !scores.knows(row, label)) return "";
+  return concat(scores.labels[label].name, ' ', fixed(scores.at(Scores::dice, row, label), 3));
+}
+
 }  // namespace
 
 PageData examples_of(const Evaluation& evaluation) {
-  // Of the best case, the median and the worst. Folds need not have drawn as many channels.
-  std::vector<std::vector<const Snapshot*>> places;
+  // In the order of `rows_to_draw`. Folds need not have drawn as many channels.
+  std::vector<std::span<const Snapshot>> places;
   for (const Snapshot& snapshot : evaluation.snapshots) {
-    if (places.empty() || snapshot.channel == 0) places.emplace_back();
-    places.back().push_back(&snapshot);
+    if (places.empty() || snapshot.channel == 0) places.emplace_back(&snapshot, 0);
+    places.back() = {places.back().data(), places.back().size() + 1};
   }
   if (places.size() < 3) return nullptr;
-  const bool are_2d = places[0][0]->extent[0] == 1;
-  const auto case_at = [&](std::size_t place) { return places[place][0]->case_index; };
-  PageData cases;
-  for (const std::size_t place : {2, 1, 0}) {
-    // With few cases, one may have several places.
-    if (place < 2 && (case_at(place) == case_at(2) || (place == 1 && case_at(1) == case_at(0))))
-      continue;
-    std::vector<PageData> rows(1);
-    for (const Snapshot* snapshot : places[place]) {
-      const bool is_named = places[place].size() > 1 &&
-                            std::cmp_less(snapshot->channel, evaluation.channel_names.size());
-      if (snapshot->channel > 0 && !are_2d) rows.emplace_back();
-      for (int plane = 0; plane < (are_2d ? 1 : 3); ++plane)
-        rows.back().push_back(plane_data(
-            *snapshot, plane, is_named ? evaluation.channel_names[snapshot->channel] : ""));
-    }
+  const Scores& scores = evaluation.scores;
+  const auto case_at = [&](std::size_t place) { return places[place].front().case_index; };
+  const std::vector<std::int64_t> order = best_first(scores);
+
+  // By how many cases are worse. With few cases, one may have several places.
+  std::map<std::ptrdiff_t, PageData> cases;
+  std::vector<std::size_t> titled_first{2, 0, 1};
+  for (std::size_t place = 3; place < places.size(); ++place) titled_first.push_back(place);
+  for (const std::size_t place : titled_first) {
+    const std::ptrdiff_t worse =
+        std::find(order.rbegin(), order.rend(), case_at(place)) - order.rbegin();
+    if (cases.contains(worse)) continue;
     constexpr std::array titles{"Best", "Median", "Worst"};
-    cases.push_back({{"title", case_at(0) == case_at(2) ? "The only case" : titles[place]},
-                     {"name", evaluation.scores.cases[case_at(place)]},
-                     {"dice", show({evaluation.scores.case_mean(Scores::dice, case_at(place))}, 3)},
-                     {"rows", rows}});
+    const bool is_titled = place < titles.size();
+    cases[worse] = {
+        {"title", case_at(0) == case_at(2) ? "The only case"
+                  : is_titled              ? titles[place]
+                                           : concat("Worst but ", worse)},
+        {"name", scores.cases[case_at(place)]},
+        {"dice", show({scores.case_mean(Scores::dice, case_at(place))}, 3)},
+        {"worst_label", worst_label_of(scores, case_at(place))},
+        {"rows", plane_rows(places[place], evaluation, is_titled ? places[place].size() : 4)}};
   }
-  return {{"are_2d", are_2d}, {"cases", cases}};
+  PageData data{{"are_2d", places[0].front().extent[0] == 1}};
+  for (auto& [worse, example] : cases) data["cases"].push_back(std::move(example));
+  return data;
 }
 
 }  // namespace voxtrain

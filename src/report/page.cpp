@@ -133,6 +133,9 @@ std::string report_page(const std::string& run_name, const Results& results,
   if (const std::optional<Evaluation>& evaluation = results.evaluation) {
     page["lead"] = lead_of(evaluation->scores, results.is_final);
     page["scores"] = score_section_of(evaluation->scores);
+    if (!evaluation->scores.lesion_labels.empty())
+      page["lesions"] = lesion_section_of(evaluation->scores);
+    page["columns"] = column_sections_of(evaluation->scores);
     page["examples"] = examples_of(*evaluation);
     page["review"] = review_of(evaluation->scores, results.store_doubts);
     if (!results.curve.scores.empty())

@@ -75,8 +75,9 @@ Backup::Backup(const Path& place, RunFolder folder, std::optional<int> fold,
 
 std::vector<std::string> Backup::names() const {
   std::vector<std::string> names;
-  for (const Path& file : {folder_.best(), folder_.checkpoint(), folder_.model(), folder_.results(),
-                           folder_.scores(), folder_.report(), folder_.summary()})
+  for (const Path& file :
+       {folder_.best(), folder_.checkpoint(), folder_.model(), folder_.results(), folder_.scores(),
+        folder_.lesions(), folder_.report(), folder_.summary()})
     names.push_back(file.filename());
   return names;
 }

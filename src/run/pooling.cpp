@@ -36,7 +36,7 @@ std::vector<Snapshot> pooled_snapshots(std::span<const FinishedRun> runs) {
   return all;
 }
 
-/// The best case, the one nearest to the median, and the worst.
+/// Those of `rows_to_draw`. For the first three, the nearest that some run drew.
 std::vector<Snapshot> choose_snapshots(std::span<const Snapshot> all, const Scores& scores) {
   if (all.empty()) return {};
   const std::vector<std::int64_t> order = best_first(scores);
@@ -47,8 +47,11 @@ std::vector<Snapshot> choose_snapshots(std::span<const Snapshot> all, const Scor
     };
   };
   std::vector<Snapshot> chosen;
-  for (const std::size_t place : {std::size_t{0}, order.size() / 2, order.size() - 1}) {
-    const std::int64_t row = std::ranges::min_element(all, {}, distance_from(place))->case_index;
+  std::vector<std::int64_t> rows = rows_to_draw(scores, worst_cases_drawn);
+  for (std::size_t i = 0;
+       const std::size_t place : {std::size_t{0}, order.size() / 2, order.size() - 1})
+    rows[i++] = std::ranges::min_element(all, {}, distance_from(place))->case_index;
+  for (const std::int64_t row : rows) {
     std::ranges::copy_if(all, std::back_inserter(chosen),
                          [&](const Snapshot& snapshot) { return snapshot.case_index == row; });
   }

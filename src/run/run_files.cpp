@@ -56,7 +56,8 @@ Checkpoint checkpoint_in(const h5::File& file, const Path& path) {
       .validation = {file.read<std::int64_t>("validation/done"),
                      file.read<Overlap>("validation/overlaps"),
                      read_if_there<Overlap>(file, "validation/cleaned"),
-                     read_if_there<float>(file, "validation/probabilities")},
+                     read_if_there<float>(file, "validation/probabilities"),
+                     read_lesions(file, "validation/lesions")},
       .curve = read_curve(file),
       .lineage = Lineage::read_from(file),
       .course = file.has("course") ? parse_course(file.read_texts("course").at(0), path.string())
@@ -145,6 +146,7 @@ Bytes checkpoint_bytes(const Checkpoint& checkpoint) {
   file.write("validation/overlaps", checkpoint.validation.overlaps);
   file.write("validation/cleaned", checkpoint.validation.despeckled_overlaps);
   file.write("validation/probabilities", checkpoint.validation.outputs);
+  write_lesions(file, "validation/lesions", checkpoint.validation.lesions);
   write_curve(file, checkpoint.curve);
   if (checkpoint.lineage) checkpoint.lineage->write_to(file);
   file.write("course", std::vector{to_json_text(checkpoint.course)});
@@ -194,6 +196,8 @@ std::string summary_text(const Results& results) {
   if (evaluation && evaluation->scores.are_of_masks())
     summary.update({{"keep_largest", evaluation->despeckled_labels},
                     {"raw_mean_dice", evaluation->raw_score}});
+  if (results.settings.post != PostProcessing())
+    summary["post_processing"] = json_of(results.settings.post);
   if (evaluation) summary["best_step"] = results.curve.steps[results.curve.best(task)];
   summary.update({{"steps", results.history.size()},
                   {"samples", results.history.back().samples},

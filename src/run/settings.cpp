@@ -41,7 +41,8 @@ std::vector<std::pair<std::string, std::string>> named_values(const Settings& se
       {"--learning-rate", concat(settings.learning_rate)},
       {"--fold", settings.fold == all_folds ? "all" : concat(settings.fold)},
       {"--seed", concat(settings.seed)},
-      {"--mirror-axes", show_mirroring(settings.recipe)}};
+      {"--mirror-axes", show_mirroring(settings.recipe)},
+      {"post-processing", show(settings.post)}};
 }
 
 double Length::fraction(std::int64_t steps_done, double seconds_done) const {

@@ -52,7 +52,8 @@ std::string to_json_text(const Settings& settings) {
                     {"plan_memory", settings.plan_memory},
                     {"channels", json_of(settings.channels)},
                     {"frozen", settings.frozen},
-                    {"label_weights", settings.label_weights}});
+                    {"label_weights", settings.label_weights},
+                    {"post_processing", json_of(settings.post)}});
 }
 
 Settings parse_settings(const std::string& text, const std::string& source) try {
@@ -73,7 +74,8 @@ Settings parse_settings(const std::string& text, const std::string& source) try 
           .plan_memory = json.value("plan_memory", std::int64_t{0}),
           .channels = channel_plans_from(json.value("channels", Json::array())),
           .frozen = json.value("frozen", std::vector<std::string>()),
-          .label_weights = json.value("label_weights", std::map<std::string, double>())};
+          .label_weights = json.value("label_weights", std::map<std::string, double>()),
+          .post = post_processing_from(json.value("post_processing", Json()))};
 } catch (const std::exception& error) {
   fail(source, ": its settings are damaged (", error.what(), "); restore the file from a copy");
 }

@@ -28,8 +28,9 @@ void write_snapshots(h5::File& file, const std::string& group, const Evaluation&
     }
   }
   const std::size_t count = cases.size();
-  file.write(group + "/case", cases,
-             {.description = "The best, the median and the worst, as rows of ../case"});
+  file.write(
+      group + "/case", cases,
+      {.description = "The best, the median, the worst and the next worst, as rows of ../case"});
   file.write(
       group + "/size", sizes,
       {.dims = {count, 3, 2}, .description = "The rows and columns in use, by picture and plane"});

@@ -73,6 +73,7 @@ void Caveats::add(std::size_t count, const Caveats& more, std::size_t added) {
   append(voxels, more.voxels);
   references.resize(count);
   append(references, more.references);
+  append_columns(columns, count, more.columns, added);
   leaves_out = leaves_out || more.leaves_out;
   may_be_trained_on = may_be_trained_on || more.may_be_trained_on;
   is_fitted = is_fitted || more.is_fitted;

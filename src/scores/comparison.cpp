@@ -82,6 +82,10 @@ std::vector<std::string> obstacles_to(const PairedScores& paired, const Scores& 
 
 }  // namespace
 
+bool share_a_case(const Scores& first, const Scores& second) {
+  return !pair_rows(first, second).empty();
+}
+
 PairedScores pair_scores(const Scores& first, const Scores& second) {
   const std::vector<std::string> labels = titles_of(first);
   require(first.task == second.task && labels == titles_of(second),

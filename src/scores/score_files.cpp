@@ -1,7 +1,10 @@
 #include "voxtrain/scores/score_files.hpp"
 
+#include "lesion_files.hpp"
 #include "voxtrain/base/vectors.hpp"
 #include "voxtrain/scores/answer_scores.hpp"
+#include "voxtrain/scores/breakdown.hpp"
+#include "voxtrain/scores/lesion_scores.hpp"
 
 namespace voxtrain {
 namespace {
@@ -21,6 +24,7 @@ void write_caveats(h5::File& file, const std::string& group, Caveats caveats, st
              {.description = "The share of the references' voxels that have the ignore label"});
   if (!caveats.groups.empty())
     file.write(group + "/group", caveats.groups, {.description = "A number for each case's group"});
+  write_columns(file, group + "/columns", caveats.columns);
   if (caveats.voxels.empty()) return;
   file.write(group + "/voxels_hash", caveats.voxels, {.description = "Of each case's scan, or 0"});
   file.write(group + "/reference_hash", caveats.references,
@@ -36,21 +40,6 @@ Caveats read_caveats(const h5::File& file, const std::string& group) {
           read_if_there<std::int32_t>(file, group + "/group"),
           read_if_there<std::uint64_t>(file, group + "/voxels_hash"),
           read_if_there<std::uint64_t>(file, group + "/reference_hash")};
-}
-
-void write_estimates(h5::File& file, const std::string& name, std::span<const Estimate> estimates,
-                     const std::string& description, const char* units) {
-  std::vector<double> values;
-  std::vector<double> intervals;
-  for (const auto& [value, low, high] : estimates) {
-    values.push_back(value);
-    intervals.insert(intervals.end(), {low, high});
-  }
-  file.write(name, values, {.description = description, .units = units});
-  file.write(name + "_interval", intervals,
-             {.dims = {values.size(), 2},
-              .description = "Its 95% bootstrap interval, over groups or else cases",
-              .units = units});
 }
 
 /// What a shape has besides its labels' names, its measures and its means.
@@ -82,6 +71,10 @@ void write_extras(h5::File& file, const std::string& group, const Scores& scores
                {.dims = {scores.labels.size(), scores.labels.size()},
                 .description = "Cases by true and predicted class"});
   }
+  if (!scores.undrawn.empty())
+    file.write(group + "/not_drawn", scores.undrawn,
+               {.dims = {scores.cases.size(), scores.labels.size()},
+                .description = "1 where a case's reference was not drawn for a label"});
   if (!scores.confidence.empty())
     file.write(group + "/confidence", scores.confidence,
                {.description = "The mean Dice that the model expects of each case"});
@@ -148,6 +141,10 @@ void read_mask_table(const h5::File& file, const std::string& group, Scores& sco
       file.has(group + "/in_pixels") && file.read<std::uint8_t>(group + "/in_pixels").at(0) != 0;
   scores.confidence = read_if_there<float>(file, group + "/confidence");
   const std::size_t count = scores.cases.size() * scores.labels.size();
+  scores.undrawn = read_if_there<std::uint8_t>(file, group + "/not_drawn");
+  if (!scores.undrawn.empty() && scores.undrawn.size() != count)
+    file.fail_as_damaged(group + "/not_drawn has the wrong size");
+  read_lesion_table(file, group + "/lesions", scores);
   scores.cells.clear();
   for (const Measure& kept : scores.form().measures) {
     const std::string name = concat(group, '/', kept.dataset);
@@ -181,11 +178,34 @@ void read_answer_table(const h5::File& file, const std::string& group, Scores& s
 
 }  // namespace
 
+void write_estimates(h5::File& file, const std::string& name, std::span<const Estimate> estimates,
+                     const std::string& description, const char* units) {
+  std::vector<double> values;
+  std::vector<double> intervals;
+  for (const auto& [value, low, high] : estimates) {
+    values.push_back(value);
+    intervals.insert(intervals.end(), {low, high});
+  }
+  file.write(name, values, {.description = description, .units = units});
+  file.write(name + "_interval", intervals,
+             {.dims = {values.size(), 2},
+              .description = "Its 95% bootstrap interval, over groups or else cases",
+              .units = units});
+}
+
 void write_scores(h5::File& file, const std::string& group, const Scores& scores) {
   write_score_table(file, group, scores);
   write_caveats(file, group, scores.caveats, scores.cases.size());
   if (const std::optional<Scores> groups = by_group(scores))
     write_score_table(file, group + "/by_group", *groups);
+  write_lesion_table(file, group + "/lesions", scores);
+  for (int number = 0; const auto& [column, value, own] : shown_cohorts(scores)) {
+    const std::string place = concat(group, "/by/", number++);
+    file.write(place + "/column", std::vector{column, value},
+               {.description = "A column's name, and the value that these cases have in it"});
+    write_cases(file, place, own.cases);
+    write_score_table(file, place, own);
+  }
 }
 
 void write_cases(h5::File& file, const std::string& group, const std::vector<std::string>& cases) {
@@ -199,6 +219,7 @@ std::optional<Scores> read_scores(const h5::File& file, const std::string& group
     Scores scores = answer_scores(known.task, file.read_texts(group + "/case"),
                                   file.read_texts(concat(group, '/', form.names_dataset)), {});
     scores.caveats = read_caveats(file, group);
+    scores.caveats.columns = read_columns(file, group + "/columns", scores.cases.size());
     (scores.are_of_masks() ? read_mask_table : read_answer_table)(file, group, scores);
     return scores;
   }
@@ -213,12 +234,18 @@ void write_score_files(const Path& folder, const Scores& scores, bool overwrite)
   h5::File file = h5::File::in_memory({"voxtrain scores", 1});
   write_cases(file, "validation", scores.cases);
   write_scores(file, "validation", scores);
-  const std::map<std::string, Bytes> files{{"scores.h5", file.take_bytes()},
-                                           {"scores.json", bytes_of(json_text(json_of(scores)))},
-                                           {"scores.csv", bytes_of(csv_of(scores))},
-                                           {"summary.csv", bytes_of(summary_csv_of(scores))}};
+  std::map<std::string, Bytes> files{{"scores.h5", file.take_bytes()},
+                                     {"scores.json", bytes_of(json_text(json_of(scores)))},
+                                     {"scores.csv", bytes_of(csv_of(scores))},
+                                     {"summary.csv", bytes_of(summary_csv_of(scores))}};
+  if (!shown_columns(scores).empty()) files["by.csv"] = bytes_of(breakdown_csv_of(scores));
+  if (!scores.lesion_labels.empty()) files["lesions.csv"] = bytes_of(lesion_csv_of(scores));
   for (const auto& [name, content] : files) check_replaceable(folder / name, overwrite);
   make_folder(folder);
+  // Those of earlier scores would be taken for these scores' own.
+  for (const char* name : {"by.csv", "lesions.csv"}) {
+    if (overwrite && !files.contains(name)) std::filesystem::remove(folder / name);
+  }
   for (const auto& [name, content] : files) write_atomically(folder / name, content);
 }
 

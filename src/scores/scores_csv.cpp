@@ -1,4 +1,6 @@
 #include "voxtrain/base/text.hpp"
+#include "voxtrain/scores/breakdown.hpp"
+#include "voxtrain/scores/lesion_scores.hpp"
 #include "voxtrain/scores/score_files.hpp"
 #include "voxtrain/text/table.hpp"
 
@@ -45,11 +47,12 @@ void add_answer_columns(std::vector<CsvColumn>& columns, const Scores& scores) {
   add_class("reference", Scores::truth);
 }
 
-std::string lines_of_means(const Scores& scores, const char* prefix) {
+std::string lines_of_means(const Scores& scores, const char* prefix,
+                           const std::string& first_cells = "") {
   std::string csv;
   const auto add = [&](const Scores::Label& label, const Metric& metric, const Estimate& estimate) {
-    csv += concat(csv_text(label.key), ',', csv_text(label.name), ',', prefix, metric.key, ',',
-                  csv_number(estimate.value), ',', csv_number(estimate.low), ',',
+    csv += concat(first_cells, csv_text(label.key), ',', csv_text(label.name), ',', prefix,
+                  metric.key, ',', csv_number(estimate.value), ',', csv_number(estimate.low), ',',
                   csv_number(estimate.high), '\n');
   };
   const Summary summary = summary_of(scores);
@@ -58,6 +61,10 @@ std::string lines_of_means(const Scores& scores, const char* prefix) {
       add({"all"}, metric, overall);
       for (std::size_t i = 0; i < by_label.size(); ++i) add(scores.labels[i], metric, by_label[i]);
     }
+  }
+  for (const LesionLine& line : lesion_lines(scores)) {
+    for (std::size_t i = 0; line.size.empty() && i < lesion_metrics.size(); ++i)
+      add(scores.labels[line.label], lesion_metrics[i], line.scores[i]);
   }
   return csv;
 }
@@ -70,6 +77,10 @@ std::string csv_of(const Scores& scores) {
   if (const Caveats& caveats = scores.caveats; caveats.leaves_out && caveats.trained_count() > 0)
     columns.push_back(
         {"trained_on", [&](auto row, auto) { return caveats.was_trained_on(row) ? "1" : "0"; }});
+  for (const std::string& name : shown_columns(scores))
+    columns.push_back({name, [&cells = scores.caveats.columns.at(name)](auto row, auto) {
+                         return csv_text(cells[row]);
+                       }});
   std::string csv = "case";
   for (const CsvColumn& column : columns) csv += ',' + csv_text(column.title);
   const std::size_t lines_each = scores.are_of_masks() ? scores.labels.size() : 1;
@@ -80,6 +91,14 @@ std::string csv_of(const Scores& scores) {
     }
   }
   return csv + '\n';
+}
+
+std::string breakdown_csv_of(const Scores& scores) {
+  std::string csv = "column,cell,cases,label,name,metric,value,low,high\n";
+  for (const auto& [column, value, own] : shown_cohorts(scores))
+    csv += lines_of_means(
+        own, "", concat(csv_text(column), ',', csv_text(value), ',', counted_cases(own), ','));
+  return csv;
 }
 
 std::string summary_csv_of(const Scores& scores) {

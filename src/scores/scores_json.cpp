@@ -1,3 +1,5 @@
+#include "voxtrain/scores/breakdown.hpp"
+#include "voxtrain/scores/lesion_scores.hpp"
 #include "voxtrain/scores/score_files.hpp"
 
 namespace voxtrain {
@@ -14,6 +16,19 @@ Json object_of(std::size_t count,
 void put_estimate(Json& json, const std::string& key, const Estimate& estimate) {
   json[key] = estimate.value;
   json[key + "_interval"] = {estimate.low, estimate.high};
+}
+
+void put_lesions(Json& labels, const Scores& scores) {
+  for (const LesionLine& line : lesion_lines(scores)) {
+    Json& label = labels[scores.labels[line.label].key];
+    Json& entry = line.size.empty() ? label : label["lesions_by_size"][line.size];
+    for (std::size_t i = 0; i < lesion_metrics.size(); ++i)
+      put_estimate(entry, lesion_metrics[i].key, line.scores[i]);
+    entry.update({{"lesions", line.lesions},
+                  {"found_lesions", line.found},
+                  {"predicted_lesions", line.predicted},
+                  {"false_lesions", line.false_lesions}});
+  }
 }
 
 Json json_of_means(const Scores& scores) {
@@ -42,6 +57,7 @@ Json json_of_means(const Scores& scores) {
     for (const Tally& tally : form.tallies) entry[tally.key] = count_of(tally, scores, i);
     if (!scores.thresholds.empty()) entry["threshold"] = scores.thresholds[i];
   }
+  put_lesions(labels, scores);
   return json;
 }
 
@@ -81,6 +97,10 @@ Json json_of(const Scores& scores) {
   if (const std::optional<Scores> groups = by_group(scores)) {
     json["by_group"] = json_of_means(*groups);
     json["by_group"]["groups"] = scores.counted_groups().size();
+  }
+  for (const auto& [column, value, own] : shown_cohorts(scores)) {
+    Json& entry = json["by"][column][value] = json_of_means(own);
+    entry["cases"] = counted_cases(own);
   }
   json["ignored_share"] = scores.caveats.ignored_share;
   json["caveats"] = scores.caveats.lines();

@@ -18,6 +18,12 @@ auto scorer_of_all(const Scores& scores, const Formula& metric) {
   };
 }
 
+Summary::Line line_of(const Scores& scores, const Formula& metric) {
+  const std::vector<Estimate> all =
+      scores.caveats.estimate(scores.cases.size(), scorer_of_all(scores, metric));
+  return {metric, {all.begin(), all.end() - 1}, all.back()};
+}
+
 /// So that each error counts in deviations of its own truths, times the mean of those deviations.
 std::vector<double> weights_of(const Scores& scores) {
   if (!scores.form().labels_have_own_units || scores.labels.size() == 1) return {};
@@ -41,11 +47,8 @@ std::vector<double> weights_of(const Scores& scores) {
 Summary summary_of(const Scores& scores) {
   // The resamples are seeded, so every metric sees the same ones.
   Summary summary;
-  for (const Formula& metric : scores.form().metrics) {
-    const std::vector<Estimate> all =
-        scores.caveats.estimate(scores.cases.size(), scorer_of_all(scores, metric));
-    summary.metrics.push_back({metric, {all.begin(), all.end() - 1}, all.back()});
-  }
+  for (const Formula& metric : scores.form().metrics)
+    summary.metrics.push_back(line_of(scores, metric));
   for (const Formula& metric : scores.form().whole_metrics) {
     const Scorer scorer = metric.scorer_for(scores, 0);
     const auto alone = [&](Times times) { return std::vector{scorer(times)}; };
@@ -53,6 +56,10 @@ Summary summary_of(const Scores& scores) {
         {metric, {}, scores.caveats.estimate(scores.cases.size(), alone).front()});
   }
   return summary;
+}
+
+Summary::Line headline_of(const Scores& scores) {
+  return line_of(scores, scores.form().metrics.front());
 }
 
 double headline(const Scores& scores) {

@@ -18,6 +18,29 @@ std::vector<Value> rows_from(const std::vector<Value>& table, const RowList& row
   return some;
 }
 
+std::vector<Lesion> lesions_of(const std::vector<Lesion>& all, const RowList& rows) {
+  std::vector<Lesion> some;
+  for (std::int64_t place = 0; const std::size_t row : rows) {
+    for (const Lesion& lesion :
+         std::ranges::equal_range(all, static_cast<std::int64_t>(row), {}, &Lesion::case_index))
+      some.emplace_back(lesion).case_index = place;
+    ++place;
+  }
+  return some;
+}
+
+/// Before the cases of `more` are added.
+void pool_lesions(Scores& all, const Scores& more) {
+  if (!all.lesions || !more.lesions) {
+    all.lesions.reset();
+    all.lesion_labels.clear();
+    return;
+  }
+  for (const Lesion& lesion : *more.lesions)
+    all.lesions->emplace_back(lesion).case_index += std::ssize(all.cases);
+  all.lesion_labels.insert(more.lesion_labels.begin(), more.lesion_labels.end());
+}
+
 /// The mean over those of the rows that it knows; but a patient has a finding if any case does.
 double merged_cell(const Scores& scores, std::size_t measure, const RowList& rows,
                    std::size_t label) {
@@ -74,6 +97,9 @@ Scores subset(const Scores& scores, const RowList& rows) {
   narrow(some.cases, some.confidence, caveats.trained_on, caveats.groups, caveats.voxels,
          caveats.references);
   for (std::vector<double>& cells : some.cells) cells = rows_from(cells, rows, some.labels.size());
+  some.undrawn = rows_from(some.undrawn, rows, some.labels.size());
+  for (auto& [name, cells] : caveats.columns) narrow(cells);
+  if (scores.lesions) some.lesions = lesions_of(*scores.lesions, rows);
   return some;
 }
 
@@ -82,6 +108,7 @@ std::optional<Scores> by_group(const Scores& scores) {
   if (std::ssize(groups) == counted_cases(scores)) return std::nullopt;
   Scores merged = subset(scores, {});
   merged.caveats = {};
+  merged.lesion_labels.clear();
   for (std::int32_t number = 0; const RowList& group : groups) {
     // A group whose cases are of several classes counts once for each.
     std::map<std::size_t, RowList> parts;
@@ -91,6 +118,11 @@ std::optional<Scores> by_group(const Scores& scores) {
     for (const auto& [its_class, rows] : parts) {
       merged.cases.emplace_back();
       merged.caveats.groups.push_back(number);
+      for (std::size_t label = 0; !scores.undrawn.empty() && label < scores.labels.size(); ++label)
+        merged.undrawn.push_back(
+            std::ranges::none_of(rows, [&](std::size_t row) { return scores.is_drawn(row, label); })
+                ? 1
+                : 0);
       for (std::size_t measure = 0; measure < scores.cells.size(); ++measure) {
         for (std::size_t label = 0; label < scores.labels.size(); ++label)
           merged.cells[measure].push_back(merged_cell(scores, measure, rows, label));
@@ -114,6 +146,12 @@ void pool(Scores& all, const Scores& more) {
     append(all.confidence, more.confidence);
     all.confidence.resize(all.cases.size() + more.cases.size(), std::nanf(""));
   }
+  if (!all.undrawn.empty() || !more.undrawn.empty()) {
+    all.undrawn.resize(all.cases.size() * all.labels.size());
+    append(all.undrawn, more.undrawn);
+    all.undrawn.resize((all.cases.size() + more.cases.size()) * all.labels.size());
+  }
+  pool_lesions(all, more);
   all.caveats.add(all.cases.size(), more.caveats, more.cases.size());
   append(all.cases, more.cases);
 }

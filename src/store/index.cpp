@@ -6,6 +6,7 @@
 
 #include "voxtrain/base/random.hpp"
 #include "voxtrain/store/chunks.hpp"
+#include "voxtrain/store/sources.hpp"
 #include "voxtrain/store/store_task.hpp"
 
 namespace voxtrain {
@@ -20,7 +21,7 @@ h5::Id h5::type_of<CaseMarks>() {
 
 namespace {
 
-constexpr h5::Format index_format{"voxtrain store index", 3};
+constexpr h5::Format index_format{"voxtrain store index", 4};
 constexpr const char* index_remedy = "copy the store again, or pack it anew";
 
 bool is_sound(const CaseRow& row, const StoreIndex& index) {
@@ -106,6 +107,24 @@ void read_history(const h5::File& file, StoreIndex& index) {
   }
 }
 
+void write_drawn(h5::File& file, const StoreIndex& index) {
+  if (index.drawn.empty()) return;
+  const h5::Dims dims{index.rows.size(), index.plan.outputs()};
+  file.write("drawn", index.drawn,
+             {dims, "By case and label, or region: 1 if its mask was drawn for that"});
+  file.write("drawn_in_reference", index.drawn_in_reference,
+             {dims, "The same for the mask that is scored against"});
+}
+
+void read_drawn(const h5::File& file, StoreIndex& index) {
+  if (!file.has("drawn")) return;
+  index.drawn = file.read<std::uint8_t>("drawn");
+  index.drawn_in_reference = file.read<std::uint8_t>("drawn_in_reference");
+  if (index.drawn.size() != index.rows.size() * index.plan.outputs() ||
+      index.drawn_in_reference.size() != index.drawn.size())
+    file.fail_as_damaged("its drawn labels do not match its cases");
+}
+
 [[noreturn]] void fail_as_unfinished(const Path& store) {
   fail(store.string(),
        ": has no index.h5, so it is not a store or its packing is unfinished; run `voxtrain pack` "
@@ -186,7 +205,8 @@ void StoreIndex::keep_rows(const std::vector<std::size_t>& kept) {
   };
   [&](auto&... tables) { (select(tables), ...); }(names, rows, classes, answers, groups, marks,
                                                   fingerprints.hashes, fingerprints.measures,
-                                                  fingerprints.pieces);
+                                                  fingerprints.pieces, drawn, drawn_in_reference);
+  for (auto& [name, cells] : columns) select(cells);
 }
 
 std::uint64_t StoreIndex::reference_of(std::size_t index) const {
@@ -243,6 +263,8 @@ void StoreIndex::write_to(h5::File& file) const {
   part_of<StoreTask>(task()).write_table(file, *this);
   file.write("skipped", skipped, {.description = "Cases that were left out, and why"});
   write_doubts(file, "warnings", doubts);
+  write_drawn(file, *this);
+  write_columns(file, "columns", columns);
   if (!groups.empty())
     file.write("groups", groups, {.description = "A keyed hash of each case's group, or 0"});
   if (!group_key.empty())
@@ -272,6 +294,8 @@ StoreIndex StoreIndex::read_from(const h5::File& file, const Path& folder) {
   if (file.has("groups")) index.groups = file.read<std::uint64_t>("groups");
   if (file.has("group_key")) index.group_key = join(file.read_texts("group_key"), "");
   read_history(file, index);
+  read_drawn(file, index);
+  index.columns = read_columns(file, "columns", index.rows.size());
   if (file.has("fingerprints")) {
     Fingerprints& read =
         index.fingerprints = {{index.plan.channels.size(), task.measured_labels(index.plan)},
@@ -311,6 +335,8 @@ StoreIndex without_labels(StoreIndex store) {
   plan.scales.clear();
   store.classes.clear();
   store.answers.clear();
+  store.drawn.clear();
+  store.drawn_in_reference.clear();
   plan.network.regions.clear();
   plan.network.classes = plan.network.input_channels;
   plan.network.task = tasks::Restoration();
@@ -324,7 +350,7 @@ std::string describe(const StoreIndex& index) {
                 index.skipped.empty()
                     ? ""
                     : concat(", ", counted(std::ssize(index.skipped), "bad case"), " left out"),
-                '\n', describe(index.plan));
+                '\n', describe(index.plan), describe_sources(index));
 }
 
 std::string shard_name(int shard) { return concat("shard-", zero_padded(shard, 5), ".h5"); }

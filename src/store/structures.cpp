@@ -133,6 +133,26 @@ std::vector<SpeckRule> speck_rules(const StoreIndex& store, std::span<const std:
   return rules;
 }
 
+std::set<std::size_t> labels_in_pieces(const StoreIndex& store, std::span<const std::size_t> rows) {
+  const Fingerprints& prints = store.fingerprints;
+  std::set<std::size_t> labels;
+  if (store.task() != Task(tasks::Segmentation())) return labels;
+  for (std::size_t which = 0; const RegionPlan& region : store.plan.scored()) {
+    const int label = store.plan.index_of(region.painted);
+    int masks = 0;
+    int in_pieces = 0;
+    for (const std::size_t row : prints.pieces.empty() ? std::span<const std::size_t>() : rows) {
+      const std::uint8_t* pieces = &prints.pieces[row * prints.layout.labels];
+      if (pieces[0] == many_pieces) continue;  // they were not counted
+      masks += pieces[label] > 0 ? 1 : 0;
+      in_pieces += pieces[label] > 1 ? 1 : 0;
+    }
+    if (in_pieces > 0 && 5 * in_pieces >= masks) labels.insert(which);
+    ++which;
+  }
+  return labels;
+}
+
 std::vector<double> label_frequencies(const StoreIndex& store) {
   std::vector<double> frequencies(store.fingerprints.layout.labels);
   for (std::size_t row = 0; row < store.rows.size(); ++row) {

@@ -66,6 +66,7 @@ Caveats caveats_for(const Lineage& lineage, const StoreIndex& store,
     caveats.voxels.push_back(store.identity_of(row).voxels);
     caveats.references.push_back(store.reference_of(row));
     if (!groups.empty()) caveats.groups.push_back(groups[row]);
+    for (const auto& [name, cells] : store.columns) caveats.columns[name].push_back(cells[row]);
     if (has_hashes && store.plan.ignored)
       ignored.add(fingerprints.of(row)[fingerprints.layout.ignored_share()]);
   }

@@ -34,13 +34,15 @@ const char* reason_for(Stop stop) {
 
 void announce(const Run& run) {
   const auto& [identity, network, recipe, length, batch_size, learning_rate, fold, seed, init_from,
-               spacing, reason, plan_memory, channels, frozen, label_weights] = run.state.settings;
+               spacing, reason, plan_memory, channels, frozen, label_weights, post] =
+      run.state.settings;
   note("network: ", show(network), spacing ? ", at " + show(*spacing) : "");
   if (!reason.empty()) note("plan: ", reason);
   note("recipe: ", recipe.name, ", batch ", batch_size, ", learning rate ", learning_rate, ", ",
        length.steps > 0 ? counted(length.steps, "step") : show_seconds(length.seconds), ", loss ",
        recipe.loss, ", augmentation ", show_strength(recipe), ", mirroring ",
        show_mirroring(recipe));
+  if (post != PostProcessing()) note("post-processing: ", show(post));
   note("fold ", fold == all_folds ? "all" : concat(fold), ": ",
        counted(std::ssize(run.training_cases), "case"), " to train on, ",
        run.validation_cases.size(), " to validate");

@@ -333,6 +333,7 @@ Settings resolve_settings(const Choices& choices, const StoreIndex& store, const
   choose_parts_of(recipe, choices);
   settings.frozen = choices.frozen.value_or(settings.frozen);
   settings.label_weights = choices.label_weights.value_or(settings.label_weights);
+  settings.post = choices.post.over(settings.post, store.plan);
   check_frozen(settings);
   output_weights(settings, store.plan);
   require(!recipe.augmentation.keeps_priors || settings.network.has_decoder() ||

@@ -3,6 +3,7 @@
 #include "run_writer.hpp"
 #include "voxtrain/base/log.hpp"
 #include "voxtrain/report/page.hpp"
+#include "voxtrain/scores/lesion_scores.hpp"
 #include "voxtrain/scores/score_files.hpp"
 
 namespace voxtrain {
@@ -54,7 +55,8 @@ void RunWriter::begin(const Run& run) {
       require(!find_checkpoint(folder_), folder_.path.string(),
               ": another job has just written it; run the command again");
     }
-    for (const Path& outdated : {folder_.summary(), folder_.scores(), folder_.report()}) {
+    for (const Path& outdated :
+         {folder_.summary(), folder_.scores(), folder_.lesions(), folder_.report()}) {
       if (std::filesystem::remove(outdated) && backup_) backup_->mark(outdated);
     }
     // What was learnt or chosen under other settings must not be served as this run's.
@@ -133,6 +135,8 @@ std::vector<RunFile> RunWriter::results_files(const Run& run, std::size_t comple
     files.push_back({folder_.report(), bytes_of(report_page(folder_.name(), results))});
   if (is_final && run.evaluation)
     files.push_back({folder_.scores(), bytes_of(csv_of(run.evaluation->scores))});
+  if (is_final && run.evaluation && !run.evaluation->scores.lesion_labels.empty())
+    files.push_back({folder_.lesions(), bytes_of(lesion_csv_of(run.evaluation->scores))});
   if (is_final) files.push_back({folder_.summary(), bytes_of(summary_text(results))});
   return files;
 }

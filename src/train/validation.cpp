@@ -16,7 +16,8 @@ Predictor predictor_for(const Scoring& with, const ValidationSpec& spec) {
           {&model, 1},
           {.precision = with.precision,
            // For the confidence of a mask that has lost its specks.
-           .keeps_uncertainty = spec.is_final && !model.plan.specks.empty(),
+           .keeps_uncertainty =
+               spec.is_final && (!model.plan.specks.empty() || model.plan.post.drops_pieces()),
            .threads = with.threads}};
 }
 
@@ -117,6 +118,7 @@ void Validation::settle() {
   append(spec.state.done, cluster.gather(scored.done));
   append(spec.state.overlaps, cluster.gather(scored.overlaps));
   append(spec.state.despeckled_overlaps, cluster.gather(scored.despeckled_overlaps));
+  append(spec.state.lesions, cluster.gather(scored.lesions));
   append(spec.state.outputs, cluster.gather(scored.outputs));
 }
 

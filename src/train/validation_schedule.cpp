@@ -1,6 +1,7 @@
 #include "validation_schedule.hpp"
 #include "train_task.hpp"
 #include "voxtrain/base/log.hpp"
+#include "voxtrain/store/structures.hpp"
 
 namespace voxtrain {
 
@@ -62,7 +63,8 @@ Stop ValidationSchedule::validate_all() {
   ValidationState& state = run_.state.validation;
   const auto validation =
       part_of<TrainTask>(run_.store.task())
-          .validation(scoring_, {run_.model(), run_.validation_cases, state, true});
+          .validation(scoring_, {run_.model(), run_.validation_cases, state, true,
+                                 labels_in_pieces(run_.store, run_.training_cases)});
   const std::size_t first = state.done.size();
   std::size_t saved = first;
   Progress progress("validating", "cases");

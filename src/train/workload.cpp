@@ -34,7 +34,8 @@ StepSpec step_for(const Cluster& cluster, const Invocation& options, const Setti
           .split = split,
           .can_probe = !settings.recipe.freedom.is_empty(),
           .frozen = settings.frozen,
-          .weighs_outputs = !settings.label_weights.empty()};
+          .weighs_outputs = !settings.label_weights.empty(),
+          .has_undrawn_labels = sampler.store().has_undrawn_labels()};
 }
 
 /// Collective. Says what it chose.

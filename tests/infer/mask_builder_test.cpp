@@ -40,6 +40,24 @@ TEST(Specks, TouchAtCornersAndBelongToOneLabel) {
   EXPECT_TRUE(drop_specks(found, two_organs, {{1}}, {10, 10, 20}).empty());
 }
 
+TEST(MaskBuilder, TakesALabelWithAThresholdWhereItIsAboveThatAndNowhereElse) {
+  const float none = std::nanf("");
+  MaskBuilder builder({{1, 1, 4}, {.extent = {1, 1, 4}}, {1, 1, 4}}, two_organs, false, false,
+                      {none, 0.2F, 0.7F});
+  builder.start({0, 1});
+  builder.add_slice(
+      std::array{0.7F, 0.3F, 0.0F, 0.0F, 0.3F, 0.1F, 0.21F, 0.29F, 0.0F, 0.6F, 0.79F, 0.71F});
+  EXPECT_EQ(std::move(builder).finish().mask.values, (Values{1, 0, 2, 1}));
+}
+
+TEST(Pieces, OfARegionBecomeTheRegionAroundThem) {
+  DataPlan plan{{.labels = two_organs.labels, .regions = {{"whole", {1, 2}, 1}, {"core", {2}, 2}}}};
+  plan.post = {.keep_largest = {"whole"}, .least_volume = {{"core", 2}}};
+  Segmented found{mask_of({1, 1, 12}, {1, 1, 1, 0, 1, 2, 1, 2, 2, 0, 2, 2})};
+  drop_specks(found, plan, {}, {10, 10, 10});
+  EXPECT_EQ(found.mask.values, (Values{0, 0, 0, 0, 1, 1, 1, 2, 2, 0, 0, 0}));
+}
+
 TEST(Specks, AreSmallBesideTheLargestPieceAndBesideEveryTrainingMask) {
   const auto left_by = [](double millilitres) {
     Segmented found{mask_of({1, 1, 16}, {1, 1, 1, 1, 1, 1, 0, 1, 1, 1, 0, 1, 1, 0, 1, 0})};

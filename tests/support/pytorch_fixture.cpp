@@ -4,6 +4,7 @@
 
 #include <cmath>
 
+#include <map>
 #include "voxtrain/graph/backward.hpp"
 #include "voxtrain/graph/executable.hpp"
 #include "voxtrain/model/weights.hpp"
@@ -201,6 +202,56 @@ void check_answers_against_pytorch(Device& device) {
     const auto gradient =
         with_pitch(executable.read<float>(gradients.at(logits.buffer)), logits.pitch, 5);
     EXPECT_LT(relative_error(gradient, expected("gradient")), 1e-5) << name;
+  }
+}
+
+void check_undrawn_against_pytorch(Device& device) {
+  const h5::File fixture = h5::File::open(VOXTRAIN_SOURCE "/tests/fixtures/undrawn.h5",
+                                          {"voxtrain test fixture", 1}, "run make_undrawn.py");
+  const std::map<std::string, Objective> objectives{
+      {"dice", {}},
+      {"balanced", {.lift = 10, .stray_share = 0.03F}},
+      {"focal", {.is_focal = true}},
+      {"tversky", {.miss_weight = 0.7F}},
+      {"top-k", {.hardest_share = 0.1F}}};
+  for (const auto& [name, objective] : objectives) {
+    for (const bool has_regions : {false, true}) {
+      const std::string group = (has_regions ? "regions/" : "softmax/") + name;
+      Graph graph({DType::f32, device.traits().channel_multiple});
+      Parameters parameters(graph);
+      Ops ops;
+      Layers layers(graph, parameters, ops);
+      const Tensor logits = graph.like(graph.activation(3, {3, 5, 7}, 4), Lifetime::persistent);
+      Regions form{{.logits = logits,
+                    .labels = graph.planes(DType::u8, 3, logits.extent, Lifetime::persistent),
+                    .weight = 1.0F / 3,
+                    .objective = objective,
+                    .emphasis = graph.array(DType::f32, 12, Lifetime::persistent)}};
+      if (has_regions)
+        form.members = graph.array(DType::u8, 16, Lifetime::persistent);
+      else
+        form.logits = layers.marginalise(logits, form.emphasis);
+      const Tensor loss = graph.array(DType::f32, 1, Lifetime::persistent);
+      layers.add_loss(form, loss);
+      Gradients gradients;
+      const Ops backward = differentiate(graph, ops, gradients, {});
+      ops.insert(ops.end(), backward.begin(), backward.end());
+      graph.keep(gradients.at(logits.buffer));
+      const ProgramId program = graph.add_program(ops);
+
+      Executable executable(device, graph);
+      executable.write(logits, with_pitch(fixture.read<float>("logits"), 4, logits.pitch));
+      executable.write(form.labels, fixture.read<std::uint8_t>("labels"));
+      executable.write(form.emphasis, fixture.read<float>("drawn"));
+      if (has_regions) executable.write(form.members, fixture.read<std::uint8_t>("members"));
+      executable.program(program).run();
+      EXPECT_LT(relative_error(executable.read<float>(loss), fixture.read<float>(group + "/loss")),
+                1e-5)
+          << group;
+      const auto gradient =
+          with_pitch(executable.read<float>(gradients.at(logits.buffer)), logits.pitch, 4);
+      EXPECT_LT(relative_error(gradient, fixture.read<float>(group + "/gradient")), 1e-5) << group;
+    }
   }
 }
 

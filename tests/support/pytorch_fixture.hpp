@@ -14,4 +14,8 @@ void check_muon_against_pytorch(Device& device);
 /// Holds the losses of findings and numbers, and their gradients, to tests/fixtures/answers.h5.
 void check_answers_against_pytorch(Device& device);
 
+/// Holds each loss of masks with labels that were not drawn, and its gradient, to
+/// tests/fixtures/undrawn.h5.
+void check_undrawn_against_pytorch(Device& device);
+
 }  // namespace voxtrain::testing

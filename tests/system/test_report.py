@@ -65,8 +65,8 @@ def reviewed(tmp_path_factory):
 def test_the_report_of_five_folds(reviewed, width):
     page = as_shown(reviewed, width)
     assert page["overflow"] == 0
-    assert page["images"] == [192] * 3 * 2 * 3
-    assert page["sides"] == ["ALPR", "SLIR", "SPIA"] * 2 * 3
+    assert page["images"] == [192] * 3 * 2 * 15
+    assert page["sides"] == ["ALPR", "SLIR", "SPIA"] * 2 * 15
 
     dice = [float(row[1]) for row in page["rows"]]
     assert (len(dice), dice) == (15, sorted(dice))

@@ -15,6 +15,7 @@ struct ExportOptions {
   bool takes_best = false;
   bool overwrite = false;
   Scrutiny scrutiny;
+  PostChoices post;
 };
 
 /// Not collective. Returns the plan of the first model.

@@ -14,6 +14,7 @@ struct EnsembleOptions {
   bool mirrors = false;        ///< along the axes that training did
   std::optional<AxisSet> mirror_axes;
   bool keeps_all_components = false;
+  PostChoices post;
 };
 
 /// Models that are read, and put on their device, once for many inputs.

@@ -39,6 +39,7 @@ struct Doubt {
     duplicates,
     folds,
     labels,
+    undrawn_label,
     unchecked,
     predicted_reference,
     near_plan,

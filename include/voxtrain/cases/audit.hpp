@@ -17,7 +17,8 @@ struct Oddity {
   Doubt::Kind to_a_model = Doubt::odd_scan;
 };
 
-/// How a row of measures is unlike most. `presence` is the share of the cases that have each label.
+/// How a row of measures is unlike most. `presence` is the share of the cases that have each label,
+/// or NaN for one that was not drawn in this case.
 std::vector<Oddity> audit_case(std::span<const float> row, const DataPlan& plan,
                                const std::vector<Quartiles>& norms, const Measures& layout,
                                const std::vector<double>& presence);

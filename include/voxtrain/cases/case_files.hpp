@@ -4,6 +4,7 @@
 #include <functional>
 #include <optional>
 
+#include <map>
 #include "voxtrain/base/files.hpp"
 
 namespace voxtrain {
@@ -19,6 +20,9 @@ struct CaseFiles {
   Path full_mask;                   ///< what is scored against, if `mask` is partial
   std::vector<float> answers;       ///< by finding or number; NaN where there is none
   bool is_test = false;
+  std::vector<std::string> labels_drawn;       ///< in `mask`; empty for all
+  std::map<std::string, std::string> columns;  ///< see `CaseColumns`
+  std::size_t source = 0;                      ///< among its dataset's
 };
 
 /// Spelling makes no difference. It gives the group away, so it is never stored without a key.

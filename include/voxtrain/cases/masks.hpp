@@ -16,8 +16,9 @@ struct Mask : ScanPlace {
   std::vector<Segment> unnamed;
   std::string description;
   Doubts doubts;
-  bool had_overlaps = false;    ///< of structures, of which one had to give way
-  bool is_from_slicer = false;  ///< which crops a mask to its labels
+  bool had_overlaps = false;         ///< of structures, of which one had to give way
+  bool is_from_slicer = false;       ///< which crops a mask to its labels
+  std::vector<std::string> undrawn;  ///< those of the `undrawn_structures` that it lacks
 };
 
 /// A thing that reads or writes a mask on a scan's grid. Each has its own file in `formats/`.
@@ -62,6 +63,11 @@ const MaskFormat& label_pictures();
 // Each reads both kinds of DICOM's structures, and writes its own.
 const MaskFormat& dicom_segmentations();
 const MaskFormat& dicom_structure_sets();
+/// Whether it is a folder of masks, each of one structure that it is named for.
+bool is_structure_folder(const Path& path);
+/// The structures of such a folder, or of DICOM's files; null for any other mask.
+std::unique_ptr<Contours> structures_at(const Path& path, const Reading& reading = {});
+
 /// What structures become where no labels are named: each keeps its number, if all can.
 std::vector<RegionPlan> numbered_structures(const Contours& contours);
 /// 3D Slicer's segments take the values of the labels that have their names.

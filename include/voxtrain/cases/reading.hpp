@@ -18,6 +18,7 @@ struct Reading {
   bool needs_pixel_spacing = false;
   bool counts_pixels = false;             ///< whatever spacing a picture has
   bool counts_ultrasound_pixels = false;  ///< for a plan from before its spacing was read
+  std::vector<std::string> kept_columns;  ///< of a manifest, whatever their cells are like
 };
 
 /// With what the user has left unsaid as it was said for the plan's own cases.

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include <set>
 #include "voxtrain/base/doubts.hpp"
 #include "voxtrain/cases/case_files.hpp"
 #include "voxtrain/cases/reading.hpp"
@@ -16,6 +17,15 @@ namespace voxtrain {
 struct FoldSplit {
   std::vector<std::string> training;
   std::vector<std::string> validation;
+};
+
+/// How the masks of some of a dataset's cases are read, where that is not by its own labels.
+struct Source {
+  Labelling labelling;
+  std::optional<RecordLayout> records;
+  // By its own, the indices of the dataset's. Empty where they are the same.
+  std::vector<std::uint8_t> labels;
+  std::vector<std::size_t> outputs;  ///< past the last for a background that is no output
 };
 
 struct Dataset {
@@ -33,6 +43,9 @@ struct Dataset {
   Doubts doubts;
   std::vector<std::size_t> absent_answers;  ///< the labels of a store that it has no column for
   std::vector<CaseFiles> test_cases;        ///< which are not among the `cases`
+  std::vector<Source> sources;
+  /// Of several datasets, some may have folds of their own. These are their indices.
+  std::set<std::size_t> sources_with_folds;
 };
 
 struct DatasetOptions {
@@ -41,6 +54,7 @@ struct DatasetOptions {
   std::vector<std::string> channels;
   bool is_unlabelled = false;      ///< then any folder of scans will do
   const DataPlan* plan = nullptr;  ///< whose channels and labels it must have, if any
+  std::vector<Path> others;        ///< further datasets, which are joined with that of `path`
 };
 
 /// Called now and then during long work.

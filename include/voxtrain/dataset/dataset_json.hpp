@@ -6,7 +6,7 @@
 namespace voxtrain {
 
 /// Sets the channels, the labels, the layout of records, and the cases if it lists them.
-void read_description(const Path& file, Dataset& dataset);
+void read_description(const Path& file, Dataset& dataset, bool needs_channels);
 
 /// What a dataset.json says of labels.
 Labelling read_labelling(const Path& description);

@@ -14,7 +14,7 @@ using FilesByName = std::map<std::string, Path>;
 /// follow its ending or go to its problems.
 FilesByName find_volumes(const Path& folder, Doubts& doubts, Dataset* dataset = nullptr);
 
-/// The same, with RTSTRUCT and SEG files too.
+/// The same, with RTSTRUCT and SEG files too; or else its folders of structures.
 FilesByName find_masks(const Path& folder, Doubts& doubts, Dataset* dataset = nullptr);
 
 /// Masks that were predicted into a folder of scans are not scans.

@@ -26,6 +26,13 @@ class Contours {
   /// What is doubtful in putting the structures `used` on that grid.
   [[nodiscard]] virtual Doubts doubts(std::span<const std::size_t> used,
                                       const ScanPlace& scan) const = 0;
+  /// Where they lie if their scan is not given.
+  [[nodiscard]] virtual std::optional<ScanPlace> own_place() const {
+    if (!grid) return std::nullopt;
+    return ScanPlace{.space = NiftiSpace::of(*grid),
+                     .grid = to_standard(*grid).apply(*grid),
+                     .is_picture = is_picture};
+  }
 
   Path file;
   std::vector<Drawn> structures;
@@ -33,6 +40,7 @@ class Contours {
   std::vector<std::string> series;  ///< that they were drawn on
   std::optional<Grid> grid;         ///< a SEG's own
   bool is_picture = false;          ///< so that its grid has no place in a patient
+  bool lists_absent_ones = false;   ///< so that a structure may well hold no voxel
   std::string description;
 };
 

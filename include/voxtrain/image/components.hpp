@@ -8,7 +8,7 @@
 
 namespace voxtrain {
 
-/// The 26-connected pieces of some values of a mask.
+/// The 26-connected pieces of some values of a mask, in the order of their first voxels.
 class Components {
  public:
   struct Piece {
@@ -16,8 +16,9 @@ class Components {
     std::int64_t voxels = 0;
   };
 
+  /// If the values `are_one`, as a region's are, every piece has the first.
   template <class Voxel>
-  Components(const Volume<Voxel>& mask, const std::vector<int>& values);
+  Components(const Volume<Voxel>& mask, const std::vector<int>& values, bool are_one = false);
 
   [[nodiscard]] const std::vector<Piece>& pieces() const { return pieces_; }
   /// Calls `visit(piece, first voxel, count)` for each run along a row.

@@ -31,11 +31,12 @@ struct Segmented {
 };
 
 /// Takes probabilities back to a scan's own grid by trilinear interpolation, and keeps the most
-/// likely class, or the last region that is more likely than not. It holds two slices at a time.
+/// likely class, or the last region that is more likely than not. An output that has a threshold
+/// wins where it is above that, and nowhere else. It holds two slices at a time.
 class MaskBuilder {
  public:
   MaskBuilder(const CaseGeometry& geometry, const Labelling& labelling, bool keeps_probabilities,
-              bool keeps_uncertainty = false);
+              bool keeps_uncertainty = false, std::vector<float> thresholds = {});
 
   /// Each band but the first starts with the last row of the one before.
   void start(const Band& band);
@@ -52,6 +53,8 @@ class MaskBuilder {
     std::vector<float> doubts;
   };
 
+  /// The greatest wins. One that passes its threshold beats all that have none.
+  [[nodiscard]] float claim_of(int output, float probability) const;
   void find_winners(Slice& slice) const;
   void find_doubts(Slice& slice) const;
   void add_beliefs(const Slice& slice);
@@ -69,6 +72,7 @@ class MaskBuilder {
   bool has_regions_;
   std::vector<std::uint16_t> values_;  ///< of each winner: a class, or none and then each region
   int outputs_;
+  std::vector<float> thresholds_;  ///< by output; NaN for a class that has none
   GridMap map_;
   Band band_;
   std::array<Slice, 2> slices_;  ///< by the parity of z

@@ -5,9 +5,11 @@
 
 namespace voxtrain {
 
-/// Through the slices that have the most foreground, for each of up to 16 channels.
+/// For each of up to 16 channels, cropped to the labels. The slices and the greys are those that
+/// show most of the scored label `focus`.
 std::vector<Snapshot> draw_snapshots(std::int64_t case_index, const CaseGeometry& geometry,
                                      const PreparedCase& scan, const DataPlan& plan,
-                                     const ValueMask& predicted, const ValueMask& reference);
+                                     const ValueMask& predicted, const ValueMask& reference,
+                                     std::size_t focus);
 
 }  // namespace voxtrain

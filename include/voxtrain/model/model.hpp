@@ -37,6 +37,10 @@ std::vector<Path> list_runs(const std::string& text);
 /// Refuses models that do not prepare a scan alike, or do not predict the same things.
 std::vector<Model> read_ensemble(const std::vector<Path>& paths);
 
+/// Refuses models that are then unlike in it. `names` are theirs.
+void choose_post_processing(std::span<Model> models, const PostChoices& choices,
+                            const std::string& names);
+
 /// For the labels that all of the models have one for.
 std::vector<SpeckRule> common_specks(std::span<const Model> models);
 /// Of the models that have some.

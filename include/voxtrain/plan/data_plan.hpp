@@ -9,6 +9,7 @@
 #include "voxtrain/net/plan.hpp"
 #include "voxtrain/plan/channel_plan.hpp"
 #include "voxtrain/plan/labelling.hpp"
+#include "voxtrain/plan/post_processing.hpp"
 
 namespace voxtrain {
 
@@ -32,7 +33,7 @@ struct SourcePlan {
   /// Of pictures: "px" if none had a spacing, and "mm" if they had. Empty where that is not known.
   std::string units;
   ColumnTitles columns;
-
+  bool joins_datasets = false;  ///< whose masks' values therefore need not be the plan's
   bool operator==(const SourcePlan&) const = default;
 };
 
@@ -56,6 +57,7 @@ struct DataPlan : Labelling {
   /// Whether some case's channels lay on different grids, as those of new scans then may.
   bool resamples_channels = false;
   std::vector<SpeckRule> specks;  ///< in a model
+  PostProcessing post;            ///< likewise
   /// In a model that is coarser than its store, the store's spacing. A scan is resampled to this
   /// one, and then averaged to `spacing`, as the training cases were.
   std::optional<Spacing> averaged_from;

@@ -15,6 +15,8 @@ std::string json_text(Json json);
 Json json_of(const NetworkPlan& network);
 Json json_of(const std::vector<ChannelPlan>& channels);
 Json json_of(const DataPlan& plan);
+Json json_of(const PostProcessing& post);
+PostProcessing post_processing_from(const Json& json);
 std::vector<ChannelPlan> channel_plans_from(const Json& json);
 NetworkPlan network_from(const Json& json);
 

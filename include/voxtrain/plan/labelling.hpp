@@ -38,11 +38,20 @@ struct Labelling {
   std::map<std::string, std::vector<std::string>> structures;  ///< patterns, by label or region
   std::vector<std::string> optional_structures;         ///< the labels that a case may be without
   std::map<std::string, StructureTags> structure_tags;  ///< for writing them, by label or region
+  std::vector<std::string> undrawn_structures;  ///< the labels that are not drawn where one lacks
+  // These are for reading any mask.
+  std::map<int, int> label_map;           ///< what the values in the files become
+  std::vector<std::string> labels_drawn;  ///< in a case that lists none; empty for all
 
   /// The regions, or else each label but the background as a region of its own.
   [[nodiscard]] std::vector<RegionPlan> scored() const;
   /// Those of the regions, or else of all labels.
   [[nodiscard]] std::vector<std::string> output_names() const;
+  /// The output that the first of `scored` is.
+  [[nodiscard]] std::size_t first_scored() const { return regions.empty() ? 1 : 0; }
+  [[nodiscard]] std::size_t outputs() const {
+    return regions.empty() ? labels.size() : regions.size();
+  }
   /// Of a value among the labels.
   [[nodiscard]] int index_of(int value) const;
   bool operator==(const Labelling&) const = default;

@@ -15,9 +15,19 @@ struct EvaluateOptions {
   bool skip_missing = false;  ///< a reference need not have a prediction
   Reading reading;
   Scrutiny scrutiny;
+  bool finds_lesions = false;
+  Path model;  ///< that made the predictions, if its labels' values are not the references'
 };
 
 /// Collective; the ranks share the cases. Cases are paired by name.
 Scores evaluate_folder(Cluster& cluster, const EvaluateOptions& options);
+
+/// Has the scores given by these columns too. Their cells come from `manifest`, or else are those
+/// that the scores have.
+void choose_columns(Scores& scores, const std::vector<std::string>& columns, const Path& manifest,
+                    const Reading& reading = {});
+
+/// Shows those of every label. `source` names the scores in an error.
+void show_all_lesions(Scores& scores, const std::string& source);
 
 }  // namespace voxtrain

@@ -28,6 +28,7 @@ struct RunFolder {
   [[nodiscard]] Path model() const { return path / "model.h5"; }
   [[nodiscard]] Path best() const { return path / "best.h5"; }
   [[nodiscard]] Path scores() const { return path / "scores.csv"; }
+  [[nodiscard]] Path lesions() const { return path / "lesions.csv"; }
   [[nodiscard]] Path report() const { return path / "report.html"; }
   [[nodiscard]] Path events() const { return path / "tensorboard"; }
   /// Written last, so it marks a finished run.
@@ -60,6 +61,7 @@ struct ValidationState {
   std::vector<Overlap> despeckled_overlaps;
   /// As many for each of those that are done: its answers, its errors, or its mask's confidence.
   std::vector<float> outputs;
+  std::vector<Lesion> lesions;  ///< without the specks; only in a final validation
 };
 
 /// The score of one fixed sample of the validation cases, as training goes on.
@@ -98,7 +100,7 @@ struct Evaluation {
   // Only of masks.
   std::vector<double> raw_dice;        ///< [case][label], with the specks
   std::vector<int> despeckled_labels;  ///< those whose specks `scores` are without
-  std::vector<Snapshot> snapshots;     ///< of the best, the median and the worst case, by channel
+  std::vector<Snapshot> snapshots;     ///< of `rows_to_draw`, by channel
   std::vector<std::string> channel_names;
 };
 

@@ -3,6 +3,7 @@
 #include <optional>
 
 #include "voxtrain/plan/data_plan.hpp"
+#include "voxtrain/plan/post_processing.hpp"
 #include "voxtrain/run/recipe.hpp"
 
 namespace voxtrain {
@@ -37,6 +38,7 @@ struct Settings {
   std::vector<ChannelPlan> channels;
   std::vector<std::string> frozen;              ///< patterns of the parameters that do not learn
   std::map<std::string, double> label_weights;  ///< by name, where they are not 1
+  PostProcessing post;
 };
 
 std::string show_strength(const Recipe& recipe);

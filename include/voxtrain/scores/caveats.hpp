@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "voxtrain/base/statistics.hpp"
+#include "voxtrain/plan/case_columns.hpp"
 #include "voxtrain/scores/metrics.hpp"
 
 namespace voxtrain {
@@ -44,6 +45,7 @@ struct Caveats {
   std::vector<std::uint64_t> voxels;
   std::vector<std::uint64_t> references;
   bool is_fitted = false;  ///< the post-processing was chosen on these very cases
+  CaseColumns columns;
 };
 
 }  // namespace voxtrain

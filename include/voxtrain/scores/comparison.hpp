@@ -22,6 +22,8 @@ struct PairedScores {
   std::string winner;                  ///< "first", "second", or nothing
 };
 
+bool share_a_case(const Scores& first, const Scores& second);
+
 /// Refuses scores of other labels, or with no case in common.
 PairedScores pair_scores(const Scores& first, const Scores& second);
 

@@ -41,6 +41,7 @@ struct Tally {
   const char* key;
   bool (*includes)(const Scores& scores, std::size_t row, std::size_t label);
   TextColumn column;
+  bool is_rare = false;  ///< and so is printed only if some label has any
 };
 
 struct ScoreForm {

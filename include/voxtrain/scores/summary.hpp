@@ -21,6 +21,9 @@ struct Summary {
 /// With intervals, which take a thousand times as long as a headline.
 Summary summary_of(const Scores& scores);
 
+/// Only its first line.
+Summary::Line headline_of(const Scores& scores);
+
 /// Mean Dice, AUC, or a mean error.
 double headline(const Scores& scores);
 /// The same, but that of several values each counts alike, whatever its units.

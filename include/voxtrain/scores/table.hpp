@@ -3,9 +3,11 @@
 
 #include <optional>
 
+#include <set>
 #include "voxtrain/plan/identity.hpp"
 #include "voxtrain/scores/caveats.hpp"
 #include "voxtrain/scores/form.hpp"
+#include "voxtrain/scores/lesions.hpp"
 
 namespace voxtrain {
 
@@ -45,6 +47,9 @@ struct Scores {
   /// Whether there is anything to score.
   [[nodiscard]] bool knows(std::size_t row, std::size_t label) const;
 
+  [[nodiscard]] bool is_drawn(std::size_t row, std::size_t label) const {
+    return undrawn.empty() || undrawn[row * labels.size() + label] == 0;
+  }
   [[nodiscard]] RowList counted_rows() const { return caveats.counted_rows(cases.size()); }
   [[nodiscard]] std::vector<RowList> counted_groups() const {
     return caveats.counted_groups(cases.size());
@@ -63,6 +68,11 @@ struct Scores {
   std::vector<float> confidence;  ///< of each mask, in a validation; see `Segmented`
   double tolerance = no_score;    ///< of surface Dice
   bool in_pixels = false;         ///< rather than in millimetres and millilitres
+  /// [case][label]: 1 where the reference was not drawn for it, so that it has no scores. Or empty.
+  std::vector<std::uint8_t> undrawn;
+  std::optional<std::vector<Lesion>> lesions;  ///< by case, if they were found
+  std::set<std::size_t> lesion_labels;         ///< those whose lesions are shown
+  std::vector<std::string> chosen_columns;     ///< that scores are given by, beside the source
 };
 
 /// Its targets are what it is scored against.

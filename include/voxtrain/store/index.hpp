@@ -6,6 +6,7 @@
 #include "voxtrain/base/doubts.hpp"
 #include "voxtrain/cluster/cluster.hpp"
 #include "voxtrain/compression/checksum.hpp"
+#include "voxtrain/plan/case_columns.hpp"
 #include "voxtrain/plan/data_plan.hpp"
 #include "voxtrain/plan/fingerprints.hpp"
 #include "voxtrain/plan/identity.hpp"
@@ -64,6 +65,10 @@ struct StoreIndex {
   /// By shard, that of the store which wrote it; empty for a number that is not in use.
   std::vector<std::string> shard_identities;
   std::vector<Superseded> superseded;
+  // Each is [case][output], with 0 for a label that was not drawn; or empty, if all were.
+  std::vector<std::uint8_t> drawn;
+  std::vector<std::uint8_t> drawn_in_reference;  ///< in the mask that is scored against
+  CaseColumns columns;
 
   /// Becomes an earlier edition. False if it has none of that identity, or no longer.
   bool go_back_to(const std::string& earlier_identity);
@@ -81,6 +86,13 @@ struct StoreIndex {
   [[nodiscard]] std::span<const float> answers_of(std::size_t index) const {
     return std::span(answers).subspan(index * plan.labels.size(), plan.labels.size());
   }
+  [[nodiscard]] bool is_drawn(std::size_t index, std::size_t output) const {
+    return drawn.empty() || drawn[index * plan.outputs() + output] != 0;
+  }
+  [[nodiscard]] bool is_drawn_in_reference(std::size_t index, std::size_t output) const {
+    return drawn.empty() || drawn_in_reference[index * plan.outputs() + output] != 0;
+  }
+  [[nodiscard]] bool has_undrawn_labels() const { return std::ranges::count(drawn, 0) > 0; }
   /// Of the labels that lie on a case's image; empty if none do.
   [[nodiscard]] Extent mask_extent(std::size_t index) const;
   /// Of a case's image and mask, decoded.

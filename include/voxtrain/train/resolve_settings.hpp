@@ -24,6 +24,7 @@ struct Choices {
   std::optional<std::int64_t> plan_memory;
   std::optional<std::vector<std::string>> frozen;
   std::optional<std::map<std::string, double>> label_weights;
+  PostChoices post;
 };
 
 /// What a new run is planned for.

@@ -113,13 +113,12 @@ ScanPlace place_for(const Contours& contours, const ScanPlace* scan) {
             "it was drawn on");
     return *scan;
   }
-  if (!contours.grid)
+  const std::optional<ScanPlace> own = contours.own_place();
+  if (!own)
     fail(contours.file.string(),
          ": has no grid of its own; give its scan too, as a manifest's image or with `convert "
          "--like`");
-  return {.space = NiftiSpace::of(*contours.grid),
-          .grid = to_standard(*contours.grid).apply(*contours.grid),
-          .is_picture = contours.is_picture};
+  return *own;
 }
 
 Mask mask_of(const Contours& contours, const Labelling& labelling, const ScanPlace& scan) {
@@ -156,12 +155,15 @@ Mask mask_of(const Contours& contours, const Labelling& labelling, const ScanPla
     const std::string& name = targets[i].name;
     const bool is_optional = targets[i].painted == labelling.ignored ||
                              std::ranges::count(labelling.optional_structures, name) > 0;
-    if (drawn_as[i] == nullptr) {
+    if (std::ranges::count(labelling.undrawn_structures, name) > 0 &&
+        (drawn_as[i] == nullptr || drawn_as[i]->is_blank)) {
+      mask.undrawn.push_back(name);
+    } else if (drawn_as[i] == nullptr) {
       require(
           is_optional, file, ": has no structure for \"", name, "\", only ",
           names.empty() ? "none" : some_of(names, 30),
-          R"(; in dataset.json, add its name under "structures", or list the label under "optional_structures" if a case may be without it)");
-    } else if (found.sizes[i] == 0 &&
+          R"(; in dataset.json, add its name under "structures", or list the label under "optional_structures" if a case may be without it, or under "undrawn_structures" if it may not have been drawn)");
+    } else if (found.sizes[i] == 0 && !contours.lists_absent_ones &&
                !(drawn_as[i]->is_blank &&
                  (is_optional || contours.description.starts_with(prediction_stamp)))) {
       mask.doubts.push_back(doubt_about(
@@ -182,11 +184,13 @@ class ContourFiles final : public MaskFormat {
       : ending_(ending), writer_(writer) {}
 
  private:
-  bool holds(const Path& file) const override { return !ArrayName::of(file) && contours_at(file); }
+  bool holds(const Path& file) const override {
+    return !ArrayName::of(file) && (contours_at(file) || is_structure_folder(file));
+  }
 
   Mask read(const Path& file, const Labelling& labelling, const ScanPlace* scan,
-            const Reading& /*reading*/) const override {
-    const auto contours = read_contours(contours_at(file).value_or(file));
+            const Reading& reading) const override {
+    const auto contours = holds(file) ? structures_at(file, reading) : read_contours(file);
     return mask_of(*contours, labelling, place_for(*contours, scan));
   }
 

@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include <numeric>
 #include "voxtrain/base/error.hpp"
 #include "voxtrain/cases/masks.hpp"
 #include "voxtrain/cases/read_scan.hpp"
@@ -47,6 +48,14 @@ std::optional<int> value_named(const std::string& name, const Labelling& labelli
   return std::nullopt;
 }
 
+void apply_label_map(Mask& mask, const std::map<int, int>& label_map) {
+  if (label_map.empty()) return;
+  std::vector<std::uint16_t> becomes(max_label_value + 1);
+  std::iota(becomes.begin(), becomes.end(), 0);
+  for (const auto& [from, to] : label_map) becomes.at(from) = to;
+  for (std::uint16_t& value : mask.values.values) value = becomes[value];
+}
+
 /// Slicer numbers segments in the order in which they were drawn, and anew in each layer.
 void paint_segments(Mask& mask, const Scan& scan, const Labelling& labelling) {
   const Segment nameless{"(no name)"};
@@ -65,6 +74,8 @@ void paint_segments(Mask& mask, const Scan& scan, const Labelling& labelling) {
       if (segment == nullptr) segment = &nameless;
       const std::optional<int> named = value_named(segment->name, labelling);
       if (!named && segment != &nameless) mask.unnamed.push_back(*segment);
+      const bool is_mapped = !named && labelling.label_map.contains(stored);
+      if (is_mapped) return labelling.label_map.at(stored);
       const int value = named.value_or(stored);
       const Segment* owner = owners.emplace(value, segment).first->second;
       require(plain_name(owner->name) == plain_name(segment->name), mask.file.string(),
@@ -149,6 +160,15 @@ Mask mask_from(Scan scan, const Path& file, const Labelling& labelling) {
   mask.is_from_slicer = !scan.segments.empty();
   if (!scan.segments.empty()) {
     paint_segments(mask, scan, labelling);
+    std::ranges::copy_if(
+        labelling.undrawn_structures, std::back_inserter(mask.undrawn),
+        [&](const std::string& name) {
+          return std::ranges::count(
+                     scan.segments, plain_name(name),
+                     [](const Segment& segment) { return plain_name(segment.name); }) == 0 &&
+                 std::ranges::count(mask.values.values,
+                                    value_named(name, labelling).value_or(-1)) == 0;
+        });
     return mask;
   }
   require(scan.channels.size() == 1, file.string(), ": is a mask with ", scan.channels.size(),
@@ -156,6 +176,7 @@ Mask mask_from(Scan scan, const Path& file, const Labelling& labelling) {
           ArrayName::of(file) ? ", or name its axes with --source-axes" : "");
   mask.values = whole_numbers(scan.channels.front(), scan.coding, file);
   mask.unnamed = std::move(scan.colours);
+  apply_label_map(mask, labelling.label_map);
   harden_soft_edges(mask, labelling, scan.is_lossy);
   return mask;
 }

@@ -42,7 +42,9 @@ class WholeScans : public FeedTask {
 
 class ScansOfClasses final : public WholeScans {
   std::vector<CasePool> pools(const StoreIndex& store, const SamplerSpec& spec) const override {
-    return pools_by(store.classes, spec.cases);
+    std::vector<CasePool> classes = pools_by(store.classes, spec.cases);
+    for (CasePool& pool : classes) pool.cases = balanced(store, pool.cases);
+    return classes;
   }
 
   std::vector<float> prior_shifts(const StoreIndex& store,

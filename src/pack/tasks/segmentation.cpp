@@ -1,7 +1,6 @@
+#include "../joint_labels.hpp"
 #include "../pack_task.hpp"
 #include "../read_dataset.hpp"
-#include "voxtrain/cases/fit_mask.hpp"
-#include "voxtrain/cases/grids.hpp"
 #include "voxtrain/cases/prepare_case.hpp"
 #include "voxtrain/cases/visit_cases.hpp"
 
@@ -44,6 +43,28 @@ class IngestedMasks final : public PackTask {
     if (dataset.labelling.labels.empty()) discover_labels(cluster, source, dataset, reading);
   }
 
+  Labelling join_labels(Cluster& cluster, std::span<const Path> paths, std::span<Dataset> parts,
+                        const Labelling* store, const Reading& reading) const override {
+    std::vector<std::size_t> unnamed;
+    for (std::size_t i = 0; i < parts.size(); ++i) {
+      settle_labels(cluster, paths[i], parts[i], reading);
+      if (std::ranges::any_of(parts[i].labelling.labels, is_unnamed)) unnamed.push_back(i);
+    }
+    return cluster.together([&] {
+      const bool are_values = store != nullptr ? std::ranges::any_of(store->labels, is_unnamed)
+                                               : unnamed.size() == parts.size();
+      for (const std::size_t i : unnamed) {
+        require(are_values, paths[i].string(),
+                ": does not name its labels, and those of several datasets are matched by name; "
+                "put a dataset.json beside it, or give --dataset-json");
+        parts[i].doubts.push_back(doubt_about(paths[i], Doubt::labels,
+                                              "does not name its labels, so each value is taken to "
+                                              "mean the same in all the datasets"));
+      }
+      return store != nullptr ? *store : joint_labelling(parts);
+    });
+  }
+
   void adopt_labels(const Path& source, const Labelling& stored, Dataset& dataset) const override {
     Labelling& own = dataset.labelling;
     // A store from a manifest alone has made up its labels' names.
@@ -51,41 +72,27 @@ class IngestedMasks final : public PackTask {
       return std::ranges::any_of(stored.labels, [&](const LabelPlan& known) {
         return known.value == label.value &&
                (label.value == 0 || plain_name(known.name) == plain_name(label.name) ||
-                known.name == concat("label ", known.value));
+                is_unnamed(known));
       });
     };
-    require(
-        own.labels.empty() ||
-            (std::ranges::all_of(own.labels, is_stored) && own.regions == stored.regions &&
-             (!own.ignored || own.ignored == stored.ignored)),
-        source.string(),
-        ": has other labels or regions than the store, whose plan stays; pack all the cases anew");
+    if (own.labels.empty()) {
+      own = stored;
+      return;
+    }
+    if (own.labels.size() != stored.labels.size() || !std::ranges::all_of(own.labels, is_stored) ||
+        own.regions != stored.regions || (own.ignored && own.ignored != stored.ignored)) {
+      dataset.sources = {source_within(stored, own, source)};
+      dataset.sources.front().records = dataset.records;
+      own = stored;
+      return;
+    }
     own.labels = stored.labels;
     own.regions = stored.regions;
     own.ignored = stored.ignored;
     if (own.structures.empty()) own.structures = stored.structures;
     if (own.optional_structures.empty()) own.optional_structures = stored.optional_structures;
+    if (own.undrawn_structures.empty()) own.undrawn_structures = stored.undrawn_structures;
     if (own.structure_tags.empty()) own.structure_tags = stored.structure_tags;
-  }
-
-  void load_targets(LoadedCase& loaded, const Path& image, const std::function<Mask()>& its_mask,
-                    const Labelling& labelling, const Reading& reading) const override {
-    Mask mask = its_mask();
-    // What is doubtful in a header that the mask shares with its image has been said.
-    if (lie_alike(mask.space, loaded.scan.space))
-      std::erase_if(mask.doubts, [&](const Doubt& doubt) {
-        return is_about_geometry(doubt) ||
-               std::ranges::count(loaded.scan.doubts, doubt.text, &Doubt::text) > 0;
-      });
-    const bool is_predicted = is_bare_prediction(mask);
-    fit_mask(mask, loaded.scan, image, reading);
-    if (is_predicted)
-      mask.doubts.push_back(doubt_about(mask.file, Doubt::own_prediction,
-                                        "is a prediction of voxtrain's that nobody has corrected; "
-                                        "give a mask that a person drew or checked"));
-    loaded.labels = label_indices(mask, labelling);
-    loaded.unnamed = std::move(mask.unnamed);
-    std::ranges::move(mask.doubts, std::back_inserter(loaded.scan.doubts));
   }
 
   std::vector<std::size_t> draw_telling_voxels(const Volume<float>& /*image*/,

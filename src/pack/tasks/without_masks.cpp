@@ -1,4 +1,6 @@
+#include <set>
 #include "../pack_task.hpp"
+#include "voxtrain/base/vectors.hpp"
 #include "voxtrain/dataset/answers.hpp"
 #include "voxtrain/dataset/classes.hpp"
 
@@ -9,10 +11,6 @@ namespace {
 constexpr double share_that_fits = 0.9;
 
 class WithoutMasks : public PackTask {
-  void load_targets(LoadedCase& /*loaded*/, const Path& /*image*/,
-                    const std::function<Mask()>& /*its_mask*/, const Labelling& /*labelling*/,
-                    const Reading& /*reading*/) const override {}
-
   std::vector<std::size_t> draw_telling_voxels(const Volume<float>& image,
                                                const Volume<Label>& /*labels*/, std::size_t count,
                                                Random random) const override {
@@ -54,6 +52,20 @@ class IngestedClasses final : public IngestedWholeScans {
     cluster.together([&] { list_classes(source, dataset); });
   }
 
+  // One dataset may have only one class.
+  Labelling join_labels(Cluster& cluster, std::span<const Path> paths, std::span<Dataset> parts,
+                        const Labelling* store, const Reading& reading) const override {
+    if (store != nullptr) return *store;
+    Dataset all;
+    for (const Dataset& part : parts) {
+      for (const CaseFiles& files : part.cases)
+        all.cases.push_back({.class_name = class_named_by(files.class_name, part.labelling)});
+    }
+    settle_labels(cluster, paths.front(), all, reading);
+    append(parts.front().doubts, all.doubts);
+    return all.labelling;
+  }
+
   void adopt_labels(const Path& /*source*/, const Labelling& stored,
                     Dataset& dataset) const override {
     for (CaseFiles& files : dataset.cases)
@@ -80,6 +92,27 @@ class IngestedAnswers : public IngestedWholeScans {
     cluster.together([&] { check_answers(source, dataset); });
   }
 
+  Labelling join_labels(Cluster& cluster, std::span<const Path> paths, std::span<Dataset> parts,
+                        const Labelling* store, const Reading& reading) const override {
+    if (store != nullptr) return *store;
+    Dataset all{.task = parts.front().task};
+    std::set<std::string> names;
+    for (const Dataset& part : parts) {
+      for (const LabelPlan& label : part.labelling.labels) {
+        if (names.insert(lower_case(label.name)).second)
+          all.labelling.labels.push_back({label.name, static_cast<int>(names.size()) - 1});
+      }
+    }
+    for (std::size_t i = 0; i < parts.size(); ++i) {
+      Dataset part = parts[i];
+      cluster.together([&] { adopt_labels(paths[i], all.labelling, part); });
+      append(all.cases, part.cases);
+    }
+    settle_labels(cluster, paths.front(), all, reading);
+    append(parts.front().doubts, all.doubts);
+    return all.labelling;
+  }
+
   void adopt_labels(const Path& source, const Labelling& stored, Dataset& dataset) const override {
     reorder_answers(source, stored, dataset);
   }
@@ -97,6 +130,12 @@ class IngestedWithoutLabels final : public WithoutMasks {
   void settle_labels(Cluster& /*cluster*/, const Path& /*source*/, Dataset& dataset,
                      const Reading& /*reading*/) const override {
     dataset.labelling = {labels_for_channels(dataset.channels.size())};
+  }
+
+  Labelling join_labels(Cluster& /*cluster*/, std::span<const Path> /*paths*/,
+                        std::span<Dataset> parts, const Labelling* /*store*/,
+                        const Reading& /*reading*/) const override {
+    return {labels_for_channels(parts.front().channels.size())};
   }
 
   void adopt_labels(const Path& /*source*/, const Labelling& stored,

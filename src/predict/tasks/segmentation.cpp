@@ -78,9 +78,10 @@ class PredictedMasks final : public Predictions {
       const Written written = pending_.get();
       append(work_.doubts, written.doubts);
       for (const auto& [value, pieces, millilitres] : written.dropped)
-        work_.dropped.push_back(concat(pending_files_.name, ": dropped ", counted(pieces, "speck"),
-                                       " of label ", value, ", ", volume_in_words(millilitres),
-                                       " in all"));
+        work_.dropped.push_back(
+            concat(pending_files_.name, ": dropped ",
+                   counted(pieces, work_.plan.post.drops_pieces() ? "piece" : "speck"),
+                   " of label ", value, ", ", volume_in_words(millilitres), " in all"));
       if (!written.numbers.empty()) work_.confidences.add(pending_files_.name, written.numbers);
       work_.rewritten.push_back(pending_files_.name);
       ++work_.counts.written;

@@ -6,9 +6,16 @@ namespace {
 
 using formulas::mean;
 
-template <bool Wanted>
 bool is_known(const Scores& scores, std::size_t row, std::size_t label) {
-  return scores.knows(row, label) == Wanted;
+  return scores.knows(row, label);
+}
+
+bool is_undrawn(const Scores& scores, std::size_t row, std::size_t label) {
+  return !scores.is_drawn(row, label);
+}
+
+bool is_absent(const Scores& scores, std::size_t row, std::size_t label) {
+  return scores.is_drawn(row, label) && !scores.knows(row, label);
 }
 
 template <std::size_t Which>
@@ -20,7 +27,7 @@ bool is_true(const Scores& scores, std::size_t row, std::size_t label) {
   return scores.at(Scores::truth, row, label) > 0;
 }
 
-constexpr Tally known_cases{"cases", is_known<true>, {"cases", 7}};
+constexpr Tally known_cases{"cases", is_known, {"cases", 7}};
 constexpr const char* by_cell = "By case and label";
 constexpr const char* by_known_cell = "By case and label; NaN where there is none";
 constexpr Measure true_answer{"reference", by_known_cell, "reference", "reference_"};
@@ -49,9 +56,10 @@ const ScoreForm& ScoreForm::of(tasks::Segmentation /*task*/) {
   // A label that only one mask has scores 0, and has no HD95.
   static constexpr Tally counts[]{
       known_cases,
-      {"absent", is_known<false>, {"absent", 8}},
+      {"absent", is_absent, {"absent", 8}},
       {"false_positives", is_zero<Scores::reference_volume>, {"false positive", 16}},
-      {"missed", is_zero<Scores::predicted_volume>, {"missed", 8}}};
+      {"missed", is_zero<Scores::predicted_volume>, {"missed", 8}},
+      {"not_drawn", is_undrawn, {"not drawn", 11}, true}};
   static constexpr ScoreForm form{.shape = Shape::masks,
                                   .measures = kept,
                                   .metrics = rows,

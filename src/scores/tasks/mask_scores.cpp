@@ -3,6 +3,7 @@
 #include <map>
 #include <numeric>
 
+#include <ranges>
 #include "voxtrain/base/text.hpp"
 
 namespace voxtrain {
@@ -37,6 +38,44 @@ Scores mask_scores(std::vector<std::string> cases, const std::vector<RegionPlan>
     set(Scores::reference_volume, reference * size);
   }
   return scores;
+}
+
+void leave_out(Scores& scores, std::size_t row, std::size_t label) {
+  const std::size_t cell = row * scores.labels.size() + label;
+  scores.undrawn.resize(scores.cases.size() * scores.labels.size());
+  scores.undrawn[cell] = 1;
+  for (std::vector<double>& cells : scores.cells) cells[cell] = no_score;
+}
+
+void add_lesions(Scores& scores, const std::vector<RegionPlan>& regions,
+                 std::vector<Lesion> lesions) {
+  std::map<std::int64_t, std::int64_t> column_of;
+  for (std::int64_t column = 0; column < std::ssize(regions); ++column)
+    column_of[id_of(regions, column)] = column;
+  for (Lesion& lesion : lesions) {
+    lesion.label = column_of.at(lesion.label);
+    if (scores.in_pixels) lesion.voxel_volume = 1;
+  }
+  std::erase_if(lesions, [&](const Lesion& lesion) {
+    return !scores.is_drawn(lesion.case_index, lesion.label);
+  });
+  std::ranges::stable_sort(lesions, {}, &Lesion::case_index);
+  scores.lesions = std::move(lesions);
+}
+
+std::size_t worst_label(const Scores& scores, std::size_t row) {
+  const std::span<const double> all = scores.of_case(Scores::dice, row);
+  return std::ranges::min_element(all, {}, [](double dice) { return std::fmin(dice, HUGE_VAL); }) -
+         all.begin();
+}
+
+std::vector<std::int64_t> rows_to_draw(const Scores& scores, std::size_t worst) {
+  const std::vector<std::int64_t> order = best_first(scores);
+  std::vector rows{order.front(), order[order.size() / 2], order.back()};
+  for (const std::int64_t row : order | std::views::reverse | std::views::take(worst)) {
+    if (std::ranges::count(rows, row) == 0) rows.push_back(row);
+  }
+  return rows;
 }
 
 std::vector<std::int64_t> best_first(const Scores& scores) {

@@ -22,10 +22,10 @@ class MaskValidation final : public Validation {
   }
 
   Evaluation conclude() override {
-    const Scores scores = scores_of(final_overlaps());
+    const Scores scores = final_scores();
     if (const auto text = never_predicted(scores); text && spec.is_final) warn(*text);
     const Scores raw = scores_of(spec.state.overlaps);
-    Evaluation evaluation{scores, headline(raw), raw.cells[Scores::dice], values_of(specks())};
+    Evaluation evaluation{scores, headline(raw), raw.cells[Scores::dice], cleaned_labels()};
     if (scoring.draws_snapshots) evaluation.snapshots = snapshots_of(scores);
     for (const ChannelPlan& channel : spec.model.plan.channels)
       evaluation.channel_names.push_back(channel.name);
@@ -53,14 +53,60 @@ class MaskValidation final : public Validation {
                         spec.is_final ? std::optional(scoring.surface_tolerance) : std::nullopt};
     ValidationState scored{
         {position}, measure(position, predicted.mask, reference, geometry.original_spacing, how)};
-    if (!drop_specks(predicted, plan, specks(), geometry.original_spacing).empty())
-      scored.despeckled_overlaps =
+    // The curve counts all pieces.
+    const bool has_changed =
+        spec.is_final &&
+        !drop_specks(predicted, plan, plan.specks, geometry.original_spacing).empty();
+    std::vector<Overlap> overlaps = scored.overlaps;
+    if (has_changed) {
+      scored.despeckled_overlaps = overlaps =
           measure(position, predicted.mask, reference, geometry.original_spacing, how);
+      // Of the background, so that a case of which nothing is left is known to have changed.
+      scored.despeckled_overlaps.push_back({.case_index = position});
+    }
+    if (spec.is_final)
+      scored.lesions =
+          find_lesions(position, predicted.mask, reference, geometry.original_spacing, how);
     scored.outputs = {static_cast<float>(predicted.confidence())};
-    if (scoring.draws_snapshots && drawn_.size() * plan.channels.size() < most_kept_snapshots)
-      drawn_[position] = draw_snapshots(position, geometry, scan, plan, predicted.mask, reference);
+    if (const CaseDice dice = dice_of(position, overlaps);
+        scoring.draws_snapshots && make_room_for(dice.mean))
+      drawn_[position] = {dice.mean, draw_snapshots(position, geometry, scan, plan, predicted.mask,
+                                                    reference, dice.worst)};
     return scored;
   }
+
+  [[nodiscard]] bool is_drawn(std::size_t position, std::size_t label) const {
+    return scoring.store.is_drawn_in_reference(spec.cases[position],
+                                               spec.model.plan.first_scored() + label);
+  }
+
+  struct CaseDice {
+    double mean;        ///< infinite if it has none
+    std::size_t worst;  ///< of the scored labels
+  };
+
+  [[nodiscard]] CaseDice dice_of(std::int64_t position, std::vector<Overlap> overlaps) const {
+    for (Overlap& overlap : overlaps) overlap.case_index = 0;
+    Scores own = mask_scores({""}, spec.model.plan.scored(), overlaps, no_score);
+    for (std::size_t label = 0; label < own.labels.size(); ++label) {
+      if (!is_drawn(position, label)) leave_out(own, 0, label);
+    }
+    return {std::fmin(own.case_mean(Scores::dice, 0), HUGE_VAL), worst_label(own, 0)};
+  }
+
+  /// The worst cases stay, since those are the many that are shown.
+  bool make_room_for(double dice) {
+    const std::size_t most =
+        std::max(most_kept_snapshots / spec.model.plan.channels.size(), worst_shown());
+    if (drawn_.size() < most) return true;
+    const auto best =
+        std::ranges::max_element(drawn_, {}, [](const auto& entry) { return entry.second.dice; });
+    if (best->second.dice <= dice) return false;
+    drawn_.erase(best);
+    return true;
+  }
+
+  [[nodiscard]] std::size_t worst_shown() const { return spec.is_final ? worst_cases_drawn : 1; }
 
   Scores raw_scores() const override { return scores_of(spec.state.overlaps); }
 
@@ -69,6 +115,11 @@ class MaskValidation final : public Validation {
                                 scoring.surface_tolerance, spec.model.plan.is_in_pixels());
     scores.caveats = caveats();
     scores.confidence = outputs();
+    for (std::size_t row = 0; row < spec.cases.size(); ++row) {
+      for (std::size_t label = 0; label < scores.labels.size(); ++label) {
+        if (!is_drawn(row, label)) leave_out(scores, row, label);
+      }
+    }
     return scores;
   }
 
@@ -82,28 +133,43 @@ class MaskValidation final : public Validation {
     return mask;
   }
 
-  /// The curve counts them all.
-  std::vector<SpeckRule> specks() const {
-    return spec.is_final ? spec.model.plan.specks : std::vector<SpeckRule>();
+  /// Those that may have lost some pieces.
+  std::vector<int> cleaned_labels() const {
+    if (!spec.is_final) return {};
+    const DataPlan& plan = spec.model.plan;
+    std::vector<int> values = values_of(plan.specks);
+    for (const RegionPlan& region : plan.scored()) {
+      if (plan.post.drops_pieces_of(region.name)) values.push_back(region.painted);
+    }
+    std::ranges::sort(values);
+    return values;
   }
 
-  std::vector<Overlap> final_overlaps() const {
-    const std::vector<int> values = values_of(specks());
+  Scores final_scores() const {
+    const ValidationState& state = spec.state;
     std::set<std::int64_t> changed;
-    for (const Overlap& overlap : spec.state.despeckled_overlaps)
-      changed.insert(overlap.case_index);
-    const auto is_replaced = [&](const Overlap& overlap) {
-      return changed.contains(overlap.case_index) && std::ranges::count(values, overlap.label) > 0;
-    };
-    std::vector<Overlap> overlaps = spec.state.overlaps;
-    std::erase_if(overlaps, is_replaced);
-    std::ranges::copy_if(spec.state.despeckled_overlaps, std::back_inserter(overlaps), is_replaced);
-    return overlaps;
+    for (const Overlap& overlap : state.despeckled_overlaps) changed.insert(overlap.case_index);
+    std::vector<Overlap> overlaps = state.overlaps;
+    std::erase_if(overlaps,
+                  [&](const Overlap& overlap) { return changed.contains(overlap.case_index); });
+    std::ranges::copy_if(state.despeckled_overlaps, std::back_inserter(overlaps),
+                         [](const Overlap& overlap) { return overlap.label != 0; });
+    Scores scores = scores_of(overlaps);
+
+    // An earlier release found no lesions in the cases that it scored.
+    std::set<std::int64_t> searched;
+    for (const Lesion& lesion : state.lesions) searched.insert(lesion.case_index);
+    if (!spec.is_final || !std::ranges::all_of(overlaps, [&](const Overlap& overlap) {
+          return searched.contains(overlap.case_index);
+        }))
+      return scores;
+    add_lesions(scores, spec.model.plan.scored(), state.lesions);
+    scores.lesion_labels = spec.lesion_labels;
+    return scores;
   }
 
   std::vector<Snapshot> snapshots_of(const Scores& scores) {
-    const std::vector<std::int64_t> order = best_first(scores);
-    const std::vector wanted{order.front(), order[order.size() / 2], order.back()};
+    const std::vector<std::int64_t> wanted = rows_to_draw(scores, worst_shown());
     std::vector<std::int64_t> missing;
     const std::vector<Snapshot> kept = gather_drawn(wanted);
     for (const std::int64_t position : std::set(wanted.begin(), wanted.end())) {
@@ -112,8 +178,9 @@ class MaskValidation final : public Validation {
     }
     for (std::span left(missing); !left.empty();) {
       const std::size_t count = std::min<std::size_t>(left.size(), scoring.cluster.replicas());
-      in_teams(left.first(count),
-               [&](std::int64_t position, Team& team) { draw_again(position, team); });
+      in_teams(left.first(count), [&](std::int64_t position, Team& team) {
+        draw_again(position, worst_label(scores, position), team);
+      });
       left = left.subspan(count);
     }
     const std::vector<Snapshot> all = gather_drawn(wanted);
@@ -129,25 +196,32 @@ class MaskValidation final : public Validation {
   std::vector<Snapshot> gather_drawn(const std::vector<std::int64_t>& positions) {
     std::vector<Snapshot> mine;
     for (const std::int64_t position : std::set(positions.begin(), positions.end())) {
-      if (drawn_.contains(position)) append(mine, drawn_[position]);
+      if (drawn_.contains(position)) append(mine, drawn_[position].snapshots);
     }
     return scoring.cluster.gather(mine);
   }
 
-  void draw_again(std::int64_t position, Team& team) {
+  void draw_again(std::int64_t position, std::size_t label, Team& team) {
     const std::size_t index = spec.cases[position];
     const CaseGeometry& geometry = scoring.store.rows[index].geometry;
     const PreparedCase scan = view_of(index, team, false);
     auto predicted = predictor.segment(geometry, scan);
     if (!predicted) return;
     Segmented result = predicted->get();
-    drop_specks(result, spec.model.plan, specks(), geometry.original_spacing);
-    drawn_[position] = draw_snapshots(position, geometry, scan, spec.model.plan, result.mask,
-                                      mask_of(scoring.source.original_mask(index)));
+    if (spec.is_final)
+      drop_specks(result, spec.model.plan, spec.model.plan.specks, geometry.original_spacing);
+    drawn_[position].snapshots =
+        draw_snapshots(position, geometry, scan, spec.model.plan, result.mask,
+                       mask_of(scoring.source.original_mask(index)), label);
   }
 
-  /// Snapshots of the first cases that this rank scored, which need no second prediction.
-  std::map<std::int64_t, std::vector<Snapshot>> drawn_;
+  struct Drawn {
+    double dice = 0;
+    std::vector<Snapshot> snapshots;
+  };
+
+  /// Some of the cases that this rank scored, which need no second prediction.
+  std::map<std::int64_t, Drawn> drawn_;
   Worker scorer_;
 };
 

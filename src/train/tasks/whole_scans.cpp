@@ -54,7 +54,7 @@ class WholeScanValidation final : public Validation {
   [[nodiscard]] Scores raw_scores() const override {
     const DataPlan& plan = spec.model.plan;
     Scores scores = answer_scores(plan.network.task, names(), label_names(plan.labels), outputs(),
-                                  plan.thresholds);
+                                  output_thresholds(plan));
     scores.caveats = caveats();
     for (const std::size_t index : spec.cases) {
       if (scores.are(ScoreForm::Shape::classes)) {

@@ -31,6 +31,9 @@ TEST_F(CpuDevice, PassesTheOperatorTable) {
 
 TEST_F(CpuDevice, MatchesPyTorch) { check_against_pytorch(*device); }
 
+TEST_F(CpuDevice, MatchesPyTorchsLossesWithUndrawnLabels) {
+  check_undrawn_against_pytorch(*device);
+}
 TEST_F(CpuDevice, MatchesPyTorchsLossesOfAnswers) { check_answers_against_pytorch(*device); }
 
 TEST_F(CpuDevice, MatchesPyTorchsMuon) { check_muon_against_pytorch(*device); }

@@ -51,6 +51,10 @@ TEST_F(CudaDevice, MatchesPyTorchsLossesOfAnswers) {
   check_answers_against_pytorch(*make_device());
 }
 
+TEST_F(CudaDevice, MatchesPyTorchsLossesWithUndrawnLabels) {
+  check_undrawn_against_pytorch(*make_device());
+}
+
 TEST_F(CudaDevice, MatchesPyTorchsMuon) { check_muon_against_pytorch(*make_device()); }
 
 TEST_F(CudaDevice, FindsTheSameGradientNormOnUnlikeCards) {

@@ -15,7 +15,14 @@ OPERATIONS: dict[str, Callable[..., torch.Tensor]] = {
         x, weight, bias, how["strides"], how["pads"][:3], how["dilations"], how["group"]
     ),
     "ConvTranspose": lambda how, x, weight, bias=None: functional.conv_transpose3d(
-        x, weight, bias, how["strides"], how["pads"][:3], how["output_padding"], how["group"], how["dilations"]
+        x,
+        weight,
+        bias,
+        how["strides"],
+        how["pads"][:3],
+        how["output_padding"],
+        how["group"],
+        how["dilations"],
     ),
     # With channels last, PyTorch's sums on a CPU are too coarse for a large patch.
     "InstanceNormalization": lambda how, x, scale, shift: torch.group_norm(
@@ -24,13 +31,24 @@ OPERATIONS: dict[str, Callable[..., torch.Tensor]] = {
     "BatchNormalization": lambda how, x, scale, shift, mean, variance: functional.batch_norm(
         x, mean.detach(), variance.detach(), scale, shift, eps=how["epsilon"]
     ),
-    "MaxPool": lambda how, x: functional.max_pool3d(x, how["kernel_shape"], how["strides"], how["pads"][:3], ceil_mode=bool(how["ceil_mode"])),
-    "AveragePool": lambda how, x: functional.avg_pool3d(x, how["kernel_shape"], how["strides"], how["pads"][:3], bool(how["ceil_mode"]), bool(how["count_include_pad"])),
+    "MaxPool": lambda how, x: functional.max_pool3d(
+        x, how["kernel_shape"], how["strides"], how["pads"][:3], ceil_mode=bool(how["ceil_mode"])
+    ),
+    "AveragePool": lambda how, x: functional.avg_pool3d(
+        x,
+        how["kernel_shape"],
+        how["strides"],
+        how["pads"][:3],
+        bool(how["ceil_mode"]),
+        bool(how["count_include_pad"]),
+    ),
     "GlobalMaxPool": lambda _, x: x.amax((2, 3, 4), keepdim=True),
     "GlobalAveragePool": lambda _, x: x.mean((2, 3, 4), keepdim=True),
     "ReduceMean": lambda how, x: x.mean(how["axes"], keepdim=True),
     "Resize": lambda how, x, _, scales: functional.interpolate(
-        x, scale_factor=scales[2:].tolist(), mode=how["mode"].replace("linear", "trilinear"),
+        x,
+        scale_factor=scales[2:].tolist(),
+        mode=how["mode"].replace("linear", "trilinear"),
         align_corners=how["coordinate_transformation_mode"] == "align_corners" or None,
     ),
     "Pad": lambda _, x, pads: functional.pad(x, pads.view(2, -1).flip(1).T.flatten().tolist()),

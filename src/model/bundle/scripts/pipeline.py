@@ -152,6 +152,24 @@ class Windows(Inferer):
         return sums.div_(weights)[(..., *map(slice, short // 2, short // 2 + sides))]
 
 
+def drop_pieces(mask: Array, regions: list[Json], post: Json, voxel_volume: float) -> None:
+    """As `--keep-largest` and `--least-volume` ask. A region's become the region around them."""
+    for index, region in reversed(list(enumerate(regions))):
+        keeps_one = region["name"] in post.get("keep_largest", [])
+        least = post.get("least_volume", {}).get(region["name"], 0)
+        if not keeps_one and not least:
+            continue
+        parts, count = ndimage.label(np.isin(mask, region["values"]), np.ones((3, 3, 3)))
+        sizes = np.bincount(parts.flat)
+        goes = sizes * voxel_volume < least * (1 - 1e-6)
+        if keeps_one and count:
+            goes |= np.arange(count + 1) != 1 + sizes[1:].argmax()
+        around = [
+            outer["painted"] for outer in regions[:index] if region["painted"] in outer["values"]
+        ]
+        mask[(parts > 0) & goes[parts]] = around[-1] if around else 0
+
+
 class Restore(Transform):
     """From probabilities to the labels' values, on the scan's grid in RAS, without specks."""
 
@@ -169,13 +187,17 @@ class Restore(Transform):
         mask = np.zeros(grid.extent, np.uint16 if labels[-1]["value"] > 255 else np.uint8)
         inner = mask[case["box"]]
         matrices = list(map(interpolating, inner.shape, found.shape[1:]))
-        to_beat: Any = 0.5 if regions else -1
+        post = self.plan.get("post_processing", {})
+        to_beat: Any = -1
         # One output at a time: all of them on a large scan's grid may not fit in memory.
         for output, probability in zip(regions or labels, found, strict=True):
-            probability = resampled(probability, matrices)
-            inner[probability > to_beat] = output["painted" if regions else "value"]
+            claim = resampled(probability, matrices)
+            threshold = post.get("threshold", {}).get(output["name"], 0.5 if regions else None)
+            if threshold is not None:
+                claim = np.where(claim > threshold, 2 + (claim - threshold), -2)
+            inner[claim > to_beat] = output["painted" if regions else "value"]
             if not regions:
-                to_beat = np.maximum(probability, to_beat)
+                to_beat = np.maximum(claim, to_beat)
         for value in self.plan.get("keep_largest", []):
             parts, count = ndimage.label(mask == value, np.ones((3, 3, 3)))
             if count > 1:
@@ -183,6 +205,11 @@ class Restore(Transform):
                 most = self.plan.get("speck_ml", {}).get(str(value), np.inf)
                 is_small = sizes * (grid.spacing.prod() / 1000) < most
                 mask[(parts > 0) & (is_small & (2 * sizes < sizes[1:].max()))[parts]] = 0
+        in_pixels = self.plan.get("source", {}).get("units") == "px"
+        alone = [
+            label | {"values": [label["value"]], "painted": label["value"]} for label in labels[1:]
+        ]
+        drop_pieces(mask, regions or alone, post, 1 if in_pixels else grid.spacing.prod() / 1000)
         return case | {"pred": mask.T[None]}
 
 
