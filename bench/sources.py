@@ -27,10 +27,14 @@ Drawn = dict[str, tuple[int, ...]]
 
 
 def call(*words: object) -> str:
-    return subprocess.run(list(map(str, words)), stdout=subprocess.PIPE, text=True, check=True).stdout
+    return subprocess.run(
+        list(map(str, words)), stdout=subprocess.PIPE, text=True, check=True
+    ).stdout
 
 
-def write_manifest(dataset: Path, folder: Path, drawn: Drawn, held_out: list[str], says_so: bool) -> Path:
+def write_manifest(
+    dataset: Path, folder: Path, drawn: Drawn, held_out: list[str], says_so: bool
+) -> Path:
     """The held-out cases keep all their labels."""
     folder.mkdir(parents=True, exist_ok=True)
     rows: list[list[object]] = [["case", "image", "mask", "labels_drawn", "split"]]
@@ -56,7 +60,10 @@ def trials_of(name: str, cases: list[str]) -> dict[str, tuple[Drawn, bool]]:
         return {"8-alone": (few, True), "40-more": (more, True), "40-more-unsaid": (more, False)}
     organs = (1, 2, 3, 4, 5)
     pairs = itertools.cycle(itertools.combinations(organs, 2))
-    return {"two-of-five": (dict(zip(cases, pairs, strict=False)), True), "all": (dict.fromkeys(cases, organs), True)}
+    return {
+        "two-of-five": (dict(zip(cases, pairs, strict=False)), True),
+        "all": (dict.fromkeys(cases, organs), True),
+    }
 
 
 def train_on_some(dataset: Path, out: Path, fold: int) -> None:
@@ -67,11 +74,32 @@ def train_on_some(dataset: Path, out: Path, fold: int) -> None:
         folder = out / f"fold-{fold}" / trial
         if not (folder / "store/index.h5").exists():
             manifest = write_manifest(dataset, folder / "masks", drawn, split["val"], says_so)
-            call(*VOXTRAIN, "pack", manifest, folder / "store", "--dataset-json", dataset / "dataset.json")
-        call(*VOXTRAIN, "train", folder / "store", folder / "run", *length, "--validate-every", "never")
+            call(
+                *VOXTRAIN,
+                "pack",
+                manifest,
+                folder / "store",
+                "--dataset-json",
+                dataset / "dataset.json",
+            )
+        call(
+            *VOXTRAIN,
+            "train",
+            folder / "store",
+            folder / "run",
+            *length,
+            "--validate-every",
+            "never",
+        )
         scores = json.loads((folder / "run/summary.json").read_text())
-        each = ", ".join(f"{label['name']} {label['dice']:.3f}" for label in scores["labels"].values())
-        print(f"{dataset.name}, fold {fold}, {trial}: {scores['mean_dice']:.3f} after {scores['steps']} steps; {each}", flush=True)
+        each = ", ".join(
+            f"{label['name']} {label['dice']:.3f}" for label in scores["labels"].values()
+        )
+        print(
+            f"{dataset.name}, fold {fold}, {trial}: {scores['mean_dice']:.3f}",
+            f"after {scores['steps']} steps; {each}",
+            flush=True,
+        )
 
 
 def time_packing(out: Path) -> None:
@@ -86,15 +114,23 @@ def time_packing(out: Path) -> None:
     for count in (5, 10, 20):
         shutil.rmtree(out / "store", ignore_errors=True)
         start = time.perf_counter()
-        with subprocess.Popen(["voxtrain", "pack", *sources[:count], out / "store"], stdout=subprocess.DEVNULL) as packing:
+        with subprocess.Popen(
+            ["voxtrain", "pack", *sources[:count], out / "store"], stdout=subprocess.DEVNULL
+        ) as packing:
             _, status, usage = os.wait4(packing.pid, 0)
         if status != 0:
             sys.exit("pack failed")
-        print(f"{500 * count} cases: {time.perf_counter() - start:.1f} s, {usage.ru_maxrss // 1024} MiB", flush=True)
+        print(
+            f"{500 * count} cases: {time.perf_counter() - start:.1f} s,",
+            f"{usage.ru_maxrss // 1024} MiB",
+            flush=True,
+        )
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawTextHelpFormatter
+    )
     commands = parser.add_subparsers(dest="command", required=True)
     drawn = commands.add_parser("drawn")
     drawn.add_argument("data", type=Path)

@@ -85,7 +85,7 @@ def linear(to: Builder, x: Any, weight: Any, bias: Any) -> Value:
         isinstance(x, Value) and x.channel_axis == len(x.shape) - 1,
         "it mixes voxels, and not channels",
     )
-    keys = to.filter_keys(weight, bias) | {"channels": to.shape[-1]}
+    keys: Json = to.filter_keys(weight, bias) | {"channels": to.shape[-1]}
     if not x.flattened:
         return to.add("linear", x, **keys)
     to.keep(weight, (-1, *x.flattened))
@@ -214,7 +214,8 @@ def bernoulli(_to: Builder, mask: Any, kept: Any, *_: Any) -> SampleMask:
 @rule("div")
 def div(_to: Builder, mask: Any, divisor: Any) -> SampleMask:
     require(isinstance(mask, SampleMask), "voxtrain has no such operation")
-    return replace(mask, divisor=divisor)
+    divided: SampleMask = replace(mask, divisor=divisor)
+    return divided
 
 
 # ---- Several inputs
@@ -238,11 +239,9 @@ def combined(to: Builder, op: str, first: Any, second: Any) -> Value:
         require(
             other.name in to.trainable, "its other input is a buffer, and only parameters are taken"
         )
-        return to.add(
-            "scale",
-            x,
-            **{"weight": False, "bias": False, "bias" if op == "add" else "weight": to.keep(other)},
-        )
+        keys: Json = {"weight": False, "bias": False}
+        keys["bias" if op == "add" else "weight"] = to.keep(other)
+        return to.add("scale", x, **keys)
     require(
         isinstance(other, Value) and len(other.shape) == len(x.shape),
         "it takes maps, or a parameter for each channel, and no constants",
@@ -410,7 +409,8 @@ def view(to: Builder, x: Any, *_: Any) -> Any:
         return x
     start = (x.shape[0], x.shape[x.channel_axis])
     if math.prod(x.sides) == 1 and to.shape[:2] == start and not x.flattened:
-        return Value(x.memory, to.shape)  # one voxel, which a sum or a product spreads by itself
+        # A sum or a product spreads one voxel by itself.
+        return Value(x.memory, to.shape, is_spread=math.prod(to.shape[2:]) > 1)
     require(
         not x.is_last and to.shape == (x.shape[0], math.prod(x.shape[1:])),
         "it mixes channels and voxels",
@@ -424,7 +424,7 @@ def permute(to: Builder, x: Any, order: list[int]) -> Value:
     last = len(order) - 1
     wanted = [0, last, *range(1, last)] if x.is_last else [0, *range(2, last + 1), 1]
     require([axis % len(order) for axis in order] == wanted, "it moves more than the channels")
-    return Value(x.memory, to.shape, not x.is_last)
+    return Value(x.memory, to.shape, not x.is_last, is_spread=x.is_spread)
 
 
 @rule("movedim")

@@ -1,7 +1,8 @@
 """A list of nodes while it is being written, and what a traced graph's tensors stand for."""
 
+import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from .network_file import Arrays
@@ -32,6 +33,7 @@ class Value:
     shape: Shape
     is_last: bool = False  # whether the channels come after the voxels
     flattened: Shape = ()  # the channels and the sides of a map that has become one row
+    is_spread: bool = False  # whether the nodes hold one voxel of it, where PyTorch repeats that
 
     @property
     def name(self) -> str:
@@ -93,13 +95,17 @@ class Builder:
         self.nodes.append(
             {"name": name, "op": op, "inputs": [each.name for each in inputs], **keys}
         )
-        return self.value(name, inputs[0].is_last)
+        result = self.value(name, inputs[0].is_last)
+        is_one_voxel = all(each.is_spread or math.prod(each.sides) == 1 for each in inputs)
+        was_spread = any(each.is_spread for each in inputs) and math.prod(result.sides) > 1
+        return replace(result, is_spread=is_one_voxel and was_spread)
 
     def on_grid(self, op: str, x: Any, **keys: Any) -> Value:
         require(
             isinstance(x, Value) and not x.is_last and len(x.sides) == self.dimensions,
             f"it needs a {self.dimensions}-D map with its channels first",
         )
+        require(not x.is_spread, "it reads a pooled map that was expanded")
         return self.add(op, x, **keys)
 
     def keep(self, parameter: Any, shape: Sequence[int] = (-1,), name: str = "") -> str | bool:

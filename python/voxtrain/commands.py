@@ -46,8 +46,11 @@ def train(
         parent.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(prefix=".network-", dir=parent) as folder:
             network = Path(folder, "network.json")
-            channels = len(inspect(store)["plan"]["channels"])
-            frozen = save_network(model, network, channels, options.get("patch_size"))
+            plan = inspect(store)["plan"]
+            takes_whole_scans = plan["network"]["model"] == "resnet"
+            whole_scan = plan["network"]["patch"] if takes_whole_scans else None
+            patch = options.get("patch_size") or whole_scan
+            frozen = save_network(model, network, len(plan["channels"]), patch)
             if frozen:
                 options["freeze"] = [
                     *filter(None, [text_of(options.get("freeze") or "")]),

@@ -1,5 +1,6 @@
 """A model that is loaded once, in a `voxtrain serve` that is spoken to through pipes."""
 
+import contextlib
 import csv
 import json
 import os
@@ -15,17 +16,14 @@ import nibabel
 import numpy as np
 
 from .commands import Runs
-from .program import Error, Json, UsageError, start, words_of
+from .program import Error, Json, UsageError, end, start, words_of
 
 DENSE_TASK = "segmentation"
 
 
-def end(process: "subprocess.Popen[bytes]") -> None:
-    process.kill()
-    process.wait()
-    for pipe in (process.stdin, process.stdout):
-        assert pipe
-        pipe.close()
+def kill(process: "subprocess.Popen[bytes]") -> None:
+    process.kill()  # it has nothing to save
+    end(process)
 
 
 def is_simpleitk(scan: object) -> bool:
@@ -52,7 +50,8 @@ def written(scan: Any, stem: Path) -> Path:
         SimpleITK.WriteImage(scan, str(stem.with_suffix(".nii")))
     else:
         raise TypeError(
-            f"a {type(scan).__name__} is no scan; give a path, a NumPy array, or a nibabel or SimpleITK image"
+            f"a {type(scan).__name__} is no scan; "
+            "give a path, a NumPy array, or a nibabel or SimpleITK image"
         )
     return stem.with_suffix(".nii")
 
@@ -91,7 +90,7 @@ class Model:
         self._turn = threading.Lock()
         words = words_of([runs], options | {"progress": "none"})
         self._process, self._log = start("serve", words, stdin=subprocess.PIPE)
-        self._end = weakref.finalize(self, end, self._process)
+        self._end = weakref.finalize(self, kill, self._process)
         self.task: str = self._reply()["task"]
 
     def _reply(self) -> Json:
@@ -115,8 +114,9 @@ class Model:
             if not self._end.alive:
                 raise Error("this Model has been closed or interrupted; make a new one")
             assert self._process.stdin
-            self._process.stdin.write(json.dumps(words).encode() + b"\n")
-            self._process.stdin.flush()
+            with contextlib.suppress(BrokenPipeError):  # for which the reply has the cause
+                self._process.stdin.write(json.dumps(words).encode() + b"\n")
+                self._process.stdin.flush()
             self._reply()
 
     def predict(

@@ -55,18 +55,20 @@ def norms_to_replace(module: "torch.nn.Module", nodes: list[Json]) -> dict[str, 
     from torch import nn
 
     parts = dict(module.named_modules(remove_duplicate=False))
-    norms = {}
+    norms: dict[str, nn.Module] = {}
     for node in nodes:
         old = parts.get(node["name"])
         if node["op"] == "batch_norm" or not isinstance(old, nn.modules.batchnorm._BatchNorm):
             continue
         if type(old) not in (nn.BatchNorm1d, nn.BatchNorm2d, nn.BatchNorm3d):
             raise Error(
-                f"{node['name']}: was trained as a norm of each sample, which cannot replace a {type(old).__name__}; use to_torch"
+                f"{node['name']}: was trained as a norm of each sample, "
+                f"which cannot replace a {type(old).__name__}; use to_torch"
             )
         groups = old.num_features if node["op"] == "instance_norm" else 1
-        norms[node["name"]] = new = nn.GroupNorm(groups, old.num_features, old.eps, old.affine)
+        new = nn.GroupNorm(groups, old.num_features, old.eps, old.affine)
         new.weight, new.bias = old.weight, old.bias
+        norms |= {path: new for path, part in parts.items() if part is old}
     return norms
 
 
@@ -89,7 +91,8 @@ def load_weights(module: "torch.nn.Module", run_folder: PathLike, **options: Any
         if name not in own or own[name].numel() != values.size
     ]:
         raise Error(
-            f"{run_folder}: has weights that this module has no place for, such as {strangers[0]}; give the module that was trained, or use to_torch"
+            f"{run_folder}: has weights that this module has no place for, "
+            f"such as {strangers[0]}; give the module that was trained, or use to_torch"
         )
     for name, values in weights.items():
         own[name].copy_(torch.from_numpy(values).reshape(own[name].shape))
@@ -97,7 +100,8 @@ def load_weights(module: "torch.nn.Module", run_folder: PathLike, **options: Any
         module.set_submodule(name, norm)
     if norms:
         warnings.warn(
-            f"{len(norms)} batch norms had no statistics, and are now the GroupNorms that were trained in their place",
+            f"{len({*norms.values()})} batch norms had no statistics, "
+            "and are now the GroupNorms that were trained in their place",
             stacklevel=2,
         )
     setattr(module, LINEAGE, file.lineage)

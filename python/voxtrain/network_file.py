@@ -17,7 +17,8 @@ Arrays = dict[str, np.ndarray[Any, Any]]
 class NetworkFile:
     network: Json
     weights: Arrays
-    lineage: Arrays = field(default_factory=dict)  # the cases that the weights were trained on
+    lineage: Arrays = field(default_factory=dict)  # what training the weights have had
+    is_pooled: bool = False  # known only of one that was traced
 
     def write(self, path: Path) -> None:
         weights = path.with_suffix(".weights.h5")

@@ -6,12 +6,11 @@ from collections.abc import Callable
 from typing import Any
 
 import torch
+from torch import Tensor
 from torch.nn import functional
 
 from .network_file import Arrays
 from .program import Json
-
-Tensor = torch.Tensor
 
 ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
     "relu": functional.relu,
@@ -179,21 +178,19 @@ class NodeModule(torch.nn.Module):
         self._nodes = nodes_of_first_output(network)
         self._last_readers = {name: node["name"] for node in self._nodes for name in node["inputs"]}
         self._dimensions = network["dimensions"]
-        self._names = list(weights)
         for name, values in weights.items():
             *path, leaf = name.split(".")
             owner = self
             for part in path:
-                if not hasattr(owner, part):
-                    owner.add_module(part, torch.nn.Module())
-                owner = getattr(owner, part)
+                # Not as an attribute, since a node may be named like a method.
+                owner = owner._modules.setdefault(part, torch.nn.Module())
             if leaf.startswith("running_"):
                 owner.register_buffer(leaf, torch.from_numpy(values))
             else:
                 owner.register_parameter(leaf, torch.nn.Parameter(torch.from_numpy(values)))
 
     def forward(self, image: Tensor) -> Tensor:
-        tensors = {name: operator.attrgetter(name)(self) for name in self._names}
+        tensors = self.state_dict(keep_vars=True)
         known = {"image": image}
         for node in self._nodes:
             layer = Layer(node, self._dimensions, tensors, self.training)

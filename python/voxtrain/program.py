@@ -1,6 +1,7 @@
 """Finding and running the program."""
 
 import codecs
+import contextlib
 import importlib.metadata
 import json
 import os
@@ -20,6 +21,7 @@ Json = dict[str, Any]
 
 USAGE_STATUS = 2
 PAUSED_STATUS = 75
+SECONDS_TO_END = 3
 ERASE_LINE = "\r\033[K"
 OPTIONS_WITH_SIDES = {"patch_size", "spacing", "source_spacing"}
 
@@ -57,11 +59,12 @@ def find_program() -> Path:
                 f"VOXTRAIN_PROGRAM is {chosen}, which is not a program; correct or unset it"
             )
         return Path(found).absolute()
-    for place in ("voxtrain", *places_beside_source()):
+    for place in ("voxtrain", *map(str, places_beside_source())):
         if found := shutil.which(place):
             return Path(found).absolute()
     raise Error(
-        "the voxtrain program was not found; build or unpack it, and put its bin folder on PATH or its path in VOXTRAIN_PROGRAM"
+        "the voxtrain program was not found; build or unpack it, "
+        "and put its bin folder on PATH or its path in VOXTRAIN_PROGRAM"
     )
 
 
@@ -146,6 +149,18 @@ def start(
     return process, Log(process.stderr)
 
 
+def end(process: "subprocess.Popen[bytes]") -> None:
+    """Ends it, if it still runs. Asked first, mpirun ends its ranks."""
+    process.terminate()
+    with contextlib.suppress(subprocess.TimeoutExpired):
+        process.wait(SECONDS_TO_END)
+    process.kill()
+    process.wait()
+    for pipe in filter(None, (process.stdin, process.stdout)):
+        with contextlib.suppress(BrokenPipeError):
+            pipe.close()
+
+
 def run(command: str, *operands: object, ranks: int = 1, **options: object) -> str:
     """Returns what the command prints. Ctrl-C pauses it, and a second one ends it."""
     is_watched = "ipykernel" in sys.modules or sys.stderr.isatty()
@@ -153,19 +168,17 @@ def run(command: str, *operands: object, ranks: int = 1, **options: object) -> s
         command, words_of(operands, {"progress": "bar" if is_watched else None} | options), ranks
     )
     assert process.stdout
-    with process.stdout:
-        try:
-            output = process.stdout.read()
-            status = process.wait()
-        except KeyboardInterrupt:
-            try:
-                process.send_signal(signal.SIGUSR1)  # which mpirun hands on to its ranks
-                output = process.stdout.read()
-                status = process.wait()
-            finally:
-                process.terminate()
-            if status != PAUSED_STATUS:
-                raise
+    try:
+        output = process.stdout.read()
+        status = process.wait()
+    except KeyboardInterrupt:
+        process.send_signal(signal.SIGUSR1)  # which mpirun hands on to its ranks
+        output = process.stdout.read()
+        status = process.wait()
+        if status != PAUSED_STATUS:
+            raise
+    finally:
+        end(process)
     if status not in (0, PAUSED_STATUS):
         raise log.failure(status)
     log.thread.join()

@@ -1,6 +1,7 @@
 """From a module to a list of nodes, by way of the graph that `torch.export` traces."""
 
 import copy
+import math
 import operator
 import re
 import warnings
@@ -17,6 +18,7 @@ from .program import Error
 
 # A module that gives the same nodes for both is taken to have no size of its own.
 TRIAL_SIDES = (128, 192)
+ODD_SIDE = 129  # and odd after every halving
 
 
 class SharingTensors(torch.overrides.TorchFunctionMode):
@@ -53,6 +55,8 @@ def apply_rule(builder: Builder, call: Any, known: dict[Any, Any]) -> Any:
     )
     arguments = torch.fx.node.map_arg(given, known.__getitem__)
     result = rule(builder, *arguments.values())
+    if full_name == "contiguous" and not call.args[0].meta["val"].is_contiguous():
+        return RULES["clone"](builder, result)
     changed = next(iter(arguments.values()))
     if full_name.endswith("_") and isinstance(changed, Value):
         changed.memory.name = result.name  # which all of its views see
@@ -68,7 +72,8 @@ def trace(module: nn.Module, channels: int, sides: Sequence[int]) -> NetworkFile
             program = torch.export.export(copy_for_training(module), (example,), strict=False)
     except Exception as error:
         raise Error(
-            f"{type(module).__name__}: PyTorch cannot trace it on an input of {list(example.shape)}: {error}"
+            f"{type(module).__name__}: PyTorch cannot trace it "
+            f"on an input of {list(example.shape)}: {error}"
         ) from error
     signature = program.graph_signature
     # A tensor that is reached by several paths goes by the first, as in `named_parameters`.
@@ -107,7 +112,8 @@ def trace(module: nn.Module, channels: int, sides: Sequence[int]) -> NetworkFile
                 known[call] = apply_rule(builder, call, known)
             except Unsupported as error:
                 raise Error(
-                    f"{type(module).__name__}: {call.target} in {builder.place or 'its forward'}: {error}; change the module"
+                    f"{type(module).__name__}: {call.target} in {builder.place or 'its forward'}: "
+                    f"{error}; change the module"
                 ) from None
     results = [known[result] for result in program.graph.output_node().args[0] if result in known]
     outputs = [
@@ -118,7 +124,8 @@ def trace(module: nn.Module, channels: int, sides: Sequence[int]) -> NetworkFile
         not isinstance(value, Value) or value.is_last or value.name in sigmoids for value in outputs
     ):
         raise Error(
-            f"{type(module).__name__}: must return logits, with the channels after the batch and no sigmoid; change the module"
+            f"{type(module).__name__}: must return logits, "
+            "with the channels after the batch and no sigmoid; change the module"
         )
     network = {
         "name": type(module).__name__,
@@ -127,7 +134,18 @@ def trace(module: nn.Module, channels: int, sides: Sequence[int]) -> NetworkFile
         "outputs": [value.name for value in outputs],
         "nodes": builder.nodes,
     }
-    return NetworkFile(network, builder.weights)
+    return NetworkFile(network, builder.weights, is_pooled=math.prod(outputs[0].sides) == 1)
+
+
+def holds_at_odd_sizes(module: nn.Module, file: NetworkFile) -> bool:
+    """A classifier's patch need not be a multiple of its strides, and its padding may follow."""
+    if not file.is_pooled:
+        return True
+    sides = [ODD_SIDE] * file.network["dimensions"]
+    try:
+        return trace(module, file.network["input_channels"], sides).network == file.network
+    except Error:
+        return False
 
 
 def translate(module: nn.Module, channels: int | None, patch: Sequence[int] | None) -> NetworkFile:
@@ -146,7 +164,7 @@ def translate(module: nn.Module, channels: int | None, patch: Sequence[int] | No
                 f"{error}\nIf it takes only one size, give that as patch_size."
             ) from error.__cause__
     else:
-        if first.network == second.network:
+        if first.network == second.network and holds_at_odd_sizes(module, first):
             return first
         if patch is None:
             raise Error(

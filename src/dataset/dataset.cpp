@@ -142,6 +142,25 @@ Dataset list_dataset(const DatasetOptions& options, const Reading& reading,
   return dataset;
 }
 
+void doubt_leaks(Dataset& dataset) {
+  std::set<std::string> groups;
+  std::set<Path> images;
+  for (const CaseFiles& files : dataset.test_cases) {
+    groups.insert(plain_name(files.group));
+    images.insert(files.images.front());
+  }
+  groups.erase("");
+  std::vector<std::string> leaking;
+  for (const CaseFiles& files : dataset.cases) {
+    if (groups.contains(plain_name(files.group)) || images.contains(files.images.front()))
+      leaking.push_back(files.name);
+  }
+  if (!leaking.empty())
+    dataset.doubts.push_back(doubt_of(
+        leaking, Doubt::leak,
+        "share a group or an image with a test case; put all of a patient's cases on one side"));
+}
+
 void drop_duplicates(Dataset& dataset, const Path& source) {
   std::map<std::string, int> counts;
   for (const CaseFiles& files : dataset.cases) ++counts[files.name];

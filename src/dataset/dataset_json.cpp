@@ -200,7 +200,8 @@ void read_description(const Path& file, Dataset& dataset, bool needs_channels) {
   const std::string text = read_as_utf8(file);
   read_json(text, file, short_entries(), [&](const Json& json) {
     require(json.is_object(), "it must be a JSON object with channels and labels");
-    if (needs_channels || json.contains("channel_names") || json.contains("modality")) dataset.channels = channels_from(json);
+    if (needs_channels || json.contains("channel_names") || json.contains("modality"))
+      dataset.channels = channels_from(json);
     dataset.file_ending = json.value("file_ending", "");
     if (json.contains("tfrecords")) dataset.records = record_layout_from(json.at("tfrecords"));
     const bool has_classes = dataset.records && !dataset.records->class_feature.empty();

@@ -102,22 +102,7 @@ void set_test_cases_aside(Dataset& dataset, const Path& file) {
   dataset.doubts.push_back(doubt_about(file, Doubt::columns, "has ",
                                        counted(std::ssize(dataset.test_cases), "test case"),
                                        ", which the store will not have"));
-  std::set<std::string> groups;
-  std::set<Path> images;
-  for (const CaseFiles& files : dataset.test_cases) {
-    groups.insert(plain_name(files.group));
-    images.insert(files.images.front());
-  }
-  groups.erase("");
-  std::vector<std::string> leaking;
-  for (const CaseFiles& files : dataset.cases) {
-    if (groups.contains(plain_name(files.group)) || images.contains(files.images.front()))
-      leaking.push_back(files.name);
-  }
-  if (!leaking.empty())
-    dataset.doubts.push_back(doubt_of(
-        leaking, Doubt::leak,
-        "share a group or an image with a test case; put all of a patient's cases on one side"));
+  doubt_leaks(dataset);
 }
 
 /// Files are named for their cases, unless that makes two alike, as with p1/ct.nii and p2/ct.nii;

@@ -26,10 +26,28 @@ int value_around(const std::vector<RegionPlan>& regions, std::size_t which) {
   return 0;
 }
 
+/// Before it gets the `value`. Nested regions may each drop it.
+void doubt_voxel(std::int64_t voxel, int value, const std::vector<RegionPlan>& regions,
+                 Segmented& predicted, std::vector<bool>& is_doubted) {
+  float& doubt = predicted.uncertainty.values[voxel];
+  // As sure as it was of the label, so sure it is that this is wrong.
+  if (!is_doubted[voxel]) doubt = 1 - doubt;
+  is_doubted[voxel] = true;
+  for (std::size_t which = 0; which < regions.size(); ++which) {
+    const std::vector<int>& own = regions[which].values;
+    if (std::ranges::count(own, predicted.mask.values[voxel]) == 0 ||
+        std::ranges::count(own, value) > 0)
+      continue;
+    predicted.beliefs[which].predicted -= 1;
+    predicted.beliefs[which].right -= doubt;
+  }
+}
+
 /// `rules` are by the value that `components` gives a piece.
 void apply_rules(const std::map<int, PieceRule>& rules, const Components& components,
                  const std::vector<RegionPlan>& regions, double voxel_millilitres,
-                 Segmented& predicted, std::map<int, Dropped>& dropped) {
+                 Segmented& predicted, std::map<int, Dropped>& dropped,
+                 std::vector<bool>& is_doubted) {
   const std::vector<Components::Piece>& pieces = components.pieces();
   std::map<int, const Components::Piece*> largest;
   for (const Components::Piece& piece : pieces) {
@@ -50,14 +68,10 @@ void apply_rules(const std::map<int, PieceRule>& rules, const Components& compon
   components.for_each_run([&](std::size_t piece, std::int64_t first, int count) {
     if (!goes[piece]) return;
     const std::size_t scored = rules.at(pieces[piece].value).scored;
-    std::fill_n(&predicted.mask.values[first], count, value_around(regions, scored));
-    if (predicted.uncertainty.values.empty()) return;
-    Belief& belief = predicted.beliefs[scored];
-    for (float& doubt : std::span(&predicted.uncertainty.values[first], count)) {
-      doubt = 1 - doubt;  // as sure as it was of the label, so sure it is that this is wrong
-      belief.predicted -= 1;
-      belief.right -= doubt;
-    }
+    const int around = value_around(regions, scored);
+    for (std::int64_t voxel = first; voxel < first + count && !is_doubted.empty(); ++voxel)
+      doubt_voxel(voxel, around, regions, predicted, is_doubted);
+    std::fill_n(&predicted.mask.values[first], count, around);
   });
 }
 
@@ -68,6 +82,7 @@ std::vector<Dropped> drop_specks(Segmented& predicted, const DataPlan& plan,
   const double voxel_millilitres = spacing[0] * spacing[1] * spacing[2] / 1000;
   const std::vector<RegionPlan> regions = plan.scored();
   std::map<int, Dropped> dropped;
+  std::vector<bool> is_doubted(predicted.uncertainty.values.size());
   std::map<int, PieceRule> by_value;
   for (const SpeckRule& rule : rules)
     by_value[rule.value] = {static_cast<std::size_t>(plan.index_of(rule.value) - 1),
@@ -78,7 +93,7 @@ std::vector<Dropped> drop_specks(Segmented& predicted, const DataPlan& plan,
                             }};
   if (!rules.empty())
     apply_rules(by_value, Components(predicted.mask, values_of(rules)), regions, voxel_millilitres,
-                predicted, dropped);
+                predicted, dropped, is_doubted);
 
   const double voxel_volume = plan.is_in_pixels() ? 1 : voxel_millilitres;
   for (std::size_t which = regions.size(); which-- > 0;) {
@@ -93,7 +108,7 @@ std::vector<Dropped> drop_specks(Segmented& predicted, const DataPlan& plan,
                                   static_cast<double>(voxels) * voxel_volume < least * (1 - 1e-6);
                          }};
     apply_rules({{values.front(), rule}}, Components(predicted.mask, values, true), regions,
-                voxel_millilitres, predicted, dropped);
+                voxel_millilitres, predicted, dropped, is_doubted);
   }
   std::vector<Dropped> all;
   for (const auto& [value, own] : dropped) all.push_back(own);

@@ -106,7 +106,7 @@ std::vector<Model> read_ensemble(const std::vector<Path>& paths) {
 void choose_post_processing(std::span<Model> models, const PostChoices& choices,
                             const std::string& names) {
   for (Model& model : models) {
-    set_post_processing(model.plan, choices.over(model.plan.post, model.plan));
+    model.plan.post = choices.over(model.plan.post, model.plan);
     require(model.plan.post == models.front().plan.post, names, ": one model's post-processing is ",
             show(models.front().plan.post), ", and another's ", show(model.plan.post),
             "; give those options here, with none for one that is not wanted");
@@ -115,7 +115,7 @@ void choose_post_processing(std::span<Model> models, const PostChoices& choices,
 
 std::vector<SpeckRule> common_specks(std::span<const Model> models) {
   std::vector<SpeckRule> common;
-  for (SpeckRule rule : models.front().plan.specks) {
+  for (SpeckRule rule : specks_in_force(models.front().plan)) {
     for (const Model& model : models) {
       const auto own = std::ranges::find(model.plan.specks, rule.value, &SpeckRule::value);
       rule.millilitres =
@@ -129,9 +129,9 @@ std::vector<SpeckRule> common_specks(std::span<const Model> models) {
 std::vector<float> mean_thresholds(std::span<const Model> models) {
   std::vector<Mean> means;
   for (const Model& model : models) {
-    means.resize(std::max(means.size(), model.plan.thresholds.size()));
-    for (std::size_t i = 0; const float threshold : output_thresholds(model.plan))
-      means[i++].add(threshold);
+    const std::vector<float> own = output_thresholds(model.plan);
+    means.resize(std::max(means.size(), own.size()));
+    for (std::size_t i = 0; const float threshold : own) means[i++].add(threshold);
   }
   std::vector<float> thresholds;
   for (const Mean& mean : means) thresholds.push_back(static_cast<float>(mean.value()));

@@ -12,6 +12,7 @@ namespace voxtrain {
 namespace {
 
 constexpr h5::Format weights_format{"voxtrain weights", 1};
+constexpr const char* shifts_name = "lineage/prior_shifts";
 
 Json parse_network(const std::string& text) try {
   constexpr int deepest = 8;
@@ -61,6 +62,16 @@ void replace_fresh_batch_norms(NetworkFile& file) {
 
 }  // namespace
 
+Weights NetworkFile::weights_as_trained(const NetworkPlan& plan) const {
+  Model model{.weights = weights};
+  model.plan.network = plan;
+  if (const auto bias = weights.find(head_bias(plan));
+      bias != weights.end() && bias->second.values.size() == prior_shifts.size())
+    model.plan.prior_shifts = prior_shifts;
+  model.shift_logits(-1);
+  return model.weights;
+}
+
 NetworkFile read_network(const Path& path) {
   const std::string text = as_utf8(read_text(path, std::size_t{4} << 20U), path);
   NetworkFile file;
@@ -82,6 +93,8 @@ NetworkFile read_network(const Path& path) {
     const h5::File stored = h5::File::open(weights, weights_format, "export the network again");
     file.weights = read_weights(stored, "parameters");
     file.lineage = Lineage::read_from(stored).value_or(Lineage());
+    if (stored.has("lineage") && stored.has(shifts_name))
+      file.prior_shifts = stored.read<float>(shifts_name);
   }
   replace_fresh_batch_norms(file);
   return file;
@@ -98,6 +111,7 @@ std::map<Path, std::string> network_files(const Model& model, const Path& path) 
   h5::File stored = h5::File::in_memory(weights_format);
   write_weights(stored, "parameters", weights);
   model.lineage.write_to(stored);
+  if (!model.plan.prior_shifts.empty()) stored.write(shifts_name, model.plan.prior_shifts);
   const Bytes bytes = stored.take_bytes();
 
   const Path weights_path = Path(path).replace_extension(".weights.h5");

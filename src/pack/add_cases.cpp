@@ -5,7 +5,6 @@
 
 #include "assign_folds.hpp"
 #include "bad_cases.hpp"
-#include "join_datasets.hpp"
 #include "matching.hpp"
 #include "read_dataset.hpp"
 #include "voxtrain/base/floats.hpp"
@@ -53,8 +52,7 @@ class Addition {
     options_.reading.resamples = options_.reading.resamples || index_.plan.source.resamples;
     for (const std::string& name : index_.names) rows_.emplace(name, rows_.size());
     for (const auto& [name, cells] : index_.columns) options_.reading.kept_columns.push_back(name);
-    dataset_ = read_dataset(cluster, options_.dataset, options_.reading);
-    name_cases_apart(dataset_, index_);
+    dataset_ = read_dataset(cluster, options_.dataset, options_.reading, index_);
     doubts_ = dataset_.doubts;
   }
 
@@ -232,7 +230,8 @@ class Addition {
     index_.rows[successor].validates_in = index_.rows[row].validates_in;
     if (!index_.groups.empty()) index_.groups[successor] = index_.groups[row];
     for (auto& [name, cells] : index_.columns) {
-      if (cells[successor].empty()) cells[successor] = cells[row];
+      if (cells[successor].empty() || (name == source_column && !dataset_.sources.empty()))
+        cells[successor] = cells[row];
     }
     if (lost_.erase(row) == 0)
       index_.superseded.push_back({index_.names[row], index_.rows[row].shard});
@@ -254,6 +253,7 @@ class Addition {
         {before.identity, count_before, before.doubts.size(), !corrected_.empty()});
     index_.identity = identity_for(before.identity, index_, packed);
     place_new_rows(index_, count_before);
+    index_.plan.source.joins_datasets = !dataset_.sources.empty();
     index_.plan.structures = dataset_.labelling.structures;
     index_.plan.optional_structures = dataset_.labelling.optional_structures;
     index_.plan.undrawn_structures = dataset_.labelling.undrawn_structures;

@@ -57,6 +57,7 @@ void translate(LoadedCase& loaded, const Source& source, const Labelling& joint)
   }
   for (DrawnLabels* drawn : {&loaded.drawn, &loaded.drawn_in_reference}) {
     DrawnLabels all(joint.outputs() + 1);
+    all[0] = joint.regions.empty() ? 1 : 0;  // the background, which a source's regions leave out
     for (std::size_t i = 0; i < drawn->size(); ++i) all[source.outputs[i]] = (*drawn)[i];
     drawn->assign(all.begin(), all.end() - 1);
   }

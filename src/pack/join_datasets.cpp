@@ -10,7 +10,8 @@ namespace voxtrain {
 namespace {
 
 /// A folder's name, or a file's stem; with as many of the folders above as tell them all apart.
-std::vector<std::string> source_names(std::span<const Path> paths) {
+/// One that the store has keeps the name that it has there.
+std::vector<std::string> source_names(std::span<const Path> paths, const StoreIndex& store) {
   std::vector<std::vector<std::string>> parts;
   std::set<Path> seen;
   for (const Path& given : paths) {
@@ -21,10 +22,19 @@ std::vector<std::string> source_names(std::span<const Path> paths) {
     if (!std::filesystem::is_directory(path)) path.replace_extension();
     parts.push_back(split(name_as_utf8(path.relative_path().string()), '/'));
   }
+  const auto known = rows_by(store.columns, source_column);
   for (std::size_t depth = 1;; ++depth) {
     std::vector<std::string> names;
-    for (const std::vector<std::string>& own : parts)
-      names.push_back(join(std::span(own).last(std::min(depth, own.size())), "_"));
+    for (const std::vector<std::string>& own : parts) {
+      const auto tail = [&](std::size_t count) {
+        return join(std::span(own).last(std::min(count, own.size())), "_");
+      };
+      std::size_t longest = own.size();
+      while (longest > 0 && !known.contains(tail(longest))) --longest;
+      // Two datasets may both end as one source's name does.
+      names.push_back(
+          tail(longest > 0 && std::ranges::count(names, tail(longest)) == 0 ? longest : depth));
+    }
     if (std::set(names.begin(), names.end()).size() == names.size()) return names;
     require<UsageError>(
         std::ranges::any_of(parts, [&](const auto& own) { return own.size() > depth; }),
@@ -36,6 +46,30 @@ std::string name_with_source(const CaseFiles& files) {
   std::string name = concat(files.columns.at(source_column), '_', files.name);
   std::ranges::replace(name, '/', '_');
   return name.substr(name.find_first_not_of('.'));
+}
+
+/// Each keeps the name that the store has it under.
+void name_cases_apart(Dataset& dataset, const StoreIndex& store) {
+  std::map<std::string, std::string> source_of;
+  for (std::size_t row = 0; row < store.rows.size(); ++row)
+    source_of[store.names[row]] = store.source_of(row);
+  std::map<std::string, int> counts;
+  for (const CaseFiles& files : dataset.cases) ++counts[files.name];
+  std::vector<std::string> renamed;
+  for (auto* cases : {&dataset.cases, &dataset.test_cases}) {
+    for (CaseFiles& files : *cases) {
+      const auto known = source_of.find(files.name);
+      if (source_of.contains(name_with_source(files)))
+        files.name = name_with_source(files);
+      else if (known == source_of.end() ? counts[files.name] > 1
+                                        : known->second != files.columns.at(source_column))
+        renamed.push_back(files.name = name_with_source(files));
+    }
+  }
+  if (!renamed.empty())
+    dataset.doubts.push_back(doubt_of(
+        {}, Doubt::other,
+        "cases that share a name are named for their datasets too: ", some_of(renamed, 3)));
 }
 
 /// Gives each case the fold that holds it out. False, with nothing changed, unless each trains in
@@ -83,8 +117,8 @@ void check_alike(std::span<const Path> paths, std::span<const Dataset> parts) {
 }
 
 Dataset join_datasets(std::span<const Path> paths, std::vector<Dataset> parts,
-                      const Labelling& labelling) {
-  const std::vector<std::string> names = source_names(paths);
+                      const Labelling& labelling, const StoreIndex& store) {
+  const std::vector<std::string> names = source_names(paths, store);
   Dataset all{.labelling = labelling,
               .channels = parts.front().channels,
               .task = parts.front().task,
@@ -97,6 +131,11 @@ Dataset join_datasets(std::span<const Path> paths, std::vector<Dataset> parts,
                                        "train in all folds but its own"));
     all.sources.push_back(part.sources.empty() ? Source{part.labelling, part.records}
                                                : part.sources.front());
+    if (!part.cases.empty() && part.cases.front().columns.contains(source_column))
+      all.doubts.push_back(doubt_about(
+          paths[i], Doubt::columns,
+          "its column source is not used, since each of several datasets is one source"));
+    for (CaseFiles& files : part.test_cases) files.columns[source_column] = names[i];
     for (CaseFiles& files : part.cases) {
       if (files.fold) all.sources_with_folds.insert(i);
       files.source = i;
@@ -114,31 +153,11 @@ Dataset join_datasets(std::span<const Path> paths, std::vector<Dataset> parts,
     append(all.test_cases, part.test_cases);
     ++i;
   }
-  std::map<std::string, int> counts;
-  for (const CaseFiles& files : all.cases) ++counts[files.name];
-  std::vector<std::string> renamed;
-  for (CaseFiles& files : all.cases) {
-    if (counts[files.name] > 1) renamed.push_back(files.name = name_with_source(files));
-  }
-  if (!renamed.empty())
-    all.doubts.push_back(doubt_of(
-        {}, Doubt::other,
-        "cases that share a name are named for their datasets too: ", some_of(renamed, 3)));
+  std::erase_if(all.doubts, [](const Doubt& doubt) { return doubt.kind == Doubt::leak; });
+  name_cases_apart(all, store);
+  doubt_leaks(all);
   drop_duplicates(all, all.splits_file);
   return all;
-}
-
-void name_cases_apart(Dataset& dataset, const StoreIndex& store) {
-  if (!store.plan.source.joins_datasets) return;
-  std::map<std::string, std::string> source_of;
-  for (std::size_t row = 0; row < store.rows.size(); ++row)
-    source_of[store.names[row]] = store.columns.at(source_column)[row];
-  for (CaseFiles& files : dataset.cases) {
-    const auto known = source_of.find(files.name);
-    if (source_of.contains(name_with_source(files)) ||
-        (known != source_of.end() && known->second != files.columns.at(source_column)))
-      files.name = name_with_source(files);
-  }
 }
 
 }  // namespace voxtrain

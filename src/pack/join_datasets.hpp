@@ -10,11 +10,9 @@ namespace voxtrain {
 void check_alike(std::span<const Path> paths, std::span<const Dataset> parts);
 
 /// The `parts` have adopted the `labelling`. Each is a source that is named for its path, and that
-/// name goes before those of the cases that would otherwise share one.
+/// name goes before those of the cases that would otherwise share one, among themselves or with a
+/// case of the `store`.
 Dataset join_datasets(std::span<const Path> paths, std::vector<Dataset> parts,
-                      const Labelling& labelling);
-
-/// Likewise where a store has a case's name from another source, or has the case under that name.
-void name_cases_apart(Dataset& dataset, const StoreIndex& store);
+                      const Labelling& labelling, const StoreIndex& store);
 
 }  // namespace voxtrain

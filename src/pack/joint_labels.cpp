@@ -56,6 +56,29 @@ std::optional<std::size_t> label_in(const RegionSet& wanted, const std::vector<s
   return best;
 }
 
+/// What a label of a dataset without regions is among the joint ones, if they have it already.
+std::optional<std::size_t> namesake_label(const Labelling& own, const RegionSet& wanted,
+                                          const Labelling& joint,
+                                          std::span<const RegionPlan> regions) {
+  if (!own.regions.empty() || wanted.empty() || regions[*wanted.begin()].painted == 0)
+    return std::nullopt;
+  return joint.index_of(regions[*wanted.begin()].painted);
+}
+
+/// A prediction paints each region over those before it.
+void check_order(std::span<const RegionPlan> own, const std::vector<std::size_t>& places,
+                 const Path& dataset) {
+  for (std::size_t later = 0; later < own.size(); ++later) {
+    for (std::size_t earlier = 0; earlier < later; ++earlier)
+      require(
+          places[earlier] < places[later] ||
+              std::ranges::count(own[earlier].values, own[later].painted) == 0,
+          dataset.string(), ": has its region \"", own[later].name, "\" within \"",
+          own[earlier].name,
+          R"(", and the other datasets do not; give all the same regions in the same order, and say under "labels_drawn" which each draws)");
+  }
+}
+
 int free_value(int preferred, const Labelling& joint) {
   int value = preferred;
   while (std::ranges::count(joint.labels, value, &LabelPlan::value) > 0)
@@ -74,8 +97,9 @@ void add_labels_of(const Labelling& own, Labelling& joint) {
   }
   for (const LabelPlan& label : own.labels) {
     const RegionSet wanted = regions_with(label.value, regions, places);
-    const std::size_t index =
-        label_in(wanted, places, joint.labels, joint.regions).value_or(joint.labels.size());
+    const std::size_t index = namesake_label(own, wanted, joint, joint.regions)
+                                  .value_or(label_in(wanted, places, joint.labels, joint.regions)
+                                                .value_or(joint.labels.size()));
     if (index == joint.labels.size()) {
       joint.labels.push_back({label.name, free_value(label.value, joint)});
       for (const std::size_t place : wanted)
@@ -94,19 +118,18 @@ bool is_unnamed(const LabelPlan& label) { return label.name == concat("label ", 
 
 Labelling joint_labelling(std::span<const Dataset> parts) {
   Labelling joint{{{"background", 0}}};
-  bool has_regions = false;
-  // Those with regions first, since they say how the others' labels nest.
-  for (const bool with_regions : {true, false}) {
-    for (const Dataset& part : parts) {
-      if (part.labelling.regions.empty() == with_regions) continue;
-      has_regions = has_regions || with_regions;
-      add_labels_of(part.labelling, joint);
-      require(std::max(joint.labels.size(), joint.regions.size()) <= max_classes,
-              "the datasets have over ", max_classes - 1,
-              R"( labels in all; merge or drop some under "label_map" in their dataset.json)");
-    }
+  // Those with the most regions first, since they say how the others' labels nest.
+  std::vector<Labelling> ordered;
+  for (const Dataset& part : parts) ordered.push_back(part.labelling);
+  std::ranges::stable_sort(ordered, std::greater(),
+                           [](const Labelling& own) { return own.regions.size(); });
+  for (const Labelling& own : ordered) {
+    add_labels_of(own, joint);
+    require(std::max(joint.labels.size(), joint.regions.size()) <= max_classes,
+            "the datasets have over ", max_classes - 1,
+            R"( labels in all; merge or drop some under "label_map" in their dataset.json)");
   }
-  if (!has_regions) joint.regions.clear();
+  if (ordered.front().regions.empty()) joint.regions.clear();
   std::ranges::sort(joint.labels, {}, &LabelPlan::value);
   for (const Dataset& part : parts) {
     if (const auto& ignored = part.labelling.ignored; ignored && !joint.ignored)
@@ -133,9 +156,11 @@ Source source_within(const Labelling& joint, const Labelling& own, const Path& d
     places.push_back(*place);
     source.outputs.push_back(*place + joint.first_scored());
   }
+  if (!joint.regions.empty()) check_order(regions, places, dataset);
   for (const LabelPlan& label : own.labels) {
-    const auto index =
-        label_in(regions_with(label.value, regions, places), places, joint.labels, joint_regions);
+    const RegionSet wanted = regions_with(label.value, regions, places);
+    std::optional<std::size_t> index = namesake_label(own, wanted, joint, joint_regions);
+    if (!index) index = label_in(wanted, places, joint.labels, joint_regions);
     if (!index)
       fail(dataset.string(), ": its value ", label.value,
            " is in other regions than any of the store's, whose plan stays", remedy);

@@ -50,6 +50,12 @@ bool lie_alike(const CaseGeometry& a, const CaseGeometry& b) {
          });
 }
 
+std::string name_in_source(const StoreIndex& index, std::size_t row) {
+  const std::string prefix = index.source_of(row) + '_';
+  const std::string& name = index.names[row];
+  return prefix.size() > 1 && name.starts_with(prefix) ? name.substr(prefix.size()) : name;
+}
+
 class Matcher {
  public:
   Matcher(const StoreIndex& index, const Dataset& dataset, const Survey& survey)
@@ -74,7 +80,8 @@ class Matcher {
       for (auto [twin, end] = by_voxels_.equal_range(own.voxels); twin != end; ++twin) {
         const CaseIdentity stored = index_.identity_of(twin->second);
         if (listed.contains(stored.name) ||
-            (stored.targets != 0 && stored.targets != own.targets) ||
+            (stored.targets != 0 && stored.targets != own.targets &&
+             !is_listed_anew({i, twin->second})) ||
             !claimed.insert(twin->second).second)
           continue;
         found.push_back({i, twin->second});
@@ -107,7 +114,7 @@ class Matcher {
     const bool has_same_masks = own.original_mask.values == stored.original_mask.values &&
                                 (files.full_mask.empty() || own.mask.values == stored.mask.values);
     if (known.voxels == 0) pair.has_same_image = !(correlation < 0.999);
-    if (known.targets == 0) pair.has_same_targets = has_same_masks;
+    if (known.targets == 0) pair.has_same_targets = has_same_masks && draw_alike(pair);
     // Two patients' scans can correlate well, so a new image and new targets are another case.
     pair.has_like_image = pair.has_same_image || (has_same_masks && !stored.foreground.empty()) ||
                           (pair.has_same_targets && correlation >= 0.99 &&
@@ -149,7 +156,20 @@ class Matcher {
 
  private:
   [[nodiscard]] bool is_renamed(const Pair& pair) const {
-    return given_.names[pair.given] != index_.names[pair.row];
+    return given_.names[pair.given] != index_.names[pair.row] && !is_listed_anew(pair);
+  }
+
+  [[nodiscard]] bool draw_alike(const Pair& pair) const {
+    for (std::size_t output = 0; output < index_.plan.outputs(); ++output) {
+      if (given_.is_drawn(pair.given, output) != index_.is_drawn(pair.row, output)) return false;
+    }
+    return true;
+  }
+
+  /// Whether only the name of its dataset sets it apart, as in a manifest of corrections.
+  [[nodiscard]] bool is_listed_anew(const Pair& pair) const {
+    return name_in_source(given_, pair.given) == name_in_source(index_, pair.row) &&
+           draw_alike(pair);
   }
 
   const StoreIndex& index_;

@@ -1,6 +1,7 @@
 #include "read_dataset.hpp"
 
 #include "join_datasets.hpp"
+#include "joint_labels.hpp"
 #include "pack_task.hpp"
 #include "voxtrain/base/log.hpp"
 #include "voxtrain/base/vectors.hpp"
@@ -48,7 +49,8 @@ DatasetOptions options_for(const Path& path, DatasetOptions all) {
   return all;
 }
 
-Dataset read_by_name(Cluster& cluster, const DatasetOptions& options, const Reading& reading) {
+Dataset read_by_name(Cluster& cluster, const DatasetOptions& options, const Reading& reading,
+                     const StoreIndex& store) {
   std::vector<Path> paths{options.path};
   append(paths, options.others);
   if (std::ranges::none_of(paths, is_manifest)) {
@@ -72,22 +74,29 @@ Dataset read_by_name(Cluster& cluster, const DatasetOptions& options, const Read
   const Labelling labelling = task.join_labels(cluster, paths, parts, options.plan, reading);
   return cluster.together([&] {
     for (std::size_t i = 0; i < parts.size(); ++i) task.adopt_labels(paths[i], labelling, parts[i]);
-    return join_datasets(paths, std::move(parts), labelling);
+    return join_datasets(paths, std::move(parts), labelling, store);
   });
 }
 
 }  // namespace
 
-Dataset read_dataset(Cluster& cluster, const DatasetOptions& options, const Reading& reading) {
+Dataset read_dataset(Cluster& cluster, const DatasetOptions& options, const Reading& reading,
+                     const StoreIndex& added_to) {
   if (!options.others.empty() || (options.plan != nullptr && options.plan->source.joins_datasets))
-    return read_by_name(cluster, options, reading);
-  Dataset dataset = list_on_all_ranks(cluster, options, reading);
+    return read_by_name(cluster, options, reading, added_to);
+  DatasetOptions wanted = options;
+  // A manifest's values may mean other labels than the store's.
+  if (options.plan != nullptr && options.plan->network.task == Task(tasks::Segmentation()) &&
+      std::ranges::none_of(options.plan->labels, is_unnamed))
+    cluster.on_root([&] { wanted = options_for(options.path, options); });
+  Dataset dataset = list_on_all_ranks(cluster, wanted, reading);
   const auto& task = part_of<PackTask>(dataset.task);
   if (options.plan == nullptr) {
     task.settle_labels(cluster, options.path, dataset, reading);
     return dataset;
   }
   cluster.together([&] { task.adopt_labels(options.path, *options.plan, dataset); });
+  if (!dataset.sources.empty()) return read_by_name(cluster, options, reading, added_to);
   settle_structures(cluster, options.path, dataset);
   return dataset;
 }

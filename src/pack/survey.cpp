@@ -55,15 +55,23 @@ std::vector<float> sound_intensities(const std::vector<Intensity>& sample, const
 }
 
 /// See `Fingerprints::pieces`.
-std::vector<std::uint8_t> pieces_of(const Volume<Label>& labels, std::size_t classes) {
+std::vector<std::uint8_t> pieces_of(const Volume<Label>& labels, const Labelling& labelling) {
+  const std::size_t classes = labelling.labels.size();
   if (labels.values.empty()) return {};
   // What lies under the ignore label might join pieces, or be one.
   if (std::ranges::find(labels.values, ignored_label) != labels.values.end())
     return std::vector(classes, many_pieces);
+  std::vector<std::uint8_t> counts(classes);
+  for (const RegionPlan& region : labelling.regions) {
+    std::vector<int> own;
+    for (const int value : region.values) own.push_back(labelling.index_of(value));
+    counts[labelling.index_of(region.painted)] = static_cast<std::uint8_t>(
+        std::min<std::size_t>(Components(labels, own, true).pieces().size(), many_pieces));
+  }
+  if (!labelling.regions.empty()) return counts;
   std::vector<int> values(classes - 1);
   std::iota(values.begin(), values.end(), 1);
   const Components components(labels, values);
-  std::vector<std::uint8_t> counts(classes);
   for (const Components::Piece& piece : components.pieces())
     counts[piece.value] += counts[piece.value] < many_pieces ? 1 : 0;
   return counts;
@@ -104,7 +112,7 @@ class Surveyor {
         regions_of(scan, has_full ? full_labels : labels, dataset_.labelling.labels.size());
     sample_intensities(index, scan, labels);
     std::ranges::copy(measures_of(scan, regions), std::back_inserter(measures_));
-    append(pieces_, pieces_of(has_full ? full_labels : labels, dataset_.labelling.labels.size()));
+    append(pieces_, pieces_of(has_full ? full_labels : labels, dataset_.labelling));
     found_.cases.push_back({index, scan.grid.extent, nonzero_box(scan), scan.grid.spacing(),
                             content, hash_of(scan), scan.has_moved_channels, scan.is_picture,
                             mark_of(labels, drawn),

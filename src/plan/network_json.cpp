@@ -157,6 +157,8 @@ void read_window(const KeyReader& read, Node& node) {
   }
   read.sides("kernel", node.kernel, 1, widest_window);
   const bool pools = node.kind == NodeKind::max_pool || node.kind == NodeKind::mean_pool;
+  require(!pools || read.json.contains("kernel"),
+          R"(it has no "kernel"; give the size of its window)");
   if (pools) node.stride = node.kernel;
   read.sides("stride", node.stride, 1, pools ? widest_window : longest_stride);
   read.sides("dilation", node.dilation, 1, longest_stride);
@@ -273,7 +275,7 @@ Json keys_of(const Node& node, int dimensions) {
   for (const auto& [key, value] : all.items()) {
     // The padding's limits follow from these, so they stay.
     const bool is_needed = key == "channels" || (key == "stride" && node.after != Extent{}) ||
-                           (key == "kernel" && voxels(node.kernel) > 1);
+                           (key == "kernel" && (voxels(node.kernel) > 1 || !node.has_filter()));
     if (Json fewer = json;
         !is_needed && fewer.erase(key) > 0 && node_from(fewer, dimensions, node.name) == whole)
       json = fewer;

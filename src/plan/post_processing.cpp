@@ -51,11 +51,12 @@ PostProcessing PostChoices::over(PostProcessing post, const DataPlan& plan) cons
   return post;
 }
 
-void set_post_processing(DataPlan& plan, const PostProcessing& post) {
-  plan.post = post;
-  std::erase_if(plan.specks, [&](const SpeckRule& rule) {
-    return post.drops_pieces_of(plan.labels[plan.index_of(rule.value)].name);
+std::vector<SpeckRule> specks_in_force(const DataPlan& plan) {
+  std::vector<SpeckRule> rules = plan.specks;
+  std::erase_if(rules, [&](const SpeckRule& rule) {
+    return plan.post.drops_pieces_of(plan.labels[plan.index_of(rule.value)].name);
   });
+  return rules;
 }
 
 std::vector<float> output_thresholds(const DataPlan& plan) {

@@ -3,6 +3,7 @@
 #include "tasks/evaluations.hpp"
 #include "voxtrain/dataset/dataset_json.hpp"
 #include "voxtrain/predict/folders.hpp"
+#include "voxtrain/scores/breakdown.hpp"
 #include "voxtrain/text/encodings.hpp"
 
 namespace voxtrain {
@@ -62,6 +63,9 @@ void choose_columns(Scores& scores, const std::vector<std::string>& columns, con
       continue;
     }
     const std::map<std::string, std::string> cells = read_column(manifest, name, reading);
+    std::set<std::string> values;
+    for (const auto& [own, cell] : cells) values.insert(lower_case(cell));
+    check_cohorts(name, values.size());
     std::vector<std::string> missing;
     known[name].clear();
     for (const std::string& own : scores.cases) {

@@ -43,8 +43,8 @@ std::optional<Checkpoint> find_checkpoint(const RunFolder& folder) {
   require(
       faults.empty(), join(faults, "\n"),
       "\nThere is no sound checkpoint to resume from; to start again, choose another run folder.");
-  for (const Path& file :
-       {folder.model(), folder.summary(), folder.scores(), folder.path / index_name}) {
+  for (const Path& file : {folder.model(), folder.summary(), folder.scores(), folder.lesions(),
+                           folder.path / index_name}) {
     require(!std::filesystem::exists(file), folder.path.string(), ": holds ",
             file.filename().string(), " but no checkpoint; choose another run folder");
   }

@@ -53,7 +53,9 @@ std::string to_json_text(const Settings& settings) {
                     {"channels", json_of(settings.channels)},
                     {"frozen", settings.frozen},
                     {"label_weights", settings.label_weights},
-                    {"post_processing", json_of(settings.post)}});
+                    {"post_processing", json_of(settings.post)},
+                    {"given_weights", settings.has_given_weights},
+                    {"pictures", settings.draws_snapshots}});
 }
 
 Settings parse_settings(const std::string& text, const std::string& source) try {
@@ -75,7 +77,9 @@ Settings parse_settings(const std::string& text, const std::string& source) try 
           .channels = channel_plans_from(json.value("channels", Json::array())),
           .frozen = json.value("frozen", std::vector<std::string>()),
           .label_weights = json.value("label_weights", std::map<std::string, double>()),
-          .post = post_processing_from(json.value("post_processing", Json()))};
+          .post = post_processing_from(json.value("post_processing", Json())),
+          .has_given_weights = json.value("given_weights", false),
+          .draws_snapshots = json.value("pictures", true)};
 } catch (const std::exception& error) {
   fail(source, ": its settings are damaged (", error.what(), "); restore the file from a copy");
 }

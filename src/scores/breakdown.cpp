@@ -21,6 +21,12 @@ std::vector<std::string> shown_columns(const Scores& scores) {
   return names;
 }
 
+void check_cohorts(const std::string& column, std::size_t values) {
+  require<UsageError>(column == source_column || values <= most_cohorts, "--by ", column,
+                      ": it has ", values, " values, and at most ", most_cohorts,
+                      " are scored apart; add a column that sorts them into ranges");
+}
+
 std::vector<Cohort> cohorts_by(const Scores& scores, const std::string& column) {
   const std::vector<std::string>& cells = scores.caveats.columns.at(column);
   // Numbers come first, by their size.
@@ -31,14 +37,12 @@ std::vector<Cohort> cohorts_by(const Scores& scores, const std::string& column) 
     if (column == source_column)
       rows[{0, cell}].push_back(row);
     else if (number && std::isfinite(*number))
-      rows[{*number, ""}].push_back(row);
+      rows[{*number, lower_case(cell)}].push_back(row);
     else
       rows[{HUGE_VAL, lower_case(cell)}].push_back(row);
   }
 
-  require<UsageError>(column == source_column || rows.size() <= most_cohorts, "--by ", column,
-                      ": it has ", rows.size(), " values, and at most ", most_cohorts,
-                      " are scored apart; add a column that sorts them into ranges");
+  check_cohorts(column, rows.size());
   std::vector<Cohort> cohorts;
   for (const auto& [key, own] : rows)
     cohorts.push_back({column, cells[own.front()], subset(scores, own)});

@@ -136,8 +136,8 @@ std::vector<std::array<double, 2>> froc_of(const Scores& scores, std::size_t lab
 
 std::string lesion_csv_of(const Scores& scores) {
   constexpr std::array outcomes{std::array{"missed", "found"}, std::array{"false", "true"}};
-  std::string csv = concat("case,label,name,mask,outcome,volume_", lower_case(scores.own("mL")),
-                           ",voxels,shared_voxels,x,y,z\n");
+  std::string csv =
+      concat(lesion_csv_titles, lower_case(scores.own("mL")), ",voxels,shared_voxels,x,y,z\n");
   for (const Lesion& lesion : *scores.lesions) {
     if (!scores.lesion_labels.contains(lesion.label)) continue;
     const Scores::Label& label = scores.labels[lesion.label];

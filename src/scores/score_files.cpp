@@ -243,8 +243,11 @@ void write_score_files(const Path& folder, const Scores& scores, bool overwrite)
   for (const auto& [name, content] : files) check_replaceable(folder / name, overwrite);
   make_folder(folder);
   // Those of earlier scores would be taken for these scores' own.
-  for (const char* name : {"by.csv", "lesions.csv"}) {
-    if (overwrite && !files.contains(name)) std::filesystem::remove(folder / name);
+  for (const auto& [name, titles] :
+       {std::pair{"by.csv", breakdown_csv_titles}, {"lesions.csv", lesion_csv_titles}}) {
+    if (overwrite && !files.contains(name) && std::filesystem::exists(folder / name) &&
+        read_text(folder / name).starts_with(titles))
+      std::filesystem::remove(folder / name);
   }
   for (const auto& [name, content] : files) write_atomically(folder / name, content);
 }

@@ -77,8 +77,12 @@ std::string csv_of(const Scores& scores) {
   if (const Caveats& caveats = scores.caveats; caveats.leaves_out && caveats.trained_count() > 0)
     columns.push_back(
         {"trained_on", [&](auto row, auto) { return caveats.was_trained_on(row) ? "1" : "0"; }});
+  const auto title_for = [&](const std::string& name) {
+    return name == "case" || std::ranges::count(columns, name, &CsvColumn::title) > 0 ? "by_" + name
+                                                                                      : name;
+  };
   for (const std::string& name : shown_columns(scores))
-    columns.push_back({name, [&cells = scores.caveats.columns.at(name)](auto row, auto) {
+    columns.push_back({title_for(name), [&cells = scores.caveats.columns.at(name)](auto row, auto) {
                          return csv_text(cells[row]);
                        }});
   std::string csv = "case";
@@ -94,7 +98,7 @@ std::string csv_of(const Scores& scores) {
 }
 
 std::string breakdown_csv_of(const Scores& scores) {
-  std::string csv = "column,cell,cases,label,name,metric,value,low,high\n";
+  std::string csv = breakdown_csv_titles;
   for (const auto& [column, value, own] : shown_cohorts(scores))
     csv += lines_of_means(
         own, "", concat(csv_text(column), ',', csv_text(value), ',', counted_cases(own), ','));

@@ -34,8 +34,8 @@ const char* reason_for(Stop stop) {
 
 void announce(const Run& run) {
   const auto& [identity, network, recipe, length, batch_size, learning_rate, fold, seed, init_from,
-               spacing, reason, plan_memory, channels, frozen, label_weights, post] =
-      run.state.settings;
+               spacing, reason, plan_memory, channels, frozen, label_weights, post,
+               has_given_weights, draws_snapshots] = run.state.settings;
   note("network: ", show(network), spacing ? ", at " + show(*spacing) : "");
   if (!reason.empty()) note("plan: ", reason);
   note("recipe: ", recipe.name, ", batch ", batch_size, ", learning rate ", learning_rate, ", ",

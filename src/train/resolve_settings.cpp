@@ -197,6 +197,7 @@ void plan_from(const FromModel& origin, const Choices& choices, const StoreIndex
   NetworkPlan network = plan.network;
   if (source.given && !own.network.given) {
     own.network.given = source.given;
+    own.network.given->input_channels.reset();
     for (const int head : source.given->heads())
       own.network.given->nodes[head].channels = Node::outputs;
     if (may_shrink(store) && !own.network.patch && !own.plan_memory)

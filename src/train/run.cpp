@@ -50,7 +50,7 @@ Model Run::model() const {
   part_of<TrainTask>(store.task())
       .complete_model(model, store, training_cases, state.settings.recipe);
   if (!drops_specks) model.plan.specks.clear();
-  set_post_processing(model.plan, state.settings.post);
+  model.plan.post = state.settings.post;
   return model;
 }
 

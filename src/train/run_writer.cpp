@@ -48,6 +48,24 @@ bool RunWriter::has_end_of(const Run& run) {
   return has_end;
 }
 
+bool RunWriter::has_snapshots() {
+  bool has_some = false;
+  cluster_.on_root([&] {
+    has_some = !read_results(folder_.results()).evaluation.value_or(Evaluation()).snapshots.empty();
+  });
+  cluster_.broadcast(std::as_writable_bytes(std::span(&has_some, 1)));
+  return has_some;
+}
+
+void RunWriter::update_best(const PostProcessing& post) {
+  write([&]() -> std::vector<RunFile> {
+    if (!std::filesystem::exists(folder_.best())) return {};
+    Model best = read_model(folder_.best());
+    if (std::exchange(best.plan.post, post) == post) return {};
+    return {{folder_.best(), model_bytes(best)}};
+  });
+}
+
 void RunWriter::begin(const Run& run) {
   cluster_.on_root([&] {
     if (!lock_) {
@@ -69,7 +87,10 @@ void RunWriter::begin(const Run& run) {
   });
   // At once, so that no later file is of other settings than these, or in a folder that seems to
   // be nobody's.
-  if (run.is_changed) save_checkpoint(run);
+  if (run.is_changed) {
+    update_best(run.state.settings.post);
+    save_checkpoint(run);
+  }
   if (run.state.history.empty()) save_results(run, 0);
   since_checkpoint_.lap();
 }

@@ -18,6 +18,8 @@ class RunWriter {
   std::optional<Checkpoint> open();
   /// Whether the folder has all that this run would leave.
   bool has_end_of(const Run& run);
+  /// Of a finished run.
+  bool has_snapshots();
   /// Takes the folder for the run. Until now, nothing has been written.
   void begin(const Run& run);
 
@@ -44,6 +46,7 @@ class RunWriter {
  private:
   void take_lock();
   void check_disk() const;
+  void update_best(const PostProcessing& post);
   std::optional<Checkpoint> open_folder();
   void write(const std::function<std::vector<RunFile>()>& make_files);
   std::vector<RunFile> results_files(const Run& run, std::size_t complete_steps,

@@ -15,7 +15,7 @@ bool apply_choices(Checkpoint& state, const Invocation& options, const StoreInde
                    const Hardware& hardware) {
   const std::string folder = options.run.string();
   const double seconds = state.history.empty() ? 0 : state.history.back().seconds;
-  const Settings wanted = resolve_settings(
+  Settings wanted = resolve_settings(
       options.choices, store, hardware,
       FromCheckpoint{state.settings,
                      seconds > 0 ? static_cast<double>(state.history.size()) / seconds : 0});
@@ -37,6 +37,7 @@ bool apply_choices(Checkpoint& state, const Invocation& options, const StoreInde
   const bool has_steps_left = wanted.length.fraction(std::ssize(state.history), seconds) < 1;
   Settings cut_short = state.settings;
   cut_short.length = wanted.length;
+  cut_short.post = wanted.post;
   require(has_steps_left || differences(wanted, cut_short).empty(), folder,
           ": has no steps left to train with these changes; give more --steps, or choose another "
           "run folder");
@@ -55,9 +56,14 @@ bool apply_choices(Checkpoint& state, const Invocation& options, const StoreInde
   if (wanted.recipe.name != state.settings.recipe.name || wanted.recipe.freedom.is_empty() ||
       (has_other_cases && !state.course.set_aside.empty()))
     state.course.go_on_unmeasured(wanted.recipe.freedom, "its settings have changed");
+  wanted.has_given_weights = state.settings.has_given_weights;
   state.settings = wanted;
   state.validation = {};
   return true;
+}
+
+bool has_given_weights(const Invocation& options) {
+  return options.given && !options.given->weights.empty();
 }
 
 Settings as_sibling(Settings sibling, const Invocation& options, const StoreIndex& store,
@@ -69,6 +75,11 @@ Settings as_sibling(Settings sibling, const Invocation& options, const StoreInde
     changes.push_back(concat("--init-from: ", options.init_from.empty()
                                                   ? "not set, was " + sibling.init_from
                                                   : options.init_from.string() + ", was not set"));
+  if (sibling.has_given_weights != has_given_weights(options))
+    changes.emplace_back(
+        sibling.has_given_weights
+            ? "--model: brings no weights, and the other folds began with some; give it again"
+            : "--model: brings weights, and the other folds began without");
   require(changes.empty() || options.accept_changes, options.run.parent_path().string(),
           ": was started with other settings:\n  ", join(changes, "\n  "),
           "\nChoose another run folder, or give --accept-changes to go on with these.");
@@ -79,8 +90,11 @@ Settings as_sibling(Settings sibling, const Invocation& options, const StoreInde
 Checkpoint new_run(Cluster& cluster, const Invocation& options, const StoreIndex& store,
                    const Hardware& hardware) {
   const auto settings_from = [&](const Origin& origin) {
-    return options.sibling ? as_sibling(*options.sibling, options, store, hardware)
-                           : resolve_settings(options.choices, store, hardware, origin);
+    Settings settings = options.sibling
+                            ? as_sibling(*options.sibling, options, store, hardware)
+                            : resolve_settings(options.choices, store, hardware, origin);
+    settings.has_given_weights = has_given_weights(options);
+    return settings;
   };
   if (options.init_from.empty()) {
     FromScratch origin;
@@ -89,9 +103,9 @@ Checkpoint new_run(Cluster& cluster, const Invocation& options, const StoreIndex
       origin.structures = measure_structures(cluster, store);
     return cluster.together([&] {
       Checkpoint start{settings_from(origin)};
-      if (!options.given || options.given->weights.empty()) return start;
+      if (!has_given_weights(options)) return start;
       say_what_fits(options.given->weights, start.settings.network, options.network_file);
-      start.learnt.parameters = options.given->weights;
+      start.learnt.parameters = options.given->weights_as_trained(start.settings.network);
       start.lineage = options.given->lineage;
       return start;
     });
@@ -110,7 +124,7 @@ Checkpoint new_run(Cluster& cluster, const Invocation& options, const StoreIndex
     fit_heads(source, settings.network, store.plan);
     say_what_fits(source.weights, settings.network, path);
     if (options.given) {
-      source.weights.insert(options.given->weights.begin(), options.given->weights.end());
+      source.weights.merge(options.given->weights_as_trained(settings.network));
       source.lineage.add(options.given->lineage);
     }
     return Checkpoint{.settings = std::move(settings),

@@ -194,9 +194,19 @@ RunOutcome train_run(Cluster& cluster, Device& device, const Invocation& options
   }
   Run run = start_run(cluster, options, store, device.traits(), std::move(found));
   run.drops_specks = !options.keeps_all_components;
+  const bool draws_snapshots = options.draws_snapshots && (!begun || begun->draws_snapshots);
+  run.state.settings.draws_snapshots = draws_snapshots;
   if (writer.has_end_of(run)) {
-    writer.close();
-    return {.folder = folder, .was_finished = true};
+    if (draws_snapshots || !writer.has_snapshots()) {
+      writer.close();
+      return {.folder = folder, .was_finished = true};
+    }
+    require<SharedError>(options.accept_changes && !run.state.learnt.parameters.empty(),
+                         folder.path.string(),
+                         ": is finished, and has slices of its scans; --accept-changes scores it "
+                         "again without them, if it has its checkpoint");
+    run.is_changed = true;
+    run.state.validation = {};
   }
 
   if (run.state.history.empty()) run.state.course = first_course(run);
@@ -204,7 +214,7 @@ RunOutcome train_run(Cluster& cluster, Device& device, const Invocation& options
   const Workload work(cluster, device, options, run);
   ValidationSchedule validator(
       {cluster, device, store, *work.source, options.precision, options.surface_tolerance,
-       options.draws_snapshots, options.split, options.cores},
+       draws_snapshots, options.split, options.cores},
       options.validate_every, run, writer, votes);
   writer.begin(run);
 

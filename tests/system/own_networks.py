@@ -18,10 +18,9 @@ from torch.nn import functional
 
 ROOT = Path(__file__).resolve().parents[2]
 sys.path[:0] = [str(ROOT / "python"), str(ROOT / "bench")]
+import voxtrain  # noqa: E402
 from published import published  # noqa: E402
 from torch_step import dice_and_cross_entropy  # noqa: E402
-
-import voxtrain  # noqa: E402
 
 ONE_STEP = Path(shutil.which("voxtrain")).parents[1] / "tests/one_step"
 STEPS = {"steps": 3, "batch_size": 3, "precision": "fp32", "threads": 1, "fold": "all", "seed": 1}

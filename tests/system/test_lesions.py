@@ -134,7 +134,8 @@ def spotted(tmp_path_factory):
         save_scan(folder / f"masks/c{case}.nii.gz", mask, SPACING)
         site = ("<b>North</b>", "=South", "<B>north</B> ", "=South")[case % 4]
         rows.append(
-            f"c{case},images/c{case}.nii.gz,masks/c{case}.nii.gz,{site},{'FM'[case // 10]},Secret{case % 2}"
+            f"c{case},images/c{case}.nii.gz,masks/c{case}.nii.gz,"
+            f"{site},{'FM'[case // 10]},Secret{case % 2}"
         )
     (folder / "cases.csv").write_text("\n".join(rows))
     (folder / "labels.json").write_text('{"labels": {"background": 0, "organ": 1, "spot": 2}}')
@@ -268,6 +269,9 @@ def test_a_run_is_scored_with_its_post_processing_and_hands_it_on(spotted, tmp_p
     summary = json.loads((trained / "summary.json").read_text())
     assert (summary["labels"]["1"]["dice"], summary["labels"]["2"]["predicted_lesions"]) == (0, 4)
     assert summary["post_processing"]["keep_largest"] == ["spot"]
+    assert "<img" not in (trained / "report.html").read_text()
+    best = read_json("inspect", trained / "best.h5")["plan"]
+    assert best["post_processing"] == summary["post_processing"]
 
     run("voxtrain", "predict", trained, spotted / "images", tmp_path / "masks", "--held-out", *FP32)
     again = read_json("evaluate", tmp_path / "masks", spotted / "masks", "--skip-missing")
@@ -302,3 +306,23 @@ def test_a_run_is_scored_with_its_post_processing_and_hands_it_on(spotted, tmp_p
     np.testing.assert_array_equal(
         voxels_of(tmp_path / "theirs" / case), voxels_of(tmp_path / "masks" / case)
     )
+
+
+def test_a_finished_run_gives_up_its_pictures(spotted, tmp_path):
+    words = ["voxtrain", "train", spotted / "store", tmp_path, "--steps", 2, *TINY]
+    run(*words)
+    assert "<img" in (tmp_path / "report.html").read_text()
+    assert "--accept-changes" in refused(*words, "--no-pictures")
+    for more in (["--no-pictures"], ["--steps", 3]):
+        run(*words, *more, "--accept-changes")
+        assert "<img" not in (tmp_path / "report.html").read_text()
+
+
+def test_only_the_programs_own_outdated_tables_are_removed(spotted, tmp_path):
+    words = ["voxtrain", "summary", spotted / "runs", "--output", tmp_path, "--overwrite"]
+    run(*words, "--by", "sex")
+    run(*words)
+    assert not (tmp_path / "by.csv").exists()
+    (tmp_path / "by.csv").write_text("mine")
+    run(*words)
+    assert (tmp_path / "by.csv").read_text() == "mine"

@@ -162,6 +162,7 @@ def test_a_flat_network_takes_each_fold_of_volumes_on_two_ranks(store, tmp_path)
             ],
             'node "b"',
         ),
+        ([CONV, {"op": "max_pool"}, HEAD], 'node 2: it has no "kernel"'),
         ([CONV | {"stride": 2}, HEAD], "upsample as often as it strides"),
         ([CONV, HEAD | {"channels": 9}], "it gives 9 channels"),
         ([{"op": "relu"}] * 2001, "the limit is 2000"),
@@ -217,3 +218,31 @@ def test_a_label_that_weighs_more_is_predicted_more(store, tmp_path):
     assert name in refused(
         "voxtrain", "train", store, tmp_path / "no", "--label-weights", "nothing=2", status=2
     )
+
+
+def test_later_folds_need_the_weights_that_the_first_began_with(store, tmp_path):
+    run("voxtrain", "train", store, tmp_path / "parent", "--steps", 1, *TINY)
+    run("voxtrain", "export", tmp_path / "parent", "--network", tmp_path / "net.json")
+    words = ["voxtrain", "train", store, tmp_path / "folds", "--fold", "each", "--steps", 2, *QUICK]
+    run(*words, "--model", tmp_path / "net.json", "--stop-after-steps", 1, status=75)
+    assert "--model: brings no weights" in refused(*words)
+    run(*words, "--model", tmp_path / "net.json")
+
+
+def test_a_classifier_that_goes_out_and_comes_in_has_its_priors_added_once(flat_store, tmp_path):
+    rows = (flat_store.parent / "cases.csv").read_text().replace(",2\n", ",0\n")
+    (tmp_path / "cases.csv").write_text(rows)
+    run("voxtrain", "pack", tmp_path / "cases.csv", tmp_path / "store")
+    words = ["voxtrain", "train", tmp_path / "store", "--steps", 1, "--learning-rate", 1e-9, *QUICK]
+    run(*words, tmp_path / "first", "--channels", "4,8")
+    run("voxtrain", "export", tmp_path / "first", "--network", tmp_path / "net.json")
+    run(*words, tmp_path / "second", "--model", tmp_path / "net.json")
+    first, second = (
+        weights_of(tmp_path / name / "model.h5")["head.0.bias"] for name in ("first", "second")
+    )
+    assert np.ptp(first) > 0.5
+    np.testing.assert_allclose(second, first, atol=1e-5)
+
+
+def test_modules_that_a_careless_translation_would_change(store, tmp_path):
+    run(peers_python(), ROOT / "tests/system/awkward_modules.py", store, tmp_path)

@@ -77,7 +77,10 @@ def test_it_installs_from_a_git_url_and_does_not_import_pytorch(environment, tmp
     for words in (["init"], ["add", "."], ["commit", "-m", "All"]):
         run(*git, *words)
     pip_install(environment, f"git+{source.as_uri()}")
-    script = "import sys, voxtrain; voxtrain.synth('scans', cases=2, size=8); print('torch' in sys.modules)"
+    script = (
+        "import sys, voxtrain; voxtrain.synth('scans', cases=2, size=8); "
+        "print('torch' in sys.modules)"
+    )
     assert run(environment / "bin/python", "-c", script, cwd=tmp_path) == "False\n"
     assert (tmp_path / "scans/dataset.json").exists()
 

@@ -316,3 +316,101 @@ def test_pictures_from_two_sources_have_their_lesions_in_pixels(tmp_path):
     assert list(scores["by"]["source"]) == ["left_cases", "right_cases"]
     assert min(dice_by_name(scores).values()) > 0.8
     assert list(scores["labels"]["2"]["lesions_by_size"]) == ["10 to 100 px"]
+
+
+def manifest_in(folder, name="cases.csv", cases=range(5)):
+    rows = [f"c{case},imagesTr/c{case}_0000.nii.gz,labelsTr/c{case}.nii.gz\n" for case in cases]
+    (folder / name).write_text("case,image,mask\n" + "".join(rows))
+    return folder / name
+
+
+def cases_by_source(store):
+    return {name: own["cases"] for name, own in read_json("inspect", store)["sources"].items()}
+
+
+def test_a_manifest_with_other_values_joins_a_store_of_one_dataset_by_name(tmp_path):
+    store = tmp_path / "store"
+    run("voxtrain", "pack", dataset(tmp_path / "A", range(5), {"liver": 1, "spleen": 2}), store)
+    manifest = manifest_in(dataset(tmp_path / "B", range(5, 10), {"spleen": 1}))
+    for source in (manifest, manifest, tmp_path / "A"):
+        run("voxtrain", "pack", source, store, "--add")
+        assert cases_by_source(store) == {"": 5, "cases": 5}
+    assert read_json("inspect", store)["sources"]["cases"]["drawn"] == {
+        "background": 5,
+        "liver": 0,
+        "spleen": 5,
+    }
+
+
+@pytest.mark.parametrize("listed_in", ["cases.csv", "fixes.csv"])
+def test_a_correction_finds_its_case_whatever_its_source_is_then_called(tmp_path, listed_in):
+    left = dataset(tmp_path / "left", range(5), {"liver": 1})
+    right = dataset(tmp_path / "right", range(5, 10), {"spleen": 1})
+    run("voxtrain", "pack", manifest_in(left), manifest_in(right), tmp_path / "store")
+    mask = mask_of(phantom(2)[1], {"liver": 1})
+    mask[:, :5] = 0
+    save_scan(left / "labelsTr/c2.nii.gz", mask)
+    words = [manifest_in(left, listed_in, [2]), tmp_path / "store", "--add"]
+    assert "corrected 1 case: left_cases_c2" in run("voxtrain", "pack", *words, with_errors=True)
+    assert cases_by_source(tmp_path / "store") == {"left_cases": 5, "right_cases": 5}
+
+
+def test_a_test_patient_of_one_source_is_not_trained_on_through_another(tmp_path):
+    for name, seeds, split in (("a", range(5), "test"), ("b", range(5, 10), "train")):
+        manifest = manifest_in(dataset(tmp_path / name, seeds, {"liver": 1}))
+        cells = ["group,split", f"P1,{split}", *(f"{name}{i},train" for i in range(4))]
+        manifest.write_text(
+            "\n".join(map(",".join, zip(manifest.read_text().split(), cells, strict=True)))
+        )
+    said = refused(
+        "voxtrain", "pack", tmp_path / "a/cases.csv", tmp_path / "b/cases.csv", tmp_path / "store"
+    )
+    assert "share a group or an image with a test case" in said
+
+
+def test_regions_nest_in_any_order_of_the_sources_and_take_in_plain_labels(tmp_path):
+    def with_regions(name, seeds, regions):
+        values = (
+            {"liver": 1, "spleen": 2, "kidney": 3}
+            if "all" in regions
+            else {"spleen": 2, "kidney": 3}
+        )
+        painted = [min(own) for own in regions.values()]
+        return dataset(
+            tmp_path / name,
+            seeds,
+            values,
+            labels={"background": 0} | regions,
+            regions_class_order=painted,
+        )
+
+    inner = with_regions("inner", range(5), {"spleen": [2, 3], "kidney": [3]})
+    whole = with_regions("whole", range(5, 10), {"all": [1, 2, 3], "spleen": [2, 3], "kidney": [3]})
+    plain = dataset(tmp_path / "plain", range(10, 15), {"kidney": 1, "spleen": 2})
+    run("voxtrain", "pack", plain, inner, whole, tmp_path / "store")
+    regions = read_json("inspect", tmp_path / "store")["plan"]["regions"]
+    assert [(own["name"], own["values"]) for own in regions] == [
+        ("all", [1, 2, 3]),
+        ("spleen", [2, 3]),
+        ("kidney", [3]),
+    ]
+    np.testing.assert_array_equal(
+        stored_mask(tmp_path / "store", "plain_c0"),
+        mask_of(phantom(10)[1], {"spleen": 2, "kidney": 3}),
+    )
+
+    other = with_regions("other", range(15, 20), {"viscera": [2, 3], "kidney": [3]})
+    assert '"kidney" within "viscera"' in refused("voxtrain", "pack", whole, other, tmp_path / "no")
+
+
+def test_classes_are_matched_whatever_their_capitals(tmp_path):
+    for name, seeds, classes in (
+        ("a", range(6), ("HER2+", "HER2-")),
+        ("b", range(6, 12), ("her2-", "her2+")),
+    ):
+        folder = dataset(tmp_path / name, seeds, {"liver": 1})
+        rows = [f"{folder}/imagesTr/c{i}_0000.nii.gz,{classes[i % 2]}\n" for i in range(6)]
+        (tmp_path / f"{name}.csv").write_text("image,class\n" + "".join(rows))
+    run("voxtrain", "pack", "a.csv", "b.csv", "store", cwd=tmp_path)
+    with h5py.File(tmp_path / "store/index.h5") as index:
+        assert list(index["cases/class"]) == [0, 1] * 3 + [1, 0] * 3

@@ -66,6 +66,9 @@ Dataset list_dataset(
     const DatasetOptions& options, const Reading& reading = {},
     const KeepAlive& keep_alive = [] {});
 
+/// Of the cases that share a group or an image with a test case.
+void doubt_leaks(Dataset& dataset);
+
 /// Moves the cases that share a name to the problems.
 void drop_duplicates(Dataset& dataset, const Path& source);
 

@@ -9,6 +9,9 @@ struct NetworkFile {
   Network network;
   Weights weights;
   Lineage lineage;
+  std::vector<float> prior_shifts;  ///< that a classifier's head has had added since its training
+
+  [[nodiscard]] Weights weights_as_trained(const NetworkPlan& plan) const;
 };
 
 /// A batch norm that comes without statistics becomes a norm of each sample, and a note says so.

@@ -10,6 +10,7 @@
 namespace voxtrain {
 
 struct DataPlan;
+struct SpeckRule;
 
 /// By the name of a label or a region.
 struct PostProcessing {
@@ -37,8 +38,8 @@ struct PostChoices {
   [[nodiscard]] PostProcessing over(PostProcessing post, const DataPlan& plan) const;
 };
 
-/// A label with a rule for its pieces no longer has one for its specks.
-void set_post_processing(DataPlan& plan, const PostProcessing& post);
+/// Those of the labels for whose pieces the user has set no rule.
+std::vector<SpeckRule> specks_in_force(const DataPlan& plan);
 
 /// By output; NaN for one that has none. Empty if none has.
 std::vector<float> output_thresholds(const DataPlan& plan);

@@ -39,6 +39,8 @@ struct Settings {
   std::vector<std::string> frozen;              ///< patterns of the parameters that do not learn
   std::map<std::string, double> label_weights;  ///< by name, where they are not 1
   PostProcessing post;
+  bool has_given_weights = false;  ///< whether a network file brought those that it began with
+  bool draws_snapshots = true;     ///< until any invocation says otherwise
 };
 
 std::string show_strength(const Recipe& recipe);

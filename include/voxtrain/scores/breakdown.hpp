@@ -9,6 +9,9 @@ namespace voxtrain {
 
 /// Of any column but the source.
 constexpr std::size_t most_cohorts = 256;
+constexpr const char* breakdown_csv_titles = "column,cell,cases,label,name,metric,value,low,high\n";
+
+void check_cohorts(const std::string& column, std::size_t values);
 
 /// The cases that have one value in a column.
 struct Cohort {

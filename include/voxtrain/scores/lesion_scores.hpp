@@ -33,5 +33,7 @@ std::vector<std::array<double, 2>> froc_of(const Scores& scores, std::size_t lab
 
 /// A row for each lesion of those labels.
 std::string lesion_csv_of(const Scores& scores);
+/// How it begins.
+constexpr const char* lesion_csv_titles = "case,label,name,mask,outcome,volume_";
 
 }  // namespace voxtrain

@@ -92,6 +92,10 @@ struct StoreIndex {
   [[nodiscard]] bool is_drawn_in_reference(std::size_t index, std::size_t output) const {
     return drawn.empty() || drawn_in_reference[index * plan.outputs() + output] != 0;
   }
+  /// Empty if it has none.
+  [[nodiscard]] std::string source_of(std::size_t index) const {
+    return columns.contains(source_column) ? columns.at(source_column)[index] : "";
+  }
   [[nodiscard]] bool has_undrawn_labels() const { return std::ranges::count(drawn, 0) > 0; }
   /// Of the labels that lie on a case's image; empty if none do.
   [[nodiscard]] Extent mask_extent(std::size_t index) const;

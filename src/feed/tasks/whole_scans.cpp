@@ -85,14 +85,16 @@ class ScansWithFindings final : public ScansWithAnswers {
   std::vector<CasePool> pools(const StoreIndex& store, const SamplerSpec& spec) const override {
     if (!spec.augmentation.keeps_priors) return pools_by(rarities(store), spec.cases);
     std::vector<CasePool> pools;
-    for (const CasePool& rare : rare_findings(store, spec.cases))
-      pools.insert(pools.end(), {CasePool{spec.cases}, rare});
-    if (pools.empty()) pools.push_back({spec.cases});
+    const CasePool all{balanced(store, spec.cases)};
+    for (const CasePool& rare : rare_findings(store, all.cases))
+      pools.insert(pools.end(), {all, rare});
+    if (pools.empty()) pools.push_back(all);
     return pools;
   }
 
   std::vector<float> prior_shifts(const StoreIndex& store,
-                                  const std::vector<std::size_t>& cases) const override {
+                                  const std::vector<std::size_t>& rows) const override {
+    const std::vector<std::size_t> cases = balanced(store, rows);
     const std::vector<CasePool> rare = rare_findings(store, cases);
     std::vector<float> shifts(store.plan.labels.size());
     for (const auto& [positives, label] : rare) {

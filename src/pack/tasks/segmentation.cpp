@@ -36,6 +36,18 @@ void discover_labels(Cluster& cluster, const Path& manifest, Dataset& dataset,
                        "; check that the mask column names masks");
 }
 
+/// Wherever the rules for reading masks name a label.
+void respell(const std::string& from, const std::string& to, Labelling& labelling) {
+  const auto rekey = [&](auto& by_label) {
+    if (auto entry = by_label.extract(from)) by_label[to] = std::move(entry.mapped());
+  };
+  rekey(labelling.structures);
+  rekey(labelling.structure_tags);
+  for (auto* names :
+       {&labelling.optional_structures, &labelling.undrawn_structures, &labelling.labels_drawn})
+    std::ranges::replace(*names, from, to);
+}
+
 class IngestedMasks final : public PackTask {
   void settle_labels(Cluster& cluster, const Path& source, Dataset& dataset,
                      const Reading& reading) const override {
@@ -86,6 +98,8 @@ class IngestedMasks final : public PackTask {
       own = stored;
       return;
     }
+    for (const LabelPlan& label : own.labels)
+      respell(label.name, stored.labels[stored.index_of(label.value)].name, own);
     own.labels = stored.labels;
     own.regions = stored.regions;
     own.ignored = stored.ignored;

@@ -57,9 +57,13 @@ class IngestedClasses final : public IngestedWholeScans {
                         const Labelling* store, const Reading& reading) const override {
     if (store != nullptr) return *store;
     Dataset all;
+    std::map<std::string, std::string> spellings;
     for (const Dataset& part : parts) {
-      for (const CaseFiles& files : part.cases)
-        all.cases.push_back({.class_name = class_named_by(files.class_name, part.labelling)});
+      for (const CaseFiles& files : part.cases) {
+        const std::string name = class_named_by(files.class_name, part.labelling);
+        all.cases.push_back(
+            {.class_name = spellings.emplace(lower_case(name), name).first->second});
+      }
     }
     settle_labels(cluster, paths.front(), all, reading);
     append(parts.front().doubts, all.doubts);
@@ -68,8 +72,12 @@ class IngestedClasses final : public IngestedWholeScans {
 
   void adopt_labels(const Path& /*source*/, const Labelling& stored,
                     Dataset& dataset) const override {
-    for (CaseFiles& files : dataset.cases)
+    for (CaseFiles& files : dataset.cases) {
       files.class_name = class_named_by(files.class_name, dataset.labelling);
+      for (const LabelPlan& known : stored.labels) {
+        if (lower_case(known.name) == lower_case(files.class_name)) files.class_name = known.name;
+      }
+    }
     std::erase_if(dataset.cases, [&](const CaseFiles& files) {
       if (std::ranges::count(stored.labels, files.class_name, &LabelPlan::name) > 0) return false;
       dataset.problems.push_back(concat(files.name, ": its class \"", abridged(files.class_name),

@@ -56,7 +56,7 @@ class MaskValidation final : public Validation {
     // The curve counts all pieces.
     const bool has_changed =
         spec.is_final &&
-        !drop_specks(predicted, plan, plan.specks, geometry.original_spacing).empty();
+        !drop_specks(predicted, plan, specks_in_force(plan), geometry.original_spacing).empty();
     std::vector<Overlap> overlaps = scored.overlaps;
     if (has_changed) {
       scored.despeckled_overlaps = overlaps =
@@ -137,7 +137,7 @@ class MaskValidation final : public Validation {
   std::vector<int> cleaned_labels() const {
     if (!spec.is_final) return {};
     const DataPlan& plan = spec.model.plan;
-    std::vector<int> values = values_of(plan.specks);
+    std::vector<int> values = values_of(specks_in_force(plan));
     for (const RegionPlan& region : plan.scored()) {
       if (plan.post.drops_pieces_of(region.name)) values.push_back(region.painted);
     }
@@ -209,7 +209,8 @@ class MaskValidation final : public Validation {
     if (!predicted) return;
     Segmented result = predicted->get();
     if (spec.is_final)
-      drop_specks(result, spec.model.plan, spec.model.plan.specks, geometry.original_spacing);
+      drop_specks(result, spec.model.plan, specks_in_force(spec.model.plan),
+                  geometry.original_spacing);
     drawn_[position].snapshots =
         draw_snapshots(position, geometry, scan, spec.model.plan, result.mask,
                        mask_of(scoring.source.original_mask(index)), label);

@@ -3,6 +3,7 @@
 #include "../train_task.hpp"
 #include "voxtrain/feed/sampler.hpp"
 #include "voxtrain/scores/answer_scores.hpp"
+#include "voxtrain/store/sources.hpp"
 
 namespace voxtrain {
 namespace {
@@ -88,7 +89,7 @@ class TrainingOnWholeScans final : public TrainTask {
           store, pools_for(store, {.cases = rows, .augmentation = recipe.augmentation}));
       return;
     }
-    model.plan.thresholds = thresholds_for(store, {CasePool{rows}});
+    model.plan.thresholds = thresholds_for(store, {CasePool{balanced(store, rows)}});
     model.plan.prior_shifts = prior_shifts(store, rows);
     model.shift_logits(1);
     for (std::size_t i = 0; recipe.objective.is_focal && i < model.plan.thresholds.size(); ++i)

@@ -84,9 +84,8 @@ class Network(torch.nn.Module):
             *path, leaf = name.split(".")
             owner = self
             for part in path:
-                if not hasattr(owner, part):
-                    owner.add_module(part, torch.nn.Module())
-                owner = getattr(owner, part)
+                # Not as an attribute, since a node may be named like a method.
+                owner = owner._modules.setdefault(part, torch.nn.Module())
             if path:
                 owner.register_parameter(leaf, torch.nn.Parameter(values))
             else:  # constants, which are not learnt
