@@ -154,9 +154,11 @@ std::vector<int> shared_columns(const Table& table, const std::vector<int>& used
       patients >= 0 ? Variety(table, patients).values.size() : table.rows.size();
   const std::vector<int> personal = columns_like(
       table,
-      "(patient|subject|first|last|sur|family|given|full)?name|(patient|subject)(id|uid|no|nr|"
+      "(?!site|cent|hospital|institution|scanner|model|dataset).*name.*|(patient|subject)(id|uid|"
+      "no|nr|"
       "number|code|key)?|"
-      ".*(birth|dob|date|address|phone|mail|accession|mrn|physician|doctor|comment|note|report).*");
+      ".*(birth|dob|date|address|phone|mail|accession|mrn|physician|doctor|radiologist|"
+      "comment|note|report).*");
   std::vector<int> found;
   for (int column = 0; column < std::ssize(table.header) && found.size() < most_columns; ++column) {
     if (table.header[column].empty() ||

@@ -44,7 +44,7 @@ def test_h5py_reads_a_store_as_the_reoriented_normalised_scans(decathlon):
     expected -= expected.mean((1, 2, 3), keepdims=True)
     expected /= expected.std((1, 2, 3), keepdims=True)
     with h5py.File(decathlon / "store/index.h5") as index:
-        assert index.attrs["format_version"] == 3
+        assert index.attrs["format_version"] == 4
         assert index["names"][3].decode() == "é_0003"
         spacing = json.loads(index.attrs["plan"])["spacing"]
         row = index["rows"][3]

@@ -239,7 +239,7 @@ def test_cases_that_do_not_fit_a_store_are_refused(phantoms, small_store, tmp_pa
     last = max(labels["labels"], key=labels["labels"].get)
     labels["labels"]["ignore"] = labels["labels"].pop(last)
     (tmp_path / "ignoring.json").write_text(json.dumps(labels))
-    assert "other labels" in add("--dataset-json", tmp_path / "ignoring.json")
+    assert "has an ignore label" in add("--dataset-json", tmp_path / "ignoring.json")
     assert read_json("inspect", small_store)["cases"] == 6
 
 

@@ -121,7 +121,7 @@ def test_lesions_that_touch_merge_and_split_are_counted_as_by_scipy(tmp_path, se
 def spotted(tmp_path_factory):
     """Runs on one organ with several spots around it, of which some are too faint to find."""
     folder, random = tmp_path_factory.mktemp("spots"), np.random.default_rng(0)
-    rows = ["case,image,mask,Site,sex,Patient name"]
+    rows = ["case,image,mask,Site,sex,Reader name"]
     for case in range(20):
         mask, image = np.zeros((16, 16, 16), "u1"), random.normal(100, 8, (16, 16, 16))
         mask[2:7, 3:13, 3:13] = 1

@@ -132,7 +132,7 @@ class Page(html.parser.HTMLParser):
 
 def test_the_report_stands_alone_and_names_stay_text(runs):
     for model, words, charts in (
-        ("unet", "Worst: " + HOSTILE, 3),
+        ("unet", "Worst: " + HOSTILE, 4),
         ("resnet", "Confusion matrix", 4),
     ):
         written = (runs / model / "report.html").read_text()

@@ -413,4 +413,4 @@ def test_classes_are_matched_whatever_their_capitals(tmp_path):
         (tmp_path / f"{name}.csv").write_text("image,class\n" + "".join(rows))
     run("voxtrain", "pack", "a.csv", "b.csv", "store", cwd=tmp_path)
     with h5py.File(tmp_path / "store/index.h5") as index:
-        assert list(index["cases/class"]) == [0, 1] * 3 + [1, 0] * 3
+        assert list(index["classes"][:].ravel()) == [0, 1] * 3 + [1, 0] * 3
