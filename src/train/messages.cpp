@@ -72,10 +72,9 @@ std::string describe(const RunOutcome& run) {
   if (const std::optional<Evaluation>& evaluation = run.evaluation) {
     report = describe(evaluation->scores);
     if (!evaluation->despeckled_labels.empty()) {
-      report +=
-          concat("that is without the specks of label ", join(evaluation->despeckled_labels, ", "),
-                 ", which was one piece in every training mask; with them, it is ",
-                 fixed(evaluation->raw_score, 4), '\n');
+      report += concat("that is without the pieces dropped from label  ",
+                       join(evaluation->despeckled_labels, ", "), "; with them, it is ",
+                       fixed(evaluation->raw_score, 4), '\n');
     }
   }
   return concat(report, "model: ", folder.model().string(), "\nreport: ", folder.report().string(),
