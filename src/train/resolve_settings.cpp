@@ -21,10 +21,8 @@ constexpr double fine_tuning_warm_up = 0.1;
 constexpr double fine_tuning_rate = 0.5;
 
 /// A share of the presets' rate. Those have a norm after every filter, which takes out what a long
-/// step does to its scale. Fixed statistics take out nothing, and come with weights worth keeping.
-double rate_for(const Network& given) {
-  return std::ranges::count(given.nodes, Node::Kind::batch_norm, &Node::kind) > 0 ? 0.03 : 0.3;
-}
+/// step does to its scale. A given network may not.
+constexpr double given_network_rate = 0.3;
 
 double expected_steps(const Length& length, double steps_per_second) {
   return length.steps > 0 ? static_cast<double>(length.steps) : length.seconds * steps_per_second;
@@ -325,7 +323,7 @@ Settings resolve_settings(const Choices& choices, const StoreIndex& store, const
     settings.learning_rate =
         own.at_batch(settings.batch_size).learning_rate * recipe.length_factor(steps);
     fit_to_patch(recipe, settings.network.patch, settings.spacing.value_or(store.plan.spacing));
-    if (settings.network.given) settings.learning_rate *= rate_for(*settings.network.given);
+    if (settings.network.given) settings.learning_rate *= given_network_rate;
     if (model && !traits_of(model->network.task).has_labels) {
       recipe.warm_up = fine_tuning_warm_up;
       settings.learning_rate *= fine_tuning_rate;
