@@ -123,14 +123,14 @@ def loaded_model(dataset: Path, work: Path, rounds: int) -> None:
     def again() -> tuple[float, int]:
         start = time.perf_counter()
         model.predict(scan)
-        return 1 / (time.perf_counter() - start), 0
+        return 60 / (time.perf_counter() - start), 0
 
     with voxtrain.Model(work / "run") as model:
         model.predict(scan)
         afresh = timed(
             "voxtrain", "predict", work / "run", scan, work / "masks", output=work / "masks"
         )
-        compare("Scans/s", again, {"afresh": afresh}, rounds)
+        compare("Scans a minute", again, {"afresh": afresh}, rounds)
 
 
 def busy(options: list[str], rounds: int) -> None:

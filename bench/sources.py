@@ -32,9 +32,7 @@ def call(*words: object) -> str:
     ).stdout
 
 
-def write_manifest(
-    dataset: Path, folder: Path, drawn: Drawn, held_out: list[str], says_so: bool
-) -> Path:
+def write_manifest(dataset: Path, folder: Path, drawn: Drawn, held_out: list[str]) -> Path:
     """The held-out cases keep all their labels."""
     folder.mkdir(parents=True, exist_ok=True)
     rows: list[list[object]] = [["case", "image", "mask", "labels_drawn", "split"]]
@@ -46,23 +44,23 @@ def write_manifest(
             values = np.asarray(whole.dataobj)
             kept = type(whole)(values * np.isin(values, drawn[case]), whole.affine, whole.header)
             kept.to_filename(mask := folder / mask.name)
-        listed = "|".join(map(str, drawn.get(case, ()))) if says_so else ""
+        listed = "|".join(map(str, drawn.get(case, ())))
         rows.append([case, image, mask, listed, "train" if case in drawn else "val"])
     with (folder / "cases.csv").open("w") as file:
         csv.writer(file).writerows(rows)
     return folder / "cases.csv"
 
 
-def trials_of(name: str, cases: list[str]) -> dict[str, tuple[Drawn, bool]]:
+def trials_of(name: str, cases: list[str]) -> dict[str, Drawn]:
     if name == "hippocampus":
         few: Drawn = dict.fromkeys(cases[:8], (1, 2))
         more = few | dict.fromkeys(cases[8:48], (1,))
-        return {"8-alone": (few, True), "40-more": (more, True), "40-more-unsaid": (more, False)}
+        return {"8-alone": few, "40-more": more}
     organs = (1, 2, 3, 4, 5)
     pairs = itertools.cycle(itertools.combinations(organs, 2))
     return {
-        "two-of-five": (dict(zip(cases, pairs, strict=False)), True),
-        "all": (dict.fromkeys(cases, organs), True),
+        "two-of-five": dict(zip(cases, pairs, strict=False)),
+        "all": dict.fromkeys(cases, organs),
     }
 
 
@@ -70,10 +68,10 @@ def train_on_some(dataset: Path, out: Path, fold: int) -> None:
     call(*VOXTRAIN, "pack", dataset, out / "whole")
     split = json.loads(call("voxtrain", "inspect", out / "whole", "--json"))["folds"][fold]
     length = [] if dataset.name == "hippocampus" else ["--train-for", "5m"]
-    for trial, (drawn, says_so) in trials_of(dataset.name, split["train"]).items():
+    for trial, drawn in trials_of(dataset.name, split["train"]).items():
         folder = out / f"fold-{fold}" / trial
         if not (folder / "store/index.h5").exists():
-            manifest = write_manifest(dataset, folder / "masks", drawn, split["val"], says_so)
+            manifest = write_manifest(dataset, folder / "masks", drawn, split["val"])
             call(
                 *VOXTRAIN,
                 "pack",
