@@ -135,7 +135,7 @@ void draw_plane(int across, const Box& crop, const ShownMasks& masks, const Prep
     Cell cell{};
     Extent at = snapshot.slices;
     for (const auto& [axis, index, count] :
-         {std::array{down, pixel[1], rows}, std::array{along, pixel[2], columns}}) {
+         {std::array<int, 3>{down, pixel[1], rows}, {along, pixel[2], columns}}) {
       // Superior, anterior and the patient's right are up or to the left, so both axes run
       // backwards.
       const double place =

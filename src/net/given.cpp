@@ -45,7 +45,7 @@ void check_output(const NetworkPlan& plan, const Tensor& logits, bool is_first) 
 }  // namespace
 
 Extent patch_near(const NetworkPlan& plan, const Extent& sides) {
-  const Network& network = *plan.given;
+  const Network network = nodes_of(plan);
   const bool is_2d = network.dimensions == 2;
   if (network.patch) return turned(*network.patch, is_2d ? flat_axis(plan.patch) : 0);
   const Extent multiple = patch_multiple(plan);
@@ -59,7 +59,7 @@ Extent patch_near(const NetworkPlan& plan, const Extent& sides) {
 NetworkPlan with_given(NetworkPlan plan, const Spacing& spacing,
                        const NetworkOverrides& overrides) {
   const bool is_new = overrides.given && overrides.given != plan.given;
-  const Network network = is_new ? *overrides.given : *plan.given;
+  const Network network = is_new ? overrides.given.value_or(Network()) : nodes_of(plan);
   require<UsageError>(overrides.channels.empty() && !overrides.architecture, network.name,
                       ": is a list of nodes, which a preset's --channels and --model cannot "
                       "change; leave them out");

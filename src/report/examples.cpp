@@ -126,7 +126,7 @@ PageData examples_of(const Evaluation& evaluation) {
   for (std::size_t place = 3; place < places.size(); ++place) titled_first.push_back(place);
   for (const std::size_t place : titled_first) {
     const std::ptrdiff_t worse =
-        std::find(order.rbegin(), order.rend(), case_at(place)) - order.rbegin();
+        std::ranges::find(order.rbegin(), order.rend(), case_at(place)) - order.rbegin();
     if (cases.contains(worse)) continue;
     constexpr std::array titles{"Best", "Median", "Worst"};
     const bool is_titled = place < titles.size();

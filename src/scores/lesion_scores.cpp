@@ -76,9 +76,13 @@ std::int64_t cases_drawn(const Scores& scores, std::size_t label, Times times) {
   return cases;
 }
 
+std::span<const Lesion> lesions_of(const Scores& scores) {
+  return scores.lesions ? *scores.lesions : std::span<const Lesion>();
+}
+
 void add_lesion_lines(const Scores& scores, std::size_t label, std::vector<LesionLine>& lines) {
   std::array<CountsByRow, 1 + lesion_sizes> counts;  // all, and then by size
-  for (const Lesion& lesion : *scores.lesions) {
+  for (const Lesion& lesion : lesions_of(scores)) {
     if (std::cmp_not_equal(lesion.label, label)) continue;
     for (CountsByRow* rows : {counts.data(), &counts[1 + size_of(lesion, scores)]}) {
       if (rows->empty() || std::cmp_not_equal(rows->back().first, lesion.case_index))
@@ -116,7 +120,7 @@ std::vector<std::array<double, 2>> froc_of(const Scores& scores, std::size_t lab
   // By the volume of the predicted piece that brings them: false lesions, and lesions found.
   std::map<double, std::array<std::int64_t, 2>, std::greater<>> gains;
   std::int64_t lesions = 0;
-  for (const Lesion& lesion : *scores.lesions) {
+  for (const Lesion& lesion : lesions_of(scores)) {
     if (std::cmp_not_equal(lesion.label, label) || !scores.caveats.counts(lesion.case_index))
       continue;
     if (lesion.is_predicted == 0) ++lesions;
@@ -138,7 +142,7 @@ std::string lesion_csv_of(const Scores& scores) {
   constexpr std::array outcomes{std::array{"missed", "found"}, std::array{"false", "true"}};
   std::string csv =
       concat(lesion_csv_titles, lower_case(scores.own("mL")), ",voxels,shared_voxels,x,y,z\n");
-  for (const Lesion& lesion : *scores.lesions) {
+  for (const Lesion& lesion : lesions_of(scores)) {
     if (!scores.lesion_labels.contains(lesion.label)) continue;
     const Scores::Label& label = scores.labels[lesion.label];
     csv += concat(

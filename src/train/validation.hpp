@@ -24,10 +24,10 @@ struct Scoring {
 /// One validation.
 struct ValidationSpec {
   Model model;
-  std::vector<std::size_t> cases;            ///< of the store
-  ValidationState& state;                    ///< which of them are scored already
-  bool is_final;                             ///< only then are the scores that take long worked out
-  std::set<std::size_t> lesion_labels = {};  ///< see `Scores`
+  std::vector<std::size_t> cases;       ///< of the store
+  ValidationState& state;               ///< which of them are scored already
+  bool is_final;                        ///< only then are the scores that take long worked out
+  std::set<std::size_t> lesion_labels;  ///< see `Scores`
 };
 
 /// Deals the cases to the replicas, and the windows of those that do not go round; each task says

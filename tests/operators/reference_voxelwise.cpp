@@ -99,7 +99,7 @@ void apply(Reference& memory, const Combine& op) {
 }
 
 void apply(Reference& memory, const JoinChannels& op) {
-  fill_voxels(memory, op, [](Channels first, const Channels& second, auto...) {
+  fill_voxels(memory, op, [](Channels first, const Channels& second, const auto&...) {
     first.insert(first.end(), second.begin(), second.end());
     return first;
   });
@@ -112,20 +112,20 @@ void apply(Reference& memory, const TakeChannels& op) {
 }
 
 void apply(Reference& memory, const Broadcast& op) {
-  fill_voxels(memory, op, [&](const Channels& values, auto...) {
+  fill_voxels(memory, op, [&](const Channels& values, const auto&...) {
     return Channels(op.output.channels, mean_product(values, {}) * op.input.channels);
   });
 }
 
 void apply(Reference& memory, const LayerNorm& op) {
-  fill_voxels(memory, op, [&](Channels values, auto...) {
+  fill_voxels(memory, op, [&](Channels values, const auto&...) {
     standardise(values, op.epsilon);
     return values;
   });
 }
 
 void apply(Reference& memory, const LayerNormGradient& op) {
-  fill_voxels(memory, op, [&](Channels values, const Channels& incoming, auto...) {
+  fill_voxels(memory, op, [&](Channels values, const Channels& incoming, const auto&...) {
     const double deviation = standardise(values, op.epsilon);
     const double mean = mean_product(incoming, {});
     const double correlation = mean_product(incoming, values);
@@ -147,19 +147,20 @@ void apply(Reference& memory, const Dropout& op) {
 }
 
 void apply(Reference& memory, const Marginalise& op) {
-  fill_voxels(memory, op, [&](Channels logits, const Channels& /*none*/, int sample, auto...) {
-    const double background = background_logit(memory, op, sample, logits);
-    for (int label = 0; label < std::ssize(logits); ++label) {
-      if (is_in_background(memory, op, sample, label))
-        logits[label] = background - (label > 0 ? Marginalise::depth : 0);
-    }
-    return logits;
-  });
+  fill_voxels(memory, op,
+              [&](Channels logits, const Channels& /*none*/, int sample, const auto&...) {
+                const double background = background_logit(memory, op, sample, logits);
+                for (int label = 0; label < std::ssize(logits); ++label) {
+                  if (is_in_background(memory, op, sample, label))
+                    logits[label] = background - (label > 0 ? Marginalise::depth : 0);
+                }
+                return logits;
+              });
 }
 
 void apply(Reference& memory, const MarginaliseGradient& op) {
   fill_voxels(memory, op,
-              [&](const Channels& logits, const Channels& incoming, int sample, auto...) {
+              [&](const Channels& logits, const Channels& incoming, int sample, const auto&...) {
                 const double background = background_logit(memory, op, sample, logits);
                 Channels gradient = incoming;
                 for (int label = 0; label < std::ssize(logits); ++label) {

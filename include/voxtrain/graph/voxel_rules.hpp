@@ -192,11 +192,13 @@ struct Marginalising : Operands<T> {
     for (int label = 0; label < classes; ++label)
       total += label == 0 || own[label] == 0 ? std::exp(logit(label) - largest) : 0;
     const float background = largest + std::log(total);
-    return [=, this](int label) {
+    [[maybe_unused]] const auto gradient = [this, row](int label) {
+      return this->other(row, label);
+    };
+    return [=](int label) {
       const bool is_merged = label == 0 || own[label] == 0;
       if constexpr (is_gradient) {
-        return is_merged ? this->other(row, 0) * std::exp(logit(label) - background)
-                         : this->other(row, label);
+        return is_merged ? gradient(0) * std::exp(logit(label) - background) : gradient(label);
       } else {
         return is_merged ? background - (label == 0 ? 0 : Marginalise::depth) : logit(label);
       }

@@ -19,7 +19,8 @@ constexpr int panel = 16;
 constexpr std::int64_t odd_lines(std::int64_t floats) { return round_up(floats, panel) | panel; }
 
 template <class V>
-constexpr int lanes = sizeof(V) / sizeof(float);
+constexpr int lanes =
+    sizeof(V) / sizeof(float);  // NOLINT(bugprone-sizeof-expression): V may be float
 
 template <class V>
 V load(const float* from) {
