@@ -124,7 +124,9 @@ void draw_plane(int across, const Box& crop, const ShownMasks& masks, const Prep
   const Box& box = masks.box;
   const int down = across == 0 ? 1 : 0;
   const int along = across == 2 ? 1 : 2;
-  const auto [rows, columns] = snapshot.sizes[across];
+  const auto sides = snapshot.sizes[across];
+  const int rows = sides[0];
+  const int columns = sides[1];
   Box slice{.extent = scan.extent};
   slice.start[across] = static_cast<int>((snapshot.slices[across] - box.start[across] + 0.5) *
                                          scan.extent[across] / box.extent[across]);
