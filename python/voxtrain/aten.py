@@ -28,6 +28,14 @@ def rule(*names: str) -> Callable[[Rule], Rule]:
 # ---- Filters
 
 
+def conv_keys(to: Builder, weight: Any, bias: Any, stride: Any, dilation: Any) -> Json:
+    return to.filter_keys(weight, bias) | {
+        "kernel": weight.shape[2:],
+        "stride": to.sides(stride),
+        "dilation": to.sides(dilation),
+    }
+
+
 @rule("conv")
 def conv(
     to: Builder,
@@ -39,11 +47,7 @@ def conv(
     dilation: Any,
     groups: int,
 ) -> Value:
-    keys = to.filter_keys(weight, bias) | {
-        "kernel": weight.shape[2:],
-        "stride": to.sides(stride),
-        "dilation": to.sides(dilation),
-    }
+    keys = conv_keys(to, weight, bias, stride, dilation)
     if padding == "same":
         require(all(taps % 2 for taps in weight.shape[2:]), "an even kernel is padded unevenly")
     else:
@@ -63,11 +67,7 @@ def conv_transpose(
     groups: int,
     dilation: Any,
 ) -> Value:
-    keys = to.filter_keys(weight, bias) | {
-        "kernel": weight.shape[2:],
-        "stride": to.sides(stride),
-        "dilation": to.sides(dilation),
-    }
+    keys = conv_keys(to, weight, bias, stride, dilation)
     return to.on_grid(
         "conv_transpose",
         x,

@@ -56,12 +56,13 @@ std::optional<std::size_t> label_in(const RegionSet& wanted, const std::vector<s
   return best;
 }
 
-/// What a label of a dataset without regions is among the joint ones, if they have it already.
-std::optional<std::size_t> namesake_label(const Labelling& own, const RegionSet& wanted,
-                                          const Labelling& joint,
-                                          std::span<const RegionPlan> regions) {
+/// The joint label for one of a dataset's, if there is any. Without regions, it is its namesake's.
+std::optional<std::size_t> joint_label(const Labelling& own, const RegionSet& wanted,
+                                       const std::vector<std::size_t>& places,
+                                       const Labelling& joint,
+                                       std::span<const RegionPlan> regions) {
   if (!own.regions.empty() || wanted.empty() || regions[*wanted.begin()].painted == 0)
-    return std::nullopt;
+    return label_in(wanted, places, joint.labels, regions);
   return joint.index_of(regions[*wanted.begin()].painted);
 }
 
@@ -97,9 +98,8 @@ void add_labels_of(const Labelling& own, Labelling& joint) {
   }
   for (const LabelPlan& label : own.labels) {
     const RegionSet wanted = regions_with(label.value, regions, places);
-    const std::size_t index = namesake_label(own, wanted, joint, joint.regions)
-                                  .value_or(label_in(wanted, places, joint.labels, joint.regions)
-                                                .value_or(joint.labels.size()));
+    const std::size_t index =
+        joint_label(own, wanted, places, joint, joint.regions).value_or(joint.labels.size());
     if (index == joint.labels.size()) {
       joint.labels.push_back({label.name, free_value(label.value, joint)});
       for (const std::size_t place : wanted)
@@ -159,8 +159,7 @@ Source source_within(const Labelling& joint, const Labelling& own, const Path& d
   if (!joint.regions.empty()) check_order(regions, places, dataset);
   for (const LabelPlan& label : own.labels) {
     const RegionSet wanted = regions_with(label.value, regions, places);
-    std::optional<std::size_t> index = namesake_label(own, wanted, joint, joint_regions);
-    if (!index) index = label_in(wanted, places, joint.labels, joint_regions);
+    const auto index = joint_label(own, wanted, places, joint, joint_regions);
     if (!index)
       fail(dataset.string(), ": its value ", label.value,
            " is in other regions than any of the store's, whose plan stays", remedy);

@@ -25,9 +25,12 @@ std::string show(const PostProcessing& post) {
 
 PostProcessing PostChoices::over(PostProcessing post, const DataPlan& plan) const {
   const bool has_masks = plan.network.task == Task(tasks::Segmentation());
-  std::vector<std::string> names = has_masks ? std::vector<std::string>() : plan.output_names();
-  for (const RegionPlan& region : has_masks ? plan.scored() : std::vector<RegionPlan>())
-    names.push_back(region.name);
+  std::vector<std::string> names;
+  if (has_masks) {
+    for (const RegionPlan& region : plan.scored()) names.push_back(region.name);
+  } else {
+    names = plan.output_names();
+  }
   const auto spelt = [&](const std::string& name, const char* option, bool suits) {
     require<UsageError>(suits, option, " is not for ", traits_of(plan.network.task).name,
                         "; leave it out");
